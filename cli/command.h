@@ -1,0 +1,63 @@
+// Declares a command's arguments. CLI11 does the parsing behind this, in one source file, because
+// each file that includes it takes ten seconds to compile.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <mdsio/store.h>
+
+namespace CLI {
+class App;
+}
+
+namespace mdsio::cli {
+
+enum class Need { kOptional, kRequired };
+
+/// Wrong usage that only shows once a command runs: exit status 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The targets of the options must live as long as the function given to run().
+class Command {
+ public:
+  explicit Command(CLI::App& app) : app_(&app) {}
+
+  Command subcommand(const std::string& name, const std::string& help);
+
+  /// `name` is "--flag", or "NAME" for a positional argument. T is std::string, std::uint64_t, an
+  /// optional of either, or a vector of strings: a flag that can repeat, or the remaining arguments.
+  template <class T>
+  Command& option(const std::string& name, T& target, const std::string& help,
+                  Need need = Need::kOptional);
+  Command& choice(const std::string& name, std::string& target,
+                  const std::vector<std::string>& choices, const std::string& help);
+  Command& flag(const std::string& name, bool& target, const std::string& help);
+  /// Adds --storage-option KEY=VALUE.
+  Command& storage(StorageOptions& target);
+  /// Shown at the end of --help.
+  Command& example(const std::string& text);
+  /// What the command does. It fails by throwing.
+  void run(std::function<void()> action);
+
+ private:
+  CLI::App* app_;
+};
+
+/// Parses `args`, runs the command that they choose, and prints any error.
+/// Returns the exit status: 0 done, 1 failed, 2 wrong usage.
+int run_program(const std::string& name, const std::string& help,
+                const std::vector<std::string>& args, const std::function<void(Command)>& declare);
+
+/// Writes to standard output. Throws StoreError if that fails.
+void print(std::string_view text);
+/// Writes one line to standard error, safe for a terminal.
+void note(std::string_view line);
+
+}  // namespace mdsio::cli

@@ -1,0 +1,10 @@
+# What the static libraries link against. Both the build and the installed package read this file.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(mdsio_codecs REQUIRED IMPORTED_TARGET
+                  libzstd>=1.5 liblz4 zlib libbrotlienc libbrotlidec snappy libxxhash>=0.8)
+find_package(BZip2 REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_package(CURL REQUIRED)
+find_package(pugixml REQUIRED)
+find_package(simdjson 3 REQUIRED)

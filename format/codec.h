@@ -1,0 +1,42 @@
+// The compression formats of whole files.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include <mdsio/buffer.h>
+
+namespace mdsio {
+
+struct Codec {
+  enum class Kind { kNone, kZstd, kLz4, kGzip, kBzip2, kBrotli, kSnappy };
+  Kind kind = Kind::kNone;
+  int level = 0;
+
+  /// "", "zstd", "zstd:7" and so on. Throws InvalidArgument, listing the codecs or the levels.
+  static Codec parse(std::string_view name);
+  /// What follows the last dot of a compressed shard's name.
+  std::string_view suffix() const;
+};
+
+/// Turns one run of bytes into another, which it passes to a sink. Not thread-safe.
+class Transcoder {
+ public:
+  virtual ~Transcoder() = default;
+  virtual void write(Bytes bytes) = 0;
+  virtual void finish() = 0;
+};
+
+/// Compresses exactly `size` bytes into one plain stream, without pieces.
+std::unique_ptr<Transcoder> make_compressor(Codec codec, std::uint64_t size, ByteSink sink);
+
+/// Decompresses streams laid end to end. Throws CorruptData for damage, for a stream that is cut
+/// short, and as soon as the output passes `limit` bytes.
+std::unique_ptr<Transcoder> make_decompressor(Codec::Kind kind, std::uint64_t limit, ByteSink sink);
+
+/// Decompresses a whole file that must fill `out` exactly. Throws CorruptData.
+void decompress(Codec::Kind kind, Bytes file, std::span<char> out);
+
+}  // namespace mdsio

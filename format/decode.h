@@ -1,0 +1,26 @@
+// The bytes of a sample to its columns. Damage is a CorruptData that says what is wrong; the
+// caller adds where.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include <mdsio/sample.h>
+
+namespace mdsio {
+
+/// Sets `columns`, which has one slot for each column, to the parts of `sample`.
+void split_sample(const Schema& schema, Bytes sample, std::span<Bytes> columns);
+
+/// Decodes an array column into `array`, reusing the memory of its shape.
+void decode_array(const Encoding& encoding, Bytes bytes, Array& array);
+/// The items of a `list[…]` or `jpeg_array` column.
+std::vector<Bytes> decode_list(const Encoding& encoding, Bytes bytes);
+
+/// Checks that `bytes` is a value of `encoding`, short of decoding image files and pickles.
+void check_encoded(const Encoding& encoding, Bytes bytes);
+/// Checks every column of a sample.
+void check_sample(const Schema& schema, Bytes sample);
+
+}  // namespace mdsio

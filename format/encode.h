@@ -1,0 +1,32 @@
+// Values to the bytes of a sample.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include <mdsio/value.h>
+
+namespace mdsio {
+
+/// Encodes samples of one schema. Not thread-safe.
+class SampleEncoder {
+ public:
+  explicit SampleEncoder(Schema schema);
+
+  /// Encodes one value for each column, in the schema's order. The sample is the returned
+  /// stretches end to end; they borrow from `values`, and last until the next call.
+  /// Throws InvalidValue.
+  std::span<const Bytes> encode(std::span<const Value> values);
+
+ private:
+  Schema schema_;
+  std::string head_;
+  std::vector<std::string> scratch_;  // One for each column.
+  std::vector<Bytes> parts_;
+};
+
+/// Throws InvalidValue: `column "a" is int, but the value is <what>`.
+[[noreturn]] void refuse_value(const Column& column, std::string_view what);
+
+}  // namespace mdsio

@@ -1,0 +1,84 @@
+// The exceptions that mdsio throws. Each message names the place and the cause, and holds no secret.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace mdsio {
+
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A wrong setting or call.
+class InvalidArgument : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A value that its column cannot hold. The sample is not written, and the writer stays usable.
+class InvalidValue : public InvalidArgument {
+ public:
+  InvalidValue(const std::string& message, std::string column)
+      : InvalidArgument(message), column_(std::move(column)) {}
+  const std::string& column() const { return column_; }
+
+ private:
+  std::string column_;
+};
+
+/// A sample number past the end.
+class OutOfRange : public InvalidArgument {
+ public:
+  using InvalidArgument::InvalidArgument;
+};
+
+/// Stored bytes that are damaged, or that are not MDS.
+class CorruptData : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Another writer changed the dataset in a way that rules this change out. Nothing was published.
+class Conflict : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A disk or a service failed or refused.
+class StoreError : public Error {
+ public:
+  using Error::Error;
+};
+
+class NotFound : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+class AlreadyExists : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+/// Credentials are missing or were refused. Trying again does not help.
+class AccessDenied : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+/// A commit may or may not have been published. The dataset is whole either way.
+class UnknownOutcome : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+/// A wait ended because its work was cancelled, or by Ctrl-C.
+class Interrupted : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace mdsio

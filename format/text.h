@@ -1,0 +1,46 @@
+// Small helpers for messages and for the sizes and counts that users type.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace mdsio {
+
+/// Joins text, characters and integers.
+template <class... Parts>
+std::string cat(const Parts&... parts) {
+  std::string out;
+  const auto add = [&]<class T>(const T& part) {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, char>) {
+      out += std::to_string(part);
+    } else {
+      out += part;
+    }
+  };
+  (add(parts), ...);
+  return out;
+}
+
+/// `text` with control characters and bytes that are not UTF-8 escaped, safe for a terminal.
+std::string printable(std::string_view text);
+/// `printable(text)` in double quotes, cut short past `limit` bytes.
+std::string quote(std::string_view text, std::size_t limit = 200);
+/// The offset of the first byte that is not part of valid UTF-8, or npos.
+std::size_t find_invalid_utf8(std::string_view text);
+/// The code point that starts at `text[at]`, which must be valid UTF-8. Moves `at` past it.
+char32_t next_code_point(std::string_view text, std::size_t& at);
+std::string to_hex(std::string_view bytes);
+
+/// "64mb", "1.5 GiB", "4096": powers of 1024. Throws InvalidArgument.
+std::uint64_t parse_size(std::string_view text);
+/// "100k", "2m", "1b": powers of 1000. Throws InvalidArgument.
+std::uint64_t parse_count(std::string_view text);
+/// "63.2 MiB"
+std::string format_size(std::uint64_t bytes);
+
+/// Compares runs of digits as numbers, so that "part2" comes before "part10".
+bool natural_less(std::string_view a, std::string_view b);
+
+}  // namespace mdsio

@@ -1,0 +1,25 @@
+// The names of the files in a dataset's folder.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace mdsio {
+
+/// "shard.00017.mds", or with a random token "shard.00017.<token>.mds".
+std::string shard_name(std::uint64_t number, bool with_token);
+/// "index.<revision>.<token>.old"
+std::string retired_index_name(std::uint64_t revision);
+
+/// Whether the last part of `key` is a name that we or Mosaic give to a shard, compressed or not.
+bool is_shard_name(std::string_view key);
+/// Whether the last part of `key` is a name that we give to any file but index.json.
+bool is_our_name(std::string_view key);
+
+/// "a/b" for "a/b/c", and "" for "c".
+std::string_view folder_of(std::string_view key);
+/// "c" for "a/b/c".
+std::string_view basename_of(std::string_view key);
+
+}  // namespace mdsio

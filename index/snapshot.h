@@ -1,0 +1,39 @@
+// Reading the index as it is now, and as it was.
+#pragma once
+
+#include <optional>
+
+#include <mdsio/index.h>
+
+namespace mdsio {
+
+/// What one read of index.json gave.
+struct Snapshot {
+  Index index;
+  std::optional<Version> version;  ///< Nothing where there is no index.json.
+
+  bool exists() const { return version.has_value(); }
+};
+
+/// An index without our key is given its lineage here. Throws CorruptData and StoreError.
+Snapshot load_snapshot(Store& store);
+/// The same, but a missing index is a NotFound.
+Snapshot load_existing(Store& store);
+
+/// One state of a dataset, in a form that outlasts the log and holds in any copy of the data.
+struct Pin {
+  std::string lineage;
+  std::uint64_t samples = 0;
+  bool operator==(const Pin&) const = default;
+};
+
+/// Throws InvalidArgument if the log of `index` does not have the revision.
+Pin pin_of_revision(const Store& store, const Index& index, std::uint64_t revision);
+
+/// The shards that hold the samples of `pin`: from `current`, or from the retired index of that
+/// lineage. The last one may have grown since and hold more than the pin counts.
+/// Nothing if the dataset does not have that lineage, or so many samples in it.
+std::optional<std::vector<ShardEntry>> shards_at(Store& store, const Index& current,
+                                                 const Pin& pin);
+
+}  // namespace mdsio

@@ -1,0 +1,65 @@
+# Installs what ./run needs: Debian packages on the system, and all else below $TOOLS.
+# shellcheck shell=bash
+
+BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config python3-dev python3-venv
+  libzstd-dev liblz4-dev zlib1g-dev libbz2-dev libbrotli-dev libsnappy-dev libxxhash-dev libssl-dev
+  libboost-dev libcurl4-openssl-dev libpugixml-dev nlohmann-json3-dev libsimdjson-dev libcli11-dev)
+TEST_PACKAGES=(git libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev dict-gcide zstd lz4
+  default-jre-headless)
+LINT_PACKAGES=(clang-format-22 clang-tidy-22)
+
+say() { echo "== $*" >&2; }
+
+# Elsewhere than on Debian 12 this lists the packages, and the build then names what it lacks.
+install_packages() {
+  local missing=() package
+  for package; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ! grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
+    say "This is not Debian 12. Install your system's equivalents of: ${missing[*]}"
+    return 0
+  fi
+  local root=()
+  ((EUID == 0)) || root=(sudo)
+  say "Installing ${missing[*]}"
+  "${root[@]}" apt-get update -qq
+  "${root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# install_requirements ENV FILE: does nothing while the requirements stay the same.
+install_requirements() {
+  local wanted
+  wanted=$(cat scripts/requirements-build.txt "$2" | sha256sum)
+  [[ $(cat "$1/.requirements" 2>/dev/null) != "$wanted" ]] || return 0
+  say "Installing $2"
+  "$1/bin/python" -m pip install -q -r "$2"
+  echo "$wanted" >"$1/.requirements"
+}
+
+install_for_build() {
+  install_packages "${BUILD_PACKAGES[@]}"
+  [[ -x $BUILD_ENV/bin/pip ]] || python3 -m venv "$BUILD_ENV"
+  install_requirements "$BUILD_ENV" scripts/requirements-build.txt
+}
+
+# PyTorch from PyPI is several GB, so conda-forge's CPU build is used where micromamba is at hand.
+install_for_tests() {
+  install_for_build
+  install_packages "${TEST_PACKAGES[@]}"
+  if [[ ! -x $TEST_ENV/bin/pip ]]; then
+    if command -v micromamba >/dev/null; then
+      say "Installing PyTorch"
+      local version
+      version=$("$BUILD_ENV/bin/python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+      micromamba create -y -q -p "$TEST_ENV" -c conda-forge \
+        "python=$version" pip pytorch-cpu 'torchvision=*=cpu*' 'numpy<2.2'
+    else
+      "$BUILD_ENV/bin/python" -m venv "$TEST_ENV"
+    fi
+  fi
+  install_requirements "$TEST_ENV" scripts/requirements-test.txt
+}

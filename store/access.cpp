@@ -1,0 +1,99 @@
+#include "store/access.h"
+
+#include <sys/random.h>
+
+#include <algorithm>
+
+#include "format/text.h"
+
+namespace mdsio {
+namespace {
+
+class Substore final : public Store {
+ public:
+  Substore(std::shared_ptr<Store> store, std::string_view folder)
+      : store_(std::move(store)), prefix_(cat(folder, '/')) {}
+
+  std::string url(std::string_view key) const override {
+    return store_->url(key.empty() ? prefix_.substr(0, prefix_.size() - 1) : full(key));
+  }
+  std::optional<Object> get(std::string_view key, std::uint64_t limit) override {
+    return store_->get(full(key), limit);
+  }
+  void read(std::string_view key, Range range, const ReadSink& sink) override {
+    store_->read(full(key), range, sink);
+  }
+  std::optional<ObjectInfo> stat(std::string_view key) override {
+    auto info = store_->stat(full(key));
+    if (info) info->key = key;
+    return info;
+  }
+  std::vector<ObjectInfo> list(std::string_view prefix) override {
+    auto objects = store_->list(full(prefix));
+    for (ObjectInfo& object : objects) object.key.erase(0, prefix_.size());
+    return objects;
+  }
+  std::optional<Version> create(std::string_view key, const Payload& data) override {
+    return store_->create(full(key), data);
+  }
+  std::optional<Version> replace(std::string_view key, Bytes data,
+                                 const Version& expected) override {
+    return store_->replace(full(key), data, expected);
+  }
+  void remove(std::string_view key) override { store_->remove(full(key)); }
+  void sync(std::string_view key) override { store_->sync(full(key)); }
+  void check_writable(bool creating) override { store_->check_writable(creating); }
+  std::optional<std::filesystem::path> local_path(std::string_view key) const override {
+    return store_->local_path(full(key));
+  }
+
+ private:
+  std::string full(std::string_view key) const { return cat(prefix_, key); }
+
+  std::shared_ptr<Store> store_;
+  std::string prefix_;
+};
+
+}  // namespace
+
+bool is_safe_key(std::string_view key) {
+  if (key.empty() || key.front() == '/' || key.back() == '/') return false;
+  if (key.find('\0') != std::string_view::npos) return false;
+  return !(key == ".." || key.starts_with("../") || key.ends_with("/..") ||
+           key.find("/../") != std::string_view::npos);
+}
+
+Buffer read_range(Store& store, std::string_view key, Range range) {
+  // The buffer grows with what arrives, because the length may come from a damaged file.
+  constexpr std::uint64_t kTrusted = 64 << 20;
+  Buffer out;
+  out.reserve(std::min(range.length, kTrusted));
+  store.read(key, range, [&](std::uint64_t offset, Bytes bytes) {
+    const std::uint64_t skip = range.offset > offset ? range.offset - offset : 0;
+    if (skip < bytes.size()) out.append(bytes.substr(skip, range.length - out.size()));
+  });
+  if (out.size() != range.length) {
+    throw CorruptData(
+        cat(store.url(key), ": the file ends before byte ", range.offset + range.length));
+  }
+  return out;
+}
+
+std::shared_ptr<Store> substore(std::shared_ptr<Store> store, std::string_view folder) {
+  if (folder.empty()) return store;
+  return std::make_shared<Substore>(std::move(store), folder);
+}
+
+std::string random_token(std::size_t digits) {
+  std::string bytes((digits + 1) / 2, '\0');
+  if (getrandom(bytes.data(), bytes.size(), 0) != static_cast<ssize_t>(bytes.size())) {
+    throw Error("the system gives no random bytes");
+  }
+  return to_hex(bytes).substr(0, digits);
+}
+
+Time now() {
+  return std::chrono::time_point_cast<std::chrono::milliseconds>(std::chrono::system_clock::now());
+}
+
+}  // namespace mdsio

@@ -1,0 +1,22 @@
+// Conveniences over any Store.
+#pragma once
+
+#include <mdsio/store.h>
+
+namespace mdsio {
+
+/// False for a key that is empty, absolute, or climbs out of its folder.
+bool is_safe_key(std::string_view key);
+
+/// Exactly the bytes of `range`. Throws CorruptData if the object ends before the range does.
+Buffer read_range(Store& store, std::string_view key, Range range);
+
+/// The part of `store` below `folder`, as a Store.
+std::shared_ptr<Store> substore(std::shared_ptr<Store> store, std::string_view folder);
+
+/// So many random lower-case hex digits, which also differ across a fork.
+std::string random_token(std::size_t digits);
+
+Time now();
+
+}  // namespace mdsio

@@ -1,0 +1,135 @@
+#include "store/durable_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdint>
+#include <cstdio>
+
+#include "format/text.h"
+#include "store/access.h"
+#include "store/file.h"
+#include "store/local_store.h"
+#include "store/wait.h"
+
+namespace mdsio {
+namespace {
+
+namespace fs = std::filesystem;
+
+void make_folder(const fs::path& folder) {
+  if (::access(folder.c_str(), F_OK) == 0) return;
+  make_folder(folder.parent_path());
+  if (::mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) {
+    throw_system_error(errno, folder, "make the folder");
+  }
+}
+
+// Whoever made a folder may have died before syncing its name, so a new file's whole path is
+// synced. That is quick where nothing is pending. A folder that we may not read is not ours.
+void sync_path(const fs::path& path) {
+  sync_folder(path.parent_path());
+  for (fs::path above = path.parent_path(); above != above.root_path();) {
+    above = above.parent_path();
+    if (::access(above.c_str(), R_OK | W_OK) != 0) break;
+    sync_folder(above);
+  }
+}
+
+void write_and_sync(const File& file, const Payload& data) {
+  std::uint64_t offset = 0;
+  data.read({}, [&](Bytes bytes) {
+    check_interrupt();
+    file.write_at(offset, bytes);
+    // Starts the disk on these bytes while the next are copied.
+    ::sync_file_range(file.fd(), offset, bytes.size(), SYNC_FILE_RANGE_WRITE);
+    offset += bytes.size();
+  });
+  file.sync();
+}
+
+// A named file that is removed again unless it was renamed.
+class Temporary {
+ public:
+  Temporary(const fs::path& target, std::string_view token)
+      : path_(target.parent_path() / cat('.', target.filename().string(), token, kTemporarySuffix)) {}
+  Temporary(const Temporary&) = delete;
+  Temporary& operator=(const Temporary&) = delete;
+  ~Temporary() { ::unlink(path_.c_str()); }
+
+  const char* name() const { return path_.c_str(); }
+  File open() const {
+    ::unlink(name());
+    return {path_, O_CREAT | O_EXCL | O_WRONLY};
+  }
+
+ private:
+  fs::path path_;
+};
+
+bool named(int result, const fs::path& path) {
+  if (result != 0 && errno != EEXIST) throw_system_error(errno, path, "create");
+  return result == 0;
+}
+
+// For file systems without nameless files. Some lack hard links, others RENAME_NOREPLACE.
+bool create_through_temporary(const fs::path& path, const Payload& data) {
+  const Temporary temporary(path, cat('.', random_token(12)));
+  write_and_sync(temporary.open(), data);
+  int result = ::renameat2(AT_FDCWD, temporary.name(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE);
+  if (result != 0 && (errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP)) {
+    result = ::link(temporary.name(), path.c_str());
+  }
+  return named(result, path);
+}
+
+bool create_unsynced_name(const fs::path& path, const Payload& data) {
+  static const bool can_name = ::access("/proc/self/fd", X_OK) == 0;
+  const int fd =
+      can_name ? ::open(path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+  if (fd < 0) return create_through_temporary(path, data);
+  const File file(fd, path);
+  write_and_sync(file, data);
+  const std::string handle = cat("/proc/self/fd/", fd);
+  if (!named(::linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW), path)) {
+    return false;
+  }
+  file.sync();  // The link count changed.
+  return true;
+}
+
+}  // namespace
+
+// 1. Write a file that has no name yet, and sync it.
+// 2. Give it its name, which fails if the name is taken.
+// 3. Sync the folders.
+bool create_durably(const fs::path& path, const Payload& data) {
+  make_folder(path.parent_path());
+  if (!create_unsynced_name(path, data)) return false;
+  sync_path(path);
+  return true;
+}
+
+// 1. Write a temporary file and sync it. Its name is fixed, so the next write clears up a crash.
+// 2. Rename it over the old file.
+// 3. Sync the folder.
+void replace_durably(const fs::path& path, Bytes data) {
+  const Temporary temporary(path, "");
+  const File file = temporary.open();
+  if (struct stat old{}; ::stat(path.c_str(), &old) == 0) ::fchmod(file.fd(), old.st_mode & 0777);
+  write_and_sync(file, BytesPayload(data));
+  if (::rename(temporary.name(), path.c_str()) != 0) throw_system_error(errno, path, "replace");
+  sync_folder(path.parent_path());
+}
+
+void sync_folder(const fs::path& folder) {
+  const File file(folder, O_RDONLY | O_DIRECTORY);
+  // EINVAL: this file system keeps no folder to sync.
+  if (TEMP_FAILURE_RETRY(::fsync(file.fd())) != 0 && errno != EINVAL) {
+    throw_system_error(errno, folder, "sync");
+  }
+}
+
+}  // namespace mdsio

@@ -1,0 +1,47 @@
+// An open local file. Faults are StoreErrors that name the path. Positioned reads and writes are
+// thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+
+#include <mdsio/buffer.h>
+
+namespace mdsio {
+
+/// Throws the StoreError that fits `error`, an errno: "<path>: cannot <action>: <cause>".
+[[noreturn]] void throw_system_error(int error, const std::filesystem::path& path,
+                                     std::string_view action);
+
+class File {
+ public:
+  /// `flags` are those of open(2); O_CLOEXEC is added.
+  File(std::filesystem::path path, int flags);
+  /// Takes over `fd`. `path` is for messages.
+  File(int fd, std::filesystem::path path) : fd_(fd), path_(std::move(path)) {}
+  /// Nothing if the file is missing.
+  static std::optional<File> open_if_exists(const std::filesystem::path& path, int flags);
+  /// A file in `folder` that has no name, and so cannot be left behind.
+  static File scratch(const std::filesystem::path& folder);
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  int fd() const { return fd_; }
+  const std::filesystem::path& path() const { return path_; }
+  std::uint64_t size() const;
+
+  /// Fills `out`, short only at the end of the file. Returns the count.
+  std::size_t read_at(std::uint64_t offset, std::span<char> out) const;
+  void write_at(std::uint64_t offset, Bytes bytes) const;
+  void sync() const;
+
+ private:
+  int fd_ = -1;
+  std::filesystem::path path_;
+};
+
+}  // namespace mdsio

@@ -1,0 +1,158 @@
+// A Store is a folder of files, on a disk or in a bucket. All of a dataset's I/O passes through it.
+// A Store is thread-safe, and stays usable in the child of a fork.
+//
+// Keys are relative paths with "/". A lost race is an ordinary result; a fault that the backend's
+// own retries did not cure is a StoreError that names the object.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <mdsio/buffer.h>
+#include <mdsio/error.h>
+
+namespace mdsio {
+
+using Time = std::chrono::sys_time<std::chrono::milliseconds>;
+
+/// Names one state of an object, for replace(). Opaque.
+using Version = std::string;
+
+/// Shards are never replaced, so a store need not spend time on the version of a large new object.
+inline constexpr std::uint64_t kMaxVersionedCreate = 1 << 20;
+
+struct Range {
+  static constexpr std::uint64_t kToEnd = std::numeric_limits<std::uint64_t>::max();
+  std::uint64_t offset = 0;
+  std::uint64_t length = kToEnd;
+};
+
+struct Object {
+  Buffer data;
+  Version version;
+};
+
+struct ObjectInfo {
+  std::string key;
+  std::uint64_t size = 0;
+  std::string tag;  ///< Changes when the object does. Empty where the store offers nothing.
+  Time modified;    ///< By the store's clock.
+};
+
+/// Bytes to be stored, which may be read many times and by several threads at once.
+class Payload {
+ public:
+  virtual ~Payload() = default;
+  virtual std::uint64_t size() const = 0;
+  /// Passes the part of `range` that exists to `sink`, in order.
+  virtual void read(Range range, const ByteSink& sink) const = 0;
+};
+
+/// A Payload over borrowed bytes.
+class BytesPayload final : public Payload {
+ public:
+  explicit BytesPayload(Bytes bytes) : bytes_(bytes) {}
+  std::uint64_t size() const override { return bytes_.size(); }
+  void read(Range range, const ByteSink& sink) const override {
+    if (range.offset < bytes_.size()) sink(bytes_.substr(range.offset, range.length));
+  }
+
+ private:
+  Bytes bytes_;
+};
+
+class Store {
+ public:
+  /// Takes the bytes that stand at `offset` in the object.
+  using ReadSink = std::function<void(std::uint64_t offset, Bytes bytes)>;
+
+  virtual ~Store() = default;
+
+  /// The path or URL of `key`, or of the folder, without secrets.
+  virtual std::string url(std::string_view key = {}) const = 0;
+
+  /// Reads a whole object afresh, with the version of those very bytes. Nothing if it is missing.
+  /// An object of more than `limit` bytes is a CorruptData, and is not read.
+  virtual std::optional<Object> get(std::string_view key, std::uint64_t limit) = 0;
+
+  /// Passes the part of `range` that exists to `sink`: in order, each byte once, on this thread.
+  /// A server that ignores ranges passes the whole object instead. Throws NotFound if the object
+  /// is missing, and whatever `sink` throws.
+  virtual void read(std::string_view key, Range range, const ReadSink& sink) = 0;
+
+  /// Nothing if the object is missing.
+  virtual std::optional<ObjectInfo> stat(std::string_view key) = 0;
+
+  /// Every object whose key starts with `prefix`, in subfolders too, sorted by key.
+  virtual std::vector<ObjectInfo> list(std::string_view prefix = {}) = 0;
+
+  /// Writes `key` whole and durably, only if it does not exist.
+  /// Returns its version, or nothing if it exists: perhaps by this very call, if a reply was lost.
+  /// Past kMaxVersionedCreate bytes the version may be empty, which replace() never matches.
+  /// Throws StoreError; the write may then have happened or not.
+  virtual std::optional<Version> create(std::string_view key, const Payload& data) = 0;
+
+  /// Replaces `key` atomically and durably, only if it is still at `expected`.
+  /// Results and faults are those of create().
+  virtual std::optional<Version> replace(std::string_view key, Bytes data,
+                                         const Version& expected) = 0;
+
+  /// Removes `key`. A missing key is no fault.
+  virtual void remove(std::string_view key) = 0;
+
+  /// Makes `key` durable after a write that was not acknowledged but shows. Only a disk needs it.
+  virtual void sync(std::string_view /*key*/) {}
+
+  /// Throws StoreError unless writes are possible and their conditions are honoured.
+  /// Called before a writer begins. `creating` says that it will only make a new dataset, which
+  /// is safe enough without conditions.
+  virtual void check_writable(bool /*creating*/) {}
+
+  /// The file behind `key`, where the store is a local folder.
+  virtual std::optional<std::filesystem::path> local_path(std::string_view /*key*/) const {
+    return std::nullopt;
+  }
+};
+
+using Settings = std::map<std::string, std::string>;
+
+/// How to reach one dataset's store. docs/object-stores.md lists the settings.
+struct StorageOptions {
+  /// Endpoint, credentials and time-outs. They take precedence over the environment.
+  Settings settings;
+  /// Supplies credentials that we do not cover, as settings. Called from any thread, at first
+  /// use and again before they expire.
+  std::function<Settings()> credentials;
+};
+
+/// Where a dataset is: a path, a URL, or a Store of your own.
+class Location {
+ public:
+  Location() = default;
+  Location(std::string url) : url_(std::move(url)) {}
+  Location(const char* url) : url_(url) {}
+  Location(const std::filesystem::path& path) : url_(path.string()) {}
+  template <std::derived_from<Store> S>
+  Location(std::shared_ptr<S> store) : url_(store->url()), store_(std::move(store)) {}
+
+  bool empty() const { return url_.empty() && !store_; }
+  /// As given, so it may hold a secret. For messages use Store::url().
+  const std::string& url() const { return url_; }
+
+  /// Does no I/O. Throws InvalidArgument for an unknown scheme or setting.
+  std::shared_ptr<Store> open(const StorageOptions& options = {}) const;
+
+ private:
+  std::string url_;
+  std::shared_ptr<Store> store_;
+};
+
+}  // namespace mdsio

@@ -1,0 +1,20 @@
+# Each folder below cpp/ is one GoogleTest program; cpp/support is linked into all of them.
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# Optimising the tests themselves would take longer than it saves.
+add_compile_options(-O0 -UNDEBUG)
+
+file(GLOB support CONFIGURE_DEPENDS cpp/support/*.cpp)
+add_library(test_support STATIC ${support})
+target_link_libraries(test_support PUBLIC mdsio GTest::gmock GTest::gtest_main rapidcheck)
+
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cpp cpp/*)
+list(REMOVE_ITEM folders support)
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS cpp/${folder}/*.cpp)
+  add_executable(${folder}_test ${sources})
+  target_link_libraries(${folder}_test PRIVATE test_support)
+  add_test(NAME ${folder} COMMAND ${folder}_test)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
+endforeach()

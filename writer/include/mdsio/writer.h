@@ -1,0 +1,115 @@
+// Writes samples to a dataset. One thread at a time may use a Writer; any number of Writers, in any
+// number of processes, may append to one dataset.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <mdsio/error.h>
+#include <mdsio/schema.h>
+#include <mdsio/store.h>
+#include <mdsio/value.h>
+
+namespace mdsio {
+
+enum class Mode {
+  kCreate,     ///< An existing dataset is an error.
+  kAppend,     ///< Adds to the dataset, or creates it.
+  kOverwrite,  ///< The old dataset stays readable until the commit, and is then removed.
+};
+
+enum class Tail {
+  kFill,  ///< Writes the last shard again with the new samples, as one long run would have.
+  kNew,   ///< Starts a new shard and reads nothing: quicker for frequent small appends.
+};
+
+struct WriterProgress {
+  std::uint64_t shards = 0;  ///< Stored so far.
+  std::uint64_t samples = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// In an append, the columns and shard settings that are left out come from the last shard.
+struct WriterOptions {
+  Columns columns;
+  /// "zstd", "zstd:7", "lz4", "gz", "bz2", "br" or "snappy". Empty, the default, means none.
+  std::optional<std::string> compression;
+  /// By default xxh3_64, which costs next to nothing. An empty list means none.
+  std::optional<std::vector<std::string>> hashes;
+  /// Bytes in a shard before compression; 64 MiB by default. 0 leaves the format's 4 GiB.
+  std::optional<std::uint64_t> size_limit;
+  /// Also cuts shards by count. 0 means no limit.
+  std::uint64_t max_samples = 0;
+  /// By default kCreate, or kAppend with a job.
+  std::optional<Mode> mode;
+  Tail tail = Tail::kFill;
+
+  /// Makes the write resumable: each commit records how far the job has come.
+  std::string job;
+  /// Whether a job commits its full shards as they land, about once a second at most.
+  bool auto_commit = true;
+
+  StorageOptions storage;
+  /// A folder for the part of a shard past 256 MiB. By default the dataset's own folder if that is
+  /// local, else the temporary folder.
+  std::string local;
+  /// Also keeps the new shards and the index in `local`.
+  bool keep_local = false;
+  /// How often a shard whose upload failed is sent again.
+  unsigned retry = 2;
+  /// Shards on their way to the store at once, each held in memory. 0 chooses by size and cores.
+  unsigned max_workers = 0;
+  /// Called after each shard is stored, on one of the writer's threads, one call at a time.
+  std::function<void(const WriterProgress&)> on_progress;
+};
+
+/// Nothing shows before commit() or finish(), unless a job commits by itself. A fault other than a
+/// refused value sticks: each later call throws it again, and nothing more is published.
+class Writer {
+ public:
+  /// Reads the index and writes nothing. Throws AlreadyExists, or InvalidArgument for a setting.
+  Writer(const Location& out, WriterOptions options);
+  Writer(Writer&&) noexcept;
+  Writer& operator=(Writer&&) noexcept;
+  /// Aborts, unless finished.
+  ~Writer();
+
+  const Schema& schema() const;
+
+  /// Adds a sample. Fields that are not columns are dropped, with one warning.
+  /// Throws InvalidValue, which names the column and the sample; the writer stays usable.
+  void write(std::span<const Field> fields);
+  void write(std::initializer_list<Field> fields) { write({fields.begin(), fields.size()}); }
+  /// The same with one value for each column, in the order of schema().
+  void write_row(std::span<const Value> values);
+
+  /// The samples that this writer has taken.
+  std::uint64_t samples() const;
+
+  /// The samples that earlier runs of the job stored; the producer skips so many. A job that has
+  /// stored samples must ask this or cursor() before it writes.
+  std::uint64_t resume_from();
+  /// What the job last gave to commit() or finish().
+  std::optional<std::string> cursor();
+
+  /// Publishes all samples so far, durably. `cursor` needs a job with `auto_commit` off.
+  void commit(const std::optional<std::string>& cursor = std::nullopt);
+  /// Commits and closes. A second call does nothing.
+  void finish(const std::optional<std::string>& cursor = std::nullopt);
+  /// Closes without publishing more, and removes the shards that were not published.
+  void abort();
+
+ private:
+  friend class WriterInternals;
+  class Impl;
+  Impl& impl() const;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace mdsio
