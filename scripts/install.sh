@@ -62,4 +62,5 @@ install_for_tests() {
     fi
   fi
   install_requirements "$TEST_ENV" scripts/requirements-test.txt
+  install_servers
 }

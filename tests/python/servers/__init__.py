@@ -1,0 +1,23 @@
+"""Object stores and a fault proxy on 127.0.0.1, for the tests and the benchmarks.
+
+with minio(folder) as service, FaultProxy(service.endpoint, delay=0.02) as proxy:
+    place = service.place().through(proxy)
+    mdsio.StreamingDataset(streams=[mdsio.Stream(remote=place.url, storage_options=place.options)])
+
+`servers.fixtures` offers the same to pytest.
+"""
+
+from .proxy import Exchange, FaultProxy
+from .services import NotInstalled, Place, Service, azurite, fake_gcs, minio, nginx
+
+__all__ = [
+    "Exchange",
+    "FaultProxy",
+    "NotInstalled",
+    "Place",
+    "Service",
+    "azurite",
+    "fake_gcs",
+    "minio",
+    "nginx",
+]
