@@ -94,9 +94,7 @@ void Blocks::await(const std::function<bool()>& attempt) {
       CacheFile::Editor(*file_).require_progress();
     }
     lock.lock();
-    if (changed_.wait_for(lock, pause, [&] { return changes_ != seen; }) || taken_ > 0) {
-      progress = Clock::now();
-    }
+    if (changed_.wait_for(lock, pause, [&] { return changes_ != seen; })) progress = Clock::now();
     if (fault_ != earlier) std::rethrow_exception(fault_);
     pause = std::min(2 * pause, kLongestPause);
   }

@@ -29,7 +29,7 @@ auto in_cache(Work work) {
 }
 
 /// How long to wait for another process that holds a lock and shows no progress.
-inline constexpr std::chrono::seconds kLockPatience{60};
+inline constexpr std::chrono::seconds kLockPatience{120};
 
 enum class LockKind { kShared, kExclusive };
 

@@ -22,12 +22,12 @@ class Shelf;
 /// The room that a shard takes in the cache, where it is kept decompressed.
 std::uint64_t cached_size(const ShardEntry& shard);
 
+/// Copies share everything.
 class ShardReader {
  public:
   /// Reads no shard. Throws InvalidArgument if `cache_limit` is too small for a remote shard, or
   /// if a shard lacks its stream's `validate_hash`.
   ShardReader(std::vector<StreamShards> streams, ReadOptions options);
-  ~ShardReader();
 
   /// Random access, which fetches only the pieces that it needs.
   Sample get(const SampleRef& ref) const;
@@ -47,7 +47,7 @@ class ShardReader {
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace mdsio

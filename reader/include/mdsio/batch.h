@@ -116,7 +116,7 @@ class Batch {
   /// select_samples() for positions that name each sample exactly once.
   Batch reorder(std::span<const std::size_t> permutation) const;
 
-  /// `count` slices whose sizes differ by at most one, the larger ones first.
+  /// `count` slices whose sizes differ by at most one, the larger ones first. None may be empty.
   std::vector<Batch> chunk(std::size_t count) const;
   /// One batch for each stream that has samples here, by rising stream number.
   std::vector<Batch> chunk_by_stream() const;
@@ -131,6 +131,9 @@ class Batch {
   Batch add_columns(const std::vector<BatchColumn>& columns) const;
 
  private:
+  void add(BatchColumn column);
+  Batch without_columns(std::span<const std::size_t> positions) const;
+
   std::vector<std::uint64_t> indices_;
   std::vector<std::uint32_t> streams_;
   std::vector<BatchColumn> columns_;

@@ -1,0 +1,48 @@
+// Finds the bytes of a list of samples, fetching what is missing. Not thread-safe.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "reader/feed.h"
+#include "reader/shelf.h"
+
+namespace mdsio {
+
+/// How much of a shard that is not complete to wait for.
+enum class Reach { kPieces, kWholeShard };
+
+class Located {
+ public:
+  /// Takes a lease on each shard. Does no I/O.
+  Located(Shelf& shelf, std::vector<SampleRef> refs);
+
+  /// Finds the samples of complete shards, without waiting. True if those were all.
+  bool find_at_hand(const Purpose& purpose);
+  /// Finds the others, in parallel. With `copy`, or where there is no room to keep their shard
+  /// open, they are copied out of it.
+  void fetch_rest(const Purpose& purpose, Reach reach, bool copy = false);
+
+  const std::vector<SampleRef>& refs() const { return refs_; }
+  /// One for each reference.
+  std::span<const FedSample> samples() const { return samples_; }
+  /// What the samples point to.
+  std::span<const ShardHandle> shards() const { return handles_; }
+  const std::vector<Shelf::Lease>& leases() const { return leases_; }
+  /// "<url>: sample 7", for messages.
+  std::string describe(std::size_t i) const;
+
+ private:
+  void fetch_shard(std::size_t place, std::span<const std::uint32_t> positions,
+                   const Purpose& purpose, Reach reach, bool copy, std::size_t threads);
+  std::size_t place_of(std::size_t i) const { return samples_[i].shard - handles_.data(); }
+
+  Shelf* shelf_;
+  std::vector<SampleRef> refs_;
+  std::vector<FedSample> samples_;
+  // One of each for each shard.
+  std::vector<ShardHandle> handles_;
+  std::vector<Shelf::Lease> leases_;
+};
+
+}  // namespace mdsio
