@@ -83,9 +83,9 @@ bool Batch::contains(std::string_view name) const { return find_column(columns_,
 
 const BatchColumn& Batch::operator[](std::string_view name) const {
   if (const BatchColumn* column = find_column(columns_, name)) return *column;
-  throw InvalidArgument(cat("the batch has no column ", quote(name),
-                            ready_ ? cat("; it has ", names_of(columns_))
-                                   : std::string("; it is not loaded yet")));
+  throw InvalidArgument(
+      cat("the batch has no column ", quote(name),
+          ready_ ? cat("; it has ", names_of(columns_)) : std::string("; it is not loaded yet")));
 }
 
 const Tags& Batch::sample_tags(std::size_t i) const {
@@ -121,7 +121,8 @@ Batch Batch::slice(std::size_t begin, std::size_t end) const {
   std::vector<std::size_t> positions(end - begin);
   std::iota(positions.begin(), positions.end(), begin);
   Batch out = without_columns(positions);
-  for (const BatchColumn& column : columns_) out.columns_.push_back(slice_column(column, begin, end));
+  for (const BatchColumn& column : columns_)
+    out.columns_.push_back(slice_column(column, begin, end));
   return out;
 }
 
@@ -156,7 +157,8 @@ Batch Batch::select_keys(std::string_view name, std::span<const Value> keys) con
                                    : found->second == kSelected  ? " is asked for twice"
                                                                  : "";
     if (!fault.empty()) {
-      throw InvalidArgument(cat("column ", quote(name), ": the key ", describe_key(keys[k], k), fault));
+      throw InvalidArgument(
+          cat("column ", quote(name), ": the key ", describe_key(keys[k], k), fault));
     }
     positions.push_back(std::exchange(found->second, kSelected));
   }
@@ -165,8 +167,8 @@ Batch Batch::select_keys(std::string_view name, std::span<const Value> keys) con
 
 Batch Batch::reorder(std::span<const std::size_t> permutation) const {
   if (permutation.size() != size()) {
-    throw InvalidArgument(cat("a permutation of this batch has ", size(), " positions, not ",
-                              permutation.size()));
+    throw InvalidArgument(
+        cat("a permutation of this batch has ", size(), " positions, not ", permutation.size()));
   }
   std::vector<bool> seen(size());
   for (const std::size_t i : permutation) {
@@ -211,7 +213,8 @@ Batch Batch::concat(std::span<const Batch> batches) {
     if (batch.columns_.size() != first.columns_.size() ||
         !std::ranges::all_of(first.columns_, is_shared)) {
       throw InvalidArgument(cat("concat needs equal columns, but one batch has ",
-                                names_of(first.columns_), " and another ", names_of(batch.columns_)));
+                                names_of(first.columns_), " and another ",
+                                names_of(batch.columns_)));
     }
     merge_tags(out.tags_, batch.tags_);
     if (!batch.sample_tags_.empty()) {
@@ -240,7 +243,8 @@ Batch Batch::union_with(const Batch& other) const {
     if (!contains(column.name())) {
       out.columns_.push_back(column);
     } else if (!have_same_values((*this)[column.name()], column)) {
-      throw InvalidArgument(cat("the batches give column ", quote(column.name()), " different values"));
+      throw InvalidArgument(
+          cat("the batches give column ", quote(column.name()), " different values"));
     }
   }
   merge_tags(out.tags_, other.tags_);

@@ -38,7 +38,8 @@ void add_dims(Parts& parts, std::span<const std::uint64_t> shape) {
 
 template <std::size_t kSize>
 void copy_fixed(std::span<const Bytes> values, char* out) {
-  for (const Bytes value : values) std::memcpy(std::exchange(out, out + kSize), value.data(), kSize);
+  for (const Bytes value : values)
+    std::memcpy(std::exchange(out, out + kSize), value.data(), kSize);
 }
 
 // Sets the size, the offsets and the values of `parts` from the elements of each sample.
@@ -119,7 +120,8 @@ BatchColumn encode_column(std::string name, std::string_view encoding,
 }
 
 // The encoding that holds the samples of both.
-Encoding common_encoding(const std::string& name, const Encoding& a, const Encoding& b, DType dtype) {
+Encoding common_encoding(const std::string& name, const Encoding& a, const Encoding& b,
+                         DType dtype) {
   if (a == b || (is_number(a) && is_number(b))) return a;
   if (is_array(a) && is_array(b)) return Encoding::parse(cat("ndarray:", name_of(dtype)));
   throw InvalidArgument(cat("column ", quote(name), " is both ", a.name, " and ", b.name));

@@ -115,7 +115,8 @@ File CacheFile::reopen() const {
   return in_cache([&] {
     File file(path_, kOpenFlags);
     const struct stat status = status_of(file);
-    if (status.st_ino != inode_ || static_cast<std::uint64_t>(status.st_size) != layout_.file_size) {
+    if (status.st_ino != inode_ ||
+        static_cast<std::uint64_t>(status.st_size) != layout_.file_size) {
       throw CacheFault(cat(path_.string(), ": the file was changed while in use"));
     }
     return file;

@@ -55,7 +55,8 @@ class WholeFile {
     if (hasher_) origin_.check_hash(entry_.file(), hash_, hasher_->hex());
     if (decoder_) origin_.naming([&] { decoder_->finish(); });
     if (stored_ != entry_.raw.bytes) {
-      origin_.refuse(cat("the file holds ", stored_, " bytes, but the index says ", entry_.raw.bytes));
+      origin_.refuse(
+          cat("the file holds ", stored_, " bytes, but the index says ", entry_.raw.bytes));
     }
     if (!hasher_ && decoder_) check_pieces();
     for (const std::size_t block : missing_) claim_.finish(block);
@@ -84,7 +85,8 @@ class WholeFile {
   // Without a hash, only the checksums of its pieces tell a damaged file from a good one.
   void check_pieces() const {
     const auto table = parse_piece_table(origin_.codec(), tail_, read_, entry_.raw.bytes);
-    for (const Piece& piece : table.value_or(blocks_.has_pieces() ? blocks_.table() : PieceTable{})) {
+    for (const Piece& piece :
+         table.value_or(blocks_.has_pieces() ? blocks_.table() : PieceTable{})) {
       const Bytes raw = blocks_.shard().substr(piece.raw_begin, piece.raw_end - piece.raw_begin);
       if (checksum(raw) != piece.checksum) {
         origin_.refuse(cat("the piece at byte ", piece.zip_begin, " fails its checksum"));

@@ -82,7 +82,9 @@ std::vector<std::vector<std::size_t>> group_by_schema(const Located& located, st
     const ShardHandle* shard = located.samples()[i].shard;
     std::size_t& group = group_of_shard[shard - located.shards().data()];
     if (group == kUnknown) {
-      const auto is_equal = [&](const Schema* s) { return s == shard->schema || *s == *shard->schema; };
+      const auto is_equal = [&](const Schema* s) {
+        return s == shard->schema || *s == *shard->schema;
+      };
       group = std::ranges::find_if(schemas, is_equal) - schemas.begin();
       if (group == schemas.size()) {
         schemas.push_back(shard->schema);
@@ -112,10 +114,10 @@ Batch gather_batch(const Located& located, std::size_t begin, std::size_t end,
   try {
     return Batch::concat(parts).select_samples(order);
   } catch (const InvalidArgument& error) {
-    throw InvalidArgument(cat(
-        located.describe(groups[0].front()), " and ", located.describe(groups[1].front()),
-        " have different columns, and cannot share a batch (", error.what(),
-        "). Name their common columns with `columns`, or use the batching method per_stream."));
+    throw InvalidArgument(
+        cat(located.describe(groups[0].front()), " and ", located.describe(groups[1].front()),
+            " have different columns, and cannot share a batch (", error.what(),
+            "). Name their common columns with `columns`, or use the batching method per_stream."));
   }
 }
 

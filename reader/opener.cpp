@@ -102,8 +102,9 @@ Opened Opener::open(std::uint32_t shard, const Purpose& purpose,
   }
   if (auto image = memory()) return {image};
   if (purpose.kind == Purpose::Kind::kIteration && !reported_excess_.exchange(true)) {
-    warn("the shards in use fit neither the cache nor memory, so some are read more than once. "
-         "Raise cache_limit or lower shuffle_block_size.");
+    warn(
+        "the shards in use fit neither the cache nor memory, so some are read more than once. "
+        "Raise cache_limit or lower shuffle_block_size.");
   }
   return {in_memory(origin, std::numeric_limits<std::uint64_t>::max()), true};
 }
@@ -151,7 +152,8 @@ std::shared_ptr<Image> Opener::in_cache(std::uint32_t shard, const Origin& origi
 }
 
 // A process that is a little behind still uses shards that this one has finished with. But it may
-// be waiting for this one, so the wait is short, and after a wait in vain there is none for a while.
+// be waiting for this one, so the wait is short, and after a wait in vain there is none for a
+// while.
 std::shared_ptr<Image> Opener::wait_for_cache(std::uint32_t shard, const Origin& origin) {
   constexpr std::chrono::seconds kLongestWait{2}, kRest{30};
   const auto start = Clock::now();
@@ -176,7 +178,8 @@ bool Opener::relocate(std::uint32_t shard, const std::string& missing) {
   const ShardTable::Stream& stream = table_->stream_of(shard);
   const ShardEntry& old = (*table_)[shard];
   std::uint64_t first = 0;
-  for (std::uint32_t i = 0; i < shard - stream.first_shard; ++i) first += (*stream.shards)[i].samples;
+  for (std::uint32_t i = 0; i < shard - stream.first_shard; ++i)
+    first += (*stream.shards)[i].samples;
 
   const Snapshot now = load_snapshot(*stream.store);
   if (!now.exists()) return false;

@@ -38,8 +38,8 @@ class Pipeline::Run {
         source_(std::move(source)),
         gathers_(product == Product::kBatches),
         purpose_{.kind = Purpose::Kind::kIteration, .processes = processes},
-        workers_(std::clamp<std::size_t>(default_threads() / processes, 1,
-                                         gathers_ ? kMaxWorkers : 1)),
+        workers_(
+            std::clamp<std::size_t>(default_threads() / processes, 1, gathers_ ? kMaxWorkers : 1)),
         prefetcher_(*shelf_, processes),
         pool_(workers_) {
     for (std::size_t i = 0; i < workers_; ++i) pool_.post([this] { work(); });
@@ -128,7 +128,8 @@ class Pipeline::Run {
   // False once the source has ended.
   bool plan(Job& job) {
     Forecast forecast;
-    const bool asks = since_forecast_ >= kChunkSamples / 2 || since_forecast_bytes_ >= kSampleChunkBytes;
+    const bool asks =
+        since_forecast_ >= kChunkSamples / 2 || since_forecast_bytes_ >= kSampleChunkBytes;
     if (asks) {
       since_forecast_ = since_forecast_bytes_ = 0;
       forecast = source_->forecast();
@@ -141,7 +142,8 @@ class Pipeline::Run {
       has_more = source_->next_batch(refs);
       if (!has_more) break;
       const ShardEntry& shard = shelf_->table()[refs.at(begin).shard];
-      job.bytes += (refs.size() - begin) * (shard.raw.bytes / std::max<std::uint64_t>(shard.samples, 1));
+      job.bytes +=
+          (refs.size() - begin) * (shard.raw.bytes / std::max<std::uint64_t>(shard.samples, 1));
       job.ends.push_back(refs.size());
     } while (refs.size() < chunk_samples_ &&
              job.bytes < (gathers_ ? kBatchChunkBytes : kSampleChunkBytes));
@@ -207,7 +209,10 @@ class Pipeline::Run {
 
 Pipeline::Pipeline(ShardReader reader, std::unique_ptr<SampleSource> source, FeedOptions options,
                    Product product)
-    : reader_(std::move(reader)), source_(std::move(source)), options_(options), product_(product) {}
+    : reader_(std::move(reader)),
+      source_(std::move(source)),
+      options_(options),
+      product_(product) {}
 
 Pipeline::~Pipeline() {
   if (run_ && generation_ != fork_generation()) {
@@ -224,7 +229,8 @@ Chunk* Pipeline::next() {
   }
   if (!run_) return nullptr;
   if (generation_ != fork_generation()) {
-    throw InvalidArgument("an iteration cannot go on in the child of a fork; begin a new one there");
+    throw InvalidArgument(
+        "an iteration cannot go on in the child of a fork; begin a new one there");
   }
   Job* job = run_->next();
   if (job != nullptr && !job->fault) return &job->chunk;

@@ -37,9 +37,9 @@ void require_hash(const StreamShards& stream, const ShardEntry& shard) {
   for (const auto& [name, hex] : shard.raw.hashes.list()) {
     names += cat(names.empty() ? "" : ", ", printable(name));
   }
-  throw InvalidArgument(cat("validate_hash is ", quote(stream.validate_hash), ", but the index has ",
-                            names.empty() ? "no hash" : cat("only ", names), " for ",
-                            printable(stream.store->url(shard.file().basename))));
+  throw InvalidArgument(cat("validate_hash is ", quote(stream.validate_hash),
+                            ", but the index has ", names.empty() ? "no hash" : cat("only ", names),
+                            " for ", printable(stream.store->url(shard.file().basename))));
 }
 
 }  // namespace

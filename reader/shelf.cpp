@@ -59,7 +59,8 @@ Opened Shelf::open(const Lease& lease, const Purpose& purpose) {
   }
   // An iteration holds what it will use again, but the next epoch of a small dataset is free.
   const bool is_small = opened.image->home() == Image::Home::kMemory &&
-                        table_->local_decoded_bytes() <= kIdleMemory && !opened.image->origin().remote;
+                        table_->local_decoded_bytes() <= kIdleMemory &&
+                        !opened.image->origin().remote;
   if (purpose.kind == Purpose::Kind::kRandomAccess || opened.is_excess || is_small) {
     keep_idle(lease, opened.image, dropped);
   }

@@ -19,7 +19,8 @@ class Shelf {
  public:
   using Lease = std::shared_ptr<Slot>;
 
-  explicit Shelf(std::shared_ptr<const ShardTable> table) : table_(table), opener_(std::move(table)) {}
+  explicit Shelf(std::shared_ptr<const ShardTable> table)
+      : table_(table), opener_(std::move(table)) {}
 
   const ShardTable& table() const { return *table_; }
   Tally& tally() const { return *opener_.tally(); }
