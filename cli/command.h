@@ -32,7 +32,8 @@ class Command {
   Command subcommand(const std::string& name, const std::string& help);
 
   /// `name` is "--flag", or "NAME" for a positional argument. T is std::string, std::uint64_t, an
-  /// optional of either, or a vector of strings: a flag that can repeat, or the remaining arguments.
+  /// optional of either, or a vector of strings: a flag that can repeat, or the remaining
+  /// arguments.
   template <class T>
   Command& option(const std::string& name, T& target, const std::string& help,
                   Need need = Need::kOptional);

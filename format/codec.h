@@ -29,7 +29,7 @@ class Transcoder {
   virtual void finish() = 0;
 };
 
-/// Compresses exactly `size` bytes into one plain stream, without pieces.
+/// Compresses exactly `size` bytes into one plain stream. Not for lz4, which is always in pieces.
 std::unique_ptr<Transcoder> make_compressor(Codec codec, std::uint64_t size, ByteSink sink);
 
 /// Decompresses streams laid end to end. Throws CorruptData for damage, for a stream that is cut

@@ -13,6 +13,9 @@ namespace mdsio {
 /// Sets `columns`, which has one slot for each column, to the parts of `sample`.
 void split_sample(const Schema& schema, Bytes sample, std::span<Bytes> columns);
 
+/// The bytes of such an array's values. Nothing if that, or the product of its sizes that are not
+/// zero, passes 63 bits.
+std::optional<std::uint64_t> array_bytes(DType type, std::span<const std::uint64_t> shape);
 /// Decodes an array column into `array`, reusing the memory of its shape.
 void decode_array(const Encoding& encoding, Bytes bytes, Array& array);
 /// The items of a `list[…]` or `jpeg_array` column.

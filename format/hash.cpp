@@ -44,12 +44,12 @@ using Xxh32 = XxHasher<XXH32_canonical_t, XXH32_createState, XXH32_freeState, XX
                        XXH32_update, XXH32_digest, XXH32_canonicalFromHash>;
 using Xxh64 = XxHasher<XXH64_canonical_t, XXH64_createState, XXH64_freeState, XXH64_reset,
                        XXH64_update, XXH64_digest, XXH64_canonicalFromHash>;
-using Xxh3 = XxHasher<XXH64_canonical_t, XXH3_createState, XXH3_freeState,
-                      XXH3_64bits_reset_withSeed, XXH3_64bits_update, XXH3_64bits_digest,
-                      XXH64_canonicalFromHash>;
-using Xxh128 = XxHasher<XXH128_canonical_t, XXH3_createState, XXH3_freeState,
-                        XXH3_128bits_reset_withSeed, XXH3_128bits_update, XXH3_128bits_digest,
-                        XXH128_canonicalFromHash>;
+using Xxh3 =
+    XxHasher<XXH64_canonical_t, XXH3_createState, XXH3_freeState, XXH3_64bits_reset_withSeed,
+             XXH3_64bits_update, XXH3_64bits_digest, XXH64_canonicalFromHash>;
+using Xxh128 =
+    XxHasher<XXH128_canonical_t, XXH3_createState, XXH3_freeState, XXH3_128bits_reset_withSeed,
+             XXH3_128bits_update, XXH3_128bits_digest, XXH128_canonicalFromHash>;
 
 template <const EVP_MD* (*Algorithm)()>
 class SslHasher final : public Hasher {

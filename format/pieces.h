@@ -34,8 +34,11 @@ bool writes_pieces(Codec codec);
 /// What precedes the first piece.
 std::string frame_header(Codec::Kind kind, std::uint64_t raw_bytes);
 /// Compresses 1 to kPieceSize bytes. The result is valid until this thread's next call.
+/// zstd keeps a thread for each caller, so a thread that may fork must leave this to a Pool.
 Bytes compress_piece(Codec codec, Bytes raw);
-/// What follows the last piece.
+/// What ends the frame.
+Bytes frame_end(Codec::Kind kind);
+/// All that follows the last piece: the end of the frame, and the table.
 std::string frame_trailer(Codec::Kind kind, const PieceTable& table);
 
 /// So many bytes from the end of a file hold its table, if it has one.

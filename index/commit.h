@@ -9,7 +9,7 @@
 
 namespace mdsio {
 
-/// The next index, while a change is made to it.
+/// The next index, with the next revision, while a change is made to it.
 struct Draft {
   Index index;
   bool existed = false;   ///< Whether the dataset had an index.
@@ -30,6 +30,9 @@ using Change = std::function<bool(Draft&)>;
 /// Throws UnknownOutcome if it cannot tell whether the commit was published. After any StoreError
 /// a write may still be on its way: delete no file that the change names.
 bool commit(Store& store, Snapshot& snapshot, std::string_view operation, const Change& change);
+
+/// Throws InvalidArgument if commit() would refuse this index.
+void check_index_writable(const Store& store, const Index& index);
 
 /// For a Change that publishes new files: throws Conflict if a collection may have taken one.
 /// `gc_revision` is that of an index read before the first of them was written.

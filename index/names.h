@@ -5,10 +5,13 @@
 #include <string>
 #include <string_view>
 
+#include <mdsio/shard.h>
+
 namespace mdsio {
 
-/// "shard.00017.mds", or with a random token "shard.00017.<token>.mds".
-std::string shard_name(std::uint64_t number, bool with_token);
+/// Names the files of `shard`: "shard.00017.mds", or with a random token "shard.00017.<token>.mds",
+/// and that with the codec's suffix.
+void name_shard(ShardEntry& shard, std::uint64_t number, bool with_token);
 /// "index.<revision>.<token>.old"
 std::string retired_index_name(std::uint64_t revision);
 

@@ -20,6 +20,9 @@ Snapshot load_snapshot(Store& store);
 /// The same, but a missing index is a NotFound.
 Snapshot load_existing(Store& store);
 
+/// A lineage that no dataset has had.
+std::string new_lineage();
+
 /// One state of a dataset, in a form that outlasts the log and holds in any copy of the data.
 struct Pin {
   std::string lineage;

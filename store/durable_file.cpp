@@ -27,14 +27,11 @@ void make_folder(const fs::path& folder) {
   }
 }
 
-// Whoever made a folder may have died before syncing its name, so a new file's whole path is
-// synced. That is quick where nothing is pending. A folder that we may not read is not ours.
-void sync_path(const fs::path& path) {
-  sync_folder(path.parent_path());
-  for (fs::path above = path.parent_path(); above != above.root_path();) {
-    above = above.parent_path();
-    if (::access(above.c_str(), R_OK | W_OK) != 0) break;
-    sync_folder(above);
+void sync_folder(const fs::path& folder) {
+  const File file(folder, O_RDONLY | O_DIRECTORY);
+  // EINVAL: this file system keeps no folder to sync.
+  if (TEMP_FAILURE_RETRY(::fsync(file.fd())) != 0 && errno != EINVAL) {
+    throw_system_error(errno, folder, "sync");
   }
 }
 
@@ -54,7 +51,8 @@ void write_and_sync(const File& file, const Payload& data) {
 class Temporary {
  public:
   Temporary(const fs::path& target, std::string_view token)
-      : path_(target.parent_path() / cat('.', target.filename().string(), token, kTemporarySuffix)) {}
+      : path_(target.parent_path() /
+              cat('.', target.filename().string(), token, kTemporarySuffix)) {}
   Temporary(const Temporary&) = delete;
   Temporary& operator=(const Temporary&) = delete;
   ~Temporary() { ::unlink(path_.c_str()); }
@@ -124,11 +122,14 @@ void replace_durably(const fs::path& path, Bytes data) {
   sync_folder(path.parent_path());
 }
 
-void sync_folder(const fs::path& folder) {
-  const File file(folder, O_RDONLY | O_DIRECTORY);
-  // EINVAL: this file system keeps no folder to sync.
-  if (TEMP_FAILURE_RETRY(::fsync(file.fd())) != 0 && errno != EINVAL) {
-    throw_system_error(errno, folder, "sync");
+// Whoever made a folder may have died before syncing its name, so a new file's whole path is
+// synced. That is quick where nothing is pending. A folder that we may not read is not ours.
+void sync_path(const fs::path& path) {
+  sync_folder(path.parent_path());
+  for (fs::path above = path.parent_path(); above != above.root_path();) {
+    above = above.parent_path();
+    if (::access(above.c_str(), R_OK | W_OK) != 0) break;
+    sync_folder(above);
   }
 }
 

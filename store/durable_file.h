@@ -13,7 +13,7 @@ bool create_durably(const std::filesystem::path& path, const Payload& data);
 /// Replaces `path`. The caller must hold the folder's lock.
 void replace_durably(const std::filesystem::path& path, Bytes data);
 
-/// Makes the names in `folder` durable.
-void sync_folder(const std::filesystem::path& folder);
+/// Makes the name of a file durable, and those of the folders above it.
+void sync_path(const std::filesystem::path& path);
 
 }  // namespace mdsio

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -77,6 +78,17 @@ std::size_t File::read_at(std::uint64_t offset, std::span<char> out) const {
     done += count;
   }
   return done;
+}
+
+void File::read(std::uint64_t offset, std::uint64_t length, const ByteSink& sink) const {
+  Buffer block(std::min<std::uint64_t>(length, 1 << 20));
+  while (length != 0) {
+    const std::size_t count = read_at(offset, {block.data(), std::min(length, block.size())});
+    if (count == 0) break;
+    sink({block.data(), count});
+    offset += count;
+    length -= count;
+  }
 }
 
 void File::write_at(std::uint64_t offset, Bytes bytes) const {

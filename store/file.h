@@ -36,6 +36,8 @@ class File {
 
   /// Fills `out`, short only at the end of the file. Returns the count.
   std::size_t read_at(std::uint64_t offset, std::span<char> out) const;
+  /// Passes up to `length` bytes from `offset` on to `sink`, a block at a time.
+  void read(std::uint64_t offset, std::uint64_t length, const ByteSink& sink) const;
   void write_at(std::uint64_t offset, Bytes bytes) const;
   void sync() const;
 

@@ -22,8 +22,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kReadBlock = 1 << 20;
-
 // Inode numbers and times can repeat, so a version is a hash of the content.
 constexpr std::string_view kVersionHash = "xxh3_128";
 
@@ -94,14 +92,11 @@ class LocalStore final : public Store {
     const File file(path_of(key), O_RDONLY | O_NONBLOCK);
     const std::uint64_t size = file.size();
     if (range.offset >= size) return;
-    const std::uint64_t end = range.offset + std::min(range.length, size - range.offset);
-    Buffer block(std::min(end - range.offset, kReadBlock));
-    for (std::uint64_t at = range.offset; at < end;) {
-      const std::size_t count = file.read_at(at, {block.data(), std::min(end - at, kReadBlock)});
-      if (count == 0) break;
-      sink(at, {block.data(), count});
-      at += count;
-    }
+    std::uint64_t at = range.offset;
+    file.read(at, std::min(range.length, size - at), [&](Bytes bytes) {
+      sink(at, bytes);
+      at += bytes.size();
+    });
   }
 
   std::optional<ObjectInfo> stat(std::string_view key) override {
@@ -141,7 +136,7 @@ class LocalStore final : public Store {
     if (::unlink(path.c_str()) != 0 && errno != ENOENT) throw_system_error(errno, path, "remove");
   }
 
-  void sync(std::string_view key) override { sync_folder(path_of(key).parent_path()); }
+  void sync(std::string_view key) override { sync_path(path_of(key)); }
 
  private:
   fs::path path_of(std::string_view key) const {

@@ -1,5 +1,5 @@
-// Waiting that can be cut short: by a Pool that is cancelled, or by Ctrl-C in a host such as Python.
-// Every long wait in the library goes through here. Thread-safe.
+// Waiting that can be cut short: by a Pool that is cancelled, or by Ctrl-C in a host such as
+// Python. Every long wait in the library goes through here. Thread-safe.
 #pragma once
 
 #include <chrono>

@@ -11,12 +11,14 @@ namespace mdsio {
 /// run again after a lost race, on another thread, and throws to give up.
 using Mark = std::function<void(Draft&)>;
 
+void warn_of_dropped_key(std::string_view key);
+
 class WriterInternals {
  public:
   explicit WriterInternals(Writer& writer) : writer_(writer) {}
 
   Store& store() const;
-  /// The index as it was when the writer opened.
+  /// The index as the writer found it. Valid until the first write or commit.
   const Index& opened_index() const;
 
   /// Calls `mark` on the writing thread at the end of each shard, and at each commit() or finish().

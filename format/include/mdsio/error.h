@@ -1,4 +1,5 @@
-// The exceptions that mdsio throws. Each message names the place and the cause, and holds no secret.
+// The exceptions that mdsio throws. Each message names the place and the cause, and holds no
+// secret.
 #pragma once
 
 #include <stdexcept>

@@ -147,6 +147,9 @@ class Location {
   /// As given, so it may hold a secret. For messages use Store::url().
   const std::string& url() const { return url_; }
 
+  /// The folder above. Nothing at the top, and for a Store of your own that is not a local folder.
+  std::optional<Location> parent() const;
+
   /// Does no I/O. Throws InvalidArgument for an unknown scheme or setting.
   std::shared_ptr<Store> open(const StorageOptions& options = {}) const;
 

@@ -1,0 +1,169 @@
+#include "cli/command.h"
+
+#include <CLI/CLI.hpp>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+
+#include <mdsio/warning.h>
+
+#include "format/text.h"
+#include "store/file.h"
+
+namespace mdsio::cli {
+namespace {
+
+// The reader of standard output has gone, as `head` does. That is no failure.
+struct OutputClosed : std::exception {};
+
+std::uint64_t parse_number(const std::string& name, const std::string& text) {
+  try {
+    return parse_count(text);
+  } catch (const InvalidArgument& error) {
+    throw UsageError(cat(name, ": ", error.what()));
+  }
+}
+
+void report(const std::string& program, std::string_view message) {
+  std::string lead = program + ": ";
+  for (std::size_t end = 0; end != std::string_view::npos; message.remove_prefix(end + 1)) {
+    end = message.find('\n');
+    note(cat(lead, message.substr(0, end)));
+    lead.assign(lead.size(), ' ');
+  }
+}
+
+int parse_and_run(CLI::App& app, const std::vector<std::string>& args) {
+  const auto wrong_usage = [&](std::string_view message) {
+    const auto chosen = app.get_subcommands();
+    report(app.get_name(),
+           cat(message, "\nSee `", app.get_name(),
+               chosen.empty() ? "" : ' ' + chosen.front()->get_name(), " --help`."));
+    return 2;
+  };
+  try {
+    app.parse(std::vector(args.rbegin(), args.rend()));
+    return 0;
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text, text);
+    print(text.str());
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    const auto unknown = app.remaining();
+    return wrong_usage(unknown.empty() ? error.what()
+                                       : "unknown argument " + quote(unknown.front()));
+  } catch (const UsageError& error) {
+    return wrong_usage(error.what());
+  }
+}
+
+}  // namespace
+
+Command Command::subcommand(const std::string& name, const std::string& help) {
+  app_->require_subcommand(1);
+  return Command(*app_->add_subcommand(name, help));
+}
+
+template <class T>
+Command& Command::option(const std::string& name, T& target, const std::string& help, Need need) {
+  CLI::Option* option = nullptr;
+  if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    option =
+        app_->add_option_function<T>(name, [&target](const T& values) { target = values; }, help);
+    if (name.starts_with('-')) option->allow_extra_args(false);
+  } else {
+    constexpr bool kIsText = std::is_assignable_v<T&, const std::string&>;
+    option = app_->add_option_function<std::string>(
+        name,
+        [&target, name](const std::string& text) {
+          if constexpr (kIsText) {
+            target = text;
+          } else {
+            target = parse_number(name, text);
+          }
+        },
+        help);
+    if (!kIsText) option->type_name("N");
+  }
+  option->required(need == Need::kRequired);
+  return *this;
+}
+
+template Command& Command::option(const std::string&, std::string&, const std::string&, Need);
+template Command& Command::option(const std::string&, std::uint64_t&, const std::string&, Need);
+template Command& Command::option(const std::string&, std::optional<std::string>&,
+                                  const std::string&, Need);
+template Command& Command::option(const std::string&, std::optional<std::uint64_t>&,
+                                  const std::string&, Need);
+template Command& Command::option(const std::string&, std::vector<std::string>&, const std::string&,
+                                  Need);
+
+Command& Command::choice(const std::string& name, std::string& target,
+                         const std::vector<std::string>& choices, const std::string& help) {
+  app_->add_option(name, target, help)->check(CLI::IsMember(choices));
+  return *this;
+}
+
+Command& Command::flag(const std::string& name, bool& target, const std::string& help) {
+  app_->add_flag(name, target, help);
+  return *this;
+}
+
+Command& Command::storage(StorageOptions& target) {
+  const auto take = [&target](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) {
+      const std::size_t equals = setting.find('=');
+      if (equals == std::string::npos) throw UsageError("--storage-option takes KEY=VALUE");
+      target.settings[setting.substr(0, equals)] = setting.substr(equals + 1);
+    }
+  };
+  app_->add_option_function<std::vector<std::string>>("--storage-option", take,
+                                                      "A setting of the object store; may repeat")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  return *this;
+}
+
+Command& Command::example(const std::string& text) {
+  app_->footer("Example:\n  " + CLI::detail::find_and_replace(text, "\n", "\n  "));
+  return *this;
+}
+
+void Command::run(std::function<void()> action) { app_->callback(std::move(action)); }
+
+int run_program(const std::string& name, const std::string& help,
+                const std::vector<std::string>& args, const std::function<void(Command)>& declare) {
+  // Each of these becomes an error that says what happened.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  set_warning_handler([](const std::string& message) { note("warning: " + message); });
+  try {
+    CLI::App app(help, name);
+    app.set_version_flag("--version", name + " " MDSIO_VERSION);
+    declare(Command(app));
+    return parse_and_run(app, args);
+  } catch (const OutputClosed&) {
+    return 0;
+  } catch (const std::bad_alloc&) {
+    report(name, "out of memory");
+  } catch (const std::exception& error) {
+    report(name, error.what());
+  }
+  return 1;
+}
+
+void print(std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(STDOUT_FILENO, text.data(), text.size()));
+    if (count < 0 && errno == EPIPE) throw OutputClosed();
+    if (count < 0) throw_system_error(errno, "standard output", "write");
+    text.remove_prefix(count);
+  }
+}
+
+void note(std::string_view line) { std::fputs((printable(line) + '\n').c_str(), stderr); }
+
+}  // namespace mdsio::cli

@@ -1,0 +1,68 @@
+#include <nlohmann/json.hpp>
+
+#include <charconv>
+
+#include <mdsio/gc.h>
+
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "format/text.h"
+
+namespace mdsio::cli {
+namespace {
+
+struct Arguments {
+  std::string dataset;
+  std::optional<std::string> older_than;
+  bool json = false;
+  GcOptions options;
+};
+
+std::chrono::seconds parse_duration(std::string_view text) {
+  constexpr std::pair<std::string_view, std::int64_t> kUnits[] = {
+      {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}};
+  std::uint32_t count = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), count);
+  for (const auto& [unit, seconds] : kUnits) {
+    if (error == std::errc() && std::string_view(rest, text.end()) == unit) {
+      return std::chrono::seconds(count * seconds);
+    }
+  }
+  throw UsageError(cat("--older-than: ", quote(text), " is not a time like 0s, 30m, 12h or 7d"));
+}
+
+void run(Arguments& args) {
+  if (args.older_than) args.options.older_than = parse_duration(*args.older_than);
+  const GcResult result = collect_garbage(args.dataset, args.options);
+  if (args.json) {
+    return print_json({{"dry_run", args.options.dry_run},
+                       {"files", result.files},
+                       {"bytes", result.bytes},
+                       {"waiting_files", result.waiting_files},
+                       {"waiting_bytes", result.waiting_bytes}});
+  }
+  for (const std::string& file : result.files) print(printable(file) + '\n');
+  print(cat(args.options.dry_run ? "Would remove " : "Removed ",
+            counted(result.files.size(), "file"), " (", format_size(result.bytes), ").\n"));
+  if (result.waiting_files != 0) {
+    print(cat("Still within the grace period: ", counted(result.waiting_files, "file"), " (",
+              format_size(result.waiting_bytes), ").\n"));
+  }
+}
+
+}  // namespace
+
+void add_gc(Command mds) {
+  const auto args = std::make_shared<Arguments>();
+  mds.subcommand("gc", "Remove the files that a dataset no longer needs")
+      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
+      .option("--older-than", args->older_than,
+              "The grace period for readers and writers: 0s, 12h, 7d (the default)")
+      .flag("--dry-run", args->options.dry_run, "Only list the files")
+      .flag("--json", args->json, "Report as JSON")
+      .storage(args->options.storage)
+      .example("mds gc s3://bucket/corpus --older-than 2d --dry-run")
+      .run([args] { run(*args); });
+}
+
+}  // namespace mdsio::cli

@@ -1,0 +1,15 @@
+#include "cli/commands.h"
+#include "cli/programs.h"
+
+namespace mdsio::cli {
+
+int run_mds(const std::vector<std::string>& args) {
+  return run_program(
+      "mds", "Writes, reads and looks after datasets in the MDS format.", args, [](Command mds) {
+        mds.example(
+            "mds append s3://bucket/corpus incoming/\nmds cat s3://bucket/corpus --limit 3");
+        add_gc(mds);
+      });
+}
+
+}  // namespace mdsio::cli

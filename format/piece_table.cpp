@@ -1,0 +1,84 @@
+// The table of pieces, last in the file:
+//   u32 skippable-frame magic | u32 size of the rest
+//   for each piece: u64 compressed end | u32 raw end | u64 checksum
+//   u64 checksum of the entries | u32 length of the entries | u32 version | "MDSP"
+#include <algorithm>
+
+#include "format/endian.h"
+#include "format/hash.h"
+#include "format/pieces.h"
+
+namespace mdsio {
+namespace {
+
+constexpr std::uint32_t kSkippableMagic = 0x184D2A5D;
+constexpr std::uint32_t kVersion = 1;
+constexpr Bytes kMagic = "MDSP";
+constexpr std::size_t kSkippableHeaderSize = 8;
+constexpr std::size_t kEntrySize = 20;
+constexpr std::size_t kFooterSize = 20;
+
+}  // namespace
+
+std::string frame_trailer(Codec::Kind kind, const PieceTable& table) {
+  std::string entries;
+  for (const Piece& piece : table) {
+    append_le(entries, piece.zip_end);
+    append_le(entries, static_cast<std::uint32_t>(piece.raw_end));
+    append_le(entries, piece.checksum);
+  }
+  std::string out(frame_end(kind));
+  append_le(out, kSkippableMagic);
+  append_le(out, static_cast<std::uint32_t>(entries.size() + kFooterSize));
+  out += entries;
+  append_le(out, checksum(entries));
+  append_le(out, static_cast<std::uint32_t>(entries.size()));
+  append_le(out, kVersion);
+  return out += kMagic;
+}
+
+std::uint64_t piece_table_bound(std::uint64_t raw_bytes, std::uint64_t /*samples*/) {
+  // The index does not say how much of a shard is header, so all of it might be.
+  return (raw_bytes / kHeaderPieceSize + 2) * kEntrySize + kFooterSize;
+}
+
+std::optional<PieceTable> parse_piece_table(Codec::Kind kind, Bytes tail, std::uint64_t zip_bytes,
+                                            std::uint64_t raw_bytes) {
+  if (kind != Codec::Kind::kZstd && kind != Codec::Kind::kLz4) return std::nullopt;
+  if (tail.size() < kFooterSize || !tail.ends_with(kMagic)) return std::nullopt;
+  const char* footer = tail.end() - kFooterSize;
+  const std::size_t length = load<std::uint32_t>(footer + 8);
+  if (load<std::uint32_t>(footer + 12) != kVersion || length % kEntrySize != 0 ||
+      length > tail.size() - kFooterSize) {
+    return std::nullopt;
+  }
+  const Bytes entries(footer - length, length);
+  if (checksum(entries) != load<std::uint64_t>(footer)) return std::nullopt;
+
+  PieceTable table;
+  Piece last{.zip_end = frame_header(kind, raw_bytes).size()};
+  for (std::size_t at = 0; at < length; at += kEntrySize) {
+    last = {.zip_begin = last.zip_end,
+            .zip_end = load<std::uint64_t>(&entries[at]),
+            .raw_begin = last.raw_end,
+            .raw_end = load<std::uint32_t>(&entries[at + 8]),
+            .checksum = load<std::uint64_t>(&entries[at + 12])};
+    if (last.zip_end <= last.zip_begin || last.zip_end - last.zip_begin > 2 * kPieceSize ||
+        last.raw_end <= last.raw_begin || last.raw_end - last.raw_begin > kPieceSize) {
+      return std::nullopt;
+    }
+    table.push_back(last);
+  }
+  const std::uint64_t trailer =
+      frame_end(kind).size() + kSkippableHeaderSize + length + kFooterSize;
+  if (table.empty() || last.raw_end != raw_bytes || last.zip_end + trailer != zip_bytes) {
+    return std::nullopt;
+  }
+  return table;
+}
+
+std::size_t find_piece(const PieceTable& table, std::uint64_t offset) {
+  return std::ranges::upper_bound(table, offset, {}, &Piece::raw_end) - table.begin();
+}
+
+}  // namespace mdsio

@@ -1,0 +1,174 @@
+// The frame around the pieces, and the pieces themselves. piece_table.cpp has the table.
+#include "format/pieces.h"
+
+#include <lz4.h>
+#include <lz4hc.h>
+#include <xxhash.h>
+#include <zstd.h>
+
+#include <array>
+#include <atomic>
+#include <memory>
+
+#include <mdsio/error.h>
+
+#include "format/endian.h"
+#include "format/hash.h"
+#include "format/text.h"
+
+namespace mdsio {
+namespace {
+
+constexpr int kWindowLog = 20;
+static_assert(kPieceSize == 1 << kWindowLog);
+constexpr std::uint32_t kLz4Stored = 1U << 31;
+
+// Compresses stretches that may stand anywhere in a frame. A frame's first blocks may not: they
+// rely on the repeat offsets that a frame starts with. libzstd's threaded mode drops those for
+// each job after the first, as it cannot know what precedes it. So each piece is the second job
+// of a frame that is then thrown away.
+class ZstdPieces {
+ public:
+  // Nothing if this libzstd has no threads.
+  std::optional<Bytes> compress(int level, Bytes raw) {
+    ZSTD_CCtx* context = context_.get();
+    if (context == nullptr) throw std::bad_alloc();
+    ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
+    if (ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_nbWorkers, 1)) != 0) return {};
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, kWindowLog);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_overlapLog, 1);
+    // A known size keeps the tables of high levels small; a small one would turn threads off.
+    ZSTD_CCtx_setPledgedSrcSize(context, 2 * kPieceSize);
+    run_job("-");
+    return run_job(raw);
+  }
+
+ private:
+  Bytes run_job(Bytes raw) {
+    ZSTD_inBuffer in{raw.data(), raw.size(), 0};
+    ZSTD_outBuffer out{out_.data(), out_.size(), 0};
+    for (std::size_t left = 1; left != 0 || in.pos < in.size;) {
+      left = ZSTD_compressStream2(context_.get(), &out, &in, ZSTD_e_flush);
+      if (ZSTD_isError(left) != 0) throw Error(cat("zstd failed: ", ZSTD_getErrorName(left)));
+    }
+    return {out_.data(), out.pos};
+  }
+
+  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), ZSTD_freeCCtx};
+  Buffer out_{ZSTD_compressBound(kPieceSize)};
+};
+
+// The whole file depends on how libzstd treats jobs, which it does not promise. So pieces that
+// invite every shortcut (the starting repeat offsets, earlier bytes, earlier tables) are put
+// together in another order than they were made in, and must read back.
+bool zstd_passes_trial(int level) {
+  std::vector<std::string> samples;
+  for (const std::string_view period : {"-", "abcd", "12345678", "a longer phrase, "}) {
+    std::string& text = samples.emplace_back();
+    for (int i = 0; i < 600; ++i) text += i % 97 == 96 ? cat(i) : std::string(period);
+  }
+  ZstdPieces compressor;
+  std::string raw;
+  std::string blocks;
+  for (std::size_t i = 0; i < 2 * samples.size(); ++i) {
+    const std::string& text = samples[i % samples.size()];
+    const auto piece = compressor.compress(level, text);
+    if (!piece) return false;
+    raw.insert(0, text);
+    blocks.insert(0, *piece);
+  }
+  const std::string file =
+      cat(frame_header(Codec::Kind::kZstd, raw.size()), blocks, frame_end(Codec::Kind::kZstd));
+  std::string back(raw.size(), '\0');
+  return ZSTD_decompress(back.data(), back.size(), file.data(), file.size()) == raw.size() &&
+         back == raw;
+}
+
+Bytes compress_lz4(int level, Bytes raw) {
+  thread_local Buffer out(4 + kPieceSize);
+  const int size = static_cast<int>(raw.size());
+  char* block = out.data() + 4;
+  const int packed = level < LZ4HC_CLEVEL_MIN
+                         ? LZ4_compress_default(raw.data(), block, size, size - 1)
+                         : LZ4_compress_HC(raw.data(), block, size, size - 1, level);
+  if (packed == 0) raw.copy(block, size);
+  put<std::uint32_t>(out.data(), packed == 0 ? size | kLz4Stored : packed);
+  return {out.data(), 4 + static_cast<std::size_t>(packed == 0 ? size : packed)};
+}
+
+bool decompress_zstd(Bytes zip, std::span<char> out) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                                  ZSTD_freeDCtx);
+  thread_local Buffer frame;
+  if (!context) throw std::bad_alloc();
+  frame.resize(0);
+  frame.append(frame_header(Codec::Kind::kZstd, out.size()));
+  frame.append(zip);
+  frame.append(frame_end(Codec::Kind::kZstd));
+  return ZSTD_decompressDCtx(context.get(), out.data(), out.size(), frame.data(), frame.size()) ==
+         out.size();
+}
+
+bool decompress_lz4(Bytes zip, std::span<char> out) {
+  if (zip.size() < 4 || zip.size() > 4 + kPieceSize) return false;
+  const auto word = load<std::uint32_t>(zip.data());
+  const Bytes block = zip.substr(4);
+  if ((word & ~kLz4Stored) != block.size()) return false;
+  if ((word & kLz4Stored) != 0) {
+    return block.size() == out.size() && block.copy(out.data(), out.size()) == out.size();
+  }
+  const int size = static_cast<int>(out.size());
+  return LZ4_decompress_safe(block.data(), out.data(), static_cast<int>(block.size()), size) ==
+         size;
+}
+
+}  // namespace
+
+bool writes_pieces(Codec codec) {
+  if (codec.kind != Codec::Kind::kZstd) return codec.kind == Codec::Kind::kLz4;
+  enum Trial : char { kUntried, kPassed, kFailed };
+  static std::array<std::atomic<Trial>, 23> trials;
+  std::atomic<Trial>& trial = trials.at(codec.level);
+  if (trial == kUntried) trial = zstd_passes_trial(codec.level) ? kPassed : kFailed;
+  return trial == kPassed;
+}
+
+std::string frame_header(Codec::Kind kind, std::uint64_t raw_bytes) {
+  std::string header;
+  if (kind == Codec::Kind::kZstd) {
+    append_le<std::uint32_t>(header, ZSTD_MAGICNUMBER);
+    header += '\xC0';  // An 8-byte content size; no checksum.
+    header += static_cast<char>((kWindowLog - 10) << 3);
+    append_le(header, raw_bytes);
+  } else {
+    append_le<std::uint32_t>(header, 0x184D2204);
+    header += '\x68';  // Version 1, independent blocks, a content size.
+    header += '\x60';  // Blocks of at most 1 MiB.
+    append_le(header, raw_bytes);
+    header += static_cast<char>(XXH32(&header[4], header.size() - 4, 0) >> 8);
+  }
+  return header;
+}
+
+Bytes frame_end(Codec::Kind kind) {
+  // An empty last block, or lz4's end mark.
+  return kind == Codec::Kind::kZstd ? Bytes("\1\0\0", 3) : Bytes("\0\0\0\0", 4);
+}
+
+Bytes compress_piece(Codec codec, Bytes raw) {
+  if (codec.kind == Codec::Kind::kLz4) return compress_lz4(codec.level, raw);
+  thread_local ZstdPieces compressor;
+  return compressor.compress(codec.level, raw).value();
+}
+
+void decompress_piece(Codec::Kind kind, const Piece& piece, Bytes zip, std::span<char> out) {
+  const bool decoded =
+      kind == Codec::Kind::kZstd ? decompress_zstd(zip, out) : decompress_lz4(zip, out);
+  if (!decoded || checksum({out.data(), out.size()}) != piece.checksum) {
+    throw CorruptData(cat("its piece at byte ", piece.zip_begin,
+                          decoded ? " fails its checksum" : " does not decompress"));
+  }
+}
+
+}  // namespace mdsio

@@ -1,0 +1,18 @@
+// A sample as one line of JSON.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include <mdsio/buffer.h>
+#include <mdsio/schema.h>
+
+namespace mdsio {
+
+/// Appends an object and a newline. Arrays become nested lists, and bytes, images and pickles
+/// become Base64 text. `columns` picks and orders the columns; empty means all.
+/// Throws CorruptData that names the column; `out` is then as it was.
+void append_sample_json(std::string& out, const Schema& schema, Bytes sample,
+                        std::span<const std::size_t> columns = {});
+
+}  // namespace mdsio

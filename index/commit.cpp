@@ -1,0 +1,188 @@
+#include "index/commit.h"
+
+#include <algorithm>
+#include <random>
+
+#include "format/text.h"
+#include "index/index_json.h"
+#include "index/names.h"
+#include "store/access.h"
+#include "store/wait.h"
+
+namespace mdsio {
+namespace {
+
+constexpr std::size_t kLogLength = 1000;
+// The backends retry passing faults themselves, so these are few.
+constexpr int kWriteAttempts = 3;
+constexpr int kRereadAttempts = 3;
+// Each lost race is another writer's progress. This only ends a store that always says "no".
+constexpr int kRefusalsWithoutChange = 10;
+
+void back_off(int attempt) {
+  const unsigned longest = 2U << std::min(attempt, 8);
+  sleep_interruptibly(std::chrono::milliseconds(std::random_device()() % longest));
+}
+
+void log_state(Index& index, std::string id, std::string_view operation) {
+  IndexState& state = index.state;
+  state.log.push_back({.id = std::move(id),
+                       .revision = state.revision,
+                       .time = now(),
+                       .operation = std::string(operation),
+                       .samples = index.samples(),
+                       .lineage = state.lineage});
+  if (state.log.size() > kLogLength) {
+    state.log.erase(state.log.begin(), state.log.end() - kLogLength);
+  }
+}
+
+Draft start_draft(const Snapshot& base, const std::string& id) {
+  Draft draft{.index = base.index, .existed = base.exists(), .commit_id = id};
+  // So that revision 0, the dataset as another tool left it, can still be asked for.
+  if (base.exists() && base.index.state.revision == 0) log_state(draft.index, "", "adopt");
+  ++draft.index.state.revision;
+  return draft;
+}
+
+// Keeps the index that a new lineage replaces, for readers and checkpoints that are still in it.
+void retire_index(Store& store, const Index& old, Draft& draft) {
+  const std::string name = retired_index_name(old.state.revision);
+  const std::string text = serialize_index(old);
+  store.create(name, BytesPayload(text));
+  draft.index.state.retired.push_back({.file = name, .time = now(), .lineage = old.state.lineage});
+}
+
+std::string seal(Store& store, const Snapshot& base, Draft& draft, std::string_view operation) {
+  if (base.exists() && draft.new_lineage) retire_index(store, base.index, draft);
+  if (!base.exists() || draft.new_lineage) draft.index.state.lineage = new_lineage();
+  log_state(draft.index, draft.commit_id, operation);
+  std::string text = serialize_index(draft.index);
+  if (text.size() > kMaxIndexBytes) {
+    throw InvalidArgument(
+        cat(store.url(kIndexName), ": the index would pass the limit of 4 GiB. Use larger shards"));
+  }
+  return text;
+}
+
+[[noreturn]] void throw_unknown(const Store& store, const std::string& id, std::string_view why) {
+  throw UnknownOutcome(cat(store.url(), ": it is unknown whether commit ", id, " was published: ",
+                           why, ". Look for it with `mds log` before you write the samples again"));
+}
+
+std::string last_commit(const Index& index) {
+  return index.state.log.empty() ? "" : index.state.log.back().id;
+}
+
+// Reads the index again and says whether it holds the commit that was tried as `revision`.
+bool has_landed(Store& store, Snapshot& snapshot, const std::string& id, std::uint64_t revision) {
+  const auto before = snapshot.version;
+  const std::string base_id = last_commit(snapshot.index);
+  for (int attempt = 1;; ++attempt) {
+    try {
+      snapshot = load_snapshot(store);
+      const auto& log = snapshot.index.state.log;
+      const auto entry = std::ranges::find(log, revision, &LogEntry::revision);
+      if (entry != log.end() && entry->id == id) {
+        store.sync(kIndexName);
+        return true;
+      }
+      const bool unmoved = !base_id.empty() && last_commit(snapshot.index) == base_id;
+      const bool made_by_another_tool = !before && log.empty();
+      if (entry != log.end() || snapshot.version == before || unmoved || made_by_another_tool) {
+        return false;
+      }
+      break;
+    } catch (const StoreError& error) {
+      if (attempt == kRereadAttempts) throw_unknown(store, id, error.what());
+      back_off(attempt);
+    }
+  }
+  throw_unknown(store, id, cat("the log no longer reaches back to revision ", revision));
+}
+
+}  // namespace
+
+void Draft::retire(const std::string& file) {
+  index.state.retired.push_back({.file = file, .time = now()});
+}
+
+// 1. Apply the change to the index as last read.
+// 2. Write the result, on condition that the stored index is still that one.
+// 3. Without a clear yes, read the index again. A refusal can answer our own write when a reply
+//    was lost, so only the log can tell: if it has our commit id, we are done.
+// 4. Otherwise start again from what was read. All attempts share the id, and an attempt that is
+//    still on its way can only win instead of the next one, which step 3 then sees.
+bool commit(Store& store, Snapshot& snapshot, std::string_view operation, const Change& change) {
+  const std::string id = random_token(16);
+  int faults = 0;
+  int refusals = 0;
+  for (int attempt = 0;; ++attempt) {
+    check_index_writable(store, snapshot.index);
+    Draft draft = start_draft(snapshot, id);
+    if (!change(draft)) {
+      // What the caller takes as done may be the write of a process that died before syncing.
+      if (snapshot.exists()) store.sync(kIndexName);
+      return false;
+    }
+    const std::string text = seal(store, snapshot, draft, operation);
+    const auto tried = snapshot.version;
+    std::exception_ptr fault;
+    try {
+      auto version = tried ? store.replace(kIndexName, text, *tried)
+                           : store.create(kIndexName, BytesPayload(text));
+      if (version) {
+        snapshot = {std::move(draft.index), std::move(version)};
+        return true;
+      }
+    } catch (const AccessDenied&) {
+      fault = std::current_exception();
+      faults = kWriteAttempts;
+    } catch (const StoreError&) {
+      fault = std::current_exception();
+      ++faults;
+    }
+    back_off(attempt);
+    if (has_landed(store, snapshot, id, draft.index.state.revision)) return true;
+    if (faults >= kWriteAttempts) std::rethrow_exception(fault);
+    refusals = !fault && snapshot.version == tried ? refusals + 1 : 0;
+    if (refusals == kRefusalsWithoutChange) {
+      throw StoreError(
+          cat(store.url(kIndexName),
+              ": the store keeps refusing the write, though the index has not changed"));
+    }
+  }
+}
+
+void check_index_writable(const Store& store, const Index& index) {
+  if (!index.read_only_reason.empty()) {
+    throw InvalidArgument(
+        cat(store.url(kIndexName), ": the index cannot be changed: ", index.read_only_reason));
+  }
+}
+
+// Both times are the store's own, so no writer's clock matters. Whole seconds are compared because
+// stores give finer times in a listing than for one object.
+void check_not_collected(Store& store, const Index& index, std::uint64_t gc_revision,
+                         std::span<const std::string> files) {
+  if (index.state.gc_revision == gc_revision) return;
+  const auto cutoff = std::chrono::floor<std::chrono::seconds>(index.state.gc_cutoff);
+  for (const std::string& file : files) {
+    const auto info = store.stat(file);
+    if (!info || std::chrono::floor<std::chrono::seconds>(info->modified) <= cutoff) {
+      throw Conflict(cat(store.url(file),
+                         ": a gc or an overwrite may have removed this file before its commit. "
+                         "Write its samples again, and give gc a longer grace period"));
+    }
+  }
+}
+
+void check_columns(const Store& store, const Index& index, const Schema& schema) {
+  if (index.shards.empty()) return;
+  const Schema& existing = index.shards.back().config->schema;
+  if (existing.to_columns() == schema.to_columns() || existing == schema) return;
+  throw InvalidArgument(cat(store.url(), ": the columns differ from the dataset's (",
+                            existing.describe(), "): ", existing.describe_difference(schema)));
+}
+
+}  // namespace mdsio

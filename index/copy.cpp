@@ -1,0 +1,88 @@
+#include "index/copy.h"
+
+#include "format/hash.h"
+#include "format/text.h"
+#include "index/commit.h"
+#include "index/names.h"
+#include "store/file.h"
+#include "store/pool.h"
+
+namespace mdsio {
+namespace {
+
+constexpr std::size_t kCopyThreads = 4;
+
+// A shard on its way, in a scratch file.
+class Download final : public Payload {
+ public:
+  Download(Store& store, const FileRecord& record) {
+    MultiHasher hasher(known_hashes(record.hashes));
+    store.read(record.basename, {}, [&](std::uint64_t offset, Bytes bytes) {
+      hasher.update(bytes);
+      file_.write_at(offset, bytes);
+    });
+    try {
+      if (size() != record.bytes) throw CorruptData("its size is not what the index says");
+      hasher.check(record.hashes);
+    } catch (const CorruptData& error) {
+      throw CorruptData(cat(store.url(record.basename), ": the shard is damaged: ", error.what()));
+    }
+  }
+
+  std::uint64_t size() const override { return file_.size(); }
+  void read(Range range, const ByteSink& sink) const override {
+    file_.read(range.offset, range.length, sink);
+  }
+
+ private:
+  File file_ = File::scratch(std::filesystem::temp_directory_path());
+};
+
+std::string hash_of(Store& store, const std::string& key) {
+  const auto hasher = Hasher::create("xxh3_128");
+  store.read(key, {}, [&](std::uint64_t /*offset*/, Bytes bytes) { hasher->update(bytes); });
+  return hasher->hex();
+}
+
+bool is_copy(Store& source, const ShardEntry& shard, Store& target, const ShardEntry& copy) {
+  const FileRecord& a = shard.file();
+  const FileRecord& b = copy.file();
+  return *shard.config == *copy.config && a.bytes == b.bytes && a.hashes == b.hashes &&
+         (!a.hashes.empty() || hash_of(source, a.basename) == hash_of(target, b.basename));
+}
+
+ShardEntry copy_shard(Store& source, ShardEntry shard, Store& target, std::size_t number) {
+  const Download data(source, shard.file());
+  do {
+    name_shard(shard, number, true);
+  } while (!target.create(shard.file().basename, data));
+  return shard;
+}
+
+}  // namespace
+
+void copy_dataset(Store& source, Store& target) {
+  std::vector<ShardEntry> shards = load_existing(source).index.shards;
+  Snapshot snapshot = load_snapshot(target);
+  const Index before = snapshot.index;
+  parallel_for(shards.size(), kCopyThreads, [&](std::size_t i) {
+    const bool have =
+        i < before.shards.size() && is_copy(source, shards[i], target, before.shards[i]);
+    shards[i] = have ? before.shards[i] : copy_shard(source, shards[i], target, i);
+  });
+  commit(target, snapshot, "copy", [&](Draft& draft) {
+    if (draft.index.state.revision != before.state.revision + 1) {
+      throw Conflict(cat(target.url(), ": it changed during the copy. Run the merge again"));
+    }
+    if (draft.existed && shards == before.shards) return false;
+    for (std::size_t i = 0; i < before.shards.size(); ++i) {
+      if (i < shards.size() && shards[i] == before.shards[i]) continue;
+      draft.retire(before.shards[i].file().basename);
+      draft.new_lineage = true;
+    }
+    draft.index.shards = shards;
+    return true;
+  });
+}
+
+}  // namespace mdsio

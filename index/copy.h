@@ -1,0 +1,12 @@
+// Copies a dataset from one store to another.
+#pragma once
+
+#include <mdsio/store.h>
+
+namespace mdsio {
+
+/// Makes `target` hold the samples of `source`, in one commit. Shards that an earlier copy brought
+/// are not copied again, and each new one is checked against its hash.
+void copy_dataset(Store& source, Store& target);
+
+}  // namespace mdsio

@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include <mdsio/gc.h>
+#include <mdsio/warning.h>
+
+#include "format/text.h"
+#include "index/commit.h"
+#include "index/index_json.h"
+#include "index/names.h"
+#include "store/access.h"
+#include "store/pool.h"
+
+namespace mdsio {
+namespace {
+
+using Names = std::unordered_set<std::string>;
+
+constexpr std::size_t kRemoveThreads = 8;
+
+// Adds the files below `prefix` that `index` names, relative to the prefix.
+void add_named(const Index& index, std::string_view prefix, Names& names) {
+  for (const ShardEntry& shard : index.shards) {
+    for (const std::string& name : {shard.raw.basename, shard.file().basename}) {
+      const std::string key = std::filesystem::path(name).lexically_normal();
+      if (key.starts_with(prefix)) names.insert(key.substr(prefix.size()));
+    }
+  }
+}
+
+Names named_above(const Location& dataset, const Store& store, const StorageOptions& options) {
+  Names names;
+  const std::string url =
+      store.local_path({}) ? store.local_path({})->lexically_normal().string() : store.url();
+  for (auto folder = dataset.parent(); folder; folder = folder->parent()) {
+    std::shared_ptr<Store> above;
+    std::optional<Object> text;
+    try {
+      above = folder->open(options);
+      text = above->get(kIndexName, kMaxIndexBytes);
+    } catch (const InvalidArgument&) {
+      break;  // Above the container.
+    } catch (const AccessDenied& error) {
+      warn(cat("an index above the dataset could not be looked for: ", error.what()));
+      break;
+    }
+    // Other programs have files of that name too. A damaged MDS index stops the collection.
+    if (!text || text->data.view().find("\"raw_data\"") == Bytes::npos) continue;
+    std::string prefix = cat(url.substr(above->url().size()), url.ends_with('/') ? "" : "/");
+    prefix.erase(0, prefix.find_first_not_of('/'));
+    add_named(parse_index(text->data, above->url(kIndexName)), prefix, names);
+  }
+  return names;
+}
+
+class Collector {
+ public:
+  Collector(std::vector<ObjectInfo> files, Names named_above, std::chrono::seconds grace)
+      : files_(std::move(files)), named_above_(std::move(named_above)), grace_(grace) {
+    for (const ObjectInfo& file : files_) {
+      if (basename_of(file.key) == kIndexName) datasets_.emplace(folder_of(file.key));
+    }
+  }
+
+  // Chooses the files to remove, and records that in `index`. False if that changes nothing.
+  bool plan(Index& index, GcResult& result) const {
+    result = {};
+    IndexState& state = index.state;
+    Names needed = named_above_;
+    add_named(index, "", needed);
+    std::unordered_map<std::string_view, Time> retired;
+    for (const RetiredFile& file : state.retired) retired[file.file] = file.time;
+
+    for (const ObjectInfo& file : files_) {
+      if (!is_our_name(file.key) || needed.contains(file.key)) continue;
+      const auto retirement = retired.find(file.key);
+      const bool was_committed = retirement != retired.end();
+      // An unknown shard in a subfolder may be that of a part whose first commit is to come.
+      if (was_committed ? in_other_dataset(file.key) : !folder_of(file.key).empty()) continue;
+      if (is_due(was_committed ? retirement->second : file.modified)) {
+        result.files.push_back(file.key);
+        result.bytes += file.size;
+        if (!was_committed) state.gc_cutoff = std::max(state.gc_cutoff, file.modified);
+      } else {
+        ++result.waiting_files;
+        result.waiting_bytes += file.size;
+      }
+    }
+    state.gc_revision = state.revision;
+    const auto forgotten = std::erase_if(state.retired, [&](const RetiredFile& file) {
+      return is_due(file.time) && !named_above_.contains(file.file);
+    });
+    return forgotten != 0 || !result.files.empty();
+  }
+
+ private:
+  // No grace means all, even where another machine's clock is ahead.
+  bool is_due(Time since) const { return grace_.count() == 0 || since <= started_ - grace_; }
+
+  bool in_other_dataset(std::string_view key) const {
+    for (key = folder_of(key); !key.empty(); key = folder_of(key)) {
+      if (datasets_.contains(std::string(key))) return true;
+    }
+    return false;
+  }
+
+  std::vector<ObjectInfo> files_;
+  Names named_above_;
+  Names datasets_;
+  std::chrono::seconds grace_;
+  Time started_ = now();
+};
+
+}  // namespace
+
+// 1. List the files. A shard written later is not in the list, and so is safe.
+// 2. Commit the time of the newest uncommitted shard to be removed. A writer that commits later
+//    sees that cut-off and refuses its older shards; one that commits sooner makes this commit
+//    choose again.
+// 3. Remove the files.
+GcResult collect_garbage(const Location& dataset, const GcOptions& options) {
+  if (options.older_than.count() < 0 || options.older_than > std::chrono::years(1000)) {
+    throw InvalidArgument("the grace period must be between 0 and 1,000 years");
+  }
+  const auto store = dataset.open(options.storage);
+  if (!options.dry_run) store->check_writable(false);
+  auto files = store->list();
+  Snapshot snapshot = load_existing(*store);
+  const Collector collector(std::move(files), named_above(dataset, *store, options.storage),
+                            options.older_than);
+  GcResult result;
+  if (options.dry_run) {
+    collector.plan(snapshot.index, result);
+    return result;
+  }
+  commit(*store, snapshot, "gc", [&](Draft& draft) {
+    if (!draft.existed) throw Conflict(cat(store->url(), ": the index was removed meanwhile"));
+    return collector.plan(draft.index, result);
+  });
+  parallel_for(result.files.size(), store->local_path({}) ? 1 : kRemoveThreads,
+               [&](std::size_t i) { store->remove(result.files[i]); });
+  return result;
+}
+
+}  // namespace mdsio

@@ -1,0 +1,45 @@
+// Makes one dataset of the datasets below a folder, without moving their shards.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <mdsio/store.h>
+
+namespace mdsio {
+
+struct MergeOptions {
+  /// The parts, in order: folders or their index.json. By default all datasets below the root, in
+  /// natural order.
+  std::vector<std::string> parts;
+  /// Copies a part that is outside the root to a folder below it.
+  bool copy = false;
+  /// Passes over folders that have shards but no index, instead of failing.
+  bool skip_incomplete = false;
+  /// Only reports.
+  bool dry_run = false;
+  /// A local folder that gets a copy of the merged index.
+  std::string keep_local;
+  StorageOptions storage;
+};
+
+/// Folders are relative to the root.
+struct MergeResult {
+  std::vector<std::string> parts;
+  std::vector<std::string> added;
+  std::vector<std::string> replaced;  ///< Parts that changed since the last merge.
+  std::vector<std::string> removed;   ///< Folders whose shards are gone.
+  std::vector<std::string> skipped;   ///< Folders that have shards but no index.
+  bool changed = false;
+  std::uint64_t shards = 0;  ///< In the merged dataset.
+  std::uint64_t samples = 0;
+  std::uint64_t revision = 0;
+};
+
+/// Writes root/index.json in one commit. Run again, it adds new parts at the end, replaces the
+/// entries of parts that changed, and keeps what was appended to the root itself.
+/// A fault leaves the index as it was.
+MergeResult merge_index(const Location& root, const MergeOptions& options = {});
+
+}  // namespace mdsio

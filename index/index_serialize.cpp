@@ -1,0 +1,88 @@
+// Writes index.json, laid out as Mosaic's is.
+#include <algorithm>
+
+#include "format/hash.h"
+#include "format/json_text.h"
+#include "format/layout.h"
+#include "format/text.h"
+#include "index/index_json.h"
+#include "index/state_json.h"
+
+namespace mdsio {
+namespace {
+
+void append_file_record(std::string& out, const FileRecord& file) {
+  out += R"({"basename": )";
+  append_json_string(out, file.basename);
+  out.append(R"(, "bytes": )").append(std::to_string(file.bytes)).append(R"(, "hashes": {)");
+  auto hashes = file.hashes.list();
+  std::ranges::sort(hashes);
+  for (const auto& [algorithm, hex] : hashes) {
+    if (out.back() != '{') out += ", ";
+    append_json_string(out, algorithm);
+    out += ": ";
+    append_json_string(out, hex);
+  }
+  out += "}}";
+}
+
+// An entry is its shard's config block with three more keys, all in sorted order.
+class EntryWriter {
+ public:
+  void append(std::string& out, const ShardEntry& shard) {
+    if (shard.config.get() != config_) {
+      config_ = shard.config.get();
+      text_ = config_json(*config_);
+      cut_ = text_.rfind(R"("size_limit")");
+    }
+    out.append(text_, 0, cut_).append(R"("raw_data": )");
+    append_file_record(out, shard.raw);
+    out.append(R"(, "samples": )").append(std::to_string(shard.samples)).append(", ");
+    out.append(text_, cut_, text_.size() - cut_ - 1).append(R"(, "zip_data": )");
+    if (shard.zip) {
+      append_file_record(out, *shard.zip);
+    } else {
+      out += "null";
+    }
+    out += '}';
+  }
+
+ private:
+  const ShardConfig* config_ = nullptr;
+  std::string text_;
+  std::size_t cut_ = 0;
+};
+
+}  // namespace
+
+std::string serialize_index(const Index& index) {
+  std::string out = "{";
+  for (const auto& [key, value] : index.other_keys) {
+    append_json_string(out, key);
+    out += cat(": ", value, ", ");
+  }
+  if (index.state.revision != 0) out += cat(R"("mdsio": )", serialize_state(index), ", ");
+  out += R"("shards": [)";
+  out.reserve(out.size() + 600 * index.shards.size());
+  EntryWriter writer;
+  for (const ShardEntry& shard : index.shards) {
+    if (out.back() != '[') out += ", ";
+    writer.append(out, shard);
+  }
+  out += R"(], "version": 2})";
+  return out;
+}
+
+std::string fingerprint(std::span<const ShardEntry> shards) {
+  const auto hasher = Hasher::create("xxh3_128");
+  EntryWriter writer;
+  std::string text;
+  for (const ShardEntry& shard : shards) {
+    text.clear();
+    writer.append(text, shard);
+    hasher->update(text);
+  }
+  return hasher->hex();
+}
+
+}  // namespace mdsio

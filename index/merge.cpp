@@ -1,0 +1,170 @@
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+#include <mdsio/merge.h>
+#include <mdsio/warning.h>
+
+#include "format/text.h"
+#include "index/commit.h"
+#include "index/mirror.h"
+#include "index/names.h"
+#include "index/parts.h"
+
+namespace mdsio {
+namespace {
+
+using Shards = std::vector<ShardEntry>;
+
+bool same_shards(Shards a, Shards b) {
+  const auto name = [](const ShardEntry& shard) -> const std::string& {
+    return shard.raw.basename;
+  };
+  std::ranges::stable_sort(a, {}, name);
+  std::ranges::stable_sort(b, {}, name);
+  return a == b;
+}
+
+// Works out the merged shard list from the root's own and those of the parts.
+class Merger {
+ public:
+  Merger(Store& root, const FoundParts& found) : root_(root), found_(found) {
+    for (std::size_t i = 0; i < found.parts.size(); ++i) numbers_[found.parts[i].folder] = i;
+  }
+
+  Shards merge(const Shards& old, MergeResult& result) const {
+    std::vector<Shards> old_of_part(found_.parts.size());
+    for (const ShardEntry& shard : old) {
+      if (const auto part = part_of(shard)) old_of_part[*part].push_back(shard);
+    }
+    std::vector<bool> unchanged;
+    for (std::size_t i = 0; i < found_.parts.size(); ++i) {
+      const Part& part = found_.parts[i];
+      unchanged.push_back(same_shards(old_of_part[i], part.index.shards));
+      if (!unchanged[i])
+        (old_of_part[i].empty() ? result.added : result.replaced).push_back(part.folder);
+    }
+
+    Shards merged;
+    std::vector<bool> placed = unchanged;
+    const auto place = [&](std::size_t i) {
+      const Shards& shards = found_.parts[i].index.shards;
+      if (!placed[i]) merged.insert(merged.end(), shards.begin(), shards.end());
+      placed[i] = true;
+    };
+    for (const ShardEntry& shard : old) {
+      const auto part = part_of(shard);
+      if (part && !unchanged[*part]) {
+        place(*part);
+      } else if (part || !is_gone(shard)) {
+        merged.push_back(shard);
+      } else if (const std::string folder(folder_of(shard.raw.basename));
+                 std::ranges::count(result.removed, folder) == 0) {
+        result.removed.push_back(folder);
+      }
+    }
+    for (std::size_t i = 0; i < found_.parts.size(); ++i) place(i);
+    return merged;
+  }
+
+  void check(const Shards& merged) const {
+    std::unordered_set<std::string_view> names;
+    const ShardConfig* checked = nullptr;
+    for (const ShardEntry& shard : merged) {
+      if (!names.insert(shard.file().basename).second) {
+        throw CorruptData(
+            cat(root_.url(shard.file().basename), ": an index names this shard twice"));
+      }
+      if (std::exchange(checked, shard.config.get()) == shard.config.get()) continue;
+      const Schema& first = merged.front().config->schema;
+      if (first == checked->schema) continue;
+      throw InvalidArgument(cat(url_of_part(shard), ": its columns differ from those of ",
+                                url_of_part(merged.front()), " (", first.describe(),
+                                "): ", first.describe_difference(checked->schema)));
+    }
+  }
+
+ private:
+  std::optional<std::size_t> part_of(const ShardEntry& shard) const {
+    for (auto folder = folder_of(shard.raw.basename); !folder.empty(); folder = folder_of(folder)) {
+      if (const auto found = numbers_.find(folder); found != numbers_.end()) return found->second;
+    }
+    return std::nullopt;
+  }
+
+  std::string url_of_part(const ShardEntry& shard) const {
+    const auto part = part_of(shard);
+    return root_.url(part ? found_.parts[*part].folder : folder_of(shard.raw.basename));
+  }
+
+  // Only a whole folder counts as gone: one missing shard is damage, not a part that was removed.
+  bool is_gone(const ShardEntry& shard) const {
+    const std::string folder(folder_of(shard.file().basename));
+    if (folder.empty() || found_.sizes.contains(shard.file().basename)) return false;
+    auto [known, fresh] = gone_.try_emplace(folder);
+    if (fresh) known->second = root_.list(folder + '/').empty();
+    return known->second;
+  }
+
+  Store& root_;
+  const FoundParts& found_;
+  std::map<std::string, std::size_t, std::less<>> numbers_;
+  mutable std::map<std::string, bool> gone_;
+};
+
+void check_found(const Store& root, const FoundParts& found, const MergeOptions& options) {
+  if (!found.incomplete.empty() && !options.skip_incomplete) {
+    throw InvalidArgument(cat(
+        root.url(found.incomplete.front()), ": this folder has shards but no index.json",
+        found.incomplete.size() > 1 ? cat(", and so have ", found.incomplete.size() - 1, " more")
+                                    : "",
+        ". Let its writer finish, or pass over it with --skip-incomplete (skip_incomplete=True)"));
+  }
+  if (found.parts.empty()) {
+    throw NotFound(
+        cat(root.url(), ": there is nothing to merge: no folder below has an index.json"));
+  }
+}
+
+}  // namespace
+
+MergeResult merge_index(const Location& root, const MergeOptions& options) {
+  const auto store = root.open(options.storage);
+  Snapshot snapshot = load_snapshot(*store);
+  if (!options.dry_run) store->check_writable(!snapshot.exists());
+  const FoundParts found = find_parts(store, snapshot.index, options);
+  check_found(*store, found, options);
+  const auto mirror =
+      options.keep_local.empty() || options.dry_run ? nullptr : Location(options.keep_local).open();
+  if (mirror) check_mirror(*mirror, snapshot.index);
+
+  const Merger merger(*store, found);
+  MergeResult result;
+  const Change change = [&](Draft& draft) {
+    result = {.skipped = found.incomplete};
+    for (const Part& part : found.parts) result.parts.push_back(part.folder);
+    const Shards& old = draft.index.shards;
+    Shards merged = merger.merge(old, result);
+    result.changed = !draft.existed || merged != old;
+    if (result.changed) merger.check(merged);
+    draft.new_lineage = std::ranges::mismatch(old, merged).in1 != old.end();
+    draft.index.shards = std::move(merged);
+    result.shards = draft.index.shards.size();
+    result.samples = draft.index.samples();
+    return result.changed;
+  };
+  if (options.dry_run) {
+    Draft draft{.index = snapshot.index, .existed = snapshot.exists()};
+    change(draft);
+  } else {
+    commit(*store, snapshot, "merge", change);
+  }
+  if (mirror) write_mirror(*mirror, snapshot.index);
+  result.revision = snapshot.index.state.revision;
+  for (const std::string& folder : result.removed) {
+    warn(cat(store->url(folder), ": this folder is gone, so the merge leaves its samples out"));
+  }
+  return result;
+}
+
+}  // namespace mdsio

@@ -1,0 +1,33 @@
+#include "index/mirror.h"
+
+#include <algorithm>
+
+#include "format/text.h"
+#include "index/index_json.h"
+#include "index/snapshot.h"
+
+namespace mdsio {
+
+void check_mirror(Store& mirror, const Index& index) {
+  const Snapshot copy = load_snapshot(mirror);
+  const std::string& lineage = copy.index.state.lineage;
+  if (!copy.exists() || lineage == index.state.lineage || copy.index.shards == index.shards ||
+      std::ranges::count(index.state.log, lineage, &LogEntry::lineage) != 0) {
+    return;
+  }
+  throw AlreadyExists(cat(mirror.url(),
+                          ": this folder holds another dataset, whose index keep_local",
+                          " would replace. Choose another folder"));
+}
+
+void write_mirror(Store& mirror, const Index& index) {
+  const std::string text = serialize_index(index);
+  for (bool written = false; !written;) {
+    const auto old = mirror.get(kIndexName, kMaxIndexBytes);
+    written = (old ? mirror.replace(kIndexName, text, old->version)
+                   : mirror.create(kIndexName, BytesPayload(text)))
+                  .has_value();
+  }
+}
+
+}  // namespace mdsio

@@ -1,0 +1,14 @@
+// A local copy of a remote dataset's index, as Mosaic's keep_local leaves one.
+#pragma once
+
+#include <mdsio/index.h>
+
+namespace mdsio {
+
+/// Throws AlreadyExists if `mirror` holds a dataset that is not a state of `index`.
+void check_mirror(Store& mirror, const Index& index);
+
+/// Writes `index` to `mirror`, over any index there.
+void write_mirror(Store& mirror, const Index& index);
+
+}  // namespace mdsio

@@ -1,0 +1,79 @@
+#include "index/names.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "format/codec.h"
+#include "format/text.h"
+#include "store/access.h"
+#include "store/local_store.h"
+
+namespace mdsio {
+namespace {
+
+constexpr std::size_t kTokenDigits = 12;
+
+std::vector<std::string_view> split_at_dots(std::string_view name) {
+  std::vector<std::string_view> parts;
+  for (std::size_t dot = 0; dot != std::string_view::npos; name.remove_prefix(dot + 1)) {
+    dot = name.find('.');
+    parts.push_back(name.substr(0, dot));
+  }
+  return parts;
+}
+
+bool is_number(std::string_view part) {
+  return !part.empty() && part.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_token(std::string_view part) {
+  return part.size() == kTokenDigits &&
+         part.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool is_codec_suffix(std::string_view part) {
+  constexpr std::string_view kSuffixes[] = {"zstd", "lz4", "gz", "bz2", "br", "snappy"};
+  return std::ranges::find(kSuffixes, part) != std::end(kSuffixes);
+}
+
+}  // namespace
+
+void name_shard(ShardEntry& shard, std::uint64_t number, bool with_token) {
+  const std::string digits = cat(number);
+  shard.raw.basename = cat("shard.", std::string(5 - std::min<std::size_t>(digits.size(), 5), '0'),
+                           digits, with_token ? '.' + random_token(kTokenDigits) : "", ".mds");
+  if (shard.zip) {
+    shard.zip->basename =
+        cat(shard.raw.basename, '.', Codec::parse(shard.config->compression).suffix());
+  }
+}
+
+std::string retired_index_name(std::uint64_t revision) {
+  return cat("index.", revision, '.', random_token(kTokenDigits), ".old");
+}
+
+bool is_shard_name(std::string_view key) {
+  auto parts = split_at_dots(basename_of(key));
+  if (is_codec_suffix(parts.back())) parts.pop_back();
+  return (parts.size() == 3 || (parts.size() == 4 && is_token(parts[2]))) && parts[0] == "shard" &&
+         is_number(parts[1]) && parts[1].size() >= 5 && parts.back() == "mds";
+}
+
+bool is_our_name(std::string_view key) {
+  const std::string_view name = basename_of(key);
+  if (is_shard_name(name) || (name.starts_with('.') && name.ends_with(kTemporarySuffix))) {
+    return true;
+  }
+  const auto parts = split_at_dots(name);
+  return parts.size() == 4 && parts[0] == "index" && is_number(parts[1]) && is_token(parts[2]) &&
+         parts[3] == "old";
+}
+
+std::string_view folder_of(std::string_view key) {
+  const std::size_t slash = key.rfind('/');
+  return key.substr(0, slash == std::string_view::npos ? 0 : slash);
+}
+
+std::string_view basename_of(std::string_view key) { return key.substr(key.rfind('/') + 1); }
+
+}  // namespace mdsio

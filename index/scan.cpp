@@ -1,0 +1,62 @@
+#include "index/scan.h"
+
+#include "format/codec.h"
+#include "format/hash.h"
+#include "format/layout.h"
+#include "format/text.h"
+#include "store/wait.h"
+
+namespace mdsio {
+namespace {
+
+std::vector<std::string> hashes_to_check(const FileRecord& file, HashCheck check) {
+  auto names = known_hashes(file.hashes);
+  if (check == HashCheck::kQuickest && !names.empty()) names.resize(1);
+  return names;
+}
+
+void check_size(std::uint64_t size, const FileRecord& file, std::string_view verb) {
+  if (size != file.bytes) {
+    throw CorruptData(cat("it ", verb, ' ', size, " bytes, but the index says ", file.bytes));
+  }
+}
+
+}  // namespace
+
+void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample,
+                HashCheck hashes) {
+  const FileRecord& file = shard.file();
+  try {
+    MultiHasher file_hasher(hashes_to_check(file, hashes));
+    MultiHasher raw_hasher(shard.zip ? hashes_to_check(shard.raw, hashes)
+                                     : std::vector<std::string>());
+    ShardScanner scanner(shard.samples, on_sample);
+    std::uint64_t file_size = 0;
+    std::uint64_t raw_size = 0;
+    const auto decompressor = make_decompressor(Codec::parse(shard.config->compression).kind,
+                                                shard.raw.bytes, [&](Bytes raw) {
+                                                  raw_size += raw.size();
+                                                  raw_hasher.update(raw);
+                                                  scanner.write(raw);
+                                                });
+    store.read(file.basename, {}, [&](std::uint64_t /*offset*/, Bytes bytes) {
+      check_interrupt();
+      file_size += bytes.size();
+      if (file_size > file.bytes) {
+        throw CorruptData(cat("it has more than the ", file.bytes, " bytes that the index says"));
+      }
+      file_hasher.update(bytes);
+      decompressor->write(bytes);
+    });
+    check_size(file_size, file, "has");
+    file_hasher.check(file.hashes);
+    decompressor->finish();
+    check_size(raw_size, shard.raw, "decompresses to");
+    raw_hasher.check(shard.raw.hashes);
+    scanner.finish();
+  } catch (const CorruptData& error) {
+    throw CorruptData(cat(store.url(file.basename), ": the shard is damaged: ", error.what()));
+  }
+}
+
+}  // namespace mdsio

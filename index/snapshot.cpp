@@ -1,0 +1,100 @@
+#include "index/snapshot.h"
+
+#include <algorithm>
+
+#include "format/hash.h"
+#include "format/text.h"
+#include "index/index_json.h"
+#include "store/access.h"
+
+namespace mdsio {
+namespace {
+
+constexpr std::size_t kLineageDigits = 16;
+
+// Nothing for a missing or short file: that is for whoever reads the shard to report.
+std::string last_bytes(Store& store, const FileRecord& file) {
+  const std::uint64_t length = std::min<std::uint64_t>(file.bytes, 4096);
+  try {
+    return std::string(read_range(store, file.basename, {file.bytes - length, length}).view());
+  } catch (const NotFound&) {
+    return {};
+  } catch (const CorruptData&) {
+    return {};
+  }
+}
+
+// Without hashes two datasets can have the same index, so then some of the data counts too.
+std::string derive_lineage(Store& store, const std::vector<ShardEntry>& shards) {
+  std::string text = fingerprint(shards);
+  if (std::ranges::any_of(shards,
+                          [](const ShardEntry& shard) { return shard.raw.hashes.empty(); })) {
+    text += last_bytes(store, shards.front().file());
+    if (shards.size() > 1) text += last_bytes(store, shards.back().file());
+  }
+  return hash_hex("xxh3_128", text).substr(0, kLineageDigits);
+}
+
+std::optional<std::vector<ShardEntry>> first_samples(const Index& index, std::uint64_t samples) {
+  auto end = index.shards.begin();
+  std::uint64_t held = 0;
+  while (held < samples && end != index.shards.end()) held += (end++)->samples;
+  if (held < samples) return std::nullopt;
+  return std::vector(index.shards.begin(), end);
+}
+
+}  // namespace
+
+std::uint64_t Index::samples() const {
+  std::uint64_t total = 0;
+  for (const ShardEntry& shard : shards) total += shard.samples;
+  return total;
+}
+
+std::string new_lineage() { return random_token(kLineageDigits); }
+
+Snapshot load_snapshot(Store& store) {
+  auto object = store.get(kIndexName, kMaxIndexBytes);
+  if (!object) return {};
+  Snapshot snapshot{parse_index(object->data, store.url(kIndexName)), std::move(object->version)};
+  Index& index = snapshot.index;
+  if (index.state.lineage.empty()) index.state.lineage = derive_lineage(store, index.shards);
+  return snapshot;
+}
+
+Snapshot load_existing(Store& store) {
+  Snapshot snapshot = load_snapshot(store);
+  if (!snapshot.exists()) {
+    throw NotFound(cat(store.url(), ": there is no dataset here: ", kIndexName, " is missing"));
+  }
+  return snapshot;
+}
+
+Index read_index(const Location& dataset, const StorageOptions& options) {
+  return load_existing(*dataset.open(options)).index;
+}
+
+Pin pin_of_revision(const Store& store, const Index& index, std::uint64_t revision) {
+  const IndexState& state = index.state;
+  if (revision == state.revision) return {state.lineage, index.samples()};
+  for (const LogEntry& entry : state.log) {
+    if (entry.revision == revision) return {entry.lineage, entry.samples};
+  }
+  throw InvalidArgument(cat(store.url(), ": there is no revision ", revision, "; the log has ",
+                            state.log.empty() ? 0 : state.log.front().revision, " to ",
+                            state.revision));
+}
+
+std::optional<std::vector<ShardEntry>> shards_at(Store& store, const Index& current,
+                                                 const Pin& pin) {
+  if (pin.lineage == current.state.lineage) return first_samples(current, pin.samples);
+  for (const RetiredFile& retired : current.state.retired) {
+    if (retired.lineage.empty() || retired.lineage != pin.lineage) continue;
+    if (const auto old = store.get(retired.file, kMaxIndexBytes)) {
+      return first_samples(parse_index(old->data, store.url(retired.file)), pin.samples);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace mdsio

@@ -1,0 +1,17 @@
+// The value of the key "mdsio" to and from text. docs/format.md describes it.
+#pragma once
+
+#include <string>
+
+#include <mdsio/index.h>
+
+namespace mdsio {
+
+inline constexpr std::uint64_t kStateVersion = 1;
+
+/// Sets the state of `index`, whose shards are read already, or its read_only_reason where the
+/// version is newer. A state made for another shard list is ignored. Throws CorruptData.
+void parse_state(std::string_view text, Index& index);
+std::string serialize_state(const Index& index);
+
+}  // namespace mdsio

@@ -1,0 +1,45 @@
+"""The exceptions that mdsio raises. Each is also the built-in one that callers would expect."""
+
+
+class Error(Exception):
+    """The base of all of them."""
+
+
+class InvalidArgument(Error, ValueError):
+    """A wrong setting or call."""
+
+
+class InvalidValue(InvalidArgument):
+    """A value that its column cannot hold. The sample is not written; the writer stays usable."""
+
+
+class OutOfRange(InvalidArgument, IndexError):
+    """A sample number past the end."""
+
+
+class CorruptData(Error, ValueError):
+    """Stored bytes that are damaged, or that are not MDS."""
+
+
+class Conflict(Error, RuntimeError):
+    """Another writer's change rules this one out. Nothing was published."""
+
+
+class StoreError(Error, OSError):
+    """A disk or a service failed or refused."""
+
+
+class NotFound(StoreError, FileNotFoundError):
+    """A dataset or a shard is missing."""
+
+
+class AlreadyExists(StoreError, FileExistsError):
+    """A dataset is in the way."""
+
+
+class AccessDenied(StoreError, PermissionError):
+    """Credentials are missing or were refused."""
+
+
+class UnknownOutcome(StoreError):
+    """A commit may or may not have been published. The dataset is whole either way."""

@@ -1,0 +1,58 @@
+"""Merging the datasets below a folder."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from . import _arguments, _core
+from .errors import InvalidArgument
+
+
+def _part(part: Any, root_is_remote: bool) -> str:
+    """Of a pair (local, remote), the copy that is where the root is."""
+    url, local = _arguments.split_out(part)
+    return local if local and not root_is_remote and os.path.exists(local) else url
+
+
+def merge_index(
+    *args: Any,
+    copy: bool = False,
+    skip_incomplete: bool = False,
+    dry_run: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+    **kwargs: Any,
+) -> dict[str, Any]:
+    """Writes one index.json over several datasets, and reports what changed.
+
+    ``merge_index(out, keep_local=True, download_timeout=60)`` merges every dataset below `out`, in
+    natural order. ``merge_index(index_file_urls, out, ...)`` merges those in the list, given as
+    folders or index files, in that order. `out` is a folder, a URL, or a pair (local folder, URL),
+    whose folder gets a copy of the index if `keep_local`. Nothing is ever deleted.
+
+    Args:
+        copy: Copy a part that is outside `out` to a folder below it.
+        skip_incomplete: Pass over folders that have shards but no index, instead of failing.
+        dry_run: Only report.
+        storage_options: Endpoint and credentials.
+    """
+    names = ["out", "keep_local", "download_timeout"]
+    if "index_file_urls" in kwargs or (args and isinstance(args[0], list)):
+        names.insert(0, "index_file_urls")
+    given = dict(zip(names, args, strict=False))
+    if len(args) > len(names) or given.keys() & kwargs.keys() or kwargs.keys() - set(names):
+        raise InvalidArgument(f"merge_index takes {', '.join(names)}, each once")
+    given.update(kwargs)
+    if not given.get("out"):
+        raise InvalidArgument("merge_index needs out, the folder or URL above the parts")
+    if "index_file_urls" in given and not given["index_file_urls"]:
+        raise InvalidArgument("there is nothing to merge: the list of parts is empty")
+
+    root, local = _arguments.split_out(given["out"])
+    parts = [_part(part, "://" in root) for part in given.get("index_file_urls", [])]
+    storage = _arguments.storage(
+        {"timeout": given.get("download_timeout"), **(storage_options or {})}
+    )
+    mirror = local if given.get("keep_local", True) and local != root else ""
+    return _core.merge_index(
+        root, parts, mirror, bool(copy), bool(skip_incomplete), bool(dry_run), storage
+    )

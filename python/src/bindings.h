@@ -1,0 +1,16 @@
+// The parts of the extension module, one source file each.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace mdsio::python {
+
+namespace nb = nanobind;
+
+/// Exceptions, warnings, Ctrl-C and the GIL. Comes first.
+void bind_host(nb::module_& module);
+void bind_writer(nb::module_& module);
+void bind_merge(nb::module_& module);
+void bind_commands(nb::module_& module);
+
+}  // namespace mdsio::python

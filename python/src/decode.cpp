@@ -1,0 +1,151 @@
+#include "python/src/decode.h"
+
+#include <nanobind/stl/string.h>
+
+#include <array>
+
+#include <mdsio/error.h>
+
+#include "format/decode.h"
+#include "format/endian.h"
+#include "format/text.h"
+#include "python/src/numpy.h"
+
+namespace mdsio::python {
+namespace {
+
+using Kind = Encoding::Kind;
+
+PyObject* make_bytes(Bytes bytes) {
+  return PyBytes_FromStringAndSize(bytes.data(), static_cast<Py_ssize_t>(bytes.size()));
+}
+
+PyObject* make_scalar(DType type, Bytes bytes) {
+  PyArray_Descr* descr = PyArray_DescrFromType(numpy_type(type));
+  alignas(8) std::array<char, 8> aligned{};
+  bytes.copy(aligned.data(), aligned.size());
+  PyObject* scalar = PyArray_Scalar(aligned.data(), descr, nullptr);
+  Py_DECREF(descr);
+  return scalar;
+}
+
+PyObject* make_array(const Encoding& encoding, Bytes bytes) {
+  static Array array;  // Under the GIL, and so that its shape needs no allocation.
+  decode_array(encoding, bytes, array);
+  const Bytes data = array.data;
+  PyObject* result = PyArray_SimpleNew(static_cast<int>(array.shape.size()),
+                                       reinterpret_cast<const npy_intp*>(array.shape.data()),
+                                       numpy_type(array.dtype));
+  if (result != nullptr) {
+    data.copy(PyArray_BYTES(reinterpret_cast<PyArrayObject*>(result)), data.size());
+  }
+  return result;
+}
+
+// The helper gets the bytes, or for a list of images a list of them.
+PyObject* decode_in_python(const Encoding& encoding, Bytes bytes) {
+  static PyObject* decode = nullptr;
+  if (decode == nullptr) {
+    decode = nb::getattr(nb::module_::import_("mdsio._encodings"), "decode").release().ptr();
+  }
+  nb::object data;
+  if (encoding.kind >= Kind::kPilList && encoding.kind <= Kind::kJpegArray) {
+    nb::list items;
+    for (const Bytes item : decode_list(encoding, bytes))
+      items.append(nb::bytes(item.data(), item.size()));
+    data = items;
+  } else {
+    data = nb::bytes(bytes.data(), bytes.size());
+  }
+  return PyObject_CallFunction(decode, "sO", encoding.name.c_str(), data.ptr());
+}
+
+PyObject* make_object(const Encoding& encoding, Bytes bytes) {
+  switch (encoding.kind) {
+    case Kind::kBytes:
+      return make_bytes(bytes);
+    case Kind::kStr:
+      return PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), nullptr);
+    case Kind::kInt:
+      return PyLong_FromLongLong(load<std::int64_t>(bytes.data()));
+    case Kind::kScalar:
+      return make_scalar(*encoding.dtype, bytes);
+    case Kind::kArray:
+      return make_array(encoding, bytes);
+    default:
+      return decode_in_python(encoding, bytes);
+  }
+}
+
+}  // namespace
+
+nb::object decode_value(const Column& column, Bytes bytes) {
+  try {
+    if (PyObject* object = make_object(column.encoding, bytes)) return nb::steal(object);
+    const nb::python_error error;
+    if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError) ||
+        error.matches(PyExc_ImportError)) {
+      throw nb::python_error(error);
+    }
+    throw CorruptData(
+        cat(Py_TYPE(error.value().ptr())->tp_name, ": ", nb::str(error.value()).c_str()));
+  } catch (const CorruptData& error) {
+    throw CorruptData(cat("column ", quote(column.name), ": ", error.what()));
+  }
+}
+
+void refuse_unsafe(const Column& column) {
+  if (column.encoding.kind == Kind::kPickle) {
+    throw InvalidArgument(cat("column ", quote(column.name),
+                              " holds pickles, which can run any code. ",
+                              "Pass allow_unsafe_types=True if you trust the dataset"));
+  }
+}
+
+SampleDecoder::SampleDecoder(std::optional<std::vector<std::string>> columns,
+                             bool allow_unsafe_types)
+    : columns_(std::move(columns)), allow_unsafe_types_(allow_unsafe_types) {}
+
+const SampleDecoder::Plan& SampleDecoder::plan_for(const Schema& schema) {
+  for (const auto& plan : plans_) {
+    if (plan->schema == &schema) return *plan;
+  }
+  Plan plan{&schema};
+  const auto add = [&](std::size_t i) {
+    if (!allow_unsafe_types_) refuse_unsafe(schema[i]);
+    PyObject* key = nb::cast(schema[i].name).release().ptr();
+    PyUnicode_InternInPlace(&key);
+    plan.columns.emplace_back(i, nb::steal(key));
+  };
+  if (columns_) {
+    for (const std::string& name : *columns_) {
+      const auto i = schema.find(name);
+      if (!i) {
+        throw InvalidArgument(
+            cat("there is no column ", quote(name), "; the columns are ", schema.describe()));
+      }
+      add(*i);
+    }
+  } else {
+    for (std::size_t i = 0; i < schema.size(); ++i) add(i);
+  }
+  return *plans_.emplace_back(std::make_unique<Plan>(std::move(plan)));
+}
+
+nb::object SampleDecoder::decode(const Schema& schema, Bytes sample) {
+  const Plan& plan = plan_for(schema);
+  // On the stack, because decoding in Python may let another thread in.
+  std::array<Bytes, 8> few;
+  std::vector<Bytes> many(schema.size() > few.size() ? schema.size() : 0);
+  const std::span<Bytes> parts = many.empty() ? std::span<Bytes>(few) : many;
+  split_sample(schema, sample, parts);
+  nb::dict dict;
+  for (const auto& [i, key] : plan.columns) {
+    if (PyDict_SetItem(dict.ptr(), key.ptr(), decode_value(schema[i], parts[i]).ptr()) != 0) {
+      throw nb::python_error();
+    }
+  }
+  return dict;
+}
+
+}  // namespace mdsio::python

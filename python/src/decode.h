@@ -1,0 +1,43 @@
+// Stored samples to Python objects. Needs the GIL.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <mdsio/sample.h>
+
+#include "python/src/bindings.h"
+
+namespace mdsio::python {
+
+/// One column's bytes as the object that Mosaic would give, with a copy of the data. Numbers, text,
+/// bytes and arrays take no Python call. This unpickles: the caller must have allowed it.
+/// Throws CorruptData that names the column.
+nb::object decode_value(const Column& column, Bytes bytes);
+
+/// Throws InvalidArgument if `column` holds pickles.
+void refuse_unsafe(const Column& column);
+
+/// Makes dicts of samples, whose schemas may differ.
+class SampleDecoder {
+ public:
+  /// `columns` are the ones to decode; nothing means all.
+  SampleDecoder(std::optional<std::vector<std::string>> columns, bool allow_unsafe_types);
+
+  /// `schema` must outlive this decoder. Throws CorruptData; the caller adds which sample.
+  nb::object decode(const Schema& schema, Bytes sample);
+
+ private:
+  struct Plan {
+    const Schema* schema;
+    std::vector<std::pair<std::size_t, nb::object>> columns;  // Each with its key.
+  };
+  const Plan& plan_for(const Schema& schema);
+
+  std::optional<std::vector<std::string>> columns_;
+  bool allow_unsafe_types_;
+  std::vector<std::unique_ptr<Plan>> plans_;
+};
+
+}  // namespace mdsio::python

@@ -1,0 +1,20 @@
+#define MDSIO_DEFINE_NUMPY_API
+#include <nanobind/stl/string_view.h>
+
+#include "format/text.h"
+#include "python/src/bindings.h"
+#include "python/src/numpy.h"
+
+NB_MODULE(_core, module) {
+  using namespace mdsio::python;
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  // A daemon thread or a forked worker may rightly end with objects alive.
+  nb::set_leak_warnings(false);
+  module.attr("__version__") = MDSIO_VERSION;
+  module.def("parse_size", mdsio::parse_size);
+  module.def("parse_count", mdsio::parse_count);
+  bind_host(module);
+  bind_writer(module);
+  bind_merge(module);
+  bind_commands(module);
+}

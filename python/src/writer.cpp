@@ -1,0 +1,107 @@
+#include "python/src/writer.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/src/host.h"
+#include "store/wait.h"
+#include "writer/internals.h"
+
+namespace mdsio::python {
+
+WriterOptions writer_options(const nb::dict& settings) {
+  WriterOptions options;
+  const auto take = [&]<class T>(const char* key, T& target) {
+    if (settings.contains(key)) target = nb::cast<T>(settings[key]);
+  };
+  take("columns", options.columns);
+  take("compression", options.compression);
+  take("hashes", options.hashes);
+  take("size_limit", options.size_limit);
+  take("max_samples", options.max_samples);
+  take("job", options.job);
+  take("auto_commit", options.auto_commit);
+  take("keep_local", options.keep_local);
+  take("retry", options.retry);
+  take("max_workers", options.max_workers);
+  std::string mode;
+  std::string tail;
+  take("mode", mode);
+  take("tail", tail);
+  if (!mode.empty()) {
+    options.mode = mode == "create"   ? Mode::kCreate
+                   : mode == "append" ? Mode::kAppend
+                                      : Mode::kOverwrite;
+  }
+  if (tail == "new") options.tail = Tail::kNew;
+  if (settings.contains("local")) options.local = to_location(settings["local"]);
+  if (settings.contains("storage")) options.storage = storage_options(settings["storage"]);
+  if (settings.contains("on_progress")) {
+    options.on_progress = [callback = share(settings["on_progress"])](const WriterProgress& done) {
+      call_python("the progress bar", [&] { (*callback)(done.shards, done.samples, done.bytes); });
+    };
+  }
+  return options;
+}
+
+PyWriter::PyWriter(const std::string& out, const nb::dict& settings) {
+  WriterOptions options = writer_options(settings);
+  blocking([&] { writer_.emplace(out, std::move(options)); });
+  rows_.emplace(writer_->schema());
+}
+
+PyWriter::Turn::Turn(PyWriter& writer) : writer_(writer) {
+  PyThreadState* const thread = PyThreadState_Get();
+  if (writer.owner_ == thread) throw InvalidArgument("the writer was called from within itself");
+  while (writer.owner_ != nullptr) {
+    WriterInternals(*writer.writer_).store();  // Throws after a fork, when the owner is gone.
+    blocking([] { sleep_interruptibly(std::chrono::milliseconds(1)); });
+  }
+  writer.owner_ = thread;
+}
+
+void PyWriter::write(nb::handle sample) {
+  with_writer([&](Writer& writer) {
+    std::span<const Value> row;
+    try {
+      row = rows_->convert(sample);
+    } catch (const InvalidValue& error) {
+      WriterInternals(writer).rethrow_for_sample(error);
+    }
+    writer.write_row(row);
+  });
+}
+
+void bind_writer(nb::module_& module) {
+  using Cursor = std::optional<std::string>;
+  nb::class_<PyWriter>(module, "Writer")
+      .def("__init__",
+           [](PyWriter* self, nb::handle out, const nb::dict& settings) {
+             new (self) PyWriter(to_location(out), settings);
+           })
+      .def("write", &PyWriter::write, nb::arg("sample").none())
+      .def("columns",
+           [](PyWriter& self) {
+             return self.with_writer([](Writer& writer) { return writer.schema().to_columns(); });
+           })
+      .def("resume_from",
+           [](PyWriter& self) { return self.with_writer(std::mem_fn(&Writer::resume_from)); })
+      .def("cursor", [](PyWriter& self) { return self.with_writer(std::mem_fn(&Writer::cursor)); })
+      .def(
+          "commit",
+          [](PyWriter& self, const Cursor& cursor) {
+            self.with_writer([&](Writer& writer) { writer.commit(cursor); });
+          },
+          nb::arg("cursor").none())
+      .def(
+          "finish",
+          [](PyWriter& self, const Cursor& cursor) {
+            self.with_writer([&](Writer& writer) { writer.finish(cursor); });
+          },
+          nb::arg("cursor").none())
+      .def("abort", [](PyWriter& self) { self.with_writer(std::mem_fn(&Writer::abort)); });
+}
+
+}  // namespace mdsio::python

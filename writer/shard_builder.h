@@ -1,0 +1,55 @@
+// Builds the file of one shard. One thread adds and closes; afterwards any one thread may seal.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <mdsio/shard.h>
+
+#include "format/codec.h"
+#include "store/pool.h"
+#include "upload/spool.h"
+
+namespace mdsio {
+
+class PiecePacker;
+
+class ShardBuilder {
+ public:
+  /// With a `pool`, the shard is compressed in pieces on it as it fills.
+  ShardBuilder(std::shared_ptr<const ShardConfig> config, Pool* pool, ChunkPool& chunks,
+               std::filesystem::path spool_folder);
+
+  std::uint64_t samples() const { return ends_.size(); }
+  /// Of the samples alone.
+  std::uint64_t bytes() const { return bytes_; }
+  /// The size of a sample that add() takes without waiting.
+  std::size_t room() const { return raw_->room(); }
+
+  void add(std::span<const Bytes> parts, std::uint64_t size) {
+    for (const Bytes part : parts) raw_->append(part);
+    bytes_ += size;
+    ends_.push_back(static_cast<std::uint32_t>(bytes_));
+  }
+  void close();
+
+  struct Sealed {
+    ShardEntry entry;  ///< Without names.
+    const Payload& file;
+  };
+  /// Compresses what is left and hashes. The file lives as long as this builder.
+  Sealed seal();
+
+ private:
+  std::shared_ptr<const ShardConfig> config_;
+  ChunkPool& chunks_;
+  std::filesystem::path spool_folder_;
+  std::shared_ptr<PiecePacker> packer_;
+  std::shared_ptr<Spool> raw_;
+  std::unique_ptr<Spool> zip_;  // For a codec without pieces.
+  std::vector<std::uint32_t> ends_;
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace mdsio

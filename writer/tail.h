@@ -1,0 +1,17 @@
+// Filling a dataset's last shard: it is written again with new samples after its own.
+#pragma once
+
+#include "writer/stager.h"
+
+namespace mdsio {
+
+/// Copies the samples of `tail` to `stager`, whose shard must be empty, if a sample of
+/// `next_bytes` fits after them. Otherwise returns false and leaves the stager empty.
+bool copy_tail(Store& store, const ShardEntry& tail, const Schema& schema, std::uint64_t next_bytes,
+               Stager& stager);
+
+/// Stores the samples of `shard` but the first `skip` as a new shard.
+ShardEntry restage_without(const std::shared_ptr<Store>& store, const ShardEntry& shard,
+                           std::uint64_t skip, StagerOptions options);
+
+}  // namespace mdsio

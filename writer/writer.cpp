@@ -1,0 +1,327 @@
+#include <algorithm>
+#include <atomic>
+#include <deque>
+
+#include <mdsio/warning.h>
+#include <mdsio/writer.h>
+
+#include "format/encode.h"
+#include "format/text.h"
+#include "store/pool.h"
+#include "store/wait.h"
+#include "writer/internals.h"
+#include "writer/publisher.h"
+#include "writer/stager.h"
+
+namespace mdsio {
+namespace {
+
+// Some stores take one write a second to a name.
+constexpr std::chrono::seconds kAutoCommitInterval{1};
+
+}  // namespace
+
+class Writer::Impl {
+ public:
+  Impl(const Location& out, WriterOptions options)
+      : options_(std::move(options)),
+        publisher_(out, options_),
+        schema_(publisher_.staging().config->schema),
+        encoder_(schema_),
+        values_(schema_.size()),
+        opened_job_(publisher_.job()),
+        may_write_(opened_job_.samples == 0),
+        auto_commit_(!options_.job.empty() && options_.auto_commit) {
+    StagerOptions staging = publisher_.staging();
+    staging.on_cut = [this] { on_cut(); };
+    staging.on_stored = [this](const ShardEntry& shard) { on_stored(shard); };
+    stager_.emplace(publisher_.store(), std::move(staging));
+  }
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  ~Impl() { close(); }
+
+  void write(std::span<const Field> fields) {
+    for (std::size_t i = 0; i < schema_.size(); ++i) {
+      const std::string& name = schema_[i].name;
+      const auto field = std::ranges::find(fields, name, &Field::name);
+      if (field == fields.end()) {
+        rethrow_for_sample(InvalidValue(cat("column ", quote(name), " is missing"), name));
+      }
+      values_[i] = field->value;
+    }
+    if (fields.size() != schema_.size()) check_extra(fields);
+    write_row(values_);
+  }
+
+  void write_row(std::span<const Value> values) {
+    if (!running_.load(std::memory_order_relaxed)) check_may_write();
+    try {
+      const auto parts = encoder_.encode(values);
+      guarded([&] {
+        if (!running_.load(std::memory_order_relaxed)) blocking([&] { begin(parts); });
+        stager_->append(parts);
+      });
+    } catch (const InvalidValue& error) {
+      rethrow_for_sample(error);
+    }
+    ++samples_;
+  }
+
+  const Job& ask() {
+    may_write_ = true;
+    return opened_job_;
+  }
+
+  std::optional<std::string> cursor() {
+    may_write_ = true;
+    return cursor_;
+  }
+
+  void commit(const std::optional<std::string>& cursor, bool last) {
+    if (last && finished_) return;
+    check_open();
+    check_cursor(cursor);
+    blocking([&] {
+      guarded([&] {
+        stager_->cut();
+        const auto lock = lock_publisher();
+        check_open();
+        publish(stager_->take_all(), true, cursor);
+        running_ = false;
+      });
+    });
+    uncommitted_from_ = samples_;
+    if (cursor) cursor_ = cursor;
+    finished_ = last;
+    if (last) close();
+  }
+
+  void close() {
+    running_ = false;
+    blocking([&] {
+      if (committer_) committer_->stop();
+      stager_.reset();
+    });
+  }
+
+  [[noreturn]] void rethrow_for_sample(const InvalidValue& error) const {
+    throw InvalidValue(cat(publisher_.store()->url(), ": sample ", opened_job_.samples + samples_,
+                           ": ", error.what()),
+                       error.column());
+  }
+
+ private:
+  friend class Writer;
+  friend class WriterInternals;
+
+  void check_open() {
+    if (const std::lock_guard lock(mutex_); failure_) std::rethrow_exception(failure_);
+    if (!stager_) {
+      throw InvalidArgument(
+          cat(publisher_.store()->url(), ": the writer is ", finished_ ? "finished" : "aborted"));
+    }
+  }
+
+  void check_may_write() {
+    check_open();
+    if (!may_write_) {
+      throw InvalidArgument(cat(publisher_.store()->url(), ": the job ", quote(options_.job),
+                                " has stored ", opened_job_.samples,
+                                " samples. Ask resume_from or cursor, and skip what is stored"));
+    }
+  }
+
+  void check_extra(std::span<const Field> fields) {
+    for (auto field = fields.begin(); field != fields.end(); ++field) {
+      const std::string name(field->name);
+      if (schema_.find(name)) {
+        if (std::ranges::count(fields.begin(), field, name, &Field::name) == 0) continue;
+        rethrow_for_sample(InvalidValue(cat("column ", quote(name), " is given twice"), name));
+      }
+      if (!std::exchange(warned_of_extra_, true)) warn_of_dropped_key(name);
+    }
+  }
+
+  void check_cursor(const std::optional<std::string>& cursor) const {
+    if (cursor && (options_.job.empty() || options_.auto_commit)) {
+      throw InvalidArgument(
+          "a cursor needs a job with auto_commit off, so that every commit has one");
+    }
+    if (cursor && find_invalid_utf8(*cursor) != std::string::npos) {
+      throw InvalidArgument(cat("the cursor ", quote(*cursor), " is not UTF-8"));
+    }
+    if (!cursor && cursor_ && samples_ != uncommitted_from_) {
+      warn(cat("samples are committed without a cursor, so a rerun of the job ",
+               quote(options_.job), " from its cursor would write them again"));
+    }
+  }
+
+  // Makes any fault of `work` but a refused value stick.
+  template <class Work>
+  void guarded(Work work) {
+    try {
+      work();
+    } catch (const InvalidValue&) {
+      throw;
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      if (!failure_) failure_ = std::current_exception();
+      running_ = false;
+      throw;
+    }
+  }
+
+  std::unique_lock<std::mutex> lock_publisher() {
+    std::unique_lock lock(publisher_mutex_, std::defer_lock);
+    while (!lock.try_lock()) sleep_interruptibly(std::chrono::milliseconds(1));
+    return lock;
+  }
+
+  // Before the first sample, and the first after each commit().
+  void begin(std::span<const Bytes> parts) {
+    std::uint64_t size = 0;
+    for (const Bytes part : parts) size += part.size();
+    const auto lock = lock_publisher();
+    check_open();
+    publisher_.begin(*stager_, options_.tail == Tail::kFill, size);
+    if (auto_commit_ && !committer_)
+      committer_.emplace(1).post([this] { commit_as_shards_land(); });
+    running_ = true;
+  }
+
+  void on_cut() {
+    Mark mark = marker_ ? marker_() : nullptr;
+    const std::lock_guard lock(mutex_);
+    marks_.push_back(std::move(mark));
+  }
+
+  void on_stored(const ShardEntry& shard) {
+    ++progress_.shards;
+    progress_.samples += shard.samples;
+    progress_.bytes += shard.file().bytes;
+    if (options_.on_progress) options_.on_progress(progress_);
+    const std::lock_guard lock(mutex_);
+    has_stored_ = true;
+    stored_.notify_all();
+  }
+
+  // The caller holds the publisher. `all` says that no sample of the writer is left out.
+  void publish(std::vector<ShardEntry> shards, bool all, const std::optional<std::string>& cursor) {
+    std::vector<Mark> marks;
+    {
+      const std::lock_guard lock(mutex_);
+      const auto end = marks_.begin() + static_cast<std::ptrdiff_t>(shards.size());
+      std::move(marks_.begin(), end, std::back_inserter(marks));
+      marks_.erase(marks_.begin(), end);
+    }
+    if (all && marker_) marks.push_back(marker_());
+    std::erase(marks, nullptr);
+    committed_ += publisher_.publish(std::move(shards), marks, cursor);
+  }
+
+  void commit_as_shards_land() {
+    try {
+      for (;; sleep_interruptibly(kAutoCommitInterval)) {
+        {
+          std::unique_lock lock(mutex_);
+          wait_interruptibly(stored_, lock, [&] { return has_stored_; });
+          has_stored_ = false;
+        }
+        // The fault is noted before the publisher is let go, so that no later shard follows a gap.
+        const auto lock = lock_publisher();
+        guarded([&] {
+          check_open();
+          auto shards = stager_->take_stored();
+          if (!shards.empty()) publish(std::move(shards), false, std::nullopt);
+        });
+      }
+    } catch (const std::exception&) {
+      // Ignored: the writer is closing, or its next call throws the fault.
+    }
+  }
+
+  WriterOptions options_;
+  std::mutex publisher_mutex_;
+  Publisher publisher_;
+  const Schema& schema_;
+  SampleEncoder encoder_;
+  std::vector<Value> values_;
+  const Job opened_job_;
+  std::optional<std::string> cursor_ = opened_job_.cursor;
+  const unsigned generation_ = fork_generation();
+  std::function<Mark()> marker_;
+  std::uint64_t samples_ = 0;
+  std::uint64_t uncommitted_from_ = 0;
+  bool may_write_;
+  bool auto_commit_;
+  bool warned_of_extra_ = false;
+  bool finished_ = false;
+  WriterProgress progress_;
+  std::atomic<bool> running_ = false;  // Whether a sample can go straight to the stager.
+  std::atomic<std::uint64_t> committed_ = 0;
+
+  std::mutex mutex_;  // For the four below.
+  std::condition_variable stored_;
+  bool has_stored_ = false;
+  std::deque<Mark> marks_;  // One for each shard that is cut and not published.
+  std::exception_ptr failure_;
+
+  std::optional<Stager> stager_;
+  std::optional<Pool> committer_;
+};
+
+Writer::Writer(const Location& out, WriterOptions options)
+    : impl_(std::make_unique<Impl>(out, std::move(options))) {}
+
+Writer::Writer(Writer&&) noexcept = default;
+
+Writer& Writer::operator=(Writer&& other) noexcept {
+  const Writer old(std::move(*this));
+  impl_ = std::move(other.impl_);
+  return *this;
+}
+
+Writer::~Writer() {
+  if (impl_ && impl_->generation_ != fork_generation()) std::ignore = impl_.release();
+}
+
+Writer::Impl& Writer::impl() const {
+  if (!impl_) throw InvalidArgument("the writer was moved from");
+  if (impl_->generation_ != fork_generation()) {
+    throw InvalidArgument("a writer cannot be used across a fork: open one in each process");
+  }
+  return *impl_;
+}
+
+const Schema& Writer::schema() const { return impl().schema_; }
+void Writer::write(std::span<const Field> fields) { impl().write(fields); }
+void Writer::write_row(std::span<const Value> values) { impl().write_row(values); }
+std::uint64_t Writer::samples() const { return impl().samples_; }
+std::uint64_t Writer::resume_from() { return impl().ask().samples; }
+std::optional<std::string> Writer::cursor() { return impl().cursor(); }
+void Writer::commit(const std::optional<std::string>& cursor) { impl().commit(cursor, false); }
+void Writer::finish(const std::optional<std::string>& cursor) { impl().commit(cursor, true); }
+
+void Writer::abort() {
+  if (impl_ && impl_->generation_ == fork_generation()) impl_->close();
+}
+
+void warn_of_dropped_key(std::string_view key) {
+  warn(cat("the key ", quote(key), " is not a column, so it is dropped, as any others will be"));
+}
+
+Store& WriterInternals::store() const { return *writer_.impl().publisher_.store(); }
+const Index& WriterInternals::opened_index() const { return writer_.impl().publisher_.index(); }
+std::uint64_t WriterInternals::committed_samples() const { return writer_.impl().committed_; }
+
+void WriterInternals::set_marker(std::function<Mark()> mark, bool auto_commit) {
+  writer_.impl().marker_ = std::move(mark);
+  writer_.impl().auto_commit_ = auto_commit;
+}
+
+void WriterInternals::rethrow_for_sample(const InvalidValue& error) const {
+  writer_.impl().rethrow_for_sample(error);
+}
+
+}  // namespace mdsio
