@@ -1,0 +1,245 @@
+// The cache: sharing, bounds, healing, and leaving other people's files alone.
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <thread>
+
+#include "tests/cpp/read/fixture.h"
+
+namespace mdsio::test {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using Cache = ReadTest;
+
+// A count that the children of a fork share.
+class SharedCount {
+ public:
+  SharedCount()
+      : count_(static_cast<std::atomic<std::uint64_t>*>(mmap(
+            nullptr, sizeof *count_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0))) {}
+  ~SharedCount() { munmap(count_, sizeof *count_); }
+  std::atomic<std::uint64_t>& operator*() const { return *count_; }
+
+ private:
+  std::atomic<std::uint64_t>* count_;
+};
+
+TEST_F(Cache, AWarmCacheFetchesNothingEvenFromAnotherPlace) {
+  write(4000, {.compression = "zstd", .max_samples = 2000});
+  const ShardReader cold = remote();
+  read_epoch(cold);
+  EXPECT_EQ(cold.counters().cache_misses, 2);
+  far = std::make_shared<Remote>(folder / "nowhere");
+  const ShardReader warm = remote();
+  read_epoch(warm);
+  EXPECT_EQ(far->requests, 0);
+  EXPECT_EQ(warm.counters().cache_hits, 2);
+}
+
+TEST_F(Cache, FourProcessesFetchEachShardOnce) {
+  for (const char* codec : {"", "zstd", "snappy"}) {
+    fs::remove_all(cache);
+    write(8000, {.compression = codec, .max_samples = 2000, .mode = Mode::kOverwrite});
+    const SharedCount fetched;
+    std::vector<pid_t> children(4);
+    for (pid_t& child : children) {
+      child = spawn([&] {
+        read_epoch(remote(), 4000, {.processes = 4});
+        *fetched += far->bytes;
+      });
+    }
+    for (const pid_t child : children) EXPECT_EQ(await_child(child), 0);
+    EXPECT_GE(*fetched, stored_bytes() * 0.99);
+    EXPECT_LE(*fetched, stored_bytes() * 1.01) << codec;
+  }
+}
+
+TEST_F(Cache, AProcessKilledMidDownloadHoldsNobodyUp) {
+  for (const char* codec : {"zstd", "snappy"}) {
+    fs::remove_all(cache);
+    write(4000, {.compression = codec, .mode = Mode::kOverwrite});
+    const SharedCount is_stuck;
+    const pid_t victim = spawn([&] {
+      far->on_bytes = [&](std::uint64_t served) {
+        if (served > kMiB && ++*is_stuck != 0) std::this_thread::sleep_for(std::chrono::minutes(1));
+      };
+      read_epoch(remote());
+    });
+    for (int i = 0; i < 30'000 && *is_stuck == 0; ++i) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    std::vector<pid_t> others(3);
+    for (pid_t& other : others) other = spawn([&] { read_epoch(remote()); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    kill(victim, SIGKILL);
+    EXPECT_EQ(await_child(victim), -SIGKILL);
+    for (const pid_t other : others) EXPECT_EQ(await_child(other), 0);
+  }
+}
+
+TEST_F(Cache, ACachedShardThatIsCutShortOrChangedIsFetchedAgain) {
+  for (const char* codec : {"", "zstd", "snappy"}) {
+    fs::remove_all(cache);
+    write(2200, {.compression = codec, .mode = Mode::kOverwrite});
+    read_epoch(remote());
+    const fs::path file = cached_files(cache).at(0);
+    const std::uint64_t size = fs::file_size(file);
+    for (const std::uint64_t at : {0UL, 8UL, 16UL, 24UL, 500UL, 1500UL, size / 2, size - 1}) {
+      flip_byte(file, at);
+      read_epoch(remote());
+    }
+    for (const std::uint64_t cut : {size - 1, 0UL}) {
+      fs::resize_file(file, cut);
+      far->bytes = 0;
+      read_epoch(remote());
+      EXPECT_GE(far->bytes, stored_bytes() * 0.99);
+    }
+  }
+}
+
+TEST_F(Cache, OnlyTheDamagedPieceIsFetchedAgain) {
+  write(4000, {.compression = "zstd"});
+  read_epoch(remote());
+  flip_byte(cached_files(cache).at(0), 4 * kMiB);
+  far->requests = far->bytes = 0;
+  read_epoch(remote());
+  EXPECT_EQ(far->requests, 1);
+  EXPECT_LT(far->bytes, stored_bytes() / 6);
+}
+
+TEST_F(Cache, TheFolderMayBeRemovedWhileInUse) {
+  write(4000, {.compression = "zstd"});
+  const ShardReader reader = remote();
+  const Sample held = reader.get(ref(7));
+  fs::remove_all(cache);
+  read_epoch(reader);
+  check(held, 7);
+  EXPECT_EQ(cached_files(cache).size(), 1);
+}
+
+TEST_F(Cache, OtherDataUnderTheSameNameAndSizeIsNotTakenForTheOld) {
+  for (const bool hashed : {true, false}) {
+    WriterOptions options;
+    if (!hashed) options.hashes.emplace();
+    for (const std::uint64_t first : {0, 2001}) {  // Their texts are equally long.
+      fs::remove_all(data);
+      write(10, options, first);
+      fs::last_write_time(shard_path(0), fs::file_time_type() + std::chrono::seconds(first));
+      check(remote().get({.sample = 3}), first + 3);
+    }
+    far->requests = 0;
+    check(remote().get({.sample = 3}), 2004);
+    EXPECT_EQ(far->requests, 0);
+  }
+}
+
+TEST_F(Cache, ItStaysUnderItsLimitAndFetchesNothingTwice) {
+  write(12'000, {.compression = "zstd", .max_samples = 500});
+  for (const std::uint64_t limit : {1'100'000, 9'000'000}) {
+    fs::remove_all(cache);
+    far->bytes = 0;
+    std::atomic<bool> was_over = false;
+    far->on_bytes = [&](std::uint64_t) {
+      // One look is not a moment, but two in a row that are over do not happen by chance.
+      if (cached_bytes(cache) > limit && cached_bytes(cache) > limit) was_over = true;
+    };
+    const ShardReader reader = remote({.cache_limit = limit});
+    read_epoch(reader, 2000);
+    EXPECT_FALSE(was_over);
+    EXPECT_GT(reader.counters().evictions, 0);
+    EXPECT_EQ(far->bytes, stored_bytes());
+  }
+}
+
+TEST_F(Cache, TheLimitCoversTheFoldersOfAllStreams) {
+  write(4000, {.max_samples = 500});
+  StreamShards other = remote_stream();
+  other.cache_folder = folder / "other";
+  const ShardReader reader({remote_stream(), other}, {.cache_limit = 3'200'000});
+  for (std::uint32_t shard = 0; shard < 16; ++shard) {
+    check(reader.get({.shard = shard}), shard % 8 * 500);
+    EXPECT_LE(cached_bytes(cache) + cached_bytes(other.cache_folder), 3'200'000);
+  }
+  EXPECT_EQ(cached_files(other.cache_folder).size(), 3);
+}
+
+TEST_F(Cache, AShardInUseIsNotEvicted) {
+  write(4000, {.max_samples = 500});
+  const Sample held = remote().get(ref(0));
+  const fs::path file = cached_files(cache).at(0);
+  EXPECT_EQ(await_child(spawn([&] { read_epoch(remote({.cache_limit = 3'200'000}), 500); })), 0);
+  EXPECT_TRUE(fs::exists(file));
+  EXPECT_LE(cached_bytes(cache), 3'200'000);
+}
+
+TEST_F(Cache, ALimitTooSmallForAShardSaysWhatToChange) {
+  write(1000, {.compression = "zstd"});
+  EXPECT_ERROR(remote({.cache_limit = kMiB}), InvalidArgument, "Raise cache_limit to");
+  const auto files = files_in(data);
+  read_epoch(local({.cache_limit = 1}));
+  EXPECT_EQ(files_in(data), files);
+}
+
+TEST_F(Cache, OnlyOurOwnFilesAreEvicted) {
+  write(4000, {.max_samples = 500});
+  const std::vector<fs::path> others{cache / "notes.txt", cache / "shard.00000.mds",
+                                     cache / "mdsio-cache-v1/mine.shard",
+                                     cache / "mdsio-cache-v2" / (std::string(32, 'a') + ".shard")};
+  for (const fs::path& path : others) {
+    fs::create_directories(path.parent_path());
+    write_file(path, "mine");
+  }
+  read_epoch(remote({.cache_limit = 2'200'000}), 500);
+  for (const fs::path& path : others) EXPECT_EQ(read_file(path), "mine");
+}
+
+TEST_F(Cache, ACopyOfTheDatasetInLocalIsReadWhereItMatchesAndNeverWrittenTo) {
+  write(1500, {.compression = "zstd", .max_samples = 500});
+  fs::copy(data, cache);
+  flip_byte(cache / shard_path(1).filename(), 100);
+  const auto files = files_in(cache);
+  read_epoch(remote());
+  EXPECT_EQ(far->bytes, (*shards)[1].zip->bytes);
+  EXPECT_EQ(files_in(cache), files);
+  EXPECT_EQ(cached_files(home_cache).size(), 1);
+}
+
+TEST_F(Cache, AFolderThatIsItsOwnLocalIsReadInPlaceAndAnotherIsCopied) {
+  write(100, {});
+  StreamShards stream = local_stream();
+  stream.cache_folder = data / ".";
+  read_epoch({{stream}, {}});
+  EXPECT_THAT(cached_files(home_cache), IsEmpty());
+  stream.cache_folder = cache;
+  read_epoch({{stream}, {}});
+  EXPECT_EQ(cached_files(cache).size(), 1);
+}
+
+TEST_F(Cache, WithoutAUsableFolderReadingGoesOnWithOneWarning) {
+  write(1500, {.compression = "zstd", .max_samples = 500});
+  write_file(cache, "a file");
+  read_epoch(remote());
+  EXPECT_EQ(far->bytes, stored_bytes());
+  EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("reading without the cache")));
+}
+
+TEST_F(Cache, ADiskThatFillsUpDoesNotEndTheEpoch) {
+  write(4000, {.compression = "zstd"});
+  const pid_t child = spawn([&] {
+    const ShardReader reader = remote();
+    reader.get(ref(0));
+    signal(SIGXFSZ, SIG_IGN);
+    const rlimit limit{3 * kMiB, 3 * kMiB};
+    setrlimit(RLIMIT_FSIZE, &limit);
+    read_epoch(reader);
+    if (take_warnings().size() != 1) throw std::logic_error("no warning");
+  });
+  EXPECT_EQ(await_child(child), 0);
+}
+
+}  // namespace
+}  // namespace mdsio::test
