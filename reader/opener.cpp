@@ -60,7 +60,7 @@ ObjectInfo stat_checked(const Origin& origin) {
 ShardEntry Opener::entry_of(std::uint32_t shard) const {
   const std::lock_guard lock(mutex_);
   const auto found = successors_.find(shard);
-  return found != successors_.end() ? found->second : (*table_)[shard];
+  return found != successors_.end() ? found->second.back() : (*table_)[shard];
 }
 
 Origin Opener::origin_of(std::uint32_t shard) const {
@@ -190,7 +190,7 @@ bool Opener::relocate(std::uint32_t shard, const std::string& missing) {
   for (const ShardEntry& entry : *shards) {
     if (at == first && entry.samples >= old.samples && entry.file().basename != missing) {
       const std::lock_guard lock(mutex_);
-      successors_[shard] = entry;
+      successors_[shard].push_back(entry);
       names_.erase(shard);
       return true;
     }

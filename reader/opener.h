@@ -69,7 +69,8 @@ class Opener {
   std::atomic<bool> reported_fault_ = false, reported_excess_ = false;
 
   mutable std::mutex mutex_;
-  std::map<std::uint32_t, ShardEntry> successors_;
+  // The earlier ones stay, so that a schema lives as long as the reader.
+  std::map<std::uint32_t, std::vector<ShardEntry>> successors_;
   std::map<std::uint32_t, std::string> names_;  // Those that cost a request.
   std::chrono::steady_clock::time_point next_wait_;
 };

@@ -1,0 +1,118 @@
+"""A batch's column whose samples differ in size."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from .errors import InvalidArgument, OutOfRange
+
+
+def position(index: SupportsIndex, size: int) -> int:
+    """A sample's position, where a negative one counts from the end."""
+    if isinstance(index, (bool, np.bool_)):
+        raise InvalidArgument("a position cannot be a bool; for a mask use np.flatnonzero(mask)")
+    at = operator.index(index)
+    if not -size <= at < size:
+        raise OutOfRange(f"there is no sample {at} in a batch of {size}")
+    return at % size
+
+
+def column_state(column: _core.BatchColumn) -> tuple[Any, ...]:
+    """The arguments of BatchColumn.from_parts that make `column` again."""
+    layout = column.offsets().tolist(), column.dims(), column.dim_offsets()
+    return column.name, column.encoding, len(column), column.values(), *layout
+
+
+def _unpickle(*state: Any) -> Ragged:
+    return Ragged(_core.BatchColumn.from_parts(*state))
+
+
+class Ragged:
+    """The values of all samples end to end: sample i is `values[offsets[i]:offsets[i + 1]]`.
+
+    A column of arrays keeps its dtype. Any other holds its stored bytes as uint8, which indexing
+    and `to_list()` decode.
+    """
+
+    __slots__ = ("_column",)
+
+    def __init__(self, column: _core.BatchColumn) -> None:
+        self._column = column
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """One dimension, and no copy."""
+        return self._column.values()
+
+    @property
+    def offsets(self) -> NDArray[np.int64]:
+        return self._column.offsets()
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """The number of values in each sample."""
+        return np.diff(self.offsets)
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [tuple(self._column.shape(i)) for i in range(len(self))]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.values.dtype
+
+    @property
+    def encoding(self) -> str:
+        return self._column.encoding
+
+    def __len__(self) -> int:
+        return len(self._column)
+
+    def __getitem__(self, index: SupportsIndex) -> Any:
+        return self._column.item(position(index, len(self)))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.to_list())
+
+    def to_list(self) -> list[Any]:
+        """Each sample's value, as iterating over the dataset gives it. Arrays are not copied."""
+        return self._column.items()
+
+    def padded(self, value: float = 0, length: int | None = None) -> NDArray[Any]:
+        """A new array with each sample at the start of its row, and `value` after it.
+
+        Each axis is as long as in the largest sample. `length` sets the first one instead; a
+        longer sample is an error.
+        """
+        shapes, values = self.shapes, self.values
+        if len({len(shape) for shape in shapes}) > 1:
+            raise InvalidArgument(f"the arrays of {self._column.name!r} differ in their dimensions")
+        room = [max(axis) for axis in zip(*shapes, strict=True)] if shapes else [0]
+        if length is not None:
+            if not room or room[0] > length:
+                raise InvalidArgument(
+                    f"the samples of {self._column.name!r} need the shape {tuple(room)}, "
+                    f"which does not fit length={length}"
+                )
+            room[0] = length
+        if values.dtype.kind != "f":
+            limits = np.iinfo(values.dtype)
+            if not limits.min <= value <= limits.max or value != int(value):
+                raise InvalidArgument(f"{values.dtype} cannot hold the padding value {value}")
+        out = np.full((len(self), *room), value, values.dtype)
+        offsets = self.offsets.tolist()
+        for i, shape in enumerate(shapes):
+            out[(i, *map(slice, shape))] = values[offsets[i] : offsets[i + 1]].reshape(shape)
+        return out
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, column_state(self._column)
+
+    def __repr__(self) -> str:
+        return f"<Ragged: {len(self)} samples of {self.encoding}>"
