@@ -29,7 +29,8 @@ template <Number T>
 nb::object copy_to_array(const std::vector<T>& numbers, DType type = kDTypeOf<T>) {
   const auto size = static_cast<npy_intp>(numbers.size());
   nb::object array = checked(PyArray_SimpleNew(1, &size, numpy_type(type)));
-  std::ranges::copy(numbers, static_cast<T*>(PyArray_DATA(reinterpret_cast<PyArrayObject*>(array.ptr()))));
+  std::ranges::copy(numbers,
+                    static_cast<T*>(PyArray_DATA(reinterpret_cast<PyArrayObject*>(array.ptr()))));
   return array;
 }
 
@@ -38,7 +39,8 @@ nb::object view_of(nb::handle column, DType type, Bytes values, const Shape& sha
   nb::object array = checked(PyArray_SimpleNewFromData(
       static_cast<int>(shape.size()), reinterpret_cast<const npy_intp*>(shape.data()),
       numpy_type(type), const_cast<char*>(values.data())));
-  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), column.inc_ref().ptr()) != 0) {
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()),
+                            column.inc_ref().ptr()) != 0) {
     throw nb::python_error();
   }
   return array;
@@ -48,7 +50,8 @@ nb::object values_of(nb::handle self) {
   const auto& column = nb::cast<const BatchColumn&>(self);
   const Bytes values = column.parts().values;
   Shape shape{column.is_ragged() ? values.size() / size_of(column.dtype()) : column.size()};
-  if (const auto& each = column.encoding().shape) shape.insert(shape.end(), each->begin(), each->end());
+  if (const auto& each = column.encoding().shape)
+    shape.insert(shape.end(), each->begin(), each->end());
   return view_of(self, column.dtype(), values, shape);
 }
 
@@ -96,7 +99,8 @@ BatchColumn from_parts(std::string name, std::string_view encoding, std::size_t 
 // The objects of a list as a Writer would take them, all valid at once.
 class Converted {
  public:
-  Converted(const Column& column, const nb::list& objects) : converters_(objects.size(), ValueConverter(column)) {
+  Converted(const Column& column, const nb::list& objects)
+      : converters_(objects.size(), ValueConverter(column)) {
     for (std::size_t i = 0; i < converters_.size(); ++i) {
       values_.push_back(converters_[i].convert(objects[i]));
     }
@@ -127,7 +131,8 @@ void bind_column(nb::module_& module) {
       .def_prop_ro("encoding", [](const BatchColumn& column) { return column.encoding().name; })
       .def_prop_ro("is_ragged", &BatchColumn::is_ragged)
       .def("values", values_of)
-      .def("offsets", [](const BatchColumn& column) { return copy_to_array(column.parts().offsets); })
+      .def("offsets",
+           [](const BatchColumn& column) { return copy_to_array(column.parts().offsets); })
       .def("dims", [](const BatchColumn& column) { return column.parts().dims; })
       .def("dim_offsets", [](const BatchColumn& column) { return column.parts().dim_offsets; })
       .def("shape", &BatchColumn::shape)
@@ -146,8 +151,10 @@ void bind_batch(nb::module_& module) {
       .def(nb::init<Indices, Streams, std::vector<BatchColumn>>())
       .def("__len__", &Batch::size)
       .def_prop_ro("is_ready", &Batch::is_ready)
-      .def("indices", [](const Batch& batch) { return copy_to_array(batch.indices(), DType::kInt64); })
-      .def("streams", [](const Batch& batch) { return copy_to_array(batch.streams(), DType::kInt32); })
+      .def("indices",
+           [](const Batch& batch) { return copy_to_array(batch.indices(), DType::kInt64); })
+      .def("streams",
+           [](const Batch& batch) { return copy_to_array(batch.streams(), DType::kInt32); })
       .def("names",
            [](const Batch& batch) {
              nb::list names;
@@ -168,16 +175,21 @@ void bind_batch(nb::module_& module) {
            })
       .def("slice", &Batch::slice)
       .def("select_samples",
-           [](const Batch& batch, const Positions& positions) { return batch.select_samples(positions); })
+           [](const Batch& batch, const Positions& positions) {
+             return batch.select_samples(positions);
+           })
       .def("select_columns", &Batch::select_columns)
       .def("select_keys",
            [](const Batch& batch, const std::string& name, const nb::list& keys) {
-             return batch.select_keys(name, Converted({name, batch[name].encoding()}, keys).values());
+             return batch.select_keys(name,
+                                      Converted({name, batch[name].encoding()}, keys).values());
            })
-      .def("reorder", [](const Batch& batch, const Positions& order) { return batch.reorder(order); })
+      .def("reorder",
+           [](const Batch& batch, const Positions& order) { return batch.reorder(order); })
       .def("chunk", &Batch::chunk)
       .def("chunk_by_stream", &Batch::chunk_by_stream)
-      .def_static("concat", [](const std::vector<Batch>& batches) { return Batch::concat(batches); })
+      .def_static("concat",
+                  [](const std::vector<Batch>& batches) { return Batch::concat(batches); })
       .def("union", &Batch::union_with)
       .def("add_columns", &Batch::add_columns);
 }

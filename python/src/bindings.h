@@ -10,6 +10,7 @@ namespace nb = nanobind;
 /// Exceptions, warnings, Ctrl-C and the GIL. Comes first.
 void bind_host(nb::module_& module);
 void bind_writer(nb::module_& module);
+void bind_batch(nb::module_& module);
 void bind_merge(nb::module_& module);
 void bind_commands(nb::module_& module);
 

@@ -15,6 +15,7 @@ NB_MODULE(_core, module) {
   module.def("parse_count", mdsio::parse_count);
   bind_host(module);
   bind_writer(module);
+  bind_batch(module);
   bind_merge(module);
   bind_commands(module);
 }

@@ -13,7 +13,8 @@ using Values = std::vector<Value>;
 const std::vector<std::int16_t> kNumbers{1, 2, 3, 4, 5, 6};
 
 Value array(const Shape& shape, std::size_t count) {
-  return ArrayView{DType::kInt16, {reinterpret_cast<const char*>(kNumbers.data()), 2 * count}, shape};
+  return ArrayView{
+      DType::kInt16, {reinterpret_cast<const char*>(kNumbers.data()), 2 * count}, shape};
 }
 
 template <class T>
@@ -145,7 +146,8 @@ TEST(Batch, UnionAndAddColumnsKeepTheSamples) {
   const Batch left = batch.select_columns({"id", "name"});
   expect_samples(left.union_with(batch.select_columns({"name", "x"})), {0, 1, 2, 3, 4});
   expect_samples(left.add_columns({batch["x"]}), {0, 1, 2, 3, 4});
-  const Batch other_ids = batch.select_columns({}).add_columns({{"id", "int", Values{0, 1, 2, 3, 5}}});
+  const Batch other_ids =
+      batch.select_columns({}).add_columns({{"id", "int", Values{0, 1, 2, 3, 5}}});
   EXPECT_ERROR(batch.union_with(other_ids), InvalidArgument, R"(column "id" different)");
   EXPECT_ERROR(batch.union_with(batch.slice(0, 4)), InvalidArgument, "same samples");
   EXPECT_ERROR(batch.add_columns({batch["x"]}), InvalidArgument, "already has");

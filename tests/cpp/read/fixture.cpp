@@ -112,7 +112,8 @@ SampleRef ReadTest::ref(std::uint64_t index) const {
 std::vector<SampleRef> ReadTest::order(std::size_t window) const {
   std::vector<SampleRef> refs;
   for (std::uint32_t shard = 0; shard < shards->size(); ++shard) {
-    for (std::uint32_t i = 0; i < (*shards)[shard].samples; ++i) refs.push_back({refs.size(), shard, i});
+    for (std::uint32_t i = 0; i < (*shards)[shard].samples; ++i)
+      refs.push_back({refs.size(), shard, i});
   }
   std::mt19937 random(1);
   window = std::min(window, refs.size());
@@ -128,7 +129,8 @@ void ReadTest::check(const Sample& sample, std::uint64_t id) {
   }
 }
 
-void ReadTest::read_epoch(const ShardReader& reader, std::size_t window, FeedOptions options) const {
+void ReadTest::read_epoch(const ShardReader& reader, std::size_t window,
+                          FeedOptions options) const {
   const std::vector<SampleRef> refs = order(window);
   SampleFeed feed(reader, std::make_unique<ListSource>(refs, 4, window), options);
   for (const SampleRef& expected : refs) {

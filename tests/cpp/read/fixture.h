@@ -72,7 +72,9 @@ class ReadTest : public ::testing::Test {
 
   StreamShards local_stream() const;
   StreamShards remote_stream() const;
-  ShardReader local(ReadOptions options = {}) const { return {{local_stream()}, std::move(options)}; }
+  ShardReader local(ReadOptions options = {}) const {
+    return {{local_stream()}, std::move(options)};
+  }
   ShardReader remote(ReadOptions options = {}) const {
     return {{remote_stream()}, std::move(options)};
   }

@@ -92,13 +92,11 @@ TEST_P(Damaged, AFlippedOrMissingByteGivesAnErrorOrTheRightValue) {
   read_epoch(damage.remote ? remote() : local());
 }
 
-INSTANTIATE_TEST_SUITE_P(, Damaged,
-                         ::testing::Values(Damage{"zstd", 2200, false, true},
-                                           Damage{"zstd", 2200, true, false},
-                                           Damage{"lz4", 1500, false, false},
-                                           Damage{"zstd", 100, false, false},
-                                           Damage{"snappy", 100, true, true},
-                                           Damage{"", 100, true, true}));
+INSTANTIATE_TEST_SUITE_P(
+    , Damaged,
+    ::testing::Values(Damage{"zstd", 2200, false, true}, Damage{"zstd", 2200, true, false},
+                      Damage{"lz4", 1500, false, false}, Damage{"zstd", 100, false, false},
+                      Damage{"snappy", 100, true, true}, Damage{"", 100, true, true}));
 
 TEST_F(Shards, ADownloadThatLacksItsHashFailsTheEpochAndIsNotKept) {
   write(2000, {});
@@ -170,7 +168,8 @@ TEST_F(Shards, WithRoomNowhereAnEpochIsStillWholeAndWarnsOnce) {
 TEST_F(Shards, FiveHundredReadersLeaveNoThreadDescriptorOrMapping) {
   write(300, {.max_samples = 100});
   const auto mappings = [&] { return read_file("/proc/self/maps").find(folder.path()); };
-  const auto descriptors = count_entries("/proc/self/fd"), threads = count_entries("/proc/self/task");
+  const auto descriptors = count_entries("/proc/self/fd"),
+             threads = count_entries("/proc/self/task");
   for (int i = 0; i < 500; ++i) {
     SampleFeed feed(i % 2 == 0 ? local() : remote(),
                     std::make_unique<ListSource>(order(), 4, SIZE_MAX));
@@ -230,7 +229,8 @@ TEST_F(Shards, AFaultComesInItsTurnAndStays) {
 TEST_F(Shards, AChildOfAForkReadsWhileItsParentsThreadsRun) {
   write(4000, {.compression = "zstd", .max_samples = 2000});
   for (const ShardReader& reader : {local(), remote()}) {
-    auto feed = std::make_unique<SampleFeed>(reader, std::make_unique<ListSource>(order(), 1, 4000));
+    auto feed =
+        std::make_unique<SampleFeed>(reader, std::make_unique<ListSource>(order(), 1, 4000));
     const Sample held = feed->next()->keep();
     const pid_t child = spawn([&] {
       EXPECT_ERROR(feed->next(), InvalidArgument, "child of a fork");
