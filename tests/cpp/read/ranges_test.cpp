@@ -113,7 +113,7 @@ TEST_F(Fetching, APrefetchThatFailedIsTriedAgainWhenTheShardIsNeeded) {
   std::atomic<int> faults = 0;
   const std::uint64_t first_shard = shards->front().zip->bytes;
   ShardReader reader = remote();
-  reader.take(std::span(order(1)).first(6000));
+  reader.take(std::span<const SampleRef>(order(1)).first(6000));
   far->on_bytes = [&](std::uint64_t served) {
     if (served > first_shard + kMiB && faults++ == 0) throw StoreError("an outage");
   };
