@@ -7,8 +7,10 @@ from contextlib import ExitStack
 import pytest
 
 from . import services
+from .mock import Mock
 from .proxy import FaultProxy
 from .services import NotInstalled, Place
+from .stand_ins import Hub
 
 CLOUD_VARIABLES = ("AWS_", "S3_", "AZURE_", "IDENTITY_", "GCS_", "GCE_", "GOOGLE_", "HF_TOKEN")
 
@@ -107,3 +109,23 @@ def set_env(monkeypatch):
             monkeypatch.setenv(name, str(value))
 
     return apply
+
+
+@pytest.fixture
+def mock():
+    """`mock(respond)` starts a Mock."""
+    with ExitStack() as stack:
+        yield lambda *arguments: stack.enter_context(Mock(*arguments))
+
+
+@pytest.fixture
+def hub(mock, tmp_path):
+    """A Hub, with the Mock of its API as `server` and its repository as `place`."""
+    folder = tmp_path / "hub"
+    folder.mkdir()
+    hub = Hub(folder)
+    hub.server, hub.storage_url = mock(hub.api), mock(hub.storage).url
+    options = {"endpoint_url": hub.server.url, "token": Hub.TOKEN}
+    env = {"HF_ENDPOINT": hub.server.url, "HF_TOKEN": Hub.TOKEN}
+    hub.place = Place("hf", "hf://datasets/org/name", options, env, hub.server.url, folder)
+    return hub

@@ -1,0 +1,207 @@
+#include "store/azure/azure_account.h"
+
+#include "format/text.h"
+#include "store/remote/crypto.h"
+
+namespace mdsio::net {
+namespace {
+
+constexpr const char* kResource = "https://storage.azure.com/";
+const Names kAccountVariables = {"AZURE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT",
+                                 "AZURE_STORAGE_ACCOUNT_NAME"};
+
+// Names are in lower case.
+Settings parse_connection_string(std::string_view text) {
+  Settings fields;
+  for (text = trim(text, "\"'"); !text.empty();) {
+    std::string_view value = take_until(text, ';');
+    const std::string name = lower(trim(take_until(value, '=')));
+    fields[name] = trim(value);
+  }
+  if (lower(find_setting(fields, "usedevelopmentstorage")) == "true") {
+    // Azurite's account, whose key is public.
+    fields.emplace("accountname", "devstoreaccount1");
+    fields.emplace("accountkey",
+                   "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/"
+                   "KBHBeksoGMGw==");
+    fields.emplace("blobendpoint", "http://127.0.0.1:10000/devstoreaccount1");
+  }
+  return fields;
+}
+
+// The account of a host, or of an emulator, which has it in the path.
+std::string account_at(const Url& endpoint) {
+  if (endpoint.host.find(".blob.") == std::string::npos)
+    return std::string(trim(endpoint.path, "/"));
+  return endpoint.host.substr(0, endpoint.host.find('.'));
+}
+
+std::string account_in(const Settings& connection) {
+  const std::string name = find_setting(connection, "accountname");
+  const auto endpoint = Url::parse(find_setting(connection, "blobendpoint"));
+  return name.empty() && endpoint ? account_at(*endpoint) : name;
+}
+
+Credential make_credential(std::string key, std::string_view signature, std::string token = {}) {
+  if (!key.empty()) {
+    if (!decode_base64(key)) throw AccessDenied("the Azure account key is not in base64");
+    return {.secret = std::move(key)};
+  }
+  if (!token.empty()) return {.token = std::move(token)};
+  return {.query = percent_encode(trim(signature, "?"), "%&=")};
+}
+
+Credential from_connection(const Settings& fields) {
+  return make_credential(find_setting(fields, "accountkey"),
+                         find_setting(fields, "sharedaccesssignature"));
+}
+
+Credential from_settings(const Settings& settings) {
+  Credential credential =
+      make_credential(find_setting(settings, "account_key"), find_setting(settings, "sas_token"),
+                      find_setting(settings, "token"));
+  if (!credential.empty()) return credential;
+  return from_connection(parse_connection_string(find_setting(settings, "connection_string")));
+}
+
+// A client secret, or a workload identity.
+Credential from_application(const Config& config, Pairs proof) {
+  const std::string tenant = config.variable("AZURE_TENANT_ID");
+  const std::string client = config.variable("AZURE_CLIENT_ID");
+  if (tenant.empty() || client.empty()) {
+    throw AccessDenied("$AZURE_TENANT_ID and $AZURE_CLIENT_ID must be set too");
+  }
+  proof.insert(proof.end(), {{"grant_type", "client_credentials"},
+                             {"client_id", client},
+                             {"scope", cat(kResource, ".default")}});
+  const Url authority = config.address({}, {"AZURE_AUTHORITY_HOST"})
+                            .value_or(Url{.scheme = "https", .host = "login.microsoftonline.com"});
+  const Request request = form_request(authority / tenant / "oauth2/v2.0/token", proof);
+  return bearer_token(parse_document(ask_service(config.client_options(), request)));
+}
+
+Credential from_client_secret(const Config& config) {
+  const std::string secret = config.variable("AZURE_CLIENT_SECRET");
+  return secret.empty() ? Credential() : from_application(config, {{"client_secret", secret}});
+}
+
+Credential from_workload_identity(const Config& config) {
+  const std::string file = config.variable("AZURE_FEDERATED_TOKEN_FILE");
+  if (file.empty()) return {};
+  return from_application(
+      config, {{"client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"},
+               {"client_assertion", read_named_file(file)}});
+}
+
+std::optional<Request> identity_request(const Config& config) {
+  // App Service, Functions and Container Apps.
+  if (const auto url = config.address({}, {"IDENTITY_ENDPOINT"}, "http")) {
+    return Request{.url = url->with({{"api-version", "2019-08-01"}}),
+                   .headers = {{"x-identity-header", config.variable("IDENTITY_HEADER")}}};
+  }
+  auto service = config.address({}, {"AZURE_POD_IDENTITY_AUTHORITY_HOST"}, "http");
+  if (!service && config.may_ask_metadata()) service = Url::parse("http://169.254.169.254");
+  if (!service) return {};
+  return Request{
+      .url = (*service / "metadata/identity/oauth2/token").with({{"api-version", "2018-02-01"}}),
+      .headers = {{"metadata", "true"}}};
+}
+
+Credential from_managed_identity(const Config& config) {
+  auto request = identity_request(config);
+  if (!request) return {};
+  request->url = request->url.with({{"resource", kResource}});
+  if (const std::string client = config.variable("AZURE_CLIENT_ID"); !client.empty()) {
+    request->url = request->url.with({{"client_id", client}});
+  }
+  const auto reply = ask_metadata(*request);
+  return reply ? bearer_token(parse_document(*reply)) : Credential();
+}
+
+Credential from_command(const Config& config) {
+  // Without this file nobody has logged in, and the command takes a second to say so.
+  if (!read_text_file(config.path("AZURE_CONFIG_DIR", ".azure") + "/azureProfile.json")) return {};
+  const auto output = run_command(
+      cat("az account get-access-token --output json --resource ", kResource, " 2>/dev/null"),
+      config.client_options().timeout);
+  if (!output) return {};
+  Node reply = parse_document(*output);
+  reply.children.push_back({"access_token", reply["accessToken"].text});
+  return bearer_token(reply);
+}
+
+std::vector<CredentialSource> sources(const Config& config, const std::string& account) {
+  // The environment's keys may be for another account than this dataset's.
+  const auto is_ours = [account](const std::string& name) {
+    return name.empty() || name == account;
+  };
+  const auto connection = [&config, is_ours] {
+    const auto fields = parse_connection_string(config.variable("AZURE_STORAGE_CONNECTION_STRING"));
+    return is_ours(account_in(fields)) ? from_connection(fields) : Credential();
+  };
+  const auto key = [&config, is_ours] {
+    if (!is_ours(config.get({}, kAccountVariables))) return Credential();
+    return make_credential(config.get({}, {"AZURE_ACCOUNT_ACCESS_KEY", "AZURE_STORAGE_KEY",
+                                           "AZURE_STORAGE_ACCOUNT_KEY"}),
+                           config.variable("AZURE_STORAGE_SAS_TOKEN"));
+  };
+  return {{"$AZURE_STORAGE_CONNECTION_STRING", connection},
+          {"$AZURE_ACCOUNT_ACCESS_KEY, $AZURE_STORAGE_KEY or $AZURE_STORAGE_SAS_TOKEN", key},
+          {"$AZURE_CLIENT_SECRET", [&] { return from_client_secret(config); }},
+          {"$AZURE_FEDERATED_TOKEN_FILE", [&] { return from_workload_identity(config); }},
+          {cat("managed identity", identity_request(config) ? "" : " (turned off)"),
+           [&] { return from_managed_identity(config); }},
+          {"`az login`", [&] { return from_command(config); }}};
+}
+
+}  // namespace
+
+AzureAccount AzureAccount::find(const Config& config, std::string_view host) {
+  std::optional<Url> endpoint = config.address("endpoint_url", {});
+  std::string name = config.get("account_name");
+  if (!host.empty()) {
+    name = host.substr(0, host.find('.'));
+  } else if (name.empty() && endpoint) {
+    name = account_at(*endpoint);
+  }
+  const Settings connection =
+      parse_connection_string(config.get("connection_string", {"AZURE_STORAGE_CONNECTION_STRING"}));
+  const bool connected = name.empty() || name == account_in(connection);
+  const auto field = [&](std::string_view key, std::string_view usual) {
+    const std::string value = connected ? find_setting(connection, key) : "";
+    return value.empty() ? std::string(usual) : value;
+  };
+  if (name.empty()) name = account_in(connection);
+  if (name.empty()) name = config.get({}, kAccountVariables);
+  if (!endpoint && !field("blobendpoint", "").empty()) {
+    endpoint = parse_address(field("blobendpoint", ""), "the connection string's BlobEndpoint");
+  }
+  if (!endpoint && !host.empty()) {
+    // A Data Lake account answers to the blob API too, at its other name.
+    std::string blob_host(host);
+    if (const std::size_t at = host.find(".dfs."); at != host.npos)
+      blob_host.replace(at, 5, ".blob.");
+    endpoint = parse_address(blob_host, "the account's host");
+  }
+  if (!endpoint && !is_label(name)) {
+    throw InvalidArgument(
+        "the Azure storage account is not known. Write azure://ACCOUNT.blob.core.windows.net/"
+        "container/folder, or set account_name or connection_string in storage_options, "
+        "$AZURE_ACCOUNT_NAME or $AZURE_STORAGE_CONNECTION_STRING");
+  }
+  if (!endpoint) {
+    endpoint = parse_address(cat(name, ".blob.", field("endpointsuffix", "core.windows.net")),
+                             "the account's host", field("defaultendpointsprotocol", "https"));
+  }
+  if (!endpoint->query.empty()) {
+    throw InvalidArgument("the Azure endpoint has a query; pass a signature as sas_token");
+  }
+  return {name, *endpoint};
+}
+
+CredentialChain azure_credentials(const AzureAccount& account) {
+  return {from_settings,
+          [name = account.name](const Config& config) { return sources(config, name); }};
+}
+
+}  // namespace mdsio::net

@@ -1,0 +1,211 @@
+// Google Cloud Storage: its JSON API, or for an HMAC key, which only that one takes, its XML API.
+// A version is an object's generation.
+#include "format/text.h"
+#include "store/access.h"
+#include "store/gcs/google_credentials.h"
+#include "store/http/dates.h"
+#include "store/remote/backends.h"
+#include "store/remote/bucket_store.h"
+#include "store/remote/download.h"
+#include "store/remote/signing.h"
+
+namespace mdsio::net {
+namespace {
+
+constexpr std::uint64_t kChunkUnit = 256 << 10;
+constexpr int kMaxIdleChunks = 5;
+
+ObjectInfo describe_object(const Node& object) {
+  return {.key = object["name"].text,
+          .size = parse_unsigned(object["size"].text).value_or(0),
+          .tag = object["generation"].text,
+          .modified = parse_time(object["updated"].text).value_or(now())};
+}
+
+// Range: bytes=0-1234
+std::uint64_t bytes_kept(const Response& response) {
+  const std::string range = response.header("range");
+  const auto last = parse_unsigned(range.substr(range.find('-') + 1));
+  return last ? *last + 1 : 0;
+}
+
+class GcsStore final : public BucketStore {
+ public:
+  GcsStore(const BucketPath& path, Config settings)
+      : BucketStore("gs://" + path.text(), path, std::move(settings), google_credentials()),
+        project_(config().get("user_project")) {
+    auto endpoint = config().address("endpoint_url", {});
+    if (!endpoint) endpoint = config().address({}, {"STORAGE_EMULATOR_HOST"}, "http");
+    endpoint_ = endpoint.value_or(Url{.scheme = "https", .host = "storage.googleapis.com"});
+  }
+
+  std::optional<ObjectInfo> stat(std::string_view key) override {
+    if (xml()) return RemoteStore::stat(key);
+    check_key(key);
+    const Action action{"look up", key};
+    const Response response = send(action, [&] {
+      return Request{.url = object_url(key), .headers = {{"cache-control", "no-cache"}}};
+    });
+    if (is_missing(action, response)) return std::nullopt;
+    ObjectInfo info = describe_object(parse_document(response.body));
+    if (info.tag.empty()) fail(action, "the reply describes no object; check the endpoint");
+    info.key = key;
+    return info;
+  }
+
+ private:
+  bool xml() { return !credential()->secret.empty(); }
+
+  Url objects_url(std::string_view api) const { return endpoint_ / api / path().bucket / "o"; }
+
+  Url object_url(std::string_view key) {
+    if (xml()) return endpoint_ / path().bucket / object_name(key);
+    Url url = objects_url("storage/v1/b");
+    url.path += '/' + percent_encode(object_name(key));
+    return url;
+  }
+
+  Request locate(std::string_view key, bool fresh) override {
+    if (xml()) return {.url = object_url(key)};
+    Pairs query = {{"alt", "media"}};
+    // Google's caches keep a public object for an hour, whatever the request's headers say.
+    if (fresh && credential()->empty()) query.emplace_back("fresh", random_token(12));
+    return {.url = object_url(key).with(query)};
+  }
+
+  Request removal(std::string_view key) override {
+    return {.method = "DELETE", .url = object_url(key)};
+  }
+
+  std::optional<Url> custom_endpoint() const override {
+    return endpoint_.host.ends_with(".googleapis.com") ? std::nullopt : std::optional(endpoint_);
+  }
+
+  void sign(Request& request, const Credential& credential) override {
+    if (!project_.empty()) request.headers["x-goog-user-project"] = project_;
+    if (credential.secret.empty()) return RemoteStore::sign(request, credential);
+    sign_v4(request, kGcsSignature, credential, "auto", now());
+  }
+
+  Page list_page(const std::string& prefix, const std::string& token) override {
+    if (xml()) return list_xml([this] { return endpoint_ / path().bucket; }, prefix, token);
+    Pairs query = {{"prefix", prefix},
+                   {"maxResults", "1000"},
+                   {"fields", "kind,nextPageToken,items(name,size,generation,updated)"}};
+    if (!token.empty()) query.emplace_back("pageToken", token);
+    const Action action{"list", {}};
+    const Node result =
+        parse_document(require(action, [&] {
+                         return Request{.url = objects_url("storage/v1/b").with(query)};
+                       }).body);
+    if (!result["kind"]) fail(action, "the reply is no listing; check the endpoint");
+    Page page{.next = result["nextPageToken"].text};
+    for (const Node& item : result["items"].children) page.objects.push_back(describe_object(item));
+    return page;
+  }
+
+  // Points `request` at the object, with the condition. `kind` is "media" or "resumable".
+  void aim_upload(Request& request, std::string_view key, const Condition& condition,
+                  std::string_view kind) {
+    const std::string generation = condition.absent ? "0" : condition.version;
+    if (xml()) {
+      request.url = object_url(key);
+      if (!generation.empty()) request.headers["x-goog-if-generation-match"] = generation;
+      if (kind == "resumable") request.headers["x-goog-resumable"] = "start";
+      return;
+    }
+    Pairs query = {{"uploadType", std::string(kind)}, {"name", object_name(key)}};
+    if (!generation.empty()) query.emplace_back("ifGenerationMatch", generation);
+    request.method = "POST";
+    request.url = objects_url("upload/storage/v1/b").with(query);
+  }
+
+  std::optional<Version> outcome(std::string_view key, const Payload& data,
+                                 const Response& response) {
+    const Action action{"write", key};
+    if (response.status == 412) return std::nullopt;
+    if (!response.ok()) fail(action, response);
+    if (response.headers.contains("x-goog-generation")) return version_of(response);
+    const ObjectInfo stored = describe_object(parse_document(response.body));
+    if (stored.tag.empty()) fail(action, response);
+    if (stored.size != data.size()) {
+      fail(action, cat("the server stored ", stored.size, " bytes instead of ", data.size()));
+    }
+    return stored.tag;
+  }
+
+  std::optional<Version> put(std::string_view key, const Payload& data,
+                             const Condition& condition) override {
+    Request request = upload({}, data);
+    aim_upload(request, key, condition, "media");
+    return outcome(key, data, send({"write", key}, [&] { return request; }));
+  }
+
+  // A resumable upload: its chunks go one after another, but Google's uploads in parallel parts
+  // either take no condition or leave objects behind after a crash.
+  std::optional<Version> put_in_parts(std::string_view key, const Payload& data,
+                                      const Condition& condition) override {
+    const Action action{"write", key};
+    Request start{.method = "POST"};
+    aim_upload(start, key, condition, "resumable");
+    const Response started = send(action, [&] { return start; });
+    if (started.status == 412) return std::nullopt;
+    if (!started.ok() || !started.headers.contains("location")) fail(action, started);
+    // The session's URL is a credential. It names the public host even behind a private endpoint.
+    auto session = start.url.resolve(started.header("location"));
+    if (!session) fail(action, "the server gave no address for the upload");
+    session->scheme = endpoint_.scheme;
+    session->host = endpoint_.host;
+    try {
+      const Response response = send_chunks(action, *session, data);
+      if (response.status == 404 || response.status == 410)
+        return explain_lost_upload(key, response);
+      return outcome(key, data, response);
+    } catch (...) {
+      tidy([&] {
+        return Request{.method = "DELETE",
+                       .url = *session,
+                       .headers = {{"content-length", "0"}},
+                       .presigned = true};
+      });
+      throw;
+    }
+  }
+
+  // A chunk may be sent again as it is, because the server skips the bytes that it has.
+  Response send_chunks(Action action, const Url& session, const Payload& data) {
+    const std::uint64_t chunk = 2 * part_size() / kChunkUnit * kChunkUnit;
+    std::uint64_t offset = 0;
+    for (int idle = 0; idle < kMaxIdleChunks && offset < data.size();) {
+      const std::uint64_t end = std::min(offset + chunk, data.size());
+      Response response = send(action, [&] {
+        return Request{
+            .method = "PUT",
+            .url = session,
+            .headers = {{"content-range", cat("bytes ", offset, '-', end - 1, '/', data.size())}},
+            .payload = &data,
+            .part = {offset, end - offset},
+            .presigned = true};
+      });
+      if (response.status != 308) return response;
+      idle = bytes_kept(response) > offset ? 0 : idle + 1;
+      offset = bytes_kept(response);
+    }
+    fail(action, "the server does not finish the upload");
+  }
+
+  Url endpoint_;
+  std::string project_;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> open_gcs(std::string_view scheme, std::string_view place,
+                                const StorageOptions& options) {
+  return std::make_shared<GcsStore>(
+      BucketPath::parse(scheme, place),
+      Config(scheme, options, bucket_settings({"credentials_file", "user_project"}),
+             {"access_key_id", "secret_access_key", "token"}));
+}
+
+}  // namespace mdsio::net

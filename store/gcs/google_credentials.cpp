@@ -1,0 +1,168 @@
+#include "store/gcs/google_credentials.h"
+
+#include "format/text.h"
+#include "store/access.h"
+#include "store/http/dates.h"
+#include "store/remote/crypto.h"
+
+namespace mdsio::net {
+namespace {
+
+constexpr const char* kStorageScope = "https://www.googleapis.com/auth/devstorage.read_write";
+constexpr const char* kCloudScope = "https://www.googleapis.com/auth/cloud-platform";
+
+std::string text_or(const Node& node, const char* usual) {
+  return node.text.empty() ? usual : node.text;
+}
+
+Credential exchange(const Config& config, const std::string& service, const Pairs& fields) {
+  const Request request = form_request(parse_address(service, "the token service"), fields);
+  return bearer_token(parse_document(ask_service(config.client_options(), request)));
+}
+
+std::string token_service(const Node& file) {
+  return text_or(file["token_uri"], "https://oauth2.googleapis.com/token");
+}
+
+Credential from_service_account(const Config& config, const Node& file, const char* scope) {
+  const std::int64_t time =
+      std::chrono::floor<std::chrono::seconds>(now()).time_since_epoch().count();
+  const std::string head =
+      cat(R"({"alg":"RS256","typ":"JWT","kid":)", json_string(file["private_key_id"].text), '}');
+  const std::string claims =
+      cat(R"({"iss":)", json_string(file["client_email"].text), R"(,"scope":)", json_string(scope),
+          R"(,"aud":)", json_string(token_service(file)), R"(,"iat":)", time, R"(,"exp":)",
+          time + 3600, '}');
+  const std::string text = cat(base64_url(head), '.', base64_url(claims));
+  const auto signature = sign_rsa_sha256(file["private_key"].text, text);
+  if (!signature) throw AccessDenied("its private_key is not a key in PEM form");
+  return exchange(config, token_service(file),
+                  {{"grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"},
+                   {"assertion", cat(text, '.', base64_url(*signature))}});
+}
+
+Credential from_user(const Config& config, const Node& file) {
+  return exchange(config, token_service(file),
+                  {{"grant_type", "refresh_token"},
+                   {"client_id", file["client_id"].text},
+                   {"client_secret", file["client_secret"].text},
+                   {"refresh_token", file["refresh_token"].text}});
+}
+
+// Workload identity federation, with the outside token in a file or at a URL.
+Credential from_external_account(const Config& config, const Node& file) {
+  const Node& source = file["credential_source"];
+  std::string token;
+  if (source["file"]) {
+    token = read_named_file(source["file"].text);
+  } else if (source["url"] && !source["environment_id"]) {
+    Request request{.url = parse_address(source["url"].text, "credential_source.url")};
+    for (const Node& header : source["headers"].children) {
+      request.headers[lower(header.name)] = header.text;
+    }
+    token = ask_service(config.client_options(), request);
+  } else {
+    throw AccessDenied("its credential_source is not supported; pass a credentials callback");
+  }
+  if (source["format"]["type"].text == "json") {
+    token =
+        std::string(parse_document(token)[source["format"]["subject_token_field_name"].text].text);
+  }
+  return exchange(config, text_or(file["token_url"], "https://sts.googleapis.com/v1/token"),
+                  {{"grant_type", "urn:ietf:params:oauth:grant-type:token-exchange"},
+                   {"audience", file["audience"].text},
+                   {"scope", kCloudScope},
+                   {"requested_token_type", "urn:ietf:params:oauth:token-type:access_token"},
+                   {"subject_token_type", file["subject_token_type"].text},
+                   {"subject_token", token}});
+}
+
+Credential impersonate(const Config& config, const std::string& service, const Credential& caller) {
+  const Request request{.method = "POST",
+                        .url = parse_address(service, "service_account_impersonation_url"),
+                        .headers = {{"authorization", "Bearer " + caller.token},
+                                    {"content-type", "application/json"}},
+                        .text = cat(R"({"scope":[)", json_string(kStorageScope), "]}")};
+  const Node reply = parse_document(ask_service(config.client_options(), request));
+  if (reply["accessToken"].text.empty()) throw AccessDenied("the reply holds no access token");
+  return {.token = reply["accessToken"].text, .expires = parse_time(reply["expireTime"].text)};
+}
+
+Credential from_document(const Config& config, const Node& file, const char* scope) {
+  const std::string& type = file["type"].text;
+  Credential credential;
+  if (type == "service_account") {
+    credential = from_service_account(config, file, scope);
+  } else if (type == "authorized_user") {
+    credential = from_user(config, file);
+  } else if (type == "external_account") {
+    credential = from_external_account(config, file);
+  } else if (type == "impersonated_service_account") {
+    credential = from_document(config, file["source_credentials"], kCloudScope);
+  } else {
+    throw AccessDenied(type.empty() ? "the file is not one of Google's JSON credentials"
+                                    : cat("the type ", quote(type), " is not supported"));
+  }
+  const std::string& service = file["service_account_impersonation_url"].text;
+  return service.empty() ? credential : impersonate(config, service, credential);
+}
+
+Credential from_file(const Config& config, const std::string& path) {
+  if (path.empty()) return {};
+  return from_document(config, parse_document(read_named_file(path)), kStorageScope);
+}
+
+std::optional<Url> metadata_service(const Config& config) {
+  if (config.variable_is_true("NO_GCE_CHECK")) return {};
+  auto chosen = config.address({}, {"GCE_METADATA_HOST"}, "http");
+  if (chosen || !config.may_ask_metadata()) return chosen;
+  return Url::parse("http://metadata.google.internal");
+}
+
+Credential from_metadata(const Config& config) {
+  const auto service = metadata_service(config);
+  if (!service) return {};
+  const auto reply =
+      ask_metadata({.url = *service / "computeMetadata/v1/instance/service-accounts/default/token",
+                    .headers = {{"metadata-flavor", "Google"}}});
+  return reply ? bearer_token(parse_document(*reply)) : Credential();
+}
+
+Credential from_settings(const Settings& settings) {
+  Credential key =
+      key_pair(find_setting(settings, "access_key_id"), find_setting(settings, "secret_access_key"),
+               "access_key_id", "secret_access_key");
+  return key.empty() ? Credential{.token = find_setting(settings, "token")} : key;
+}
+
+std::vector<CredentialSource> sources(const Config& config) {
+  if (!config.get("credentials_file").empty()) {
+    return {
+        {"credentials_file", [&] { return from_file(config, config.get("credentials_file")); }}};
+  }
+  const auto key = [&] {
+    return key_pair(config.variable("GCS_KEY"), config.variable("GCS_SECRET"), "$GCS_KEY",
+                    "$GCS_SECRET");
+  };
+  // An emulator is not handed a real token. A key only signs, and never travels.
+  if (config.get("endpoint_url").empty() && !config.variable("STORAGE_EMULATOR_HOST").empty()) {
+    return {{"$GCS_KEY", key}};
+  }
+  const auto gcloud = [&] {
+    const std::string path =
+        config.path("CLOUDSDK_CONFIG", ".config/gcloud") + "/application_default_credentials.json";
+    return from_file(config, read_text_file(path) ? path : "");
+  };
+  return {{"$GCS_KEY", key},
+          {"$GOOGLE_APPLICATION_CREDENTIALS",
+           [&] { return from_file(config, config.variable("GOOGLE_APPLICATION_CREDENTIALS")); }},
+          {"`gcloud auth application-default login`", gcloud},
+          {cat("the metadata server", metadata_service(config) ? "" : " (turned off)"),
+           [&] { return from_metadata(config); }}};
+}
+
+}  // namespace
+
+CredentialChain google_credentials() { return {from_settings, sources}; }
+
+}  // namespace mdsio::net

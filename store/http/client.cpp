@@ -1,0 +1,149 @@
+#include "store/http/client.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "format/text.h"
+#include "store/access.h"
+#include "store/http/dates.h"
+#include "store/wait.h"
+
+namespace mdsio::net {
+namespace {
+
+using Fault = Outcome::Fault;
+
+constexpr unsigned kMaxRedirects = 10;
+constexpr unsigned kMaxMends = 3;
+constexpr Milliseconds kFirstBackoff{25};
+constexpr Milliseconds kMaxBackoff{15'000};
+// Hugging Face counts requests in windows of five minutes.
+constexpr std::chrono::seconds kMaxRetryAfter{300};
+
+bool is_passing(int status) {
+  return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
+}
+
+bool is_redirect(const Response& response) {
+  const int status = response.status;
+  return ((status >= 301 && status <= 303) || status == 307 || status == 308) &&
+         response.headers.contains("location");
+}
+
+Milliseconds retry_after(const Response& response) {
+  std::string value = response.header("retry-after");
+  // RateLimit: "resolvers";r=0;t=120
+  if (const std::string limit = response.header("ratelimit");
+      value.empty() && response.status == 429 && limit.find(";t=") != std::string::npos) {
+    std::string_view rest = std::string_view(limit).substr(limit.find(";t=") + 3);
+    value = take_until(rest, ';');
+  }
+  if (const auto seconds = parse_unsigned(value)) {
+    return std::chrono::seconds(std::min<std::uint64_t>(*seconds, kMaxRetryAfter.count()));
+  }
+  const auto time = parse_time(value);
+  return time ? std::clamp<Milliseconds>(*time - now(), {}, kMaxRetryAfter) : Milliseconds();
+}
+
+// Between half and all of a doubling wait. The system's random bytes differ between forked workers.
+Milliseconds backoff(unsigned failures) {
+  const Milliseconds full = std::min(kFirstBackoff * (1 << std::min(failures, 16U)), kMaxBackoff);
+  return full / 2 + full * std::stoi(random_token(2), nullptr, 16) / 512;
+}
+
+std::string in_seconds(Milliseconds time) {
+  return (std::ostringstream() << static_cast<double>(time.count()) / 1000 << " s").str();
+}
+
+[[noreturn]] void fail(const Call& call, std::string_view cause) {
+  throw StoreError(cat(call.subject, ": ", cause));
+}
+
+struct Attempt : Outcome {
+  Verdict verdict = Verdict::kUsual;
+  std::string host;
+};
+
+// libcurl could follow redirects, but would hand our own headers, tokens included, to any host.
+Attempt follow(const Call& call, const Route& route, Milliseconds patience) {
+  Request plain = call.make();
+  const std::string home = plain.url.origin();
+  const bool reads = plain.method == "GET" || plain.method == "HEAD";
+  bool at_home = true;
+  for (unsigned hop = 0; hop <= kMaxRedirects; ++hop) {
+    Request request = plain;
+    if (at_home && call.sign && !request.presigned) call.sign(request);
+    Attempt attempt{transfer(request, route, patience, call.receiver)};
+    attempt.host = request.url.host;
+    if (attempt.fault != Fault::kNone) return attempt;
+    if (at_home && call.judge) attempt.verdict = call.judge(request, attempt.response);
+    if (attempt.verdict != Verdict::kUsual || !is_redirect(attempt.response)) return attempt;
+
+    const auto next = plain.url.resolve(attempt.response.header("location"));
+    if (!next) fail(call, cat(attempt.host, " redirects to something that is no HTTP URL"));
+    if (plain.url.scheme == "https" && next->scheme != "https") {
+      fail(call, cat(attempt.host, " redirects from HTTPS to plain HTTP, which is not followed"));
+    }
+    at_home = at_home && next->origin() == home;
+    if (!reads && (!at_home || attempt.response.status < 307)) {
+      fail(call, cat(attempt.host, " redirects the write to ", next->origin(),
+                     ", which is not followed; check the endpoint"));
+    }
+    plain.url = *next;
+  }
+  fail(call, "too many redirects");
+}
+
+}  // namespace
+
+Response Client::send(const Call& call) const {
+  const auto progress = [&] { return call.receiver != nullptr ? call.receiver->progress() : 0; };
+  unsigned failures = 0;
+  unsigned mends = 0;
+  Milliseconds silent{0};
+  for (unsigned attempts = 1;; ++attempts) {
+    // A stall is most often one bad connection, so a third of the time goes to the first.
+    const bool split = silent == Milliseconds(0) && failures < options_.retries;
+    const Milliseconds patience =
+        std::max(split ? options_.timeout / 3 : options_.timeout - silent, Milliseconds(1));
+    const std::uint64_t before = progress();
+    Attempt attempt = follow(call, options_.route, patience);
+    Response& response = attempt.response;
+    response.attempts = attempts;
+    if (response.status != 0) reached_ = true;
+    const bool moved = progress() > before;
+    if (moved) failures = mends = 0;
+    if (moved || attempt.fault == Fault::kNone) silent = {};
+
+    bool last = failures >= options_.retries;
+    if (attempt.fault == Fault::kNone) {
+      if (attempt.verdict == Verdict::kAgain && mends++ < kMaxMends) continue;
+      if (last || !(attempt.verdict == Verdict::kRetry || is_passing(response.status))) {
+        return std::move(response);
+      }
+    } else {
+      if (attempt.fault == Fault::kStalled) {
+        silent += patience;
+        last = last || silent >= options_.timeout;
+        attempt.cause =
+            cat("timed out: no progress from ", attempt.host, " for ", in_seconds(silent));
+      } else if (attempt.fault == Fault::kUnreachable && !reached_) {
+        last = last || failures >= options_.retries_to_connect;
+      }
+      if (last || attempt.fault == Fault::kLasting) {
+        fail(call, attempt.cause + after_attempts(attempts));
+      }
+    }
+    if (moved) continue;
+    if (attempt.fault != Fault::kStalled) {
+      sleep_interruptibly(retry_after(response) + backoff(failures));
+    }
+    ++failures;
+  }
+}
+
+std::string after_attempts(unsigned attempts) {
+  return attempts > 1 ? cat(" (after ", attempts, " attempts)") : "";
+}
+
+}  // namespace mdsio::net

@@ -1,0 +1,57 @@
+#include "store/http/connection.h"
+
+#include <array>
+#include <new>
+
+#include "store/http/shared_state.h"
+#include "store/pool.h"
+
+namespace mdsio::net {
+namespace {
+
+// Each idle pair holds two descriptors and its sockets.
+constexpr std::size_t kMaxIdle = 32;
+constexpr long kSocketsEach = 4;
+
+std::array<Connection::Handles, kMaxIdle> idle;
+std::size_t idle_count = 0;
+unsigned idle_generation = 0;
+
+void close(const Connection::Handles& handles) {
+  curl_easy_cleanup(handles.easy);
+  curl_multi_cleanup(handles.multi);
+}
+
+}  // namespace
+
+Connection::Connection() : generation_(fork_generation()) {
+  {
+    const auto lock = lock_shared_state();
+    [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+    if (idle_generation != generation_) idle_count = 0;
+    idle_generation = generation_;
+    if (idle_count > 0) {
+      handles_ = idle[--idle_count];
+      return;
+    }
+  }
+  handles_ = {curl_multi_init(), curl_easy_init()};
+  if (handles_.multi == nullptr || handles_.easy == nullptr) {
+    close(handles_);
+    throw std::bad_alloc();
+  }
+  curl_multi_setopt(handles_.multi, CURLMOPT_MAXCONNECTS, kSocketsEach);
+}
+
+Connection::~Connection() {
+  if (generation_ != fork_generation()) return;
+  curl_multi_remove_handle(handles_.multi, handles_.easy);
+  curl_easy_reset(handles_.easy);
+  if (const auto lock = lock_shared_state(); idle_count < kMaxIdle) {
+    idle[idle_count++] = handles_;
+    return;
+  }
+  close(handles_);
+}
+
+}  // namespace mdsio::net

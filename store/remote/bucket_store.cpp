@@ -1,0 +1,242 @@
+#include "store/remote/bucket_store.h"
+
+#include <algorithm>
+
+#include <mdsio/warning.h>
+
+#include "format/text.h"
+#include "store/access.h"
+#include "store/http/dates.h"
+#include "store/http/shared_state.h"
+#include "store/local_store.h"
+#include "store/pool.h"
+
+namespace mdsio::net {
+namespace {
+
+constexpr std::uint64_t kMiB = 1 << 20;
+constexpr std::uint64_t kMaxParts = 10'000;
+
+// What the probes of this process found, by endpoint and bucket.
+std::map<std::string, bool>& probe_results() {
+  static auto* const results = new std::map<std::string, bool>;
+  return *results;
+}
+
+}  // namespace
+
+BucketPath BucketPath::parse(std::string_view scheme, std::string_view text) {
+  BucketPath path{std::string(take_until(text, '/'))};
+  // The name is not shown, because what is wrong with it may be a password.
+  if (path.bucket.empty() || percent_encode(path.bucket, "$") != path.bucket) {
+    throw InvalidArgument(cat("the URL must look like ", scheme,
+                              "://bucket/folder; "
+                              "an endpoint and credentials go in storage_options"));
+  }
+  while (!text.empty()) {
+    const std::string_view part = take_until(text, '/');
+    if (part == "..") throw InvalidArgument(cat("the ", scheme, ":// URL holds \"..\""));
+    if (!part.empty() && part != ".") path.prefix += cat(part, '/');
+  }
+  return path;
+}
+
+std::string BucketPath::text() const { return std::string(trim(cat(bucket, '/', prefix), "/")); }
+
+Names bucket_settings(Names own) {
+  own.insert(own.end(), {"endpoint_url", "part_size", "single_writer", "upload_threads"});
+  return own;
+}
+
+BucketStore::BucketStore(std::string name, BucketPath path, Config settings, CredentialChain chain)
+    : RemoteStore(std::move(name), std::move(settings), std::move(chain)),
+      path_(std::move(path)),
+      part_size_(config().number("part_size", 8 * kMiB, 5 * kMiB, 2048 * kMiB)),
+      upload_threads_(config().number("upload_threads", 4, 1, 256)),
+      single_writer_(config().flag("single_writer") ||
+                     config().variable_is_true("MDSIO_SINGLE_WRITER")) {}
+
+std::vector<ObjectInfo> BucketStore::list(std::string_view prefix) {
+  const std::string wanted = cat(path_.prefix, prefix);
+  std::vector<ObjectInfo> objects;
+  std::string token;
+  do {
+    Page page = list_page(wanted, token);
+    for (ObjectInfo& object : page.objects) {
+      // Consoles and Hadoop mark a folder with an empty object.
+      if (object.key.ends_with('/') || !object.key.starts_with(wanted)) continue;
+      object.key.erase(0, path_.prefix.size());
+      objects.push_back(std::move(object));
+    }
+    if (!page.next.empty() && page.next == token) fail({"list", {}}, "the server repeats a page");
+    token = std::move(page.next);
+  } while (!token.empty());
+  std::ranges::sort(objects, {}, &ObjectInfo::key);
+  return objects;
+}
+
+std::optional<Version> BucketStore::create(std::string_view key, const Payload& data) {
+  check_key(key);
+  const Condition condition{.absent = !look_first_};
+  if (!condition.absent && stat(key)) return std::nullopt;
+  return data.size() > 2 * part_size_ ? put_in_parts(key, data, condition)
+                                      : put(key, data, condition);
+}
+
+std::optional<Version> BucketStore::replace(std::string_view key, Bytes data,
+                                            const Version& expected) {
+  check_key(key);
+  if (expected.empty()) return std::nullopt;  // An empty If-Match would be no condition at all.
+  const bool unconditional = look_first_;
+  // MinIO takes any If-Match for a missing object, which would bring a deleted dataset back.
+  if (unconditional || custom_endpoint()) {
+    const auto current = stat(key);
+    if (!current || current->tag != trim(expected, "\"")) return std::nullopt;
+  }
+  return put(key, BytesPayload(data), {.version = unconditional ? "" : expected});
+}
+
+void BucketStore::remove(std::string_view key) {
+  check_key(key);
+  const Action action{"remove", key};
+  is_missing(action, send(action, [&] { return removal(key); }));
+}
+
+Request BucketStore::removal(std::string_view key) {
+  return {.method = "DELETE", .url = locate(key, true).url};
+}
+
+void BucketStore::check_writable(bool creating) {
+  const auto endpoint = custom_endpoint();
+  if (!endpoint) {
+    const auto used = credential();
+    if (!used->empty() || config().flag("anonymous")) return;
+    throw AccessDenied(cat(url(), ": cannot write: no credentials were found: ", used->source));
+  }
+  const std::string place = cat(endpoint->text(), ' ', path_.bucket);
+  std::optional<bool> honoured;
+  if (const auto lock = lock_shared_state(); probe_results().contains(place)) {
+    honoured = probe_results()[place];
+  }
+  if (!honoured) {
+    honoured = honours_conditions();
+    const auto lock = lock_shared_state();
+    probe_results()[place] = *honoured;
+  }
+  if (*honoured) return;
+  if (!creating && !single_writer_) {
+    fail({"write", {}},
+         cat(endpoint->origin(),
+             " does not honour conditional writes, so two writers at once could "
+             "lose each other's samples. If only one writes at a time, set single_writer=true in "
+             "storage_options or MDSIO_SINGLE_WRITER=true"));
+  }
+  look_first_ = true;
+}
+
+// 1. Create a scratch object. A server may reject the condition outright.
+// 2. Replace it at its version, which must work.
+// 3. Create it again, and replace it at the old version. Neither may work.
+// A lost reply makes a write that worked look refused, so the content decides.
+bool BucketStore::honours_conditions() {
+  const std::string key = cat('.', random_token(16), kTemporarySuffix);
+  const auto holds = [&](Bytes content) {
+    auto object = get(key, kMiB);
+    return object && object->data.view() == content ? object->version : Version();
+  };
+  const auto write = [&](Bytes content, const Condition& condition) {
+    try {
+      put(key, BytesPayload(content), condition);
+    } catch (const Unsupported&) {
+      // Only if the same write works without its condition is the condition at fault.
+      put(key, BytesPayload("rejected"), {});
+    }
+  };
+  bool honoured = false;
+  try {
+    write("1", {.absent = true});
+    if (const Version first = holds("1"); !first.empty()) {
+      write("22", {.version = first});
+      write("333", {.absent = true});
+      write("4444", {.version = first});
+      honoured = !holds("22").empty();
+    }
+  } catch (...) {
+    tidy([&] { return removal(key); });
+    throw;
+  }
+  try {
+    remove(key);
+  } catch (const AccessDenied&) {
+    warn(cat(url(key), ": this scratch object stays, because the credentials may not delete"));
+  }
+  return honoured;
+}
+
+std::string BucketStore::object_name(std::string_view key) const {
+  std::string name = path_.prefix;
+  // An index may name "./shard", which on a disk is the same file as "shard".
+  while (key.starts_with("./")) key.remove_prefix(2);
+  return name.append(key);
+}
+
+Request BucketStore::upload(Url url, const Payload& data) {
+  Request request{.method = "PUT",
+                  .url = std::move(url),
+                  .headers = {{"content-type", "application/octet-stream"}},
+                  .payload = &data};
+  // A refusal then comes before the body is sent, and is not lost in a reset connection.
+  if (data.size() > kMiB) request.headers["expect"] = "100-continue";
+  return request;
+}
+
+void BucketStore::add_etag_condition(Request& request, const Condition& condition) {
+  if (condition.absent) request.headers["if-none-match"] = "*";
+  if (!condition.version.empty()) request.headers["if-match"] = condition.version;
+}
+
+std::vector<std::string> BucketStore::send_parts(
+    const Payload& data, const std::function<std::string(std::size_t, Range)>& send_part) const {
+  const std::uint64_t size = std::max(part_size_, (data.size() + kMaxParts - 1) / kMaxParts);
+  std::vector<std::string> results((data.size() + size - 1) / size);
+  parallel_for(results.size(), upload_threads_,
+               [&](std::size_t i) { results[i] = send_part(i + 1, {i * size, size}); });
+  return results;
+}
+
+std::optional<Version> BucketStore::explain_lost_upload(std::string_view key,
+                                                        const Response& response) {
+  if (!stat(key)) fail({"write", key}, response);
+  return std::nullopt;
+}
+
+BucketStore::Page BucketStore::list_xml(const std::function<Url()>& bucket,
+                                        const std::string& prefix, const std::string& token) {
+  // XML cannot carry every character of a name, so names come encoded.
+  Pairs query = {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix}};
+  if (!token.empty()) query.emplace_back("continuation-token", token);
+  const Action action{"list", {}};
+  const Node document =
+      parse_document(require(action, [&] { return Request{.url = bucket().with(query)}; }).body);
+  const Node& result = document["ListBucketResult"];
+  if (!result) fail(action, "the reply is no listing; check the endpoint");
+  Page page;
+  const bool encoded = result["EncodingType"].text == "url";
+  for (const Node& entry : result.children) {
+    if (entry.name != "Contents") continue;
+    std::string name = entry["Key"].text;
+    if (encoded) std::ranges::replace(name, '+', ' ');
+    const Node& tag = entry["Generation"] ? entry["Generation"] : entry["ETag"];
+    page.objects.push_back({.key = encoded ? percent_decode(name) : name,
+                            .size = parse_unsigned(entry["Size"].text).value_or(0),
+                            .tag = std::string(trim(tag.text, "\"")),
+                            .modified = parse_time(entry["LastModified"].text).value_or(now())});
+  }
+  if (result["IsTruncated"].text == "true") {
+    page.next = result["NextContinuationToken"].text;
+    if (page.next.empty()) fail(action, "the listing is cut short, with no way to go on");
+  }
+  return page;
+}
+
+}  // namespace mdsio::net

@@ -1,0 +1,84 @@
+// What the stores that can be written share: listing in pages, conditions, and the endpoint's
+// probe.
+#pragma once
+
+#include "store/remote/remote_store.h"
+
+namespace mdsio::net {
+
+/// A folder in a bucket.
+struct BucketPath {
+  std::string bucket;
+  std::string prefix;  ///< Empty, or ends in "/".
+
+  /// From "bucket/folder". Throws InvalidArgument.
+  static BucketPath parse(std::string_view scheme, std::string_view text);
+  /// "bucket/folder"
+  std::string text() const;
+};
+
+/// `own` and the settings that every BucketStore takes.
+Names bucket_settings(Names own);
+
+class BucketStore : public RemoteStore {
+ public:
+  std::vector<ObjectInfo> list(std::string_view prefix = {}) override;
+  std::optional<Version> create(std::string_view key, const Payload& data) override;
+  std::optional<Version> replace(std::string_view key, Bytes data,
+                                 const Version& expected) override;
+  void remove(std::string_view key) override;
+  void check_writable(bool creating) override;
+
+ protected:
+  BucketStore(std::string name, BucketPath path, Config config, CredentialChain chain);
+
+  struct Condition {
+    bool absent = false;
+    Version version;  ///< With neither, the write is unconditional.
+  };
+  struct Page {
+    std::vector<ObjectInfo> objects;  ///< With their whole names.
+    std::string next;                 ///< Empty on the last page.
+  };
+
+  virtual Page list_page(const std::string& prefix, const std::string& token) = 0;
+  /// Writes in one request. Nothing if the condition fails.
+  virtual std::optional<Version> put(std::string_view key, const Payload& data,
+                                     const Condition& condition) = 0;
+  /// The same for large data.
+  virtual std::optional<Version> put_in_parts(std::string_view key, const Payload& data,
+                                              const Condition& condition) = 0;
+  virtual Request removal(std::string_view key);
+  /// The address of a server that is not the vendor's own, and so may treat conditions otherwise.
+  virtual std::optional<Url> custom_endpoint() const = 0;
+
+  const BucketPath& path() const { return path_; }
+  std::string object_name(std::string_view key) const;
+  std::uint64_t part_size() const { return part_size_; }
+
+  /// A PUT of `data`.
+  static Request upload(Url url, const Payload& data);
+  static void add_etag_condition(Request& request, const Condition& condition);
+  /// Cuts `data` into equal parts and calls `send_part(number, range)` for several at a time.
+  /// Returns their results in order.
+  std::vector<std::string> send_parts(
+      const Payload& data, const std::function<std::string(std::size_t, Range)>& send_part) const;
+  /// For an upload that the server no longer knows: nothing if that is because the object now
+  /// exists, as after a lost reply or a lost race. Else throws.
+  std::optional<Version> explain_lost_upload(std::string_view key, const Response& response);
+  /// A page in the form that S3 and Google's XML API share.
+  Page list_xml(const std::function<Url()>& bucket, const std::string& prefix,
+                const std::string& token);
+
+ private:
+  bool honours_conditions();
+
+  BucketPath path_;
+  std::uint64_t part_size_;
+  std::size_t upload_threads_;
+  bool single_writer_;
+  /// Conditions are checked by a look beforehand instead of being sent.
+  std::atomic<bool> look_first_ = false;
+};
+
+}  // namespace mdsio::net

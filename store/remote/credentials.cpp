@@ -1,0 +1,204 @@
+#include "store/remote/credentials.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "format/text.h"
+#include "store/access.h"
+#include "store/file.h"
+#include "store/http/dates.h"
+#include "store/http/shared_state.h"
+#include "store/pool.h"
+#include "store/remote/service_error.h"
+#include "store/wait.h"
+
+namespace mdsio::net {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Milliseconds kRenewAhead = 5min;
+constexpr Milliseconds kRenewAgain = 10s;
+constexpr std::size_t kMaxFileSize = 4 << 20;
+
+std::optional<Time> expiry(const std::string& at, const std::string& in) {
+  // Read as a time, a count of seconds is so long after 1970.
+  if (const auto span = parse_time(in)) return now() + span->time_since_epoch();
+  return parse_time(at);
+}
+
+Time renewal_time(const Credential& credential) {
+  if (!credential.expires) return Time::max();
+  return *credential.expires - std::min(kRenewAhead, (*credential.expires - now()) / 2);
+}
+
+bool is_live(const std::shared_ptr<const Credential>& credential) {
+  return credential && (!credential->expires || now() < *credential->expires);
+}
+
+auto proof(const Credential& c) { return std::tie(c.id, c.secret, c.token, c.query, c.headers); }
+
+Response send_plain(const ClientOptions& options, const Request& request) {
+  return Client(options).send({.subject = request.url.origin(), .make = [&] { return request; }});
+}
+
+}  // namespace
+
+CredentialCache::CredentialCache(const Config& config, CredentialChain chain)
+    : config_(config),
+      chain_(std::move(chain)),
+      anonymous_(config.flag("anonymous")),
+      given_(chain_.from_settings(config.settings())) {
+  given_.source = "storage_options";
+}
+
+std::shared_ptr<const Credential> CredentialCache::get() {
+  for (;;) {
+    auto lock = lock_shared_state();
+    if (current_ && now() < renew_at_) return current_;
+    if (renewing_ != fork_generation()) {
+      renewing_ = fork_generation();
+      lock.unlock();
+      return refresh();
+    }
+    if (is_live(current_) && renew_at_ != Time()) return current_;
+    lock.unlock();
+    blocking([] { sleep_interruptibly(2ms); });
+  }
+}
+
+// A credential that is still good outlasts a renewal that fails or finds nothing.
+std::shared_ptr<const Credential> CredentialCache::refresh() {
+  std::shared_ptr<const Credential> found;
+  std::exception_ptr failure;
+  bool passing = false;
+  try {
+    found = std::make_shared<const Credential>(find());
+    passing = found->empty();
+  } catch (const StoreError&) {
+    failure = std::current_exception();
+    passing = true;
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  const auto lock = lock_shared_state();
+  renewing_.reset();
+  if (passing && is_live(current_) && current_->expires) {
+    renew_at_ = std::min(now() + kRenewAgain, *current_->expires);
+    return current_;
+  }
+  if (failure) std::rethrow_exception(failure);
+  renew_at_ = renewal_time(*found);
+  return current_ = found;
+}
+
+bool CredentialCache::renew(const std::shared_ptr<const Credential>& refused) {
+  if (const auto lock = lock_shared_state(); current_ == refused) renew_at_ = Time();
+  return proof(*get()) != proof(*refused);
+}
+
+Credential CredentialCache::find() const {
+  if (anonymous_) return {.source = "anonymous is set"};
+  if (config_.has_callback()) {
+    const Settings answer = config_.call_back();
+    Credential credential = chain_.from_settings(answer);
+    if (credential.empty()) throw AccessDenied("the credentials callback returned none");
+    const std::string at = find_setting(answer, "expires_at");
+    const std::string in = find_setting(answer, "expires_in");
+    credential.expires = expiry(at, in);
+    if (!credential.expires && !(at + in).empty()) {
+      throw InvalidArgument(cat("the credentials callback gave ", quote(at + in),
+                                " as the expiry, which is neither seconds nor an ISO 8601 time"));
+    }
+    credential.source = "the credentials callback";
+    return credential;
+  }
+  if (!given_.empty()) return given_;
+  std::string tried = "tried storage_options";
+  for (const CredentialSource& source : chain_.sources(config_)) {
+    Credential credential;
+    try {
+      credential = source.find();
+    } catch (const AccessDenied& error) {
+      throw AccessDenied(cat("no credentials from ", source.name, ": ", error.what()));
+    } catch (const StoreError& error) {
+      throw StoreError(cat("no credentials from ", source.name, ": ", error.what()));
+    }
+    credential.source = source.name;
+    if (!credential.empty()) return credential;
+    tried += cat(", ", source.name);
+  }
+  return {.source = tried};
+}
+
+Credential key_pair(std::string id, std::string secret, std::string_view id_name,
+                    std::string_view secret_name) {
+  if (id.empty() != secret.empty()) {
+    throw AccessDenied(cat(id.empty() ? secret_name : id_name, " is set, but ",
+                           id.empty() ? id_name : secret_name, " is not"));
+  }
+  return {.id = std::move(id), .secret = std::move(secret)};
+}
+
+Credential bearer_token(const Node& reply) {
+  if (reply["access_token"].text.empty()) throw AccessDenied("the reply holds no access token");
+  return {.token = reply["access_token"].text,
+          .expires = expiry(reply["expires_on"].text, reply["expires_in"].text)};
+}
+
+Request form_request(Url url, const Pairs& fields) {
+  return {.method = "POST",
+          .url = std::move(url),
+          .headers = {{"content-type", "application/x-www-form-urlencoded"}},
+          .text = encode_form(fields)};
+}
+
+std::string ask_service(const ClientOptions& options, const Request& request) {
+  Response response = send_plain(options, request);
+  if (response.ok()) return std::move(response.body);
+  std::vector<std::string> secrets = {find_header(request.headers, "authorization")};
+  for (const auto& [name, value] : Url{.query = request.text}.parameters()) {
+    const std::string key = lower(name);
+    if (key.ends_with("secret") || key.ends_with("token") || key.ends_with("assertion")) {
+      secrets.push_back(value);
+    }
+  }
+  const std::string message = cat(request.url.origin(), " answers ", describe(response, secrets));
+  if (response.status >= 500 || response.status == 429) throw StoreError(message);
+  throw AccessDenied(message);
+}
+
+std::optional<std::string> ask_metadata(const Request& request, Milliseconds timeout) {
+  const ClientOptions options{.route = {.direct = true, .connect_limit = 1s},
+                              .timeout = timeout,
+                              .retries = 5,
+                              .retries_to_connect = 0};
+  try {
+    Response response = send_plain(options, request);
+    if (response.ok()) return std::move(response.body);
+  } catch (const StoreError&) {
+    // Ignored: this machine is in another cloud, or in none.
+  }
+  return {};
+}
+
+std::optional<std::string> read_text_file(const std::string& path) {
+  if (std::error_code error; !std::filesystem::exists(path, error)) return {};
+  const File file(path, O_RDONLY | O_NONBLOCK);
+  if (file.size() > kMaxFileSize) throw AccessDenied(cat(path, " is too large for its purpose"));
+  std::string text(file.size(), '\0');
+  text.resize(file.read_at(0, text));
+  return std::string(trim(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0)));
+}
+
+std::string read_named_file(const std::string& path) {
+  // Some people put a key itself where its path belongs, so only what looks like a path is shown.
+  const bool is_path = path.size() < 256 && path.find_first_of("{\n") == std::string::npos;
+  auto text = read_text_file(path);
+  if (!text) throw AccessDenied(is_path ? cat(quote(path), " does not exist") : "it is no path");
+  return std::move(*text);
+}
+
+}  // namespace mdsio::net

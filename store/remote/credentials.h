@@ -1,0 +1,84 @@
+// Finding a credential, and keeping it fresh.
+#pragma once
+
+#include "store/http/document.h"
+#include "store/remote/config.h"
+
+namespace mdsio::net {
+
+struct Credential {
+  std::string id;      ///< Of `secret`.
+  std::string secret;  ///< A key to sign with.
+  std::string token;   ///< A session token beside a key, or else a bearer token.
+  std::string query;   ///< Encoded parameters that grant access.
+  Headers headers;
+  std::optional<Time> expires;
+  /// For messages: where it came from, or for none, what was tried.
+  std::string source;
+
+  bool empty() const { return secret.empty() && token.empty() && query.empty() && headers.empty(); }
+};
+
+/// One place where a credential may be.
+struct CredentialSource {
+  std::string name;
+  /// Empty if there is none here. Throws if there is one, but it cannot be used.
+  std::function<Credential()> find;
+};
+
+/// How one backend finds credentials.
+struct CredentialChain {
+  /// Reads storage_options, and the callback's answer.
+  std::function<Credential(const Settings&)> from_settings;
+  /// Tried in order when neither gives any. The `config` outlives them.
+  std::function<std::vector<CredentialSource>(const Config& config)> sources;
+};
+
+/// Thread-safe. One thread at a time renews; no lock is held meanwhile.
+class CredentialCache {
+ public:
+  CredentialCache(const Config& config, CredentialChain chain);
+
+  std::shared_ptr<const Credential> get();
+  /// Looks for another credential than `refused`. True if there is one.
+  bool renew(const std::shared_ptr<const Credential>& refused);
+
+ private:
+  std::shared_ptr<const Credential> refresh();
+  Credential find() const;
+
+  const Config& config_;
+  CredentialChain chain_;
+  bool anonymous_;
+  Credential given_;
+  std::shared_ptr<const Credential> current_;
+  Time renew_at_;
+  std::optional<unsigned> renewing_;  ///< The fork generation of the thread that is at it.
+};
+
+/// A pair of which both halves are given, or neither. The names are for the error.
+Credential key_pair(std::string id, std::string secret, std::string_view id_name,
+                    std::string_view secret_name);
+
+/// The bearer token in an OAuth reply.
+Credential bearer_token(const Node& reply);
+
+/// A POST of a form.
+Request form_request(Url url, const Pairs& fields);
+
+/// The body of a token service's reply. Throws AccessDenied if it refuses.
+std::string ask_service(const ClientOptions& options, const Request& request);
+/// As ask_service(), for a service on this machine's own network that may not be there.
+/// Nothing if it is absent or has no credential for us.
+std::optional<std::string> ask_metadata(const Request& request,
+                                        Milliseconds timeout = Milliseconds(15'000));
+
+/// A small file, trimmed and without a byte order mark. Nothing if it is missing.
+std::optional<std::string> read_text_file(const std::string& path);
+/// As read_text_file(), but a missing file is an AccessDenied.
+std::string read_named_file(const std::string& path);
+
+/// What a shell command prints. Nothing if it fails.
+std::optional<std::string> run_command(const std::string& command, Milliseconds timeout);
+
+}  // namespace mdsio::net

@@ -1,0 +1,262 @@
+#include "store/remote/remote_store.h"
+
+#include <utility>
+
+#include "format/text.h"
+#include "store/access.h"
+#include "store/http/dates.h"
+#include "store/remote/download.h"
+#include "store/remote/service_error.h"
+#include "store/wait.h"
+
+namespace mdsio::net {
+namespace {
+
+// How often get() starts again on an object that is replaced under it.
+constexpr unsigned kMaxRestarts = 10;
+// A size in a header is only a claim, so no more than this is set aside before the bytes come.
+constexpr std::uint64_t kMaxReserve = 256 << 20;
+
+bool is_refusal(const Response& response) {
+  if (response.status != 400) return response.status == 401 || response.status == 403;
+  const std::string code = service_error(response).code;
+  return code == "ExpiredToken" || code == "InvalidToken" || code == "TokenRefreshRequired" ||
+         code == "InvalidTokenId" || code == "InvalidAuthenticationInfo";
+}
+
+std::vector<std::string> secrets_of(const Credential& credential) {
+  std::vector<std::string> secrets = {credential.secret, credential.token, credential.query};
+  for (const auto& [name, value] : Url{.query = credential.query}.parameters()) {
+    secrets.push_back(value);
+  }
+  for (const auto& [name, value] : credential.headers) {
+    secrets.insert(secrets.end(), {value, value.substr(value.rfind(' ') + 1)});
+  }
+  return secrets;
+}
+
+// Wants the headers of a reply and no more.
+class HeadOnly final : public Receiver {
+ public:
+  void begin(const Response& head) override { partial_ = head.status == 206; }
+  bool take(Bytes /*bytes*/) override { return std::exchange(partial_, false); }
+  std::uint64_t progress() const override { return 0; }
+
+ private:
+  bool partial_ = false;
+};
+
+}  // namespace
+
+RemoteStore::RemoteStore(std::string name, Config config, CredentialChain chain)
+    : name_(std::move(name)),
+      config_(std::move(config)),
+      client_(config_.client_options()),
+      credentials_(config_, std::move(chain)) {}
+
+std::string RemoteStore::url(std::string_view key) const {
+  return key.empty() ? name_ : cat(name_, '/', key);
+}
+
+std::optional<Object> RemoteStore::get(std::string_view key, std::uint64_t limit) {
+  const auto check_size = [&](std::uint64_t size) {
+    if (size <= limit) return;
+    throw CorruptData(
+        cat(url(key), ": the file has ", format_size(size), "; the limit is ", format_size(limit)));
+  };
+  for (unsigned restarts = 0;; ++restarts) {
+    Buffer data;
+    const ReadSink sink = [&](std::uint64_t offset, Bytes bytes) {
+      check_size(offset + bytes.size());
+      data.append(bytes);
+    };
+    Download download(url(key), {}, sink, [&](std::uint64_t size) {
+      check_size(size);
+      data.reserve(std::min(size, kMaxReserve));
+    });
+    try {
+      if (fetch(key, true, download).status == 404) return std::nullopt;
+      return Object{std::move(data), download.version()};
+    } catch (const ObjectChanged&) {
+      if (restarts == kMaxRestarts) throw;
+    }
+  }
+}
+
+void RemoteStore::read(std::string_view key, Range range, const ReadSink& sink) {
+  if (range.length == 0) {  // HTTP cannot ask for no bytes.
+    if (!stat(key)) fail({"read", key}, Response{.status = 404});
+    return;
+  }
+  Download download(url(key), range, sink);
+  const Response response = fetch(key, false, download);
+  if (response.status == 404) fail({"read", key}, response);
+}
+
+Response RemoteStore::fetch(std::string_view key, bool fresh, Download& download) {
+  check_key(key);
+  const Action action{"read", key};
+  const auto make = [&] {
+    Request request = locate(key, fresh);
+    if (fresh) request.headers["cache-control"] = "no-cache";
+    download.aim(request);
+    return request;
+  };
+  for (;;) {
+    Response response = send(action, make, &download);
+    if (response.status != 416 && is_missing(action, response)) return response;
+    if (download.finish(response)) return response;
+  }
+}
+
+std::optional<ObjectInfo> RemoteStore::stat(std::string_view key) {
+  check_key(key);
+  const Action action{"look up", key};
+  Response response = send(action, [&] {
+    Request request = locate(key, false);
+    request.method = "HEAD";
+    return request;
+  });
+  // A reply to HEAD cannot say why it refuses, and some servers and signed URLs allow only GET.
+  const int status = response.status;
+  if (status == 400 || status == 403 || status == 405 || status == 501 ||
+      (response.ok() && !size_of(response))) {
+    HeadOnly head;
+    const auto first_byte = [&] {
+      Request request = locate(key, false);
+      request.headers["range"] = "bytes=0-0";
+      return request;
+    };
+    response = send(action, first_byte, &head);
+  }
+  if (response.status != 416 && is_missing(action, response)) return std::nullopt;
+  const auto size = response.status == 416 ? 0 : size_of(response);
+  if (!size) fail(action, "the server does not tell the size");
+  const std::string modified = response.header("last-modified");
+  const Version version = version_of(response);
+  return ObjectInfo{.key = std::string(key),
+                    .size = *size,
+                    .tag = version.empty() ? modified : std::string(trim(version, "\"")),
+                    .modified = parse_time(modified).value_or(Time())};
+}
+
+std::optional<Version> RemoteStore::create(std::string_view /*key*/, const Payload& /*data*/) {
+  check_writable(false);
+  return std::nullopt;
+}
+
+std::optional<Version> RemoteStore::replace(std::string_view key, Bytes data,
+                                            const Version& /*expected*/) {
+  return create(key, BytesPayload(data));
+}
+
+void RemoteStore::remove(std::string_view /*key*/) { check_writable(false); }
+
+void RemoteStore::check_writable(bool /*creating*/) {
+  throw AccessDenied(cat(name_,
+                         ": cannot write: this kind of URL is read-only. Write to a folder, "
+                         "s3://, gs:// or azure://"));
+}
+
+void RemoteStore::sign(Request& request, const Credential& credential) {
+  for (const auto& [name, value] : credential.headers) request.headers[name] = value;
+  if (!credential.token.empty()) request.headers["authorization"] = "Bearer " + credential.token;
+  // After a redirect the query may be there already.
+  std::string& query = request.url.query;
+  if (query.find(credential.query) == std::string::npos) {
+    query += cat(query.empty() ? "" : "&", credential.query);
+  }
+}
+
+Response RemoteStore::send(Action action, const MakeRequest& make, Receiver* receiver) {
+  return send(client_, action, make, receiver);
+}
+
+Response RemoteStore::send(const Client& client, Action action, const MakeRequest& make,
+                           Receiver* receiver) {
+  std::shared_ptr<const Credential> used;
+  bool renewed = false;
+  Call call{.subject = cat(printable(url(action.key)), ": cannot ", action.verb),
+            .receiver = receiver};
+  call.make = [&] {
+    Request request = make();
+    request.headers["accept-encoding"] = "identity";
+    return request;
+  };
+  call.sign = [&](Request& request) { sign(request, *(used = credential())); };
+  call.judge = [&](const Request& request, const Response& response) {
+    const Verdict verdict = judge(request, response);
+    if (verdict != Verdict::kUsual || request.presigned || !is_refusal(response)) return verdict;
+    // It may have been revoked or rotated ahead of its time.
+    const bool again = !std::exchange(renewed, true) && credentials_.renew(used);
+    return again ? Verdict::kAgain : Verdict::kUsual;
+  };
+  return client.send(call);
+}
+
+Response RemoteStore::require(Action action, const MakeRequest& make) {
+  Response response = send(action, make);
+  if (!response.ok()) fail(action, response);
+  return response;
+}
+
+void RemoteStore::tidy(const MakeRequest& make) noexcept {
+  try {
+    const StopScope unstoppable({});
+    ClientOptions options = client_.options();
+    options.timeout = std::min(options.timeout, Milliseconds(3'000));
+    options.retries = 3;
+    send(Client(options), {"clear up", {}}, make, nullptr);
+  } catch (...) {
+    // Ignored: the fault that led here is the one to report.
+  }
+}
+
+void RemoteStore::fail(Action action, const Response& response) {
+  const auto used = credential();
+  std::string message =
+      cat(printable(url(action.key)), ": cannot ", action.verb, ": ",
+          response.status == 404 ? "not found: " : "", describe(response, secrets_of(*used)));
+  const bool refused = is_refusal(response);
+  if (refused) {
+    message += used->empty() ? cat(". No credentials were sent: ", used->source)
+                             : cat(". The credentials came from ", used->source);
+  }
+  if (const std::string more = advice(response); !more.empty()) message += cat(". ", more);
+  if (refused) throw AccessDenied(message);
+  if (response.status == 404) throw NotFound(message);
+  if (response.status == 400 || response.status == 501) throw Unsupported(message);
+  throw StoreError(message);
+}
+
+void RemoteStore::fail(Action action, std::string_view cause) const {
+  throw StoreError(cat(printable(url(action.key)), ": cannot ", action.verb, ": ", cause));
+}
+
+bool RemoteStore::is_missing(Action action, const Response& response) {
+  if (response.ok()) return false;
+  // A missing bucket is a mistake in the URL, not an empty folder.
+  const std::string code = service_error(response).code;
+  if (response.status != 404 || code == "NoSuchBucket" || code == "ContainerNotFound" ||
+      code == "ResourceNotFound" || code == "RepoNotFound" || code == "RevisionNotFound") {
+    fail(action, response);
+  }
+  return true;
+}
+
+std::shared_ptr<const Credential> RemoteStore::credential() {
+  try {
+    return credentials_.get();
+  } catch (const AccessDenied& error) {
+    throw AccessDenied(cat(name_, ": ", error.what()));
+  } catch (const StoreError& error) {
+    throw StoreError(cat(name_, ": ", error.what()));
+  }
+}
+
+void RemoteStore::check_key(std::string_view key) const {
+  if (!is_safe_key(key))
+    throw InvalidArgument(cat(name_, ": ", quote(key), " is outside the folder"));
+}
+
+}  // namespace mdsio::net

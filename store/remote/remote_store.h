@@ -1,0 +1,78 @@
+// What all stores behind HTTP share: sending with credentials, reading, and reporting faults.
+// By itself it is read-only.
+#pragma once
+
+#include "store/remote/credentials.h"
+
+namespace mdsio::net {
+
+class Download;
+
+/// The server does not understand a request, or does not offer what it asks for.
+class Unsupported : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
+class RemoteStore : public Store {
+ public:
+  std::string url(std::string_view key = {}) const override;
+  std::optional<Object> get(std::string_view key, std::uint64_t limit) override;
+  void read(std::string_view key, Range range, const ReadSink& sink) override;
+  std::optional<ObjectInfo> stat(std::string_view key) override;
+
+  std::optional<Version> create(std::string_view key, const Payload& data) override;
+  std::optional<Version> replace(std::string_view key, Bytes data,
+                                 const Version& expected) override;
+  void remove(std::string_view key) override;
+  void check_writable(bool creating) override;
+
+ protected:
+  /// `name` is the folder's URL, without secrets.
+  RemoteStore(std::string name, Config config, CredentialChain chain);
+
+  /// A GET of the object. Unless `fresh`, what was learnt earlier about its place may be used.
+  virtual Request locate(std::string_view key, bool fresh) = 0;
+  /// Adds a bearer token, a query and headers. Called for an empty credential too.
+  virtual void sign(Request& request, const Credential& credential);
+  virtual Verdict judge(const Request& /*request*/, const Response& /*response*/) {
+    return Verdict::kUsual;
+  }
+  /// More to say about a fault, as a sentence.
+  virtual std::string advice(const Response& /*response*/) const { return {}; }
+
+  struct Action {
+    std::string_view verb;  ///< For "cannot <verb>".
+    std::string_view key;
+  };
+  using MakeRequest = std::function<Request()>;
+
+  /// The reply, whatever its status.
+  Response send(Action action, const MakeRequest& make, Receiver* receiver = nullptr);
+  /// Throws unless the reply is a success.
+  Response require(Action action, const MakeRequest& make);
+  /// Clears up after a fault, briefly, even if this thread was interrupted. Never throws.
+  void tidy(const MakeRequest& make) noexcept;
+  /// Throws the StoreError that fits the reply.
+  [[noreturn]] void fail(Action action, const Response& response);
+  [[noreturn]] void fail(Action action, std::string_view cause) const;
+  /// False if the reply is a success, true if it says that the object is missing. Else throws.
+  bool is_missing(Action action, const Response& response);
+
+  std::shared_ptr<const Credential> credential();
+  const Config& config() const { return config_; }
+  /// Throws InvalidArgument for a key outside the folder.
+  void check_key(std::string_view key) const;
+
+ private:
+  Response send(const Client& client, Action action, const MakeRequest& make, Receiver* receiver);
+  /// The last reply, which is a success or says that the object is missing.
+  Response fetch(std::string_view key, bool fresh, Download& download);
+
+  std::string name_;
+  Config config_;
+  Client client_;
+  CredentialCache credentials_;
+};
+
+}  // namespace mdsio::net

@@ -1,0 +1,67 @@
+#include "store/s3/aws_config.h"
+
+#include "format/text.h"
+
+namespace mdsio::net {
+namespace {
+
+// Adds the entries of one section of an INI file. Those indented below "s3 =" become "s3.name".
+void read_section(std::string_view text, std::string_view name, bool labelled,
+                  std::optional<Settings>& entries) {
+  bool inside = false;
+  std::string group;
+  while (!text.empty()) {
+    const std::string_view whole = take_until(text, '\n');
+    std::string_view line = trim(whole);
+    if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;
+    if (line.starts_with('[')) {
+      std::string_view title = trim(take_until(line, ']').substr(1));
+      const bool has_label = labelled && title.starts_with("profile ");
+      if (has_label) title = trim(title.substr(8), " \t\"");
+      inside = title == name && (!labelled || has_label || name == "default");
+      if (inside && !entries) entries.emplace();
+      group.clear();
+    } else if (inside) {
+      const std::string key = lower(trim(take_until(line, '=')));
+      if (!whole.starts_with(' ') && !whole.starts_with('\t')) {
+        group = trim(line).empty() ? key + '.' : "";
+      }
+      (*entries)[group + key] = trim(line);
+    }
+  }
+}
+
+}  // namespace
+
+std::string aws_profile_name(const Config& config) {
+  const std::string name = config.get("profile", {"AWS_PROFILE", "AWS_DEFAULT_PROFILE"});
+  return name.empty() ? "default" : name;
+}
+
+std::optional<Settings> aws_profile(const Config& config, const std::string& name) {
+  std::optional<Settings> entries;
+  if (const auto text = read_text_file(config.path("AWS_CONFIG_FILE", ".aws/config"))) {
+    read_section(*text, name, true, entries);
+  }
+  if (const auto text =
+          read_text_file(config.path("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials"))) {
+    read_section(*text, name, false, entries);
+  }
+  return entries;
+}
+
+std::string aws_region(const Config& config, const Settings& profile) {
+  std::string region = config.get("region", {"AWS_REGION", "AWS_DEFAULT_REGION"});
+  if (region.empty()) region = find_setting(profile, "region");
+  if (region.empty()) return "us-east-1";
+  if (percent_encode(region) != region) {
+    throw InvalidArgument(cat(quote(region), " is not the name of a region"));
+  }
+  return region;
+}
+
+std::string aws_host(std::string_view service, std::string_view region) {
+  return cat(service, '.', region, ".amazonaws.com", region.starts_with("cn-") ? ".cn" : "");
+}
+
+}  // namespace mdsio::net

@@ -1,0 +1,259 @@
+// Amazon S3, and the servers that copy its API.
+#include "format/text.h"
+#include "store/access.h"
+#include "store/http/shared_state.h"
+#include "store/remote/backends.h"
+#include "store/remote/bucket_store.h"
+#include "store/remote/service_error.h"
+#include "store/remote/signing.h"
+#include "store/s3/aws_config.h"
+
+namespace mdsio::net {
+namespace {
+
+// How often an upload in parts starts again after a clash with another write.
+constexpr int kMaxUploadRestarts = 3;
+
+bool lists_bucket(std::string_view list, std::string_view bucket) {
+  while (!list.empty()) {
+    if (trim(take_until(list, ',')) == bucket) return true;
+  }
+  return false;
+}
+
+// An unreadable file matters only if the credentials must come from it, and is reported then.
+Settings chosen_profile(const Config& config) {
+  try {
+    return aws_profile(config, aws_profile_name(config)).value_or(Settings());
+  } catch (const StoreError&) {
+    return {};
+  }
+}
+
+// A write can fail after its 200 has been sent.
+bool succeeded(const Response& response) {
+  return response.ok() && !parse_document(response.body)["Error"];
+}
+
+class S3Store final : public BucketStore {
+ public:
+  S3Store(const BucketPath& path, Config settings)
+      : BucketStore("s3://" + path.text(), path, std::move(settings), aws_credentials()) {
+    const Settings profile = chosen_profile(config());
+    region_ = aws_region(config(), profile);
+    endpoint_ = config().address("endpoint_url",
+                                 {"S3_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
+    for (const char* entry : {"s3.endpoint_url", "endpoint_url"}) {
+      if (!endpoint_ && profile.contains(entry))
+        endpoint_ = parse_address(profile.at(entry), entry);
+    }
+    std::string style = config().get("addressing_style");
+    if (style.empty()) style = find_setting(profile, "s3.addressing_style");
+    if (style.empty() || style == "auto") {
+      // The certificate does not cover a bucket with a dot in its name.
+      const bool fits = is_label(path.bucket) && lower(path.bucket) == path.bucket;
+      style = fits && !endpoint_ ? "virtual" : "path";
+    }
+    if (style != "virtual" && style != "path") {
+      throw InvalidArgument(
+          cat("the setting addressing_style is ", quote(style), ", but must be path or virtual"));
+    }
+    bucket_in_host_ = style == "virtual";
+    requester_pays_ =
+        config().flag("requester_pays") ||
+        lists_bucket(config().variable("MOSAICML_STREAMING_AWS_REQUESTER_PAYS"), path.bucket);
+    add_to_new_objects("x-amz-acl", config().get("acl", {"S3_CANNED_ACL"}));
+    add_to_new_objects("x-amz-storage-class", config().get("storage_class"));
+    add_to_new_objects("x-amz-server-side-encryption", config().get("sse"));
+    add_to_new_objects("x-amz-server-side-encryption-aws-kms-key-id",
+                       config().get("sse_kms_key_id"));
+  }
+
+ private:
+  void add_to_new_objects(const char* header, const std::string& value) {
+    if (!value.empty()) new_object_headers_[header] = value;
+  }
+
+  std::string region() const {
+    const auto lock = lock_shared_state();
+    return region_;
+  }
+
+  Url bucket_url() const {
+    Url url = endpoint_.value_or(Url{.scheme = "https", .host = aws_host("s3", region())});
+    if (!bucket_in_host_) return url / path().bucket;
+    url.host = cat(path().bucket, '.', url.host);
+    return url;
+  }
+
+  Url object_url(std::string_view key) const { return bucket_url() / object_name(key); }
+
+  Request locate(std::string_view key, bool /*fresh*/) override { return {.url = object_url(key)}; }
+
+  std::optional<Url> custom_endpoint() const override {
+    const bool amazon = !endpoint_ || endpoint_->host.ends_with(".amazonaws.com") ||
+                        endpoint_->host.ends_with(".amazonaws.com.cn");
+    return amazon ? std::nullopt : endpoint_;
+  }
+
+  void sign(Request& request, const Credential& credential) override {
+    if (requester_pays_) request.headers["x-amz-request-payer"] = "requester";
+    if (!credential.empty()) sign_v4(request, kS3Signature, credential, region(), now());
+  }
+
+  Verdict judge(const Request& request, const Response& response) override {
+    if (response.ok() && response.body.empty()) return Verdict::kUsual;
+    if (response.ok() && request.method == "GET") return Verdict::kUsual;
+    const int status = response.status;
+    if ((status == 301 || status == 307 || status == 400) && learn_region(request, response)) {
+      return Verdict::kAgain;
+    }
+    const std::string code = service_error(response).code;
+    // A clash while completing an upload spoils the whole upload.
+    const bool clash = status == 409 && request.method != "POST";
+    const bool passing = clash || code == "SlowDown" || code == "RequestTimeout" ||
+                         code == "InternalError" || code == "IncompleteBody" ||
+                         code == "XAmzContentSHA256Mismatch";
+    return passing ? Verdict::kRetry : Verdict::kUsual;
+  }
+
+  // True if the request was made for another region than the bucket's.
+  bool learn_region(const Request& request, const Response& response) {
+    std::string right = response.header("x-amz-bucket-region");
+    if (right.empty()) right = parse_document(response.body)["Error"]["Region"].text;
+    if (!is_label(right)) return false;
+    const auto lock = lock_shared_state();
+    region_ = right;
+    const std::string proof = find_header(request.headers, "authorization");
+    return proof.empty() ? !endpoint_ && !request.url.host.ends_with(aws_host("s3", right))
+                         : proof.find(cat('/', right, "/s3/")) == std::string::npos;
+  }
+
+  std::string advice(const Response& response) const override {
+    if (response.status != 403 || service_error(response).code != "AccessDenied") return {};
+    return "S3 also answers so for a missing object when s3:ListBucket is not allowed, and for a "
+           "bucket that needs requester_pays";
+  }
+
+  Page list_page(const std::string& prefix, const std::string& token) override {
+    return list_xml([this] { return bucket_url(); }, prefix, token);
+  }
+
+  std::optional<Version> put(std::string_view key, const Payload& data,
+                             const Condition& condition) override {
+    const Action action{"write", key};
+    const Response response = send(action, [&] {
+      Request request = upload(object_url(key), data);
+      request.headers.insert(new_object_headers_.begin(), new_object_headers_.end());
+      add_etag_condition(request, condition);
+      return request;
+    });
+    if (succeeded(response)) return response.header("etag");
+    if (response.status == 412) return std::nullopt;
+    if (!response.ok() && !condition.version.empty() && is_missing(action, response)) {
+      return std::nullopt;
+    }
+    fail(action, response);
+  }
+
+  // 1. Start an upload.
+  // 2. Send its parts.
+  // 3. Complete it, with the condition. Unless that works, abort it, since parts cost money.
+  std::optional<Version> put_in_parts(std::string_view key, const Payload& data,
+                                      const Condition& condition) override {
+    for (int restarts = 0;; ++restarts) {
+      const std::string id = start_upload(key);
+      const auto abort = [&] {
+        tidy([&] {
+          return Request{.method = "DELETE", .url = object_url(key).with({{"uploadId", id}})};
+        });
+      };
+      Response response;
+      try {
+        response = complete_upload(key, id, send_upload(key, id, data), condition);
+      } catch (...) {
+        abort();
+        throw;
+      }
+      if (succeeded(response)) {
+        const Node document = parse_document(response.body);
+        if (const Node& result = document["CompleteMultipartUploadResult"])
+          return result["ETag"].text;
+      }
+      abort();
+      const std::string code = service_error(response).code;
+      if (response.status == 412 || code == "PreconditionFailed") return std::nullopt;
+      if (response.status == 409 && restarts < kMaxUploadRestarts) continue;
+      if (code == "NoSuchUpload" || succeeded(response)) return explain_lost_upload(key, response);
+      fail({"write", key}, response);
+    }
+  }
+
+  std::string start_upload(std::string_view key) {
+    const Action action{"write", key};
+    const Response response = require(action, [&] {
+      Request request{.method = "POST",
+                      .url = object_url(key).with({{"uploads", ""}}),
+                      .headers = new_object_headers_};
+      request.headers["content-type"] = "application/octet-stream";
+      return request;
+    });
+    std::string id =
+        parse_document(response.body)["InitiateMultipartUploadResult"]["UploadId"].text;
+    if (id.empty()) fail(action, response);
+    return id;
+  }
+
+  std::vector<std::string> send_upload(std::string_view key, const std::string& id,
+                                       const Payload& data) {
+    const Action action{"write", key};
+    return send_parts(data, [&](std::size_t number, Range part) {
+      const Response response = require(action, [&] {
+        return Request{.method = "PUT",
+                       .url = object_url(key).with({{"partNumber", cat(number)}, {"uploadId", id}}),
+                       .payload = &data,
+                       .part = part};
+      });
+      if (!response.headers.contains("etag")) fail(action, response);
+      return response.header("etag");
+    });
+  }
+
+  Response complete_upload(std::string_view key, const std::string& id,
+                           const std::vector<std::string>& tags, const Condition& condition) {
+    std::string parts;
+    for (std::size_t i = 0; i < tags.size(); ++i) {
+      parts += cat("<Part><PartNumber>", i + 1, "</PartNumber><ETag>", xml_escape(tags[i]),
+                   "</ETag></Part>");
+    }
+    return send({"write", key}, [&] {
+      Request request{
+          .method = "POST",
+          .url = object_url(key).with({{"uploadId", id}}),
+          .headers = {{"content-type", "application/xml"}},
+          .text = cat("<CompleteMultipartUpload>", parts, "</CompleteMultipartUpload>")};
+      add_etag_condition(request, condition);
+      return request;
+    });
+  }
+
+  std::optional<Url> endpoint_;
+  std::string region_;
+  bool bucket_in_host_;
+  bool requester_pays_;
+  Headers new_object_headers_;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> open_s3(std::string_view scheme, std::string_view place,
+                               const StorageOptions& options) {
+  return std::make_shared<S3Store>(
+      BucketPath::parse(scheme, place),
+      Config(scheme, options,
+             bucket_settings({"acl", "addressing_style", "profile", "region", "requester_pays",
+                              "sse", "sse_kms_key_id", "storage_class"}),
+             {"access_key_id", "secret_access_key", "session_token"}));
+}
+
+}  // namespace mdsio::net

@@ -1,0 +1,179 @@
+// A dataset repository on the Hugging Face Hub, read-only.
+//
+// get() reads the revision that the URL names, and notes its commit. read() stays at that commit,
+// so the shards are those of the index. The Hub limits the requests to it, but sends large files
+// from another host under a signed URL, which is used again for as long as it works.
+#include <algorithm>
+
+#include "format/text.h"
+#include "store/http/shared_state.h"
+#include "store/remote/backends.h"
+#include "store/remote/remote_store.h"
+
+namespace mdsio::net {
+namespace {
+
+constexpr std::size_t kMaxSignedUrls = 16'384;
+
+struct HubPath {
+  std::string repository;  ///< "org/name"
+  std::string revision = "main";
+  std::string prefix;  ///< Empty, or ends in "/".
+};
+
+HubPath parse_hub_path(std::string_view text) {
+  const std::string_view kind = take_until(text, '/');
+  const std::string_view owner = take_until(text, '/');
+  std::string_view revision = take_until(text, '/');
+  const std::string_view name = take_until(revision, '@');
+  HubPath path{cat(owner, '/', name)};
+  if (kind != "datasets" || owner.empty() || name.empty() ||
+      percent_encode(path.repository, "/") != path.repository) {
+    throw InvalidArgument("the URL must look like hf://datasets/org/name[@revision]/folder");
+  }
+  if (!revision.empty()) path.revision = percent_decode(revision);
+  if (revision == "refs" && (text.starts_with("pr/") || text.starts_with("convert/"))) {
+    for (int i = 0; i < 2; ++i) path.revision += cat('/', take_until(text, '/'));
+  }
+  if (text = trim(text, "/"); !text.empty()) path.prefix = cat(text, '/');
+  return path;
+}
+
+std::vector<CredentialSource> sources(const Config& config) {
+  const auto variable = [&] {
+    return Credential{.token = config.get({}, {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})};
+  };
+  const auto file = [&] {
+    std::string path = config.path("XDG_CACHE_HOME", ".cache") + "/huggingface/token";
+    if (!config.variable("HF_HOME").empty()) path = config.path("HF_HOME", "") + "/token";
+    if (!config.variable("HF_TOKEN_PATH").empty()) path = config.path("HF_TOKEN_PATH", "");
+    return Credential{.token = read_text_file(path).value_or("")};
+  };
+  return {{"$HF_TOKEN", variable}, {"the token file of `hf auth login`", file}};
+}
+
+Credential from_settings(const Settings& settings) {
+  return {.token = find_setting(settings, "token")};
+}
+
+// Link: <https://…>; rel="next"
+std::string next_link(const Response& response) {
+  const std::string links = response.header("link");
+  const std::size_t relation = links.find("rel=\"next\"");
+  const std::size_t begin = links.rfind('<', relation);
+  if (relation == std::string::npos || begin == std::string::npos) return {};
+  return links.substr(begin + 1, links.find('>', begin) - begin - 1);
+}
+
+class HubStore final : public RemoteStore {
+ public:
+  HubStore(std::string name, HubPath path, Config settings)
+      : RemoteStore(std::move(name), std::move(settings), {from_settings, sources}),
+        path_(std::move(path)),
+        endpoint_(config().address("endpoint_url", {"HF_ENDPOINT"})),
+        commit_(path_.revision) {}
+
+  std::vector<ObjectInfo> list(std::string_view prefix) override {
+    const std::string wanted = cat(path_.prefix, prefix);
+    Url page = address("api/datasets", "tree", commit());
+    if (const std::size_t slash = wanted.rfind('/'); slash != std::string::npos) {
+      page = page / wanted.substr(0, slash);
+    }
+    page = page.with({{"recursive", "true"}});
+    const Action action{"list", {}};
+    std::vector<ObjectInfo> objects;
+    for (;;) {
+      const Response response = send(action, [&] { return Request{.url = page}; });
+      if (is_missing(action, response)) break;
+      const Node entries = parse_document(response.body);
+      for (const Node& entry : entries.children) {
+        const std::string& name = entry["path"].text;
+        if (entry["type"].text != "file" || !name.starts_with(wanted)) continue;
+        objects.push_back({.key = name.substr(path_.prefix.size()),
+                           .size = parse_unsigned(entry["size"].text).value_or(0),
+                           .tag = entry["oid"].text});
+      }
+      if (next_link(response).empty()) break;
+      // Only its query is taken, so that the token goes to no other host.
+      const auto next = page.resolve(next_link(response));
+      if (!next || next->query == page.query) fail(action, "the server repeats a page");
+      page.query = next->query;
+    }
+    std::ranges::sort(objects, {}, &ObjectInfo::key);
+    return objects;
+  }
+
+ private:
+  std::string commit() const {
+    const auto lock = lock_shared_state();
+    return commit_;
+  }
+
+  Url address(std::string_view api, std::string_view verb, const std::string& revision) const {
+    if (!endpoint_ && config().variable_is_true("HF_HUB_OFFLINE")) {
+      fail({"read", {}}, "$HF_HUB_OFFLINE is set");
+    }
+    Url url = endpoint_.value_or(Url{.scheme = "https", .host = "huggingface.co"}) / api /
+              path_.repository / verb;
+    url.path += '/' + percent_encode(revision);
+    return url;
+  }
+
+  Url file_url(const std::string& revision, std::string_view name) const {
+    return address("datasets", "resolve", revision) / name;
+  }
+
+  Request locate(std::string_view key, bool fresh) override {
+    const Url url = file_url(fresh ? path_.revision : commit(), cat(path_.prefix, key));
+    const auto lock = lock_shared_state();
+    const auto found = signed_urls_.find(url.path);
+    if (fresh || found == signed_urls_.end()) return {.url = url};
+    return {.url = found->second, .presigned = true};
+  }
+
+  Verdict judge(const Request& request, const Response& response) override {
+    if (request.presigned) {
+      if (response.status < 400 || response.status > 410) return Verdict::kUsual;
+      const auto lock = lock_shared_state();
+      std::erase_if(signed_urls_,
+                    [&](const auto& entry) { return entry.second.path == request.url.path; });
+      return Verdict::kAgain;
+    }
+    const std::string commit = response.header("x-repo-commit");
+    const std::string named = file_url(path_.revision, "").path;
+    const auto target = request.url.resolve(response.header("location"));
+    std::string pinned = request.url.path;
+    const bool by_name = pinned.starts_with(named) && is_label(commit);
+    if (by_name) pinned.replace(0, named.size(), file_url(commit, "").path);
+
+    const auto lock = lock_shared_state();
+    if (by_name) commit_ = commit;
+    if (response.status / 100 == 3 && request.method == "GET" && is_label(commit) && target &&
+        target->origin() != request.url.origin() && target->scheme == request.url.scheme) {
+      if (signed_urls_.size() >= kMaxSignedUrls) signed_urls_.clear();
+      signed_urls_[pinned] = *target;
+    }
+    return Verdict::kUsual;
+  }
+
+  std::string advice(const Response& response) const override {
+    return response.status == 401 ? "The Hub also answers so for a repository that does not exist"
+                                  : "";
+  }
+
+  HubPath path_;
+  std::optional<Url> endpoint_;
+  std::string commit_;
+  std::map<std::string, Url> signed_urls_;  ///< By the path that leads to them.
+};
+
+}  // namespace
+
+std::shared_ptr<Store> open_hub(std::string_view scheme, std::string_view place,
+                                const StorageOptions& options) {
+  HubPath path = parse_hub_path(place);
+  return std::make_shared<HubStore>(cat("hf://", trim(place, "/")), std::move(path),
+                                    Config(scheme, options, {"endpoint_url"}, {"token"}));
+}
+
+}  // namespace mdsio::net
