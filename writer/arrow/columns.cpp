@@ -1,0 +1,156 @@
+#include "writer/arrow/columns.h"
+
+#include <algorithm>
+
+#include <mdsio/error.h>
+
+#include "format/text.h"
+
+namespace mdsio {
+namespace {
+
+using Kind = ArrowType::Kind;
+
+// What in `type` no column can hold, or with `json` what a json column cannot. Empty if nothing.
+std::string find_obstacle(const ArrowType& type, bool json) {
+  if (type.kind == Kind::kUnsupported || (json && type.kind == Kind::kBinary)) return type.what;
+  std::set<std::string_view> names;
+  for (const ArrowType& child : type.children) {
+    if (type.kind == Kind::kStruct && !names.insert(child.name).second) {
+      return cat("a struct with two fields named ", quote(child.name));
+    }
+    if (std::string obstacle = find_obstacle(child, json); !obstacle.empty()) return obstacle;
+  }
+  return {};
+}
+
+void refuse_obstacles(const ArrowType& field, bool json) {
+  const std::string obstacle = find_obstacle(field, json);
+  if (obstacle.empty()) return;
+  throw InvalidArgument(
+      cat("column ", quote(field.name), " cannot be stored: it holds ", obstacle,
+          obstacle == "binary" ? " within other values, and JSON has no bytes" : "",
+          ". Convert the column, or leave it out"));
+}
+
+// Nothing unless `list` holds numbers and all its rows are sure to be rectangular.
+std::optional<std::string> array_encoding(const ArrowType& list) {
+  std::string shape;
+  bool fixed = true;
+  const ArrowType* type = &list;
+  for (; type->kind == Kind::kList; type = &type->children[0].values()) {
+    const bool varies = type->shape.empty() && type->layout != ArrowType::Layout::kFixed;
+    if (varies && type != &list) return std::nullopt;
+    // A list whose length varies has the width 0, which the format cannot name either.
+    for (const std::uint64_t size : type->shape.empty() ? Shape(1, type->width) : type->shape) {
+      fixed = fixed && size != 0;
+      shape += cat(shape.empty() ? ':' : ',', size);
+    }
+  }
+  if (type->kind != Kind::kNumber) return std::nullopt;
+  return cat("ndarray:", name_of(type->dtype), fixed ? shape : "");
+}
+
+bool is_time(Kind kind) {
+  return kind == Kind::kDate || kind == Kind::kTime || kind == Kind::kTimestamp ||
+         kind == Kind::kDuration;
+}
+
+std::string natural_encoding(const ArrowType& type) {
+  switch (type.kind) {
+    case Kind::kNumber:
+      return std::string(type.dtype == DType::kInt64 ? "int" : name_of(type.dtype));
+    case Kind::kText:
+      return "str";
+    case Kind::kBinary:
+      return "bytes";
+    case Kind::kDecimal:
+      return "str_decimal";
+    case Kind::kList:
+      return array_encoding(type).value_or("json");
+    case Kind::kShapedTensor:
+      return array_encoding(type.children[0]).value_or("json");
+    default:
+      return is_time(type.kind) ? "str" : "json";
+  }
+}
+
+bool has_numbers(const ArrowType& type) {
+  if (type.kind == Kind::kList || type.kind == Kind::kShapedTensor) {
+    return has_numbers(type.children[0].values());
+  }
+  // An empty list may come with no type for its items.
+  return type.kind == Kind::kNumber || type.kind == Kind::kBool || type.kind == Kind::kNull;
+}
+
+bool can_take(const Encoding& encoding, const ArrowType& type) {
+  using To = Encoding::Kind;
+  const To to = encoding.kind;
+  const bool number = to == To::kInt || to == To::kScalar;
+  const bool digits = to == To::kStrInt || to == To::kStrFloat || to == To::kStrDecimal;
+  if (to == To::kJson) return true;
+  switch (type.kind) {
+    case Kind::kBool:
+    case Kind::kNumber:
+      return number || digits;
+    case Kind::kText:
+    case Kind::kJsonText:
+      return to == To::kStr || to == To::kBytes || digits;
+    case Kind::kDecimal:
+      return to == To::kStr || number || digits;
+    case Kind::kList:
+    case Kind::kShapedTensor:
+      return to == To::kArray && has_numbers(type);
+    case Kind::kMap:
+    case Kind::kStruct:
+      return false;
+    default:
+      return !is_time(type.kind) || to == To::kStr || number;
+  }
+}
+
+}  // namespace
+
+std::string arrow_encoding(const ArrowType& field, bool has_nulls) {
+  std::string encoding = natural_encoding(field.values());
+  if (has_nulls && encoding != "bytes") encoding = "json";
+  refuse_obstacles(field, encoding == "json");
+  return encoding;
+}
+
+Columns arrow_columns(const ArrowType& record, const std::set<std::string>& with_nulls) {
+  Columns columns;
+  for (const ArrowType& field : record.children) {
+    if (!columns.emplace(field.name, arrow_encoding(field, with_nulls.contains(field.name)))
+             .second) {
+      throw InvalidArgument(cat("column ", quote(field.name), " is given twice"));
+    }
+  }
+  return columns;
+}
+
+void check_storable(const ArrowType& field, const Column& column) {
+  const ArrowType& type = field.values();
+  refuse_obstacles(field,
+                   column.encoding.kind == Encoding::Kind::kJson && type.kind != Kind::kBinary);
+  if (can_take(column.encoding, type)) return;
+  throw InvalidArgument(cat("column ", quote(column.name), " is ", column.encoding.name,
+                            ", but each of its values is ", type.what));
+}
+
+std::vector<std::size_t> match_fields(const ArrowType& record, const Schema& schema) {
+  std::vector<std::size_t> fields;
+  for (const Column& column : schema) {
+    const auto count = std::ranges::count(record.children, column.name, &ArrowType::name);
+    if (count != 1) {
+      throw InvalidArgument(
+          cat("column ", quote(column.name), count == 0 ? " is missing" : " is given twice"));
+    }
+    const auto field = std::ranges::find(record.children, column.name, &ArrowType::name);
+    check_storable(*field, column);
+    fields.push_back(field - record.children.begin());
+  }
+  return fields;
+}
+
+}  // namespace mdsio

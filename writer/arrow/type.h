@@ -1,0 +1,63 @@
+// An Arrow type, parsed from the C data interface. Plain values.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <mdsio/schema.h>
+
+#include "writer/arrow/abi.h"
+
+namespace mdsio {
+
+struct ArrowType {
+  enum class Kind : std::uint8_t {
+    kNull,
+    kBool,
+    kNumber,
+    kText,
+    kJsonText,
+    kBinary,
+    kDecimal,
+    kDate,
+    kTime,
+    kTimestamp,
+    kDuration,
+    kList,
+    kMap,
+    kStruct,
+    kShapedTensor,  ///< A struct of the values and their shape.
+    kDictionary,    ///< One child: the values.
+    kRunEnd,
+    kDenseUnion,
+    kSparseUnion,
+    kUnsupported,
+  };
+  /// How the extent of a text, binary, list or map value is given.
+  enum class Layout : std::uint8_t { kOffsets, kViews, kFixed };
+
+  /// Never refuses a type, because a column that is not written may have any.
+  /// Throws InvalidArgument if the struct is released or breaks the interface.
+  static ArrowType parse(const ArrowSchema& schema);
+
+  /// Behind any dictionaries and runs.
+  const ArrowType& values() const;
+
+  std::string name;  ///< Of the field.
+  std::string what;  ///< In words, for messages: "a timestamp".
+  Kind kind = Kind::kUnsupported;
+  Layout layout = Layout::kOffsets;
+  DType dtype =
+      DType::kInt32;       ///< Of a number, a count of time, an offset or a dictionary's index.
+  std::int64_t width = 0;  ///< The bytes of a decimal, or the length of a fixed layout.
+  int scale = 0;           ///< Digits after the point, of a decimal or of seconds.
+  bool zoned = false;      ///< Whether a timestamp is an instant, counted in UTC.
+  Shape shape;             ///< Of a list that is a flattened tensor.
+  std::vector<int> codes;  ///< Of a union's children.
+  std::vector<ArrowType> children;
+};
+
+/// Parses the schema of a record batch. Throws InvalidArgument unless it is a struct.
+ArrowType parse_record_type(const ArrowSchema& schema);
+
+}  // namespace mdsio
