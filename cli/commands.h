@@ -5,6 +5,7 @@
 
 namespace mdsio::cli {
 
+void add_cat(Command mds);
 void add_gc(Command mds);
 
 }  // namespace mdsio::cli

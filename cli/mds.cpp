@@ -8,6 +8,7 @@ int run_mds(const std::vector<std::string>& args) {
       "mds", "Writes, reads and looks after datasets in the MDS format.", args, [](Command mds) {
         mds.example(
             "mds append s3://bucket/corpus incoming/\nmds cat s3://bucket/corpus --limit 3");
+        add_cat(mds);
         add_gc(mds);
       });
 }

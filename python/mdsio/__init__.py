@@ -1,19 +1,49 @@
 """Write, append to, merge and stream training datasets in the MDS format."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from . import errors
 from ._core import __version__
 from .batch import Batch
 from .errors import Error
 from .merge import merge_index
 from .ragged import Ragged
+from .stream import Stream
 from .writer import MDSWriter
+
+if TYPE_CHECKING:
+    from .dataloader import StreamingDataLoader
+    from .dataset import StreamingDataset
+    from .local import LocalDataset
 
 __all__ = [
     "Batch",
     "Error",
+    "LocalDataset",
     "MDSWriter",
     "Ragged",
+    "Stream",
+    "StreamingDataLoader",
+    "StreamingDataset",
     "__version__",
     "errors",
     "merge_index",
 ]
+
+# These import PyTorch where it is installed, which writing should not pay for.
+_LAZY = {
+    "LocalDataset": "local",
+    "StreamingDataLoader": "dataloader",
+    "StreamingDataset": "dataset",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_LAZY[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

@@ -12,6 +12,7 @@ void bind_host(nb::module_& module);
 void bind_writer(nb::module_& module);
 void bind_batch(nb::module_& module);
 void bind_merge(nb::module_& module);
+void bind_dataset(nb::module_& module);
 void bind_commands(nb::module_& module);
 
 }  // namespace mdsio::python

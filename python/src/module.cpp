@@ -17,5 +17,6 @@ NB_MODULE(_core, module) {
   bind_writer(module);
   bind_batch(module);
   bind_merge(module);
+  bind_dataset(module);
   bind_commands(module);
 }

@@ -32,7 +32,9 @@ def _prefix(place: Place) -> str:
 def _objects(place: Place) -> Iterator[tuple[str, bytes]]:
     if place.kind == "s3":
         s3 = s3_client(place)
-        for page in s3.get_paginator("list_objects_v2").paginate(Bucket=BUCKET, Prefix=_prefix(place)):
+        for page in s3.get_paginator("list_objects_v2").paginate(
+            Bucket=BUCKET, Prefix=_prefix(place)
+        ):
             for name in (entry["Key"] for entry in page.get("Contents", [])):
                 yield name, s3.get_object(Bucket=BUCKET, Key=name)["Body"].read()
     elif place.kind == "azure":
@@ -45,7 +47,9 @@ def _objects(place: Place) -> Iterator[tuple[str, bytes]]:
         from google.auth.credentials import AnonymousCredentials
         from google.cloud.storage import Client
 
-        gcs = Client("test", AnonymousCredentials(), client_options={"api_endpoint": place.endpoint})
+        gcs = Client(
+            "test", AnonymousCredentials(), client_options={"api_endpoint": place.endpoint}
+        )
         for blob in gcs.list_blobs(BUCKET, prefix=_prefix(place)):
             yield blob.name, gcs.bucket(BUCKET).blob(blob.name).download_as_bytes()
 

@@ -1,0 +1,204 @@
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <ranges>
+
+#include <mdsio/dataset.h>
+
+#include "cli/commands.h"
+#include "format/sample_json.h"
+#include "format/text.h"
+#include "store/wait.h"
+
+namespace mdsio::cli {
+namespace {
+
+constexpr std::size_t kFlushBytes = 1 << 16;
+constexpr std::size_t kTakeAtOnce = 1024;
+
+struct Arguments {
+  std::vector<std::string> datasets;
+  bool shuffle = false;
+  std::optional<std::uint64_t> seed;
+  std::optional<std::string> columns;
+  std::optional<std::uint64_t> limit;
+  std::optional<std::string> index;
+  std::optional<std::uint64_t> revision;
+  StorageOptions storage;
+};
+
+std::vector<std::string> split_list(std::string_view text, std::string_view flag) {
+  std::vector<std::string> items;
+  for (std::size_t at = 0; at <= text.size();) {
+    const std::size_t end = std::min(text.find(',', at), text.size());
+    if (end == at) throw UsageError(cat(flag, ": ", quote(text), " has an empty item"));
+    items.emplace_back(text.substr(at, end - at));
+    at = end + 1;
+  }
+  return items;
+}
+
+/// One item of --index. As in Python, negative numbers count from the end, and a range is cut to
+/// the samples that exist.
+class Selection {
+ public:
+  explicit Selection(std::string_view text) {
+    const std::size_t colon = text.find(':');
+    is_range_ = colon != std::string_view::npos;
+    const auto bound = [&](std::string_view digits, std::int64_t open) {
+      if (digits.empty()) return open;
+      std::int64_t number = 0;
+      const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
+      if (error != std::errc() || end != digits.end()) {
+        throw UsageError(cat("--index: ", quote(text), " is not a number or a range like 10:20"));
+      }
+      return number;
+    };
+    begin_ = bound(text.substr(0, colon), 0);
+    if (is_range_) end_ = bound(text.substr(colon + 1), INT64_MAX);
+  }
+
+  /// The first sample, and the one past the last.
+  std::pair<std::uint64_t, std::uint64_t> within(std::uint64_t samples) const {
+    const auto size = static_cast<std::int64_t>(samples);
+    const auto place = [&](std::int64_t at) {
+      return std::clamp<std::int64_t>(at < 0 ? at + size : at, 0, size);
+    };
+    if (is_range_) return {place(begin_), std::max(place(begin_), place(end_))};
+    if (begin_ < -size || begin_ >= size) {
+      throw OutOfRange(cat("there is no sample ", begin_, " in a dataset of ", size, " samples"));
+    }
+    return {place(begin_), place(begin_) + 1};
+  }
+
+ private:
+  bool is_range_;
+  std::int64_t begin_;
+  std::int64_t end_ = 0;
+};
+
+class Printer {
+ public:
+  explicit Printer(std::vector<std::string> columns) : columns_(std::move(columns)) {}
+
+  /// `where` names the sample in an error.
+  void add(const Sample& sample, std::string_view where, std::uint64_t number) {
+    try {
+      append_sample_json(lines_, sample.schema(), sample.bytes(), picks(sample.schema()));
+    } catch (const CorruptData& error) {
+      throw CorruptData(cat(where, number, ": ", error.what()));
+    }
+    if (lines_.size() >= kFlushBytes) flush();
+  }
+
+  void flush() {
+    print(std::exchange(lines_, {}));
+    lines_.reserve(2 * kFlushBytes);
+    check_interrupt();
+  }
+
+ private:
+  std::span<const std::size_t> picks(const Schema& schema) {
+    if (columns_.empty()) return {};
+    const auto [known, is_new] = picks_.try_emplace(&schema);
+    for (std::size_t i = 0; is_new && i < columns_.size(); ++i) {
+      const std::optional<std::size_t> column = schema.find(columns_[i]);
+      if (!column) {
+        throw InvalidArgument(cat("some samples have no column ", quote(columns_[i]),
+                                  "; their columns are ", schema.describe()));
+      }
+      known->second.push_back(*column);
+    }
+    return known->second;
+  }
+
+  std::vector<std::string> columns_;
+  std::map<const Schema*, std::vector<std::size_t>> picks_;
+  std::string lines_;
+};
+
+void print_selected(const Dataset& dataset, const std::vector<Selection>& selections,
+                    std::uint64_t limit, Printer& printer) {
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> ranges;
+  ranges.reserve(selections.size());
+  for (const Selection& selection : selections) ranges.push_back(selection.within(dataset.size()));
+  std::vector<std::uint64_t> indices;
+  const auto take = [&] {
+    const std::vector<Sample> samples = dataset.take(indices);
+    for (std::size_t i = 0; i < samples.size(); ++i) printer.add(samples[i], "sample ", indices[i]);
+    indices.clear();
+  };
+  for (const auto& [begin, end] : ranges) {
+    for (std::uint64_t index = begin; index < end && limit > 0; ++index, --limit) {
+      indices.push_back(index);
+      if (indices.size() == kTakeAtOnce) take();
+    }
+  }
+  take();
+}
+
+void print_epoch(const Dataset& dataset, bool shuffled, std::uint64_t limit, Printer& printer) {
+  Epoch<Sample> epoch = dataset.epoch(0);
+  for (std::uint64_t i = 0; i < limit; ++i) {
+    const Sample* sample = epoch.next();
+    if (sample == nullptr) break;
+    printer.add(*sample, shuffled ? "shuffled sample " : "sample ", i);
+  }
+}
+
+void run(const Arguments& args) {
+  const bool shuffle = args.shuffle || args.seed;
+  if (shuffle && args.index) throw UsageError("--index cannot be combined with a shuffle");
+  if (args.revision && args.datasets.size() > 1) throw UsageError("--revision needs one dataset");
+  std::vector<Selection> selections;
+  if (args.index) {
+    for (const std::string& item : split_list(*args.index, "--index"))
+      selections.emplace_back(item);
+  }
+  const std::uint64_t limit = args.limit.value_or(UINT64_MAX);
+  // A few samples from the start are cheaper by range than by whole shards ahead.
+  if (!shuffle && !args.index && limit <= kTakeAtOnce) selections.emplace_back(":");
+
+  DatasetOptions options{
+      .batch_size = std::clamp<std::uint64_t>(limit, 1, 32), .shuffle = shuffle, .world_size = 1};
+  if (args.seed) options.shuffle_seed = *args.seed;
+  if (args.columns) options.columns = split_list(*args.columns, "--columns");
+  std::vector<Stream> streams;
+  streams.reserve(args.datasets.size());
+  for (const std::string& url : args.datasets) {
+    streams.push_back({.remote = url, .revision = args.revision, .storage_options = args.storage});
+  }
+  const Dataset dataset(std::move(streams), options);
+
+  Printer printer(options.columns);
+  try {
+    if (selections.empty()) {
+      print_epoch(dataset, shuffle, limit, printer);
+    } else {
+      print_selected(dataset, selections, limit, printer);
+    }
+  } catch (const Error&) {
+    printer.flush();
+    throw;
+  }
+  printer.flush();
+}
+
+}  // namespace
+
+void add_cat(Command mds) {
+  const auto args = std::make_shared<Arguments>();
+  mds.subcommand("cat", "Print samples as JSON Lines")
+      .option("DATASET", args->datasets, "Folders or URLs, read as one", Need::kRequired)
+      .flag("--shuffle", args->shuffle, "Mix the datasets, in the order of a first training epoch")
+      .option("--seed", args->seed, "Shuffle with this seed")
+      .option("--columns", args->columns, "Only these columns, in this order: a,b")
+      .option("--limit", args->limit, "Stop after so many samples")
+      .option("--index", args->index, "Only these samples, counted from 0: 5,10:20,-1")
+      .option("--revision", args->revision, "Read the dataset as it was at this revision")
+      .storage(args->storage)
+      .example("mds cat s3://bucket/corpus --index 5,10:20 --columns id,text")
+      .run([args] { run(*args); });
+}
+
+}  // namespace mdsio::cli

@@ -1,0 +1,53 @@
+"""An open dataset that survives pickling."""
+
+from typing import Any
+
+from . import _core
+from .stream import Stream
+
+
+class Handle:
+    """A copy opens the data again when it is first used, at the revisions of the original."""
+
+    def __init__(
+        self, streams: list[Stream], options: dict[str, Any], columns: list[str], unsafe: bool
+    ) -> None:
+        self.streams = streams
+        self.options = options
+        self._columns = columns
+        self._unsafe = unsafe
+        self._open: _core.Dataset | None = self._read()
+        self._state: tuple[list[list[Any]], tuple[int, int, int]] | None = None
+        self._derived: dict[Any, Any] = {}
+
+    def _read(self, **options: Any) -> _core.Dataset:
+        streams = [stream._settings() for stream in self.streams]
+        options = self.options and self.options | options
+        return _core.Dataset.open(streams, options, self._columns, self._unsafe)
+
+    @property
+    def core(self) -> _core.Dataset:
+        if self._open is None:
+            assert self._state is not None
+            pins, (rank, world_size, ranks_per_node) = self._state
+            core = self._read(rank=rank, world_size=world_size, ranks_per_node=ranks_per_node)
+            self._open = core.pinned(pins, False)
+        return self._open
+
+    @core.setter
+    def core(self, core: _core.Dataset) -> None:
+        self._open = core
+        self._derived = {}
+
+    def derived(self) -> dict[Any, Any]:
+        """A place for what is worked out from `core`, which is emptied when that changes."""
+        return self._derived
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = self._state if self._open is None else (pins_of(self._open), self._open.world())
+        return vars(self) | {"_open": None, "_state": state, "_derived": {}}
+
+
+def pins_of(core: _core.Dataset) -> list[list[Any]]:
+    """Each stream's lineage and size, which name its revision in any copy of the data."""
+    return [[lineage, samples] for _, lineage, samples, _, _ in core.streams()]

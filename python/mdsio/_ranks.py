@@ -1,0 +1,24 @@
+"""Lets the ranks of a torch.distributed job make one choice, without waiting for each other."""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from typing import Any
+
+_asked: Counter[str] = Counter()
+
+
+def agree(distributed: Any, topic: Any, proposal: Any) -> Any:
+    """The proposal of the first rank that raised `topic` as often as this one now has.
+
+    It goes through the job's key-value store, not through a collective call, so a rank may ask at
+    any time, or never.
+    """
+    # A restarted job can meet the store of the attempt before.
+    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+    name = hashlib.sha256(repr((attempt, topic)).encode()).hexdigest()
+    store = distributed.distributed_c10d._get_default_store()
+    choice = store.compare_set(f"mdsio/1/{name}/{_asked[name]}", "", json.dumps(proposal))
+    _asked[name] += 1
+    return json.loads(choice)

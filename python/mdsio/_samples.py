@@ -1,0 +1,118 @@
+"""Random access, which StreamingDataset and LocalDataset share."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._handle import Handle
+from ._shards import Shards
+from .batch import Batch
+from .errors import InvalidArgument, OutOfRange
+from .stream import sample_numbers
+
+_Value = TypeVar("_Value")
+
+
+class derived(Generic[_Value]):
+    """An attribute that follows the open dataset, and is worked out once for each of its states.
+
+    Unlike a property it can be assigned to, which subclasses of Mosaic's dataset do.
+    """
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, samples: "Samples | None", owner: Any = None) -> _Value:
+        if samples is None:
+            return self  # type: ignore[return-value]
+        known = samples._handle.derived()
+        if self not in known:
+            known[self] = self._compute(samples)
+        value: _Value = known[self]
+        return value
+
+
+def column_names(columns: Sequence[str] | None) -> list[str]:
+    if columns is None:
+        return []
+    names = list(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else []
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InvalidArgument(f"columns must be a list of one or more names, not {columns!r}")
+    return list(dict.fromkeys(names))
+
+
+class Samples:
+    _handle: Handle
+    #: While a subclass's __getitem__ runs for an iteration: that iteration, which has the sample.
+    _iteration: _core.SampleIterator | None = None
+
+    @derived
+    def num_samples(self) -> int:
+        """The samples of all streams."""
+        return self._handle.core.size()
+
+    @property
+    def size(self) -> int:
+        """The same as `num_samples`."""
+        return self.num_samples
+
+    @derived
+    def shards(self) -> Shards:
+        return Shards(self._handle.core, self._handle.streams)
+
+    @derived
+    def num_shards(self) -> int:
+        return len(self.shards)
+
+    @derived
+    def samples_per_shard(self) -> NDArray[np.int64]:
+        return self.shards.samples
+
+    def get_item(self, sample_id: int, retry: int = 7) -> Any:
+        """One sample, as a dict. Subclasses override this or `__getitem__` to transform samples.
+
+        `retry` has no effect: the stream's `download_retry` decides.
+        """
+        number = operator.index(sample_id)
+        if not 0 <= number < 2**64:
+            raise OutOfRange(f"there is no sample {number} in a dataset of {self.size} samples")
+        return (self._iteration or self._handle.core).get(number)
+
+    def __getitem__(self, at: Any) -> Any:
+        """A sample by its number, or a list of them by a slice, a list or an array."""
+        if isinstance(at, int | np.integer):
+            return self.get_item(int(at) + self.size if at < 0 and at >= -self.size else int(at))
+        if isinstance(at, slice):
+            numbers = range(self.size)[at]
+            if self._overrides("get_item"):
+                return [self.get_item(number) for number in numbers]
+            return self.take(numbers)
+        if hasattr(at, "tolist"):
+            at = at.tolist()
+            if isinstance(at, int):
+                return Samples.__getitem__(self, at)
+        if not isinstance(at, list | range):
+            raise InvalidArgument(f"samples cannot be looked up by a {type(at).__name__}")
+        if self._transforms() or not all(type(each) is int for each in at):
+            return [self[each] for each in at]
+        return self.take(at)
+
+    def take(self, indices: Iterable[int]) -> list[dict[str, Any]]:
+        """The stored samples, in the order asked for, with as few requests as they need."""
+        core = self._handle.core
+        return core.take(sample_numbers("indices", indices, core.size()))
+
+    def load(self, batch: Batch) -> Batch:
+        """Gives a batch of `batches(load=False)` its columns."""
+        return Batch._wrap(self._handle.core.load(batch._native))
+
+    def _overrides(self, name: str) -> bool:
+        return getattr(getattr(self, name), "__func__", None) is not getattr(Samples, name)
+
+    def _transforms(self) -> bool:
+        return self._overrides("__getitem__") or self._overrides("get_item")

@@ -1,0 +1,5 @@
+"""Mosaic's import path for `StreamingDataLoader`."""
+
+from ..dataloader import StreamingDataLoader
+
+__all__ = ["StreamingDataLoader"]

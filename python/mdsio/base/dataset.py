@@ -1,0 +1,5 @@
+"""Mosaic's import path for `StreamingDataset`."""
+
+from ..dataset import StreamingDataset
+
+__all__ = ["StreamingDataset"]

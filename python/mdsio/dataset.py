@@ -1,0 +1,327 @@
+"""A mix of datasets, streamed epoch by epoch in an order that can be resumed."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _arguments, _core, _torch
+from ._arguments import Path
+from ._handle import Handle
+from ._progress import Progress
+from ._samples import Samples, column_names, derived
+from .batch import Batch
+from .errors import InvalidArgument
+from .stream import Stream, optional_count
+
+_SHUFFLE_ALGOS = ("py1e", "py1b", "py1br", "py1s", "py2s", "naive")
+_BATCHING_METHODS = ("random", "stratified", "per_stream", "device_per_stream")
+_ONE_WINDOW = 2**53
+
+
+class StreamingDataset(Samples, _torch.IterableDataset[Any]):
+    """Streams samples as dicts. Each iteration is the next epoch, and yields this rank's part.
+
+    Give either `streams`, or `remote` and `local` for a single one. `split`, `download_retry`,
+    `download_timeout`, `validate_hash`, `keep_zip` and `storage_options` are the defaults of the
+    streams; see `Stream`. docs/from-mosaic.md describes every argument.
+
+    Args:
+        epoch_size: The samples in an epoch, for streams with proportions or with no weights.
+        cache_limit: The most that the cache may hold, such as "100gb".
+        sampling_method: "balanced" takes other samples of a partly used stream in each shuffled
+            epoch; "fixed" takes the same ones.
+        sampling_granularity: Takes such a part so many samples at a time from one shard.
+        num_canonical_nodes: The number of lanes; by default the number of nodes.
+        batch_size: Of one rank, and the same as the DataLoader's.
+        shuffle_block_size: About how many samples a lane shuffles together.
+        batching_method: "random", "stratified", "per_stream" or "device_per_stream".
+        allow_unsafe_types: Allows pickled columns, which can run any code.
+        replication: So many neighbouring ranks get the same samples.
+        columns: The columns to decode; by default all.
+        exact: Repeats no sample to even out the ranks, which may then differ by a batch.
+        rank: With `world_size` and `ranks_per_node`, the place of this process. By default they
+            come from the environment, or else from torch.distributed.
+    """
+
+    def __init__(
+        self,
+        *,
+        streams: Sequence[Stream] | None = None,
+        remote: Path | None = None,
+        local: Path | None = None,
+        split: str | None = None,
+        download_retry: int | None = None,
+        download_timeout: float | None = None,
+        validate_hash: str | None = None,
+        keep_zip: bool = False,
+        epoch_size: int | str | None = None,
+        predownload: int | None = None,
+        cache_limit: int | str | None = None,
+        sampling_method: str = "balanced",
+        sampling_granularity: int = 1,
+        partition_algo: str = "relaxed",
+        num_canonical_nodes: int | None = None,
+        batch_size: int | None = None,
+        shuffle: bool = False,
+        shuffle_algo: str = "py1e",
+        shuffle_seed: int = 9176,
+        shuffle_block_size: int | None = None,
+        batching_method: str = "random",
+        allow_unsafe_types: bool = False,
+        replication: int | None = None,
+        stream_name: str = "stream",
+        stream_config: Mapping[str, Any] | None = None,
+        columns: Sequence[str] | None = None,
+        exact: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+        ranks_per_node: int | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.predownload = predownload
+        self.cache_limit = _arguments.size("cache_limit", cache_limit) if cache_limit else None
+        self.sampling_method = _arguments.choice(
+            "sampling_method", sampling_method, ("balanced", "fixed")
+        )
+        self.sampling_granularity = _arguments.count("sampling_granularity", sampling_granularity)
+        self.partition_algo = _arguments.choice(
+            "partition_algo", partition_algo, ("relaxed", "orig")
+        )
+        self.batch_size = optional_count("batch_size", batch_size)
+        self.shuffle = bool(shuffle)
+        self.shuffle_algo = _arguments.choice("shuffle_algo", shuffle_algo, _SHUFFLE_ALGOS)
+        self.batching_method = _arguments.choice(
+            "batching_method", batching_method, _BATCHING_METHODS
+        )
+        self.allow_unsafe_types = bool(allow_unsafe_types)
+        self.replication = optional_count("replication", replication)
+
+        defaults = {
+            "split": split,
+            "download_retry": download_retry,
+            "download_timeout": download_timeout,
+            "validate_hash": validate_hash,
+            "keep_zip": keep_zip,
+            "storage_options": storage_options,
+        }
+        chosen = _streams(streams, remote, local, stream_name, stream_config)
+        block_size = optional_count("shuffle_block_size", shuffle_block_size)
+        options = {
+            "batch_size": 1 if self.batch_size is None else self.batch_size,
+            "shuffle": self.shuffle,
+            "shuffle_seed": _arguments.count("shuffle_seed", shuffle_seed),
+            "shuffle_block_size": _ONE_WINDOW if shuffle_algo == "naive" else block_size,
+            "num_canonical_nodes": optional_count(
+                "num_canonical_nodes", num_canonical_nodes or None
+            ),
+            "epoch_size": optional_count("epoch_size", epoch_size or None),
+            "sampling_method": self.sampling_method,
+            "sampling_granularity": self.sampling_granularity,
+            "batching_method": self.batching_method,
+            "exact": bool(exact),
+            "cache_limit": self.cache_limit,
+            "replication": 1 if self.replication is None else self.replication,
+            **_place(rank, world_size, ranks_per_node),
+        }
+        self._handle = Handle(
+            [stream._with_defaults(defaults) for stream in chosen],
+            options,
+            column_names(columns),
+            self.allow_unsafe_types,
+        )
+        self._progress = Progress(self._handle)
+        self._moves = 0  # How often the place of the next iteration has been set.
+
+    @derived
+    def _first_plan(self) -> dict[str, Any]:
+        plan: dict[str, Any] = json.loads(self._handle.core.plan(0))
+        return plan
+
+    @derived
+    def epoch_size(self) -> int:
+        """The samples that all ranks together get in an epoch, without padding."""
+        return sum(stream["choose"] for stream in self._first_plan["mdsio"]["streams"])
+
+    @derived
+    def length(self) -> int:
+        """The samples that this rank gets in a whole epoch."""
+        return self._handle.core.length(self._handle.core.plan(0))
+
+    @derived
+    def num_canonical_nodes(self) -> int:
+        return int(self._first_plan["num_canonical_nodes"])
+
+    @derived
+    def shuffle_seed(self) -> int:
+        return int(self._first_plan["shuffle_seed"])
+
+    @derived
+    def shuffle_block_size(self) -> int:
+        return int(self._first_plan["mdsio"]["shuffle_block_size"])
+
+    @derived
+    def streams(self) -> list[Stream]:
+        """Copies of the streams, with all three weights and the revision filled in."""
+        draws = [stream["choose"] for stream in self._first_plan["mdsio"]["streams"]]
+        opened = zip(self._handle.streams, self._handle.core.streams(), draws, strict=True)
+        return [
+            stream._derived(samples, choose, sum(draws), revision)
+            for stream, (*_, revision, samples), choose in opened
+        ]
+
+    @derived
+    def num_streams(self) -> int:
+        return len(self._handle.streams)
+
+    @derived
+    def samples_per_stream(self) -> NDArray[np.int64]:
+        return np.array([stream[-1] for stream in self._handle.core.streams()], np.int64)
+
+    @derived
+    def sample_offset_per_stream(self) -> NDArray[np.int64]:
+        return np.cumsum(self.samples_per_stream) - self.samples_per_stream
+
+    @derived
+    def shards_per_stream(self) -> NDArray[np.int64]:
+        return self.shards.per_stream
+
+    @derived
+    def stream_per_shard(self) -> NDArray[np.int64]:
+        return self.shards.streams
+
+    @property
+    def next_epoch(self) -> int:
+        return max(int(json.loads(self._progress.plan(upcoming=True))["epoch"]), 0)
+
+    @next_epoch.setter
+    def next_epoch(self, epoch: int) -> None:
+        self.set_epoch(epoch)
+
+    def __len__(self) -> int:
+        self._progress.core()
+        return self.length
+
+    def __iter__(self) -> Iterator[Any]:
+        # The epoch begins at the first next(), as in Mosaic: trainers call iter() just to see that
+        # they can, and a persistent worker only passes on the errors of next().
+        return chain.from_iterable(self._samples(self._progress.name_iteration()))
+
+    def _begin(self, name: str | None) -> tuple[_core.Dataset, str, int, int]:
+        worker, workers = _torch.worker() or (0, 1)
+        if self.batch_size is None and (workers > 1 or self._progress.core().world()[1] > 1):
+            raise InvalidArgument(
+                "several ranks or workers take whole batches in turn, so the dataset needs "
+                "batch_size; give it that of the DataLoader"
+            )
+        return *self._progress.begin(name), worker, workers
+
+    def _samples(self, name: str | None) -> Iterator[Iterator[Any]]:
+        core, plan, worker, workers = self._begin(name)
+        report = self._progress.report if name else None
+        transforms = self._transforms()
+        samples = core.samples(plan, worker, workers, transforms, report)
+        yield self._transformed(samples) if transforms else samples
+
+    def _transformed(self, numbers: _core.SampleIterator) -> Iterator[Any]:
+        for number in numbers:
+            self._iteration = numbers
+            try:
+                sample = self[number]
+            finally:
+                self._iteration = None
+            yield sample
+
+    def batches(self, load: bool = True) -> Iterator[Batch]:
+        """The next epoch as `Batch` objects of `batch_size`, in the order of iteration.
+
+        Threads gather them ahead, and `__getitem__` is not called. With `load=False` they hold
+        indices only, for `load()` to fill here or elsewhere.
+        """
+        if self.batch_size is None:
+            raise InvalidArgument("batches() needs the dataset's batch_size")
+        return self._batches(self._progress.name_iteration(), bool(load))
+
+    def _batches(self, name: str | None, load: bool) -> Iterator[Batch]:
+        core, plan, worker, workers = self._begin(name)
+        for batch in core.batches(plan, worker, workers, load):
+            if name:
+                self._progress.report()
+            yield Batch._wrap(batch)
+
+    def state_dict(self, num_samples: int, from_beginning: bool = False) -> dict[str, Any]:
+        """A checkpoint, which holds only what JSON can.
+
+        Args:
+            num_samples: The samples that all ranks together have used. Replicas count once.
+            from_beginning: Whether they are counted from the start of the epoch, and not from the
+                start of this iteration, which may have resumed within it.
+        """
+        state: dict[str, Any] = json.loads(self._progress.plan())
+        start = 0 if from_beginning else state["sample_in_epoch"]
+        state["sample_in_epoch"] = start + _arguments.count("num_samples", num_samples)
+        return state
+
+    def load_state_dict(self, obj: Mapping[str, Any]) -> None:
+        """Makes the next iteration go on from a checkpoint, and checks then that it fits."""
+        if not isinstance(obj, Mapping):
+            raise InvalidArgument(f"a checkpoint is a dict, not {type(obj).__name__}")
+        self._progress.load(json.dumps(obj, default=_plain))
+        self._moves += 1
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the epoch of the next iteration. A loaded checkpoint of that epoch stays."""
+        self._progress.set_epoch(_arguments.count("epoch", epoch))
+        self._moves += 1
+
+    def refresh(self) -> None:
+        """Moves to the newest revision of each stream, from the next epoch on.
+
+        Every rank must call it.
+        """
+        self._progress.refresh()
+
+    def counters(self) -> dict[str, float]:
+        """What reading has cost this rank and its DataLoader workers so far."""
+        return self._progress.counters()
+
+
+def _streams(
+    streams: Sequence[Stream] | None,
+    remote: Path | None,
+    local: Path | None,
+    name: str,
+    config: Mapping[str, Any] | None,
+) -> list[Stream]:
+    if name != "stream":
+        raise InvalidArgument(f"stream_name is {name!r}, but there is no registry; pass streams")
+    if isinstance(streams, Stream | str) or not all(isinstance(s, Stream) for s in streams or ()):
+        raise InvalidArgument("streams must be a list of mdsio.Stream")
+    if bool(streams) == bool(remote or local):
+        raise InvalidArgument("give either streams, or remote and local for a single stream")
+    return list(streams or [Stream(**{**(config or {}), "remote": remote, "local": local})])
+
+
+def _place(rank: Any, world_size: Any, ranks_per_node: Any) -> dict[str, int | None]:
+    distributed = _torch.distributed()
+    if distributed and "WORLD_SIZE" not in os.environ:
+        world_size = distributed.get_world_size() if world_size is None else world_size
+        rank = distributed.get_rank() if rank is None and world_size != 1 else rank
+    return {
+        "rank": optional_count("rank", rank),
+        "world_size": optional_count("world_size", world_size),
+        "ranks_per_node": optional_count("ranks_per_node", ranks_per_node),
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Checkpoint libraries give numbers back as arrays and tensors, and dicts as other mappings."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise InvalidArgument(f"the checkpoint is not valid: it holds a {type(value).__name__}")

@@ -1,0 +1,44 @@
+"""A dataset in a local folder, for random access."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from . import _torch
+from ._arguments import Path
+from ._handle import Handle
+from ._samples import Samples, column_names
+from .stream import Stream
+
+
+class LocalDataset(Samples, _torch.Dataset[Any]):
+    """A map-style dataset: `len()` counts all samples, and a sampler chooses the order.
+
+    Args:
+        local: The dataset's folder.
+        split: A subfolder of it.
+        columns: The columns to decode; by default all.
+        allow_unsafe_types: Allows pickled columns, which can run any code.
+    """
+
+    def __init__(
+        self,
+        local: Path,
+        split: str | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        allow_unsafe_types: bool = False,
+    ) -> None:
+        stream = Stream(local=local, split=split)
+        self.local = stream.local
+        self.split = stream.split
+        self._handle = Handle([stream], {}, column_names(columns), bool(allow_unsafe_types))
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
+        """Lets a DataLoader fetch a batch in one call."""
+        return [self[index] for index in indices] if self._transforms() else self.take(indices)

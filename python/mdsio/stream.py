@@ -1,0 +1,139 @@
+"""One stored dataset within a mix."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _arguments
+from ._arguments import Path
+from .errors import InvalidArgument, OutOfRange
+
+
+class Stream:
+    """A dataset to read from, and its weight.
+
+    Args:
+        remote: The dataset's URL or folder.
+        local: The dataset's folder, or with `remote` the folder of its cache.
+        split: A subfolder of both.
+        proportion: The stream's share of an epoch. If one stream has it, all need it.
+        repeat: How many times each sample comes in an epoch; fractions are fine.
+        choose: How many samples an epoch takes.
+        download_retry: How often a failed request is tried again.
+        download_timeout: The seconds that a request may go without progress.
+        validate_hash: A hash that every shard must have and match.
+        keep_zip: Has no effect: the cache keeps each shard once, decompressed.
+        revision: Reads the dataset as it was at this revision.
+        indices: Makes the stream just these samples, in this order.
+        storage_options: The endpoint and credentials for this stream.
+
+    Settings that are left out come from the dataset. The dataset's `streams` are copies in which
+    `proportion`, `repeat`, `choose` and `revision` are all filled in.
+    """
+
+    def __init__(
+        self,
+        *,
+        remote: Path | None = None,
+        local: Path | None = None,
+        split: str | None = None,
+        proportion: float | None = None,
+        repeat: float | None = None,
+        choose: int | None = None,
+        download_retry: int | None = None,
+        download_timeout: float | None = None,
+        validate_hash: str | None = None,
+        keep_zip: bool | None = None,
+        revision: int | None = None,
+        indices: Iterable[int] | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.remote = _arguments.location("remote", remote) if remote else None
+        self.local = _arguments.location("local", local) if local else None
+        self.split = split or ""
+        self.proportion = proportion
+        self.repeat = repeat
+        self.choose = choose
+        self.download_retry = download_retry
+        self.download_timeout = download_timeout
+        self.validate_hash = validate_hash
+        self.keep_zip = keep_zip
+        self.revision = revision
+        self.indices = None if indices is None else sample_numbers("indices", indices)
+        self.storage_options = storage_options
+        self._original: Stream | None = None
+        self._settings()
+
+    def _with_defaults(self, defaults: Mapping[str, Any]) -> "Stream":
+        """A copy, as the user gave it, with `defaults` for what is left out."""
+        stream = copy.copy(self._original or self)
+        for name, value in defaults.items():
+            if getattr(stream, name) in (None, ""):
+                setattr(stream, name, value)
+        stream.split = stream.split or ""
+        return stream
+
+    def _derived(self, samples: int, choose: int, epoch_size: int, revision: int) -> "Stream":
+        stream = copy.copy(self)
+        stream._original = self
+        stream.proportion = choose / epoch_size if epoch_size else 0.0
+        stream.repeat = choose / samples if samples else 0.0
+        stream.choose = choose
+        stream.revision = revision
+        return stream
+
+    def _settings(self) -> dict[str, Any]:
+        """Checked, and in the form that the extension takes."""
+        if sum(weight is not None for weight in (self.proportion, self.repeat, self.choose)) > 1:
+            raise InvalidArgument("give a stream only one of proportion, repeat and choose")
+        timeout = _weight("download_timeout", self.download_timeout)
+        if timeout == 0:
+            raise InvalidArgument("download_timeout must be above 0")
+        retries = optional_count("download_retry", self.download_retry)
+        patience = _arguments.storage({"timeout": timeout, "retries": retries})
+        return {
+            "remote": _arguments.location("remote", self.remote or ""),
+            "local": _arguments.location("local", self.local or ""),
+            "split": _arguments.location("split", self.split),
+            "proportion": _weight("proportion", self.proportion),
+            "repeat": _weight("repeat", self.repeat),
+            "choose": optional_count("choose", self.choose),
+            "revision": optional_count("revision", self.revision),
+            "indices": None if self.indices is None else sample_numbers("indices", self.indices),
+            "validate_hash": str(self.validate_hash or ""),
+            "storage_options": patience | _arguments.storage(self.storage_options),
+        }
+
+
+def optional_count(name: str, value: Any) -> int | None:
+    return None if value is None else _arguments.count(name, value)
+
+
+def sample_numbers(name: str, values: Any, size: int = 0) -> NDArray[np.uint64]:
+    """A flat array of whole numbers. Negative ones count back from `size`."""
+    if isinstance(values, range):
+        values = np.arange(values.start, values.stop, values.step)
+    elif isinstance(values, set | frozenset):
+        values = sorted(values)
+    elif isinstance(values, Iterable) and not hasattr(values, "__array__"):
+        values = list(values)
+    array = np.asarray(values)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise InvalidArgument(f"{name} must be a flat list of whole numbers")
+    if array.size and array.min() < 0:
+        if array.min() < -size:
+            raise OutOfRange(f"there is no sample {array.min()}, which {name} asks for")
+        array = np.where(array < 0, array.astype(np.int64) + size, array)
+    return np.ascontiguousarray(array, dtype=np.uint64)
+
+
+def _weight(name: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    if not isinstance(value, Real) or not 0 <= float(value) < float("inf"):
+        raise InvalidArgument(f"{name} must be a finite number, not negative, but is {value!r}")
+    return float(value)

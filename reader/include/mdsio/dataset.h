@@ -1,0 +1,153 @@
+// Reads a mix of datasets: by sample number, or epoch by epoch in an order that can be resumed.
+//
+//   mdsio::Dataset data({{.remote = "s3://b/web", .proportion = 0.7},
+//                        {.local = "code", .proportion = 0.3}},
+//                       {.batch_size = 32, .shuffle = true});
+//   for (const mdsio::Sample& sample : data.epoch(0)) train(sample.get<std::string_view>("text"));
+//
+// The const methods of a Dataset are thread-safe. An Epoch is not, and may outlive its Dataset.
+// A wrong setting is an InvalidArgument; a fault in reading is a StoreError or a CorruptData.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <mdsio/batch.h>
+#include <mdsio/counters.h>
+#include <mdsio/dataset_options.h>
+#include <mdsio/sample.h>
+
+namespace mdsio {
+
+class OpenDataset;
+struct Plan;
+
+/// A place in an epoch. It holds for any number of ranks, for a copy of the data, and after the
+/// data has grown. An immutable value.
+class Checkpoint {
+ public:
+  /// Also takes the state of a Python StreamingDataset. Throws InvalidArgument.
+  static Checkpoint from_json(std::string_view text);
+  std::string to_json() const;
+
+  std::uint64_t epoch() const;
+  /// The samples that all ranks together have had of the epoch.
+  std::uint64_t position() const;
+
+ private:
+  friend class Dataset;
+  template <class Item>
+  friend class Epoch;
+  explicit Checkpoint(Plan plan);
+
+  std::shared_ptr<const Plan> plan_;
+};
+
+/// This rank's Samples or Batches of one epoch, as a range that can be walked once.
+/// Threads fetch and decode ahead until it ends or is destroyed.
+template <class Item>
+class Epoch {
+ public:
+  class Iterator {
+   public:
+    using value_type = Item;
+    using difference_type = std::ptrdiff_t;
+
+    const Item& operator*() const { return *item_; }
+    const Item* operator->() const { return item_; }
+    Iterator& operator++() {
+      item_ = epoch_->next();
+      return *this;
+    }
+    void operator++(int) { ++*this; }
+    bool operator==(std::default_sentinel_t /*end*/) const { return item_ == nullptr; }
+
+   private:
+    friend Epoch;
+    explicit Iterator(Epoch& epoch) : epoch_(&epoch), item_(epoch.next()) {}
+
+    Epoch* epoch_;
+    const Item* item_;
+  };
+
+  Epoch(Epoch&&) noexcept;
+  Epoch& operator=(Epoch&&) noexcept;
+  ~Epoch();
+
+  /// Goes on from where an earlier loop stopped.
+  Iterator begin() { return Iterator(*this); }
+  std::default_sentinel_t end() const { return {}; }
+  /// The next item, valid until the next call unless it is copied. Null at the end.
+  const Item* next();
+
+  std::uint64_t number() const;
+  /// The place after the items handed out so far. With several ranks it is after the last whole
+  /// batch, and is the same on every rank that has had as many.
+  Checkpoint checkpoint() const;
+
+ private:
+  friend class Dataset;
+  struct State;
+  Epoch(const OpenDataset& dataset, Plan plan, bool load);
+
+  std::unique_ptr<State> state_;
+};
+
+/// A stream as it was opened.
+struct StreamInfo {
+  std::string url;
+  std::uint64_t revision = 0;  ///< 0 for an index that another tool wrote.
+  std::uint64_t samples = 0;
+  std::uint64_t choose = 0;  ///< How many samples an epoch takes from it.
+};
+
+struct BatchOptions {
+  /// False gives batches with indices only, for Dataset::load() to fill here or elsewhere.
+  bool load = true;
+};
+
+class Dataset {
+ public:
+  /// Reads each stream's index, and no shard.
+  explicit Dataset(std::vector<Stream> streams, DatasetOptions options = {});
+  explicit Dataset(Location location, DatasetOptions options = {});
+
+  /// The samples of all streams, which are numbered through the streams in their order.
+  std::uint64_t size() const;
+  /// The samples that all ranks together get in an epoch, without padding.
+  std::uint64_t epoch_size() const;
+  std::vector<StreamInfo> streams() const;
+
+  /// Random access, which fetches only what it needs. Throws OutOfRange.
+  Sample operator[](std::uint64_t index) const;
+  std::vector<Sample> take(std::span<const std::uint64_t> indices) const;
+  /// Gives a batch that has only indices its columns.
+  Batch load(const Batch& batch) const;
+
+  Epoch<Sample> epoch(std::uint64_t number) const;
+  /// The same samples in the same order, in batches of `batch_size`.
+  Epoch<Batch> batches(std::uint64_t epoch, BatchOptions options = {}) const;
+
+  /// The rest of the checkpoint's epoch, or the next epoch if nothing is left of it. Later epochs
+  /// keep the checkpoint's seed and lanes. Throws InvalidArgument if it is of other data.
+  Epoch<Sample> epoch(const Checkpoint& from);
+  Epoch<Batch> batches(const Checkpoint& from, BatchOptions options = {});
+
+  /// Moves to the newest revision of each stream that names none. Running epochs stay as they are.
+  void refresh();
+
+  ReadCounters counters() const;
+
+ private:
+  Plan resume(const Checkpoint& from);
+
+  std::shared_ptr<const OpenDataset> open_;
+};
+
+}  // namespace mdsio

@@ -1,0 +1,82 @@
+// What a Dataset reads, and in which order. Plain values; docs/reading.md says more about each.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <mdsio/store.h>
+
+namespace mdsio {
+
+/// One stored dataset within a mix.
+struct Stream {
+  /// Where the data is. Without a remote it is read from `local`; with one, `local` is its cache.
+  Location remote;
+  std::filesystem::path local;
+  /// A subfolder of both.
+  std::string split;
+
+  /// At most one weight: a share of the epoch (then every stream needs one), how many times each
+  /// sample comes, or how many samples come. Without one, each sample comes once.
+  std::optional<double> proportion;
+  std::optional<double> repeat;
+  std::optional<std::uint64_t> choose;
+
+  /// Reads the data as it was at this revision. By default it is the newest at opening.
+  std::optional<std::uint64_t> revision;
+  /// Makes the stream just these samples, in this order.
+  std::optional<std::vector<std::uint64_t>> indices;
+
+  /// A hash that every shard must have and match. It rules out range reads of uncompressed shards.
+  std::string validate_hash;
+  StorageOptions storage_options;
+};
+
+/// Whether a stream that gives only a part of its samples gives other ones in each shuffled epoch.
+enum class Sampling { kBalanced, kFixed };
+
+enum class Batching {
+  kRandom,          ///< The streams are interleaved evenly.
+  kStratified,      ///< Every global batch has the same make-up.
+  kPerStream,       ///< Every global batch is of one stream.
+  kDevicePerStream  ///< Every batch of a rank is of one stream.
+};
+
+struct DatasetOptions {
+  /// Of one rank.
+  std::uint64_t batch_size = 1;
+  bool shuffle = false;
+  std::uint64_t shuffle_seed = 9176;
+  /// About how many samples a lane shuffles together. More mixes better and keeps more shards in
+  /// use at once. By default 4 million over all lanes, and at least 262,144 for each.
+  std::optional<std::uint64_t> shuffle_block_size;
+  /// The number of lanes, and so of the places in the data that a global batch draws on. Each lane
+  /// needs room in the cache. By default the number of nodes; a checkpoint overrides it.
+  std::optional<std::uint64_t> num_canonical_nodes;
+
+  /// For streams with proportions or with no weights. By default the samples of all streams.
+  std::optional<std::uint64_t> epoch_size;
+  Sampling sampling_method = Sampling::kBalanced;
+  /// Takes a part of a stream so many samples at a time from one shard, to need fewer shards.
+  std::uint64_t sampling_granularity = 1;
+  Batching batching_method = Batching::kRandom;
+  /// For evaluation: repeats no sample to even out the ranks, which may then differ by a batch.
+  bool exact = false;
+
+  /// The columns that batches hold. Empty for all.
+  std::vector<std::string> columns;
+  /// In bytes. Where it is given, the shuffle's windows shrink to fit.
+  std::optional<std::uint64_t> cache_limit;
+
+  /// By default $RANK, $WORLD_SIZE and $LOCAL_WORLD_SIZE, or else 0, 1 and 1.
+  std::optional<std::uint64_t> rank;
+  std::optional<std::uint64_t> world_size;
+  std::optional<std::uint64_t> ranks_per_node;
+  /// So many neighbouring ranks get the same samples, as tensor parallelism needs.
+  std::uint64_t replication = 1;
+};
+
+}  // namespace mdsio

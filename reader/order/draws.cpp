@@ -1,0 +1,217 @@
+#include "reader/order/draws.h"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+#include <utility>
+
+namespace mdsio::order {
+namespace {
+
+/// The numbers of the shards that have samples. With a key they are sorted by a hash, so that a new
+/// shard leaves the others in their order.
+std::vector<std::uint32_t> arrange(const std::vector<std::uint32_t>& sizes,
+                                   std::optional<std::uint64_t> key) {
+  std::vector<std::pair<std::uint64_t, std::uint32_t>> keyed;
+  keyed.reserve(sizes.size());
+  for (std::uint32_t shard = 0; shard < sizes.size(); ++shard) {
+    if (sizes[shard] > 0) keyed.emplace_back(key ? derive(*key, shard) : 0, shard);
+  }
+  if (key) std::sort(keyed.begin(), keyed.end());
+  std::vector<std::uint32_t> shards(keyed.size());
+  std::ranges::transform(keyed, shards.begin(), [](const auto& pair) { return pair.second; });
+  return shards;
+}
+
+/// How many of `draws` each shard gives. What is left after the whole repeats is handed out to the
+/// shards in a keyed order, in multiples of `granularity`, keeping close to their share so far.
+std::vector<std::uint64_t> allot(const std::vector<std::uint32_t>& sizes, std::uint64_t samples,
+                                 std::uint64_t draws, std::uint64_t granularity,
+                                 std::uint64_t key) {
+  std::vector<std::uint64_t> allotted(sizes.size());
+  for (std::size_t i = 0; i < sizes.size(); ++i) allotted[i] = draws / samples * sizes[i];
+  const std::uint64_t rest = draws % samples;
+  if (rest == 0) return allotted;
+
+  const std::uint64_t phase = below(scramble(key), samples);
+  std::uint64_t seen = 0;
+  std::uint64_t given = 0;
+  for (const std::uint32_t shard : arrange(sizes, key)) {
+    seen += sizes[shard];
+    const std::uint64_t share = scale(seen, rest, phase, samples);
+    const std::uint64_t grain = std::min<std::uint64_t>(granularity, sizes[shard]);
+    const std::uint64_t wanted = share > given ? (share - given + grain / 2) / grain * grain : 0;
+    const std::uint64_t open = rest - given;
+    const std::uint64_t needed = open - std::min(open, samples - seen);
+    const std::uint64_t count =
+        std::clamp(wanted, needed, std::min<std::uint64_t>(open, sizes[shard]));
+    allotted[shard] += count;
+    given += count;
+  }
+  return allotted;
+}
+
+/// `total` cut into parts whose sizes differ by at most one, the larger ones first.
+struct Cut {
+  std::uint64_t part;  // The one that holds the value.
+  std::uint64_t begin;
+  std::uint64_t size;
+};
+Cut cut_at(std::uint64_t value, std::uint64_t total, std::uint64_t parts) {
+  const std::uint64_t small = total / parts;
+  const std::uint64_t larger = total % parts;
+  if (value < larger * (small + 1)) {
+    const std::uint64_t part = value / (small + 1);
+    return {part, part * (small + 1), small + 1};
+  }
+  const std::uint64_t part = (value - larger) / small;
+  return {part, part * small + larger, small};
+}
+
+}  // namespace
+
+Draws::Draws(const Settings& settings, std::uint32_t stream,
+             const std::vector<std::uint32_t>& sizes, SampleRef first,
+             const std::vector<std::uint64_t>& lane_sizes, std::uint64_t windows)
+    : shuffle_(settings.shuffle),
+      first_shard_(first.shard),
+      windows_(windows),
+      lanes_(lane_sizes.size()) {
+  const std::uint64_t key = derive(settings.seed, Use::kStream, stream);
+  const bool resample = shuffle_ && settings.sampling == Sampling::kBalanced;
+  epoch_key_ = derive(key, Use::kEpoch, settings.epoch);
+  sampling_key_ = resample ? epoch_key_ : key;
+  const std::uint64_t draws = settings.draws[stream];
+  if (draws == 0) return;
+
+  std::vector<std::uint64_t> starts(sizes.size());
+  std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), std::uint64_t{0},
+                      std::plus<std::uint64_t>());
+  const std::uint64_t samples = starts.back() + sizes.back();
+  passes_ = divide_up(draws, samples);
+  const std::vector<std::uint64_t> allotted =
+      allot(sizes, samples, draws, settings.granularity, derive(sampling_key_, Use::kAllotment));
+
+  std::vector<Piece> shards;
+  shards.reserve(sizes.size());
+  const std::optional<std::uint64_t> tape_key = derive(key, Use::kShardsToLanes);
+  for (const std::uint32_t shard : arrange(sizes, shuffle_ ? tape_key : std::nullopt)) {
+    if (allotted[shard] == 0) continue;
+    shards.push_back({.draws = allotted[shard],
+                      .first_index = first.index + starts[shard],
+                      .shard = first.shard + shard,
+                      .samples = sizes[shard]});
+  }
+  cut(shards, lane_sizes);
+  build_guide(draws);
+}
+
+void Draws::cut(const std::vector<Piece>& shards, const std::vector<std::uint64_t>& lane_sizes) {
+  pieces_.reserve(shards.size() + lanes_.size());
+  auto shard = shards.begin();
+  std::uint64_t skip = 0;
+  std::uint64_t spot = 0;
+  for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
+    const std::size_t first = pieces_.size();
+    for (std::uint64_t open = lane_sizes[lane]; open > 0;) {
+      Piece& piece = pieces_.emplace_back(*shard);
+      piece.skip = skip;
+      piece.size = std::min(open, piece.draws - skip);
+      piece.plain = passes_ == 1 && piece.size == piece.samples;
+      open -= piece.size;
+      skip = (skip + piece.size) % piece.draws;
+      if (skip == 0) ++shard;
+    }
+    const std::span<Piece> own = std::span(pieces_).subspan(first);
+    const std::uint64_t key = derive(epoch_key_, Use::kShardsInLane, lane);
+    for (std::size_t i = 1; shuffle_ && i < own.size(); ++i) {
+      std::swap(own[i], own[below(derive(key, i), i + 1)]);
+    }
+    lanes_[lane] = {.begin = spot, .size = lane_sizes[lane]};
+    if (!shuffle_) lanes_[lane].window = {0, lane_sizes[lane]};
+    for (Piece& piece : own) piece.begin = std::exchange(spot, spot + piece.size);
+  }
+}
+
+void Draws::build_guide(std::uint64_t draws) {
+  // Many entries for each piece make the scan in piece_at() rare, and so well predicted.
+  const std::uint64_t entries = std::max(std::min<std::uint64_t>(64 * pieces_.size(), 1 << 14),
+                                         std::uint64_t{4} * pieces_.size());
+  while ((draws >> guide_shift_) > entries) ++guide_shift_;
+  guide_.resize(((draws - 1) >> guide_shift_) + 1);
+  std::uint32_t at = 0;
+  for (std::uint64_t i = 0; i < guide_.size(); ++i) {
+    while ((i << guide_shift_) - pieces_[at].begin >= pieces_[at].size) ++at;
+    guide_[i] = at;
+  }
+}
+
+Draws::Span Draws::window_of(const Lane& lane, std::uint64_t draw) const {
+  const Cut window = cut_at(draw, lane.size, windows_);
+  return {window.begin, window.size};
+}
+
+void Draws::enter(std::uint32_t lane_number, std::uint64_t draw) {
+  Lane& lane = lanes_[lane_number];
+  lane.window = window_of(lane, draw);
+  lane.permutation = {lane.window.size,
+                      derive(epoch_key_, Use::kWindow, lane_number, lane.window.begin)};
+}
+
+std::uint64_t Draws::in_pass(const Lane& lane, std::uint64_t draw) const {
+  const Cut pass = cut_at(draw, lane.size, passes_);
+  return (draw - pass.begin) * passes_ + pass.part;
+}
+
+std::uint64_t Draws::pick(const Piece& piece, std::uint64_t offset) const {
+  const std::uint64_t draw = piece.skip + offset;
+  const bool whole = piece.draws == piece.samples || piece.draws % piece.samples == 0;
+  const std::uint64_t key =
+      derive(whole ? epoch_key_ : sampling_key_, Use::kWithinShard, piece.shard - first_shard_);
+  const std::uint64_t phase = whole ? 0 : below(scramble(key), piece.samples);
+
+  if (piece.draws > piece.samples) {
+    const std::uint64_t sample = scale(draw, piece.samples, phase, piece.draws);
+    return shuffle_ ? Permutation(piece.samples, key)(sample) : sample;
+  }
+  if (shuffle_) return Permutation(piece.samples, key)(draw);
+  if (whole) return draw;
+  // In stored order: one sample from each of `draws` stretches of the shard.
+  const std::uint64_t shift = phase % piece.draws;
+  const std::uint64_t begin = scale(draw, piece.samples, shift, piece.draws);
+  const std::uint64_t end = scale(draw + 1, piece.samples, shift, piece.draws);
+  return begin + below(derive(key, draw), end - begin);
+}
+
+/// Returns the last piece that it listed.
+std::size_t Draws::list_shards(const Lane& lane, Span draws,
+                               std::vector<std::uint32_t>& out) const {
+  const auto list = [&](std::uint64_t first, std::uint64_t last) {
+    const std::size_t end = piece_at(lane.begin + last);
+    for (std::size_t at = piece_at(lane.begin + first); at <= end; ++at) {
+      out.push_back(pieces_[at].shard);
+    }
+    return end;
+  };
+  if (draws.size > lane.size / passes_) return list(0, lane.size - 1);
+  const std::uint64_t first = in_pass(lane, draws.begin);
+  const std::uint64_t last = in_pass(lane, draws.begin + draws.size - 1);
+  if (first <= last) return list(first, last);
+  list(first, lane.size - 1);
+  return list(0, last);
+}
+
+void Draws::forecast(std::uint32_t lane_number, std::uint64_t draw, Forecast& forecast) const {
+  const Lane& lane = lanes_[lane_number];
+  const Span window = shuffle_ ? window_of(lane, draw) : Span{draw, 1};
+  const std::size_t current = list_shards(lane, window, forecast.current);
+  const std::uint64_t end = window.begin + window.size;
+  if (end == lane.size) return;
+  if (shuffle_ && list_shards(lane, window_of(lane, end), forecast.next) != current) return;
+  // The next window needs nothing new, so look as far as the next shards.
+  const std::size_t last =
+      std::min(current + (shuffle_ ? 1 : 2), piece_at(lane.begin + lane.size - 1));
+  for (std::size_t at = current + 1; at <= last; ++at) forecast.next.push_back(pieces_[at].shard);
+}
+
+}  // namespace mdsio::order

@@ -1,0 +1,137 @@
+#include "reader/order/mix.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "reader/order/keyed.h"
+
+namespace mdsio::order {
+namespace {
+
+constexpr std::uint64_t kCandidates = 1024;
+/// Evenness over runs of up to this length counts most.
+constexpr std::uint64_t kShortRun = 2048;
+
+/// The sum of (a * i + b) / m over all i below n, modulo 2^64, by Euclid's algorithm.
+std::uint64_t floor_sum(std::uint64_t n, std::uint64_t m, std::uint64_t a, std::uint64_t b) {
+  std::uint64_t sum = 0;
+  while (n != 0) {
+    sum += static_cast<std::uint64_t>(Wide{n} * (n - 1) / 2) * (a / m) + n * (b / m);
+    a %= m;
+    const Wide top = Wide{a} * n + b % m;
+    n = static_cast<std::uint64_t>(top / m);
+    b = static_cast<std::uint64_t>(top) - n * m;
+    std::swap(a, m);
+  }
+  return sum;
+}
+
+/// How unevenly up to `length` steps cover the circle. The error of a run is bounded by the sum of
+/// the terms of the continued fraction of step / size whose denominators it reaches.
+std::uint64_t unevenness(std::uint64_t step, std::uint64_t size, std::uint64_t length) {
+  std::uint64_t score = 0;
+  std::uint64_t before = 0;
+  for (std::uint64_t denominator = 1; step != 0 && denominator < length;) {
+    const std::uint64_t term = size / step;
+    score += std::min(term, length / denominator) * (denominator <= kShortRun ? 4 : 1);
+    before = std::exchange(denominator, term * denominator + before);
+    size = std::exchange(step, size % step);
+  }
+  return score;
+}
+
+std::uint64_t times(std::uint64_t a, std::uint64_t b, std::uint64_t modulus) {
+  return static_cast<std::uint64_t>(Wide{a} * b % modulus);
+}
+
+std::uint64_t even_step(std::uint64_t size, std::uint64_t stride, std::uint64_t key) {
+  std::pair<std::uint64_t, std::uint64_t> best{UINT64_MAX, 1};
+  for (std::uint64_t i = 0; i < std::min(kCandidates, 4 * size); ++i) {
+    std::uint64_t step = below(derive(key, i), size);
+    while (std::gcd(step, size) != 1) ++step;
+    const std::uint64_t score = 2 * unevenness(step, size, size) +
+                                unevenness(times(step, stride, size), size, size / stride);
+    if (score < best.first) best = {score, step};
+  }
+  return best.second;
+}
+
+}  // namespace
+
+Rotation::Rotation(std::uint64_t size, std::uint64_t stride, std::optional<std::uint64_t> key)
+    : size_(std::max<std::uint64_t>(size, 1)) {
+  if (key) {
+    step_ = even_step(size_, stride, *key);
+    offset_ = below(scramble(*key), size_);
+  }
+  leap_ = times(step_, stride, size_);
+}
+
+std::uint64_t Rotation::operator()(std::uint64_t position) const {
+  return static_cast<std::uint64_t>((Wide{position} * step_ + offset_) % size_);
+}
+
+std::uint64_t Rotation::count(std::uint64_t first, std::uint64_t length, std::uint64_t low,
+                              std::uint64_t high) const {
+  std::uint64_t point = (*this)(first);
+  if (length > 64) {
+    return floor_sum(length, size_, leap_, point + size_ - low) -
+           floor_sum(length, size_, leap_, point + size_ - high);
+  }
+  std::uint64_t inside = 0;
+  for (; length > 0; --length, point = after(point)) inside += point - low < high - low;
+  return inside;
+}
+
+Mix::Mix(const std::vector<std::uint64_t>& counts, std::uint32_t lanes,
+         std::optional<std::uint64_t> key)
+    : lanes_(lanes),
+      bounds_(bounds_of(counts)),
+      rotation_(size(), lanes, counts.size() > 1 ? key : std::nullopt),
+      runs_(lanes),
+      tallies_(counts.size() * lanes) {
+  for (std::uint32_t lane = 0; lane < lanes; ++lane) runs_[lane].point = rotation_(lane);
+}
+
+std::uint64_t Mix::taken(std::uint32_t stream, std::uint32_t lane, std::uint64_t position) const {
+  return rotation_.count(lane, in_lane(position, lane, lanes_), bounds_[stream],
+                         bounds_[stream + 1]);
+}
+
+std::uint32_t Mix::owner(std::uint64_t point) const { return part_at(bounds_, point); }
+
+Slot Mix::mixed_at(std::uint32_t lane, std::uint64_t row) {
+  Run& run = runs_[lane];
+  if (row != run.end) run = {row, row, rotation_(row * lanes_ + lane)};
+  const std::uint32_t stream = owner(run.point);
+  run.point = rotation_.after(run.point);
+  ++run.end;
+
+  // A row of this run that belonged to the stream would have moved its tally past run.begin.
+  Tally& tally = tallies_[std::size_t{stream} * lanes_ + lane];
+  if (tally.rows > row) tally = {};
+  if (tally.rows < run.begin) {
+    tally.count += rotation_.count(tally.rows * lanes_ + lane, run.begin - tally.rows,
+                                   bounds_[stream], bounds_[stream + 1]);
+  }
+  tally.rows = row + 1;
+  return {stream, lane, tally.count++};
+}
+
+std::vector<std::uint64_t> bounds_of(const std::vector<std::uint64_t>& counts) {
+  std::vector<std::uint64_t> bounds(counts.size() + 1);
+  std::partial_sum(counts.begin(), counts.end(), bounds.begin() + 1);
+  return bounds;
+}
+
+std::uint32_t part_at(const std::vector<std::uint64_t>& bounds, std::uint64_t value) {
+  // Without branches on the data, which a shuffled walk would mispredict.
+  std::size_t first = 0;
+  for (std::size_t length = bounds.size() - 1; length > 1; length -= length / 2) {
+    first += (bounds[first + length / 2] <= value) * (length / 2);
+  }
+  return static_cast<std::uint32_t>(first);
+}
+
+}  // namespace mdsio::order

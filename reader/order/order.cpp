@@ -1,0 +1,156 @@
+#include "reader/order/order.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace mdsio::order {
+
+Steps::Steps(const Settings& settings, const Layout& layout, std::uint64_t start)
+    : layout_(layout),
+      lanes_(settings.lanes),
+      start_(start),
+      timeline_(settings),
+      deal_(layout, settings.lanes),
+      count_(divide_up(timeline_.size() - start, layout.global_batch())) {}
+
+void Steps::deal(std::uint64_t step, std::vector<std::uint64_t>& positions) {
+  const std::uint64_t first = begin(step);
+  const std::uint64_t end = timeline_.size();
+  const std::uint64_t grain = timeline_.grain();
+  const std::uint64_t share = std::min(layout_.batch_size, divide_up(end - first, layout_.ranks));
+  const auto& offsets = deal_.offsets(timeline_.first_lane(first), divide_up(share, grain));
+  positions.resize(offsets.size() * grain);
+  if (grain == 1) {
+    for (std::size_t i = 0; i < offsets.size(); ++i) positions[i] = first + offsets[i];
+  } else {
+    std::iota(positions.begin(), positions.end(), first + offsets.front() * grain);
+  }
+  if (positions.back() < end) return;
+
+  if (layout_.exact) {
+    std::erase_if(positions, [&](std::uint64_t position) { return position >= end; });
+    return;
+  }
+  // Padding repeats the same lane a step earlier, so it needs no other shard.
+  const std::uint64_t back = divide_up(layout_.global_batch(), lanes_ * grain) * lanes_ * grain;
+  const std::uint64_t origin = timeline_.origin();
+  for (std::uint64_t& position : positions) {
+    if (position < end) continue;
+    position =
+        position - origin >= back ? position - back : origin + (position - origin) % (end - origin);
+  }
+}
+
+std::vector<std::uint32_t> Steps::lanes(std::uint64_t step) {
+  const std::uint64_t first = timeline_.first_lane(begin(step));
+  std::vector<std::uint32_t> lanes;
+  for (const std::uint64_t offset : deal_.offsets(first, layout_.batch_size / timeline_.grain())) {
+    lanes.push_back(static_cast<std::uint32_t>((first + offset) % lanes_));
+  }
+  return lanes;
+}
+
+std::uint64_t Steps::samples() {
+  if (count_ == 0) return 0;
+  std::vector<std::uint64_t> last;
+  deal(count_ - 1, last);
+  return (count_ - 1) * layout_.batch_size + last.size();
+}
+
+Order::Order(const Settings& settings, const ShardSizes& sizes, const Layout& layout,
+             std::uint64_t start)
+    : steps_(settings, layout, start),
+      step_(layout.worker),
+      workers_(layout.workers),
+      streams_in_turn_(!settings.shuffle && settings.batching != Batching::kStratified),
+      lane_is_used_(settings.lanes) {
+  const std::uint64_t windows = windows_per_lane(settings);
+  SampleRef first;
+  draws_.reserve(sizes.size());
+  for (std::uint32_t stream = 0; stream < sizes.size(); ++stream) {
+    draws_.emplace_back(settings, stream, sizes[stream], first,
+                        steps_.timeline().lane_sizes(stream), windows);
+    first.index = std::accumulate(sizes[stream].begin(), sizes[stream].end(), first.index);
+    first.shard += static_cast<std::uint32_t>(sizes[stream].size());
+  }
+  shard_is_listed_.resize(first.shard);
+}
+
+bool Order::next_batch(std::vector<SampleRef>& refs) {
+  if (step_ >= steps_.count()) return false;
+  steps_.deal(step_, positions_);
+  step_ += workers_;
+  slots_.resize(positions_.size());
+  steps_.timeline().locate(positions_, slots_);
+  const std::size_t first = refs.size();
+  refs.resize(first + slots_.size());
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    refs[first + i] = draws_[slots_[i].stream].at(slots_[i].lane, slots_[i].draw);
+  }
+  samples_since_forecast_ += slots_.size();
+  return !slots_.empty();
+}
+
+Forecast Order::forecast() {
+  if (step_ >= steps_.count()) return {};
+  if (samples_since_forecast_ < forecast_cost_) return forecast_;
+
+  // Where the lanes do not divide the global batch, a rank meets its lanes over several steps.
+  std::uint64_t looked_at = 0;
+  const std::uint64_t horizon = forecast_cost_ == 0 ? lane_is_used_.size() : 1;
+  for (std::uint64_t step = step_; step < steps_.count() && looked_at < horizon; step += workers_) {
+    for (const std::uint32_t lane : steps_.lanes(step)) {
+      lane_is_used_[lane] = true;
+      ++looked_at;
+    }
+  }
+  forecast_ = {};
+  forecast_cost_ = 0;
+  samples_since_forecast_ = 0;
+  for (std::uint32_t lane = 0; lane < lane_is_used_.size(); ++lane) {
+    if (!lane_is_used_[lane]) continue;
+    forecast_lane(lane, forecast_);
+    forecast_cost_ += draws_.size();
+  }
+
+  const auto was_listed = [&](std::uint32_t shard) {
+    const bool listed = shard_is_listed_[shard];
+    shard_is_listed_[shard] = true;
+    return listed;
+  };
+  for (auto* list : {&forecast_.current, &forecast_.next}) {
+    std::vector<std::uint32_t> unique;
+    for (const std::uint32_t shard : *list) {
+      if (!was_listed(shard)) unique.push_back(shard);
+    }
+    *list = std::move(unique);
+  }
+  for (const auto* list : {&forecast_.current, &forecast_.next}) {
+    for (const std::uint32_t shard : *list) shard_is_listed_[shard] = false;
+  }
+  return forecast_;
+}
+
+void Order::forecast_lane(std::uint32_t lane, Forecast& forecast) {
+  const std::size_t next_before = forecast.next.size();
+  bool begun = false;
+  for (std::uint32_t stream = 0; stream < draws_.size(); ++stream) {
+    const std::optional<Slot> slot = steps_.timeline().upcoming(stream, lane, steps_.begin(step_));
+    if (!slot) continue;
+    if (streams_in_turn_ && begun) {
+      Forecast later;
+      draws_[stream].forecast(slot->lane, slot->draw, later);
+      forecast.next.insert(forecast.next.end(), later.current.begin(), later.current.end());
+    } else {
+      draws_[stream].forecast(slot->lane, slot->draw, forecast);
+    }
+    begun = true;
+    if (streams_in_turn_ && forecast.next.size() > next_before) return;
+  }
+}
+
+std::uint64_t windows_per_lane(const Settings& settings) {
+  return std::max<std::uint64_t>(settings.total_draws() / settings.lanes / settings.block_size, 1);
+}
+
+}  // namespace mdsio::order

@@ -1,0 +1,84 @@
+// The order of an epoch, as one worker of one rank meets it. docs/shuffle.md explains it.
+//
+// It is a pure function of the shard sizes, the Settings and the position, computed on demand:
+//
+//   Deal      step, rank        -> positions
+//   Timeline  position          -> stream, lane, draw
+//   Draws     stream, lane, draw -> shard, sample
+//
+// Time and memory follow the shards, and the lanes times the streams. Not thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "reader/order/deal.h"
+#include "reader/order/draws.h"
+#include "reader/order/settings.h"
+#include "reader/order/timeline.h"
+#include "reader/source.h"
+
+namespace mdsio::order {
+
+/// The number of samples in each shard of each stream.
+using ShardSizes = std::vector<std::vector<std::uint32_t>>;
+
+/// The steps from `start` to the end of an epoch, for one rank. The last step may be short; it is
+/// padded with recent positions until the ranks have equally many.
+class Steps {
+ public:
+  /// The legs of `settings` must fit `layout` at `start`, which must not lie past the end.
+  Steps(const Settings& settings, const Layout& layout, std::uint64_t start);
+
+  std::uint64_t count() const { return count_; }
+  std::uint64_t begin(std::uint64_t step) const { return start_ + step * layout_.global_batch(); }
+  /// Replaces `positions` by the rank's. Only the last step of an exact layout can have none.
+  void deal(std::uint64_t step, std::vector<std::uint64_t>& positions);
+  /// The lanes that the rank draws on in `step`. They may repeat.
+  std::vector<std::uint32_t> lanes(std::uint64_t step);
+  /// The rank's samples in all steps.
+  std::uint64_t samples();
+
+  Timeline& timeline() { return timeline_; }
+
+ private:
+  Layout layout_;
+  std::uint32_t lanes_;
+  std::uint64_t start_;
+  Timeline timeline_;
+  Deal deal_;
+  std::uint64_t count_;
+};
+
+/// Samples and shards are counted through all streams. Workers take the steps in turn.
+class Order final : public SampleSource {
+ public:
+  /// A stream with draws must have samples.
+  Order(const Settings& settings, const ShardSizes& sizes, const Layout& layout,
+        std::uint64_t start);
+
+  bool next_batch(std::vector<SampleRef>& refs) override;
+  Forecast forecast() override;
+
+ private:
+  void forecast_lane(std::uint32_t lane, Forecast& forecast);
+
+  Steps steps_;
+  std::uint64_t step_;
+  std::uint64_t workers_;
+  bool streams_in_turn_;
+  std::vector<Draws> draws_;
+  std::vector<std::uint64_t> positions_;
+  std::vector<Slot> slots_;
+
+  std::vector<bool> lane_is_used_;
+  std::vector<bool> shard_is_listed_;
+  Forecast forecast_;
+  std::uint64_t forecast_cost_ = 0;  // In samples, which must pass before the next is made.
+  std::uint64_t samples_since_forecast_ = 0;
+};
+
+/// How many windows each lane has. They hold from one to two blocks, unless the lane is shorter.
+std::uint64_t windows_per_lane(const Settings& settings);
+
+}  // namespace mdsio::order

@@ -1,0 +1,43 @@
+// What a checkpoint says, and its JSON form. Plain values.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "index/snapshot.h"
+#include "reader/order/settings.h"
+
+namespace mdsio {
+
+/// The samples that a stream had when an epoch began.
+struct PlannedStream {
+  Pin pin;
+  std::string subset;  ///< A hash of the stream's `indices`, where it has any.
+};
+
+/// All that decides the rest of an epoch.
+struct Plan {
+  order::Settings order;
+  std::uint64_t position = 0;
+  std::uint64_t initial_nodes = 1;  ///< Only passed on, for code that was written for Mosaic.
+  std::vector<PlannedStream> streams;
+  /// The epoch that was planned. Trainers change `order.epoch` to move on to another one.
+  std::uint64_t planned_epoch = 0;
+
+  /// Mosaic's checkpoints have only the epoch, the position, the seed and perhaps the lanes, which
+  /// are otherwise 0.
+  bool is_from_mosaic() const { return streams.empty(); }
+};
+
+std::string plan_to_json(const Plan& plan);
+/// Throws InvalidArgument that names the key at fault.
+Plan plan_from_json(std::string_view text);
+
+/// These throw InvalidArgument that lists the names.
+Sampling parse_sampling(std::string_view name);
+Batching parse_batching(std::string_view name);
+
+}  // namespace mdsio

@@ -1,0 +1,24 @@
+// Where this process stands among the ranks of a job. A plain value.
+#pragma once
+
+#include <cstdint>
+
+#include <mdsio/dataset_options.h>
+
+#include "reader/order/settings.h"
+
+namespace mdsio {
+
+struct World {
+  std::uint64_t rank = 0;
+  std::uint64_t size = 1;
+  std::uint64_t ranks_per_node = 1;
+
+  /// From the options, and from the environment where they are silent. Throws InvalidArgument.
+  static World detect(const DatasetOptions& options);
+
+  /// For a single worker. Throws InvalidArgument.
+  order::Layout layout(const DatasetOptions& options) const;
+};
+
+}  // namespace mdsio
