@@ -39,7 +39,7 @@ std::shared_ptr<Store> Location::open(const StorageOptions& options) const {
   const std::size_t colon = url_.find(":/");
   if (colon == std::string::npos || url_.find('/') < colon) return open_local_store(url_);
 
-  const std::string scheme = net::lower(net::trim(url_.substr(0, colon)));
+  const std::string scheme = net::lower(net::trim(url_.substr(0, url_.find(':'))));
   const bool whole = url_.compare(colon, 3, "://") == 0;
   if (scheme == "file") return open_local_store(url_.substr(colon + (whole ? 3 : 1)));
   for (const Backend& backend : kBackends) {

@@ -69,7 +69,8 @@ class GcsStore final : public BucketStore {
     if (xml()) return {.url = object_url(key)};
     Pairs query = {{"alt", "media"}};
     // Google's caches keep a public object for an hour, whatever the request's headers say.
-    if (fresh && credential()->empty()) query.emplace_back("fresh", random_token(12));
+    // This parameter may hold any text, and so makes the URL new to them.
+    if (fresh && credential()->empty()) query.emplace_back("quotaUser", random_token(12));
     return {.url = object_url(key).with(query)};
   }
 
@@ -85,6 +86,11 @@ class GcsStore final : public BucketStore {
     if (!project_.empty()) request.headers["x-goog-user-project"] = project_;
     if (credential.secret.empty()) return RemoteStore::sign(request, credential);
     sign_v4(request, kGcsSignature, credential, "auto", now());
+  }
+
+  // Here 308 means that an upload is not yet complete.
+  Verdict judge(const Request& request, const Response& response) override {
+    return request.presigned && response.status == 308 ? Verdict::kFinal : Verdict::kUsual;
   }
 
   Page list_page(const std::string& prefix, const std::string& token) override {

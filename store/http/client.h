@@ -19,6 +19,7 @@ struct ClientOptions {
 
 enum class Verdict {
   kUsual,  ///< The status decides.
+  kFinal,  ///< No redirect, whatever it looks like.
   kRetry,  ///< A passing fault.
   kAgain,  ///< The cause is mended: make the request anew, at once.
 };

@@ -55,11 +55,12 @@ CredentialCache::CredentialCache(const Config& config, CredentialChain chain)
 }
 
 std::shared_ptr<const Credential> CredentialCache::get() {
+  const unsigned generation = fork_generation();
   for (;;) {
     auto lock = lock_shared_state();
     if (current_ && now() < renew_at_) return current_;
-    if (renewing_ != fork_generation()) {
-      renewing_ = fork_generation();
+    if (renewing_ != generation) {
+      renewing_ = generation;
       lock.unlock();
       return refresh();
     }

@@ -31,6 +31,15 @@ void read_section(std::string_view text, std::string_view name, bool labelled,
   }
 }
 
+// An unreadable file matters only if the credentials must come from it, and is reported then.
+Settings chosen_profile(const Config& config) {
+  try {
+    return aws_profile(config, aws_profile_name(config)).value_or(Settings());
+  } catch (const StoreError&) {
+    return {};
+  }
+}
+
 }  // namespace
 
 std::string aws_profile_name(const Config& config) {
@@ -62,6 +71,34 @@ std::string aws_region(const Config& config, const Settings& profile) {
 
 std::string aws_host(std::string_view service, std::string_view region) {
   return cat(service, '.', region, ".amazonaws.com", region.starts_with("cn-") ? ".cn" : "");
+}
+
+S3Address S3Address::find(const Config& config, std::string bucket) {
+  const Settings profile = chosen_profile(config);
+  auto endpoint = config.address("endpoint_url",
+                                 {"S3_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
+  for (const char* entry : {"s3.endpoint_url", "endpoint_url"}) {
+    if (!endpoint && profile.contains(entry)) endpoint = parse_address(profile.at(entry), entry);
+  }
+  std::string style = config.get("addressing_style");
+  if (style.empty()) style = find_setting(profile, "s3.addressing_style");
+  if (style.empty() || style == "auto") {
+    // The certificate does not cover a bucket with a dot in its name.
+    const bool fits = is_label(bucket) && lower(bucket) == bucket;
+    style = fits && !endpoint ? "virtual" : "path";
+  }
+  if (style != "virtual" && style != "path") {
+    throw InvalidArgument(
+        cat("the setting addressing_style is ", quote(style), ", but must be path or virtual"));
+  }
+  return {std::move(bucket), aws_region(config, profile), std::move(endpoint), style == "virtual"};
+}
+
+Url S3Address::url() const {
+  Url server = endpoint.value_or(Url{.scheme = "https", .host = aws_host("s3", region)});
+  if (!bucket_in_host) return server / bucket;
+  server.host = cat(bucket, '.', server.host);
+  return server;
 }
 
 }  // namespace mdsio::net

@@ -15,6 +15,18 @@ std::string aws_region(const Config& config, const Settings& profile);
 /// "s3.eu-west-1.amazonaws.com"
 std::string aws_host(std::string_view service, std::string_view region);
 
+/// Where a bucket answers.
+struct S3Address {
+  std::string bucket;
+  std::string region;
+  std::optional<Url> endpoint;
+  bool bucket_in_host = false;
+
+  /// Throws InvalidArgument.
+  static S3Address find(const Config& config, std::string bucket);
+  Url url() const;
+};
+
 CredentialChain aws_credentials();
 
 }  // namespace mdsio::net

@@ -21,15 +21,6 @@ bool lists_bucket(std::string_view list, std::string_view bucket) {
   return false;
 }
 
-// An unreadable file matters only if the credentials must come from it, and is reported then.
-Settings chosen_profile(const Config& config) {
-  try {
-    return aws_profile(config, aws_profile_name(config)).value_or(Settings());
-  } catch (const StoreError&) {
-    return {};
-  }
-}
-
 // A write can fail after its 200 has been sent.
 bool succeeded(const Response& response) {
   return response.ok() && !parse_document(response.body)["Error"];
@@ -38,27 +29,8 @@ bool succeeded(const Response& response) {
 class S3Store final : public BucketStore {
  public:
   S3Store(const BucketPath& path, Config settings)
-      : BucketStore("s3://" + path.text(), path, std::move(settings), aws_credentials()) {
-    const Settings profile = chosen_profile(config());
-    region_ = aws_region(config(), profile);
-    endpoint_ = config().address("endpoint_url",
-                                 {"S3_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
-    for (const char* entry : {"s3.endpoint_url", "endpoint_url"}) {
-      if (!endpoint_ && profile.contains(entry))
-        endpoint_ = parse_address(profile.at(entry), entry);
-    }
-    std::string style = config().get("addressing_style");
-    if (style.empty()) style = find_setting(profile, "s3.addressing_style");
-    if (style.empty() || style == "auto") {
-      // The certificate does not cover a bucket with a dot in its name.
-      const bool fits = is_label(path.bucket) && lower(path.bucket) == path.bucket;
-      style = fits && !endpoint_ ? "virtual" : "path";
-    }
-    if (style != "virtual" && style != "path") {
-      throw InvalidArgument(
-          cat("the setting addressing_style is ", quote(style), ", but must be path or virtual"));
-    }
-    bucket_in_host_ = style == "virtual";
+      : BucketStore("s3://" + path.text(), path, std::move(settings), aws_credentials()),
+        address_(S3Address::find(config(), path.bucket)) {
     requester_pays_ =
         config().flag("requester_pays") ||
         lists_bucket(config().variable("MOSAICML_STREAMING_AWS_REQUESTER_PAYS"), path.bucket);
@@ -74,31 +46,26 @@ class S3Store final : public BucketStore {
     if (!value.empty()) new_object_headers_[header] = value;
   }
 
-  std::string region() const {
+  S3Address address() const {
     const auto lock = lock_shared_state();
-    return region_;
+    return address_;
   }
 
-  Url bucket_url() const {
-    Url url = endpoint_.value_or(Url{.scheme = "https", .host = aws_host("s3", region())});
-    if (!bucket_in_host_) return url / path().bucket;
-    url.host = cat(path().bucket, '.', url.host);
-    return url;
-  }
-
+  Url bucket_url() const { return address().url(); }
   Url object_url(std::string_view key) const { return bucket_url() / object_name(key); }
 
   Request locate(std::string_view key, bool /*fresh*/) override { return {.url = object_url(key)}; }
 
   std::optional<Url> custom_endpoint() const override {
-    const bool amazon = !endpoint_ || endpoint_->host.ends_with(".amazonaws.com") ||
-                        endpoint_->host.ends_with(".amazonaws.com.cn");
-    return amazon ? std::nullopt : endpoint_;
+    const auto endpoint = address().endpoint;
+    const bool amazon = !endpoint || endpoint->host.ends_with(".amazonaws.com") ||
+                        endpoint->host.ends_with(".amazonaws.com.cn");
+    return amazon ? std::nullopt : endpoint;
   }
 
   void sign(Request& request, const Credential& credential) override {
     if (requester_pays_) request.headers["x-amz-request-payer"] = "requester";
-    if (!credential.empty()) sign_v4(request, kS3Signature, credential, region(), now());
+    if (!credential.empty()) sign_v4(request, kS3Signature, credential, address().region, now());
   }
 
   Verdict judge(const Request& request, const Response& response) override {
@@ -123,10 +90,10 @@ class S3Store final : public BucketStore {
     if (right.empty()) right = parse_document(response.body)["Error"]["Region"].text;
     if (!is_label(right)) return false;
     const auto lock = lock_shared_state();
-    region_ = right;
+    address_.region = right;
     const std::string proof = find_header(request.headers, "authorization");
-    return proof.empty() ? !endpoint_ && !request.url.host.ends_with(aws_host("s3", right))
-                         : proof.find(cat('/', right, "/s3/")) == std::string::npos;
+    return request.url.host != address_.url().host ||
+           (!proof.empty() && proof.find(cat('/', right, "/s3/")) == std::string::npos);
   }
 
   std::string advice(const Response& response) const override {
@@ -237,9 +204,7 @@ class S3Store final : public BucketStore {
     });
   }
 
-  std::optional<Url> endpoint_;
-  std::string region_;
-  bool bucket_in_host_;
+  S3Address address_;
   bool requester_pays_;
   Headers new_object_headers_;
 };

@@ -254,9 +254,10 @@ TEST(Azure, ALeaseIsNoLostRace) {
 }
 
 TEST(Gcs, SendsAgainWhatTheServerDidNotKeep) {
-  const ScriptedServer server({Reply::of(200, "", "Location: /session\r\n"),
-                               Reply::of(308, "", "Range: bytes=0-4194303\r\n"),
-                               Reply::of(200, R"({"generation": "7", "size": "12582912"})")});
+  const ScriptedServer server(
+      {Reply::of(200, "", "Location: /session\r\n"),
+       Reply::of(308, "", "Range: bytes=0-4194303\r\nLocation: /session\r\n"),
+       Reply::of(200, R"({"generation": "7", "size": "12582912"})")});
   const auto store =
       Location("gs://b/d")
           .open({{{"endpoint_url", server.url()}, {"token", "t"}, {"part_size", "5mb"}}});

@@ -8,6 +8,7 @@
 #include "store/http/dates.h"
 #include "store/pool.h"
 #include "store/remote/signing.h"
+#include "store/s3/aws_config.h"
 #include "tests/cpp/support/support.h"
 
 namespace mdsio::net {
@@ -118,6 +119,24 @@ TEST(Open, ChecksSettings) {
   EXPECT_ERROR(open("s3://b", "anonymous", "maybe"), InvalidArgument, "true or false");
   EXPECT_ERROR(open("s3://b", "region", "x/y"), InvalidArgument, "not the name of a region");
   EXPECT_ERROR(open("s3://b", "endpoint_url", "ftp://x"), InvalidArgument, "http or https");
+}
+
+TEST(S3, FindsTheBucketsAddress) {
+  const auto find = [](const char* bucket, Settings settings) {
+    const Config config("s3", {std::move(settings)}, {"addressing_style", "endpoint_url", "region"},
+                        {});
+    return (S3Address::find(config, bucket).url() / "k").text();
+  };
+  // The machine's own AWS settings must not count.
+  for (const char* name : {"S3_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"})
+    ::unsetenv(name);
+  ::setenv("AWS_CONFIG_FILE", "/dev/null", 1);
+  EXPECT_EQ(find("b", {{"region", "eu-west-1"}}), "https://b.s3.eu-west-1.amazonaws.com/k");
+  EXPECT_EQ(find("a.b", {{"region", "cn-north-1"}}),
+            "https://s3.cn-north-1.amazonaws.com.cn/a.b/k");
+  EXPECT_EQ(find("b", {{"endpoint_url", "example.com/s3/"}}), "https://example.com/s3/b/k");
+  EXPECT_EQ(find("b", {{"endpoint_url", "http://example.com:81"}, {"addressing_style", "virtual"}}),
+            "http://b.example.com:81/k");
 }
 
 TEST(Azure, FindsTheAccountsEndpoint) {
