@@ -5,6 +5,7 @@ The extension handles plain numbers, text, bytes and arrays, and calls this modu
 
 import io
 import json
+import math
 import numbers
 import operator
 import pickle
@@ -12,6 +13,7 @@ import reprlib
 import struct
 from collections.abc import Callable
 from decimal import Decimal
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,10 +57,16 @@ def _pillow() -> Any:
 def _number(value: Any) -> int | float:
     if getattr(value, "ndim", None) == 0 and not np.ma.is_masked(value):
         value = value.item()
-    _require(value, numbers.Real, Decimal)
     if isinstance(value, numbers.Integral):
         return int(value)
-    return int(value) if value % 1 == 0 and abs(value) > 2**53 else float(value)
+    _require(value, float, Decimal, Fraction)
+    near = float(value)
+    # Rounding is for fractions: it must make no integer, and no infinity, of something else.
+    if near != value and (near.is_integer() or math.isinf(near)):
+        if math.isinf(near) or int(value) != value:
+            raise ValueError("it would change")
+        return int(value)
+    return near
 
 
 def _array(value: Any) -> Any:
