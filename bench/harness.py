@@ -1,0 +1,108 @@
+"""Runs trials, each in a new process, and prints tables."""
+
+import dataclasses
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trial import Trial
+from workloads import WORKLOADS
+
+LIBRARIES = ("mdsio", "Mosaic", "LitData")
+RUNS = 3
+ENOUGH_SECONDS = 2.5  # A library that has taken this long at a job does not run it again.
+
+
+@dataclass(frozen=True, order=True)
+class Result:
+    seconds: float
+    memory: int  # The peak above that before the job, mapped files included.
+
+
+class Harness:
+    def __init__(self, folder: Path, share: float) -> None:
+        self.folder = folder
+        self.share = share
+
+    def trial(self, library: str, job: str, workload: str, **settings: Any) -> Trial:
+        settings.setdefault("codec", WORKLOADS[workload].compression)
+        name = f"{library}-{workload}-{settings['codec']}-{settings.get('copies', 1)}"
+        settings.setdefault("dataset", str(self.folder / name))
+        return Trial(library, job, workload, share=self.share, **settings)
+
+    def dataset(self, library: str, workload: str, **settings: Any) -> Path:
+        """Written by that library, now if it is not there yet."""
+        trial = self.trial(library, "write", workload, **settings)
+        if not os.path.exists(trial.dataset):
+            self._run(trial)
+        return Path(trial.dataset)
+
+    def measure(self, library: str, job: str, workload: str, **settings: Any) -> Result:
+        """The best of up to three runs."""
+        trial = self.trial(library, job, workload, **settings)
+        if job != "write" and "://" not in trial.dataset:
+            self.dataset(library, workload, codec=trial.codec, copies=trial.copies)
+        results: list[Result] = []
+        while len(results) < RUNS and sum(r.seconds for r in results) < ENOUGH_SECONDS:
+            results.append(self._run(trial))
+        return min(results)
+
+    def _run(self, trial: Trial) -> Result:
+        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
+            trial = dataclasses.replace(trial, cache=f"{scratch}/cache")
+            if trial.job == "write":
+                shutil.rmtree(trial.dataset, ignore_errors=True)
+            elif "://" not in trial.dataset:
+                # The peers decompress into the dataset's folder, so each run gets links to it.
+                fresh = shutil.copytree(trial.dataset, f"{scratch}/data", copy_function=_link_warm)
+                trial = dataclasses.replace(trial, dataset=fresh)
+            script = Path(__file__).with_name("trial.py")
+            done = subprocess.run(
+                [sys.executable, script, json.dumps(dataclasses.asdict(trial))],
+                env={**os.environ, "MDSIO_CACHE": trial.cache},
+                capture_output=True,
+                text=True,
+                timeout=900,
+                check=False,
+            )
+        if done.returncode != 0:
+            raise RuntimeError(f"{trial} failed:\n{done.stderr[-2000:]}")
+        return Result(**json.loads(done.stdout.splitlines()[-1]))
+
+
+def _link_warm(source: str, target: str) -> None:
+    """Every library finds its files in the page cache."""
+    os.link(source, target)
+    with open(source, "rb", buffering=0) as file:
+        while file.read(1 << 20):
+            pass
+
+
+def seconds(value: float | None) -> str:
+    return "" if value is None else f"{value:.3f}" if value < 1 else f"{value:.2f}"
+
+
+def mebibytes(size: float) -> str:
+    return f"{size / 2**20:,.0f}"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, each row as soon as it is measured."""
+    widths = [max(len(name), 7) for name in header]
+
+    def line(cells: Iterable[object]) -> None:
+        padded = (str(cell).ljust(width) for cell, width in zip(cells, widths, strict=True))
+        print(f"| {' | '.join(padded)} |", flush=True)
+
+    print(f"\n{title}\n")
+    line(header)
+    line("-" * width for width in widths)
+    for row in rows:
+        line(row)

@@ -1,0 +1,59 @@
+"""The same three jobs in mdsio, Mosaic and LitData, each with its default settings."""
+
+import importlib
+from collections.abc import Iterable
+from typing import Any
+
+from workloads import SHARD_BYTES, Row
+
+BATCH = 256
+
+
+class Mds:
+    """mdsio and Mosaic share their Python API."""
+
+    def __init__(self, module: str) -> None:
+        self.module: Any = importlib.import_module(module)
+        self.dataset_class = self.module.StreamingDataset  # May import torch.
+
+    def write(self, out: str, rows: Iterable[Row], columns: dict[str, str], codec: str | None) -> None:
+        with self.module.MDSWriter(
+            out=out, columns=columns, compression=codec, size_limit=SHARD_BYTES
+        ) as writer:
+            for row in rows:
+                writer.write(row)
+
+    def samples(self, source: str, cache: str, batch_size: int = BATCH) -> Any:
+        place = {"remote": source, "local": cache} if "://" in source else {"local": source}
+        return self.dataset_class(**place, shuffle=True, batch_size=batch_size)
+
+    def batches(self, source: str, cache: str, batch_size: int = BATCH) -> Any:
+        dataset = self.samples(source, cache, batch_size)
+        if self.module.__name__ == "mdsio":
+            return dataset.batches()
+        return self.module.StreamingDataLoader(dataset, batch_size=batch_size, num_workers=2)
+
+
+class LitData:
+    def __init__(self) -> None:
+        self.module: Any = importlib.import_module("litdata")
+
+    def write(self, out: str, rows: Iterable[Row], columns: dict[str, str], codec: str | None) -> None:
+        cache = self.module.streaming.Cache(out, chunk_bytes=SHARD_BYTES, compression=codec)
+        for i, row in enumerate(rows):
+            cache[i] = row
+        cache.done()
+        cache.merge()
+
+    def samples(self, source: str, cache: str, batch_size: int = BATCH) -> Any:
+        return self.module.StreamingDataset(
+            source, cache_dir=cache if "://" in source else None, shuffle=True
+        )
+
+    def batches(self, source: str, cache: str, batch_size: int = BATCH) -> Any:
+        dataset = self.samples(source, cache)
+        return self.module.StreamingDataLoader(dataset, batch_size=batch_size, num_workers=2)
+
+
+def load(name: str) -> Mds | LitData:
+    return LitData() if name == "LitData" else Mds("streaming" if name == "Mosaic" else "mdsio")

@@ -1,0 +1,91 @@
+"""Every job on every workload, beside both peers and the floor."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from harness import LIBRARIES, RUNS, Harness, mebibytes, print_table, seconds
+
+#: How many times as fast as the faster peer each job should be.
+TARGETS = {
+    "write": {"text": 2.5, "tokens": 3, "small": 6, "blobs": 2.5},
+    "read": {"text": 2.5, "tokens": 4, "small": 6, "blobs": 1},
+    "batches": {"text": 3.5, "tokens": 12, "small": 40, "blobs": 5},
+}
+
+
+def _best_of(script: str, folder: Path) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        subprocess.run(["bash", "-c", script], cwd=folder, check=True)
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(RUNS))
+
+
+def _floor(harness: Harness, job: str, workload: str) -> float | None:
+    """What the codec or the disk alone takes, by the plain tools."""
+    folder = harness.dataset("mdsio", workload)
+    compressed = bool(list(folder.glob("*.zstd")))
+    if job != "write":
+        return _best_of("ls *.zstd | xargs -P2 -n1 zstd -qt", folder) if compressed else None
+    if compressed:
+        subprocess.run("zstd -qdc *.zstd > ../raw", shell=True, cwd=folder, check=True)
+        return _best_of("zstd -q -T2 -3 -c ../raw > /dev/null", folder)
+    blocks = sum(file.stat().st_size for file in folder.glob("*.mds")) >> 20
+    return _best_of(f"dd if=/dev/zero of=../raw bs=1M count={blocks} conv=fsync status=none", folder)
+
+
+def _plot(ratios: dict[str, tuple[float, float]], file: Path) -> None:
+    import matplotlib
+
+    matplotlib.use("agg")
+    from matplotlib import pyplot
+
+    figure, axes = pyplot.subplots(figsize=(7, 4.2), layout="constrained")
+    measured, targets = zip(*ratios.values(), strict=True)
+    bars = axes.barh(list(ratios), measured, color="#4477aa", label="measured")
+    axes.bar_label(bars, [f"{ratio:.1f}×" for ratio in measured], padding=6)
+    axes.scatter(targets, list(ratios), marker="|", s=160, color="black", label="target", zorder=3)
+    axes.set(xscale="log", xlabel="times as fast as the faster of Mosaic and LitData")
+    axes.set_xlim(0.5, max(measured) * 2)
+    axes.invert_yaxis()
+    axes.legend(loc="upper right")
+    figure.savefig(file, dpi=100)
+
+
+def run(harness: Harness, workloads: Sequence[str], plot: Path) -> None:
+    ratios: dict[str, tuple[float, float]] = {}
+
+    def peer_seconds(library: str, job: str, workload: str) -> float | None:
+        try:
+            return harness.measure(library, job, workload).seconds
+        except RuntimeError as error:
+            print(f"{library} gave no result: {str(error).splitlines()[-1]}", file=sys.stderr)
+            return None
+
+    def rows() -> Iterator[list[object]]:
+        for job, targets in TARGETS.items():
+            for workload in workloads:
+                ours = harness.measure("mdsio", job, workload)
+                mosaic, litdata = (peer_seconds(peer, job, workload) for peer in LIBRARIES[1:])
+                ratio = min(t for t in (mosaic, litdata) if t) / ours.seconds
+                target = targets[workload]
+                ratios[f"{job} {workload}"] = (ratio, target)
+                times = (ours.seconds, mosaic, litdata, _floor(harness, job, workload))
+                yield [
+                    job,
+                    workload,
+                    *map(seconds, times),
+                    f"{mosaic / ours.seconds:.1f}×" if mosaic else "",
+                    f"{ratio:.1f}×",
+                    f"{target}×{'' if ratio >= target else ' missed'}",
+                    mebibytes(ours.memory),
+                ]
+
+    header = ["Job", "Workload", *LIBRARIES, "Floor", "vs Mosaic", "vs faster", "Target", "Peak MiB"]
+    print_table("Seconds, and how many times as fast mdsio is", header, rows())
+    _plot(ratios, plot)
+    print(f"\nThe plot is in {plot}")

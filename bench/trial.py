@@ -1,0 +1,116 @@
+"""Times one job of one library in this process, checks its content, and prints the result.
+
+Imports and making the rows are not timed.
+"""
+
+import itertools
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import libraries
+import numpy as np
+from workloads import WORKLOADS, Row
+
+KEEP_EVERY = 64  # Of the ids, all are checked; of the values, these.
+
+
+@dataclass(frozen=True)
+class Trial:
+    library: str
+    job: str  # write, read, batches, or first: the first batch of 32.
+    workload: str
+    dataset: str
+    cache: str = ""
+    codec: str | None = None
+    copies: int = 1  # The dataset is the workload so many times over.
+    share: float = 1.0
+    cores: int = 0  # 0 means all.
+
+
+def _write(trial: Trial, library: Any, rows: list[Row]) -> Callable[[], None]:
+    every = itertools.chain.from_iterable([rows] * trial.copies)
+    library.write(trial.dataset, every, WORKLOADS[trial.workload].columns, trial.codec)
+    return lambda: None  # The trials that read it check it.
+
+
+def _check(trial: Trial, ids: Any, kept: list[Row], whole: bool = True) -> None:
+    rows = WORKLOADS[trial.workload].rows(trial.share)
+    ids = np.asarray(ids)
+    if whole and not np.array_equal(np.sort(ids), np.repeat(np.arange(len(rows)), trial.copies)):
+        raise SystemExit("the epoch does not hold each sample once")
+    if np.array_equal(ids, np.arange(len(ids))) or not kept:
+        raise SystemExit("the epoch is not shuffled")
+    for sample in kept:
+        for name, wanted in rows[int(sample["id"])].items():
+            got = sample[name]
+            if not (got == wanted if isinstance(wanted, str | bytes) else np.array_equal(got, wanted)):
+                raise SystemExit(f"column {name} of sample {sample['id']} is wrong")
+
+
+def _read(trial: Trial, library: Any, _: list[Row]) -> Callable[[], None]:
+    ids, kept = [], []
+    touch = trial.workload == "blobs"
+    for sample in library.samples(trial.dataset, trial.cache):
+        number = sample["id"]
+        ids.append(number)
+        if touch:
+            sample["blob"][::4096]
+        if not number % KEEP_EVERY:
+            kept.append(sample)
+    return lambda: _check(trial, ids, kept)
+
+
+def _rows_of(batch: Any, columns: dict[str, str]) -> list[Row]:
+    values = [c.to_list() if hasattr(c, "to_list") else c for c in (batch[n] for n in columns)]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+
+
+def _batches(trial: Trial, library: Any, _: list[Row]) -> Callable[[], None]:
+    columns = WORKLOADS[trial.workload].columns
+    first = trial.job == "first"
+    ids, kept = [], []
+    source = iter(library.batches(trial.dataset, trial.cache, 32 if first else libraries.BATCH))
+    for step, batch in enumerate(source):
+        values = {name: batch[name] for name in columns}
+        ids.append(values["id"].tolist())
+        if not step % KEEP_EVERY:
+            kept.append(values)
+        if first:
+            break
+
+    def check(_unfinished: Any = source) -> None:  # Closing a loader is not part of the time.
+        samples = [row for values in kept for row in _rows_of(values, columns)]
+        _check(trial, np.concatenate(ids), samples, whole=not first)
+
+    return check
+
+
+def _memory(field: str) -> int:
+    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) << 10
+
+
+def main() -> None:
+    trial = Trial(**json.loads(sys.argv[1]))
+    if trial.cores:
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: trial.cores])
+    library = libraries.load(trial.library)
+    rows = WORKLOADS[trial.workload].rows(trial.share) if trial.job == "write" else []
+    job = {"write": _write, "read": _read, "batches": _batches, "first": _batches}[trial.job]
+    os.sync()
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = _memory("VmRSS")
+    start = time.perf_counter()
+    check = job(trial, library, rows)
+    result = {"seconds": time.perf_counter() - start, "memory": _memory("VmHWM") - before}
+    check()
+    print("\n" + json.dumps(result), flush=True)
+
+
+if __name__ == "__main__":
+    main()
