@@ -195,8 +195,8 @@ TEST_F(IndexTest, AShardThatGcChoseIsNeverCommitted) {
     if (operation == "remove") throw StoreError("paused");
   };
   store->before = [&](std::string_view operation, auto) {
-    if (operation == "replace")
-      EXPECT_THROW(collect_garbage(collector, {.older_than = {}}), StoreError);
+    if (operation != "replace") return;
+    EXPECT_THROW(collect_garbage(collector, {.older_than = {}}), StoreError);
   };
   EXPECT_ERROR(write_ids(store, id_range(100, 110), {.mode = Mode::kAppend}), Conflict,
                "may have removed this file before its commit");
