@@ -3,10 +3,15 @@ project(mdsio VERSION 0.1.0 LANGUAGES CXX)
 
 option(MDSIO_PYTHON "Build the Python extension module" OFF)
 option(MDSIO_DEVELOP "Build the tests, examples and benchmarks, with warnings as errors" OFF)
+option(MDSIO_WERROR "Treat warnings as errors" OFF)
 set(MDSIO_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  # The level that is tested and measured.
+  string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -20,7 +25,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-if(MDSIO_DEVELOP)
+if(MDSIO_DEVELOP OR MDSIO_WERROR)
   add_compile_options(-Werror)
 endif()
 if(MDSIO_SANITIZE)

@@ -16,7 +16,9 @@ class Mds:
         self.module: Any = importlib.import_module(module)
         self.dataset_class = self.module.StreamingDataset  # May import torch.
 
-    def write(self, out: str, rows: Iterable[Row], columns: dict[str, str], codec: str | None) -> None:
+    def write(
+        self, out: str, rows: Iterable[Row], columns: dict[str, str], codec: str | None
+    ) -> None:
         with self.module.MDSWriter(
             out=out, columns=columns, compression=codec, size_limit=SHARD_BYTES
         ) as writer:
@@ -38,7 +40,9 @@ class LitData:
     def __init__(self) -> None:
         self.module: Any = importlib.import_module("litdata")
 
-    def write(self, out: str, rows: Iterable[Row], columns: dict[str, str], codec: str | None) -> None:
+    def write(
+        self, out: str, rows: Iterable[Row], columns: dict[str, str], codec: str | None
+    ) -> None:
         cache = self.module.streaming.Cache(out, chunk_bytes=SHARD_BYTES, compression=codec)
         for i, row in enumerate(rows):
             cache[i] = row

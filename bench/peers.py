@@ -35,7 +35,9 @@ def _floor(harness: Harness, job: str, workload: str) -> float | None:
         subprocess.run("zstd -qdc *.zstd > ../raw", shell=True, cwd=folder, check=True)
         return _best_of("zstd -q -T2 -3 -c ../raw > /dev/null", folder)
     blocks = sum(file.stat().st_size for file in folder.glob("*.mds")) >> 20
-    return _best_of(f"dd if=/dev/zero of=../raw bs=1M count={blocks} conv=fsync status=none", folder)
+    return _best_of(
+        f"dd if=/dev/zero of=../raw bs=1M count={blocks} conv=fsync status=none", folder
+    )
 
 
 def _plot(ratios: dict[str, tuple[float, float]], file: Path) -> None:
@@ -85,7 +87,16 @@ def run(harness: Harness, workloads: Sequence[str], plot: Path) -> None:
                     mebibytes(ours.memory),
                 ]
 
-    header = ["Job", "Workload", *LIBRARIES, "Floor", "vs Mosaic", "vs faster", "Target", "Peak MiB"]
+    header = [
+        "Job",
+        "Workload",
+        *LIBRARIES,
+        "Floor",
+        "vs Mosaic",
+        "vs faster",
+        "Target",
+        "Peak MiB",
+    ]
     print_table("Seconds, and how many times as fast mdsio is", header, rows())
     _plot(ratios, plot)
     print(f"\nThe plot is in {plot}")

@@ -39,7 +39,9 @@ def run(harness: Harness) -> None:
         def rows() -> Iterator[list[object]]:
             ours, *peers = (measure(library, "read", library, 1) for library in LIBRARIES)
             yield ["cold epoch", *map(seconds, [ours, *peers]), f"{min(peers) / ours:.1f}×", "3×"]
-            ours, mosaic = (measure(name, "first", "mdsio", COPIES_IN_2_GB) for name in LIBRARIES[:2])
+            ours, mosaic = (
+                measure(name, "first", "mdsio", COPIES_IN_2_GB) for name in LIBRARIES[:2]
+            )
             yield ["first batch", seconds(ours), seconds(mosaic), "", f"{mosaic / ours:.1f}×", "5×"]
 
         header = ["Text from MinIO", *LIBRARIES, "Ratio", "Target"]

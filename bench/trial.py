@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import libraries
 import numpy as np
+
+import libraries
 from workloads import WORKLOADS, Row
 
 KEEP_EVERY = 64  # Of the ids, all are checked; of the values, these.
@@ -49,7 +50,9 @@ def _check(trial: Trial, ids: Any, kept: list[Row], whole: bool = True) -> None:
     for sample in kept:
         for name, wanted in rows[int(sample["id"])].items():
             got = sample[name]
-            if not (got == wanted if isinstance(wanted, str | bytes) else np.array_equal(got, wanted)):
+            if not (
+                got == wanted if isinstance(wanted, str | bytes) else np.array_equal(got, wanted)
+            ):
                 raise SystemExit(f"column {name} of sample {sample['id']} is wrong")
 
 

@@ -13,7 +13,9 @@ def cores(harness: Harness, workloads: Sequence[str]) -> None:
     def rows() -> Iterator[list[object]]:
         for job in JOBS:
             for workload in workloads:
-                one, two = (harness.measure("mdsio", job, workload, cores=n).seconds for n in (1, 2))
+                one, two = (
+                    harness.measure("mdsio", job, workload, cores=n).seconds for n in (1, 2)
+                )
                 yield [job, workload, seconds(one), seconds(two), f"{one / two:.1f}×"]
 
     print_table("One core against two", ["Job", "Workload", "1 core", "2 cores", "Gain"], rows())
@@ -24,7 +26,11 @@ def codecs(harness: Harness) -> None:
         for codec in (None, "lz4", "zstd"):
             times = [harness.measure("mdsio", job, "text", codec=codec).seconds for job in JOBS]
             files = harness.dataset("mdsio", "text", codec=codec).iterdir()
-            yield [codec or "none", *map(seconds, times), mebibytes(sum(f.stat().st_size for f in files))]
+            yield [
+                codec or "none",
+                *map(seconds, times),
+                mebibytes(sum(f.stat().st_size for f in files)),
+            ]
 
     print_table("The text workload by codec", ["Codec", *JOBS, "MiB"], rows())
 

@@ -9,6 +9,10 @@ file(GLOB support CONFIGURE_DEPENDS cpp/support/*.cpp)
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC mdsio GTest::gmock GTest::gtest_main rapidcheck)
 
+# Only so that clang-tidy finds its flags. The install tests build it.
+add_library(consumer OBJECT EXCLUDE_FROM_ALL consumer/main_job.cpp)
+target_link_libraries(consumer PRIVATE mdsio::mdsio)
+
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cpp cpp/*)
 list(REMOVE_ITEM folders support)
 foreach(folder IN LISTS folders)
