@@ -7,5 +7,11 @@ namespace mdsio::cli {
 
 void add_cat(Command mds);
 void add_gc(Command mds);
+void add_info(Command mds);
+void add_log(Command mds);
+void add_verify(Command mds);
+void add_reindex(Command mds);
+void add_compact(Command mds);
+void add_delete(Command mds);
 
 }  // namespace mdsio::cli

@@ -1,11 +1,10 @@
-#include <nlohmann/json.hpp>
-
 #include <charconv>
 
 #include <mdsio/gc.h>
 
 #include "cli/commands.h"
 #include "cli/report.h"
+#include "cli/upkeep_json.h"
 #include "format/text.h"
 
 namespace mdsio::cli {
@@ -34,13 +33,7 @@ std::chrono::seconds parse_duration(std::string_view text) {
 void run(Arguments& args) {
   if (args.older_than) args.options.older_than = parse_duration(*args.older_than);
   const GcResult result = collect_garbage(args.dataset, args.options);
-  if (args.json) {
-    return print_json({{"dry_run", args.options.dry_run},
-                       {"files", result.files},
-                       {"bytes", result.bytes},
-                       {"waiting_files", result.waiting_files},
-                       {"waiting_bytes", result.waiting_bytes}});
-  }
+  if (args.json) return print(json_report(result, args.options.dry_run));
   for (const std::string& file : result.files) print(printable(file) + '\n');
   print(cat(args.options.dry_run ? "Would remove " : "Removed ",
             counted(result.files.size(), "file"), " (", format_size(result.bytes), ").\n"));

@@ -9,7 +9,13 @@ int run_mds(const std::vector<std::string>& args) {
         mds.example(
             "mds append s3://bucket/corpus incoming/\nmds cat s3://bucket/corpus --limit 3");
         add_cat(mds);
+        add_info(mds);
+        add_log(mds);
+        add_verify(mds);
         add_gc(mds);
+        add_reindex(mds);
+        add_compact(mds);
+        add_delete(mds);
       });
 }
 

@@ -7,9 +7,11 @@
 
 namespace mdsio::cli {
 
-void print_json(const Json& report) {
-  print(report.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n');
+std::string json_line(const Json& report) {
+  return report.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
 }
+
+void print_json(const Json& report) { print(json_line(report)); }
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   std::string digits = cat(count);

@@ -10,6 +10,8 @@ namespace mdsio::cli {
 
 using Json = nlohmann::ordered_json;
 
+/// ASCII, with a newline.
+std::string json_line(const Json& report);
 void print_json(const Json& report);
 
 /// "1 shard", "12,000 shards"

@@ -1,9 +1,13 @@
 #include "index/scan.h"
 
+#include <algorithm>
+
 #include "format/codec.h"
 #include "format/hash.h"
 #include "format/layout.h"
 #include "format/text.h"
+#include "store/access.h"
+#include "store/pool.h"
 #include "store/wait.h"
 
 namespace mdsio {
@@ -23,9 +27,13 @@ void check_size(std::uint64_t size, const FileRecord& file, std::string_view ver
 
 }  // namespace
 
-void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample,
-                HashCheck hashes) {
+void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample, HashCheck hashes,
+                const ByteSink& on_stored) {
   const FileRecord& file = shard.file();
+  if (shard.zip && store.local_path({}) && store.stat(shard.raw.basename) &&
+      !store.stat(file.basename)) {
+    return scan_shard(store, decompressed(shard), on_sample, hashes, on_stored);
+  }
   try {
     MultiHasher file_hasher(hashes_to_check(file, hashes));
     MultiHasher raw_hasher(shard.zip ? hashes_to_check(shard.raw, hashes)
@@ -46,6 +54,7 @@ void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample
         throw CorruptData(cat("it has more than the ", file.bytes, " bytes that the index says"));
       }
       file_hasher.update(bytes);
+      if (on_stored) on_stored(bytes);
       decompressor->write(bytes);
     });
     check_size(file_size, file, "has");
@@ -57,6 +66,27 @@ void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample
   } catch (const CorruptData& error) {
     throw CorruptData(cat(store.url(file.basename), ": the shard is damaged: ", error.what()));
   }
+}
+
+ShardEntry decompressed(ShardEntry shard) {
+  auto config = std::make_shared<ShardConfig>(*shard.config);
+  config->compression.clear();
+  shard.config = std::move(config);
+  shard.zip.reset();
+  return shard;
+}
+
+std::optional<PieceTable> read_piece_table(Store& store, const ShardEntry& shard) {
+  const FileRecord& file = shard.file();
+  const auto length = std::min(file.bytes, piece_table_bound(shard.raw.bytes, shard.samples));
+  const Buffer tail = read_range(store, file.basename, {file.bytes - length, length});
+  return parse_piece_table(Codec::parse(shard.config->compression).kind, tail.view(), file.bytes,
+                           shard.raw.bytes);
+}
+
+std::size_t scan_threads(const Store& store) {
+  // A service is waited for, so more threads than cores pay.
+  return std::clamp<std::size_t>(default_threads(), store.local_path({}) ? 1 : 8, 32);
 }
 
 }  // namespace mdsio

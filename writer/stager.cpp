@@ -14,7 +14,6 @@
 namespace mdsio {
 namespace {
 
-constexpr std::uint64_t kDefaultSizeLimit = 64 << 20;
 // One thread fills the pieces, and cannot feed more than this many.
 constexpr std::size_t kMaxCompressThreads = 32;
 

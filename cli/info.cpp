@@ -1,0 +1,90 @@
+#include <cstdio>
+
+#include <mdsio/info.h>
+
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "cli/table.h"
+#include "cli/upkeep_json.h"
+#include "format/text.h"
+
+namespace mdsio::cli {
+namespace {
+
+struct Arguments {
+  std::string dataset;
+  bool json = false;
+  StorageOptions storage;
+};
+
+std::string describe_size(const DatasetInfo& info) {
+  if (info.bytes == info.raw_bytes || info.bytes == 0) return format_size(info.bytes);
+  char ratio[32];
+  std::snprintf(ratio, sizeof ratio, "%.2f", static_cast<double>(info.raw_bytes) / info.bytes);
+  return cat(format_size(info.bytes), " stored, ", format_size(info.raw_bytes),
+             " uncompressed (ratio ", ratio, ')');
+}
+
+// One row for each value, of which the first has the label.
+void add_list(std::vector<Row>& rows, std::string label, const std::vector<std::string>& values) {
+  for (const std::string& value : values) rows.push_back({std::exchange(label, ""), value});
+}
+
+void add_shard_rows(std::vector<Row>& rows, const DatasetInfo& info) {
+  const ShardConfig& config = info.config;
+  rows.push_back(
+      {"Shard sizes",
+       cat(format_size(info.smallest_shard), " to ", format_size(info.largest_shard),
+           config.size_limit ? cat(" (limit ", format_size(*config.size_limit), ')') : "")});
+  std::vector<std::string> values;
+  for (const auto& [codec, shards] : info.codecs) {
+    values.push_back(cat(codec.empty() ? "none" : codec,
+                         shards == info.shards ? "" : cat(" (", counted(shards, "shard"), ')')));
+  }
+  add_list(rows, "Compression", std::exchange(values, {}));
+  add_list(rows, "Hashes", config.hashes.empty() ? Row{"none"} : config.hashes);
+  for (const Column& column : config.schema) {
+    values.push_back(cat(column.name, ": ", column.encoding.name));
+  }
+  if (info.mixed_columns) values.emplace_back("(earlier shards have other columns)");
+  add_list(rows, "Columns", values);
+}
+
+void run(const Arguments& args) {
+  const DatasetInfo info = dataset_info(args.dataset, args.storage);
+  if (args.json) return print(json_report(info));
+  const IndexState& state = info.state;
+  std::vector<Row> rows = {
+      {"Dataset", info.url},
+      {"Revision",
+       cat(state.revision, state.log.empty() ? "" : " of " + format_time(state.log.back().time),
+           ", lineage ", state.lineage)},
+      {"Contents", cat(counted(info.samples, "sample"), " in ", counted(info.shards, "shard"),
+                       info.parts == 0 ? "" : ", merged from " + counted(info.parts, "part"))},
+      {"Size", describe_size(info)}};
+  if (info.shards != 0) add_shard_rows(rows, info);
+  std::vector<std::string> jobs;
+  jobs.reserve(state.jobs.size());
+  for (const auto& [name, job] : state.jobs) {
+    jobs.push_back(cat(name, ": ", counted(job.samples, "sample"),
+                       job.cursor ? ", cursor " + quote(*job.cursor) : ""));
+  }
+  add_list(rows, "Jobs", jobs);
+  rows.push_back({"Reclaimable", info.reclaimable_bytes ? format_size(*info.reclaimable_bytes)
+                                                        : "unknown (see `mds gc --dry-run`)"});
+  print(format_table(std::move(rows)));
+}
+
+}  // namespace
+
+void add_info(Command mds) {
+  const auto args = std::make_shared<Arguments>();
+  mds.subcommand("info", "Show a dataset's columns, sizes and reclaimable bytes")
+      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
+      .flag("--json", args->json, "Report as JSON")
+      .storage(args->storage)
+      .example("mds info s3://bucket/corpus")
+      .run([args] { run(*args); });
+}
+
+}  // namespace mdsio::cli

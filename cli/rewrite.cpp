@@ -1,0 +1,157 @@
+// `mds compact` and `mds delete`.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <charconv>
+
+#include <mdsio/rewrite.h>
+
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "cli/upkeep_json.h"
+#include "format/text.h"
+#include "store/file.h"
+
+namespace mdsio::cli {
+namespace {
+
+struct CompactArguments {
+  std::string dataset;
+  std::optional<std::string> hashes;
+  std::optional<std::string> size_limit;
+  bool json = false;
+  CompactOptions options;
+};
+
+struct DeleteArguments {
+  std::string dataset;
+  std::vector<std::string> index;
+  std::optional<std::string> index_file;
+  std::uint64_t revision = 0;
+  bool json = false;
+  DeleteOptions options;
+};
+
+// Passes on each item between commas and white space.
+void for_each_item(std::string_view text, const std::function<void(std::string_view)>& take) {
+  constexpr std::string_view kSeparators = ", \t\r\n";
+  for (std::size_t at = 0; (at = text.find_first_not_of(kSeparators, at)) != Bytes::npos;) {
+    const std::size_t end = text.find_first_of(kSeparators, at);
+    take(text.substr(at, end - at));
+    at = end;
+  }
+}
+
+// Stricter than `mds cat`: nothing counts from the end, and no bound is left out or cut to fit.
+SampleRange parse_range(std::string_view item, std::string_view source) {
+  const auto number = [&](std::string_view digits) {
+    std::uint64_t value = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+    if (error != std::errc() || end != digits.end() || value > INT64_MAX) {
+      throw UsageError(cat(source, ": ", quote(item), " is not a number or a range like 10:20"));
+    }
+    return value;
+  };
+  const std::size_t colon = item.find(':');
+  const std::uint64_t begin = number(item.substr(0, colon));
+  return {begin, colon == Bytes::npos ? begin + 1 : number(item.substr(colon + 1))};
+}
+
+std::string read_text(const std::string& path) {
+  const File file =
+      path == "-" ? File(::dup(STDIN_FILENO), "standard input") : File(path, O_RDONLY);
+  std::string text;
+  char block[1 << 16];
+  while (const ssize_t count = TEMP_FAILURE_RETRY(::read(file.fd(), block, sizeof block))) {
+    if (count < 0) throw_system_error(errno, file.path(), "read");
+    text.append(block, count);
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+void report(const RewriteResult& result, bool dry_run) {
+  const std::string old =
+      cat(counted(result.old_shards, "shard"), " (", format_size(result.old_bytes), ')');
+  if (result.old_shards == 0) return print("Nothing to do.\n");
+  if (dry_run) return print(cat("Would rewrite ", old, ".\n"));
+  print(cat("Rewrote ", old, " as ", counted(result.new_shards, "shard"), " (",
+            format_size(result.new_bytes), "). Revision ", result.revision, " has ",
+            counted(result.samples, "sample"), ".\nThe old files stay until `mds gc`.\n"));
+}
+
+void run(CompactArguments& args) {
+  CompactOptions& options = args.options;
+  if (options.compression == "none") options.compression = "";
+  if (args.hashes) {
+    options.hashes.emplace();
+    for_each_item(*args.hashes, [&](std::string_view name) {
+      if (name != "none") options.hashes->emplace_back(name);
+    });
+  }
+  try {
+    if (args.size_limit) options.size_limit = parse_size(*args.size_limit);
+  } catch (const InvalidArgument& error) {
+    throw UsageError(cat("--size-limit: ", error.what()));
+  }
+  const RewriteResult result = compact(args.dataset, options);
+  if (args.json) return print(json_report(result, options.dry_run));
+  report(result, options.dry_run);
+}
+
+void run(DeleteArguments& args) {
+  if (args.index.empty() && !args.index_file) {
+    throw UsageError("say which samples with --index or --index-file");
+  }
+  std::vector<SampleRange> ranges;
+  const auto add = [&](std::string_view text, std::string_view source) {
+    for_each_item(text,
+                  [&](std::string_view item) { ranges.push_back(parse_range(item, source)); });
+  };
+  for (const std::string& list : args.index) add(list, "--index");
+  if (args.index_file) add(read_text(*args.index_file), *args.index_file);
+  const bool dry_run = args.options.dry_run;
+  const RewriteResult result =
+      delete_samples(args.dataset, std::move(ranges), args.revision, args.options);
+  if (args.json) return print(json_report(result, dry_run));
+  if (result.deleted != 0) {
+    print(cat(dry_run ? "Would delete " : "Deleted ", counted(result.deleted, "sample"), ".\n"));
+  }
+  report(result, dry_run);
+}
+
+}  // namespace
+
+void add_compact(Command mds) {
+  const auto args = std::make_shared<CompactArguments>();
+  mds.subcommand("compact", "Join small shards, or change the codec, hashes or shard size")
+      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
+      .option("--compression", args->options.compression,
+              "Give every shard this codec: zstd, zstd:7, lz4, gz, bz2, br, snappy or none")
+      .option("--hashes", args->hashes, "Give every shard these hashes: xxh3_64,sha256 or none")
+      .option("--size-limit", args->size_limit,
+              "Join shards up to this size and split larger ones, such as 64mb")
+      .flag("--dry-run", args->options.dry_run, "Only report")
+      .flag("--json", args->json, "Report as JSON")
+      .storage(args->options.storage)
+      .example("mds compact s3://bucket/corpus --compression zstd --size-limit 64mb")
+      .run([args] { run(*args); });
+}
+
+void add_delete(Command mds) {
+  const auto args = std::make_shared<DeleteArguments>();
+  mds.subcommand("delete", "Delete samples by number; later samples move up")
+      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
+      .option("--index", args->index, "Numbers and ranges, such as 5,10:20 (which leaves 20)")
+      .option("--index-file", args->index_file, "A file of such numbers; - for standard input")
+      .option("--revision", args->revision,
+              "The revision in which the numbers were chosen; `mds info` shows it", Need::kRequired)
+      .flag("--dry-run", args->options.dry_run, "Only report")
+      .flag("--json", args->json, "Report as JSON")
+      .storage(args->options.storage)
+      .example("mds delete s3://bucket/corpus --index 5,10:20 --revision 12")
+      .run([args] { run(*args); });
+}
+
+}  // namespace mdsio::cli

@@ -1,0 +1,114 @@
+#include "cli/upkeep_json.h"
+
+#include <nlohmann/json.hpp>
+
+#include <ctime>
+
+#include "cli/report.h"
+
+namespace mdsio::cli {
+namespace {
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+}  // namespace
+
+std::string json_report(const DatasetInfo& info) {
+  Json codecs = Json::object();
+  for (const auto& [codec, shards] : info.codecs) codecs[codec.empty() ? "none" : codec] = shards;
+  Json jobs = Json::object();
+  for (const auto& [name, job] : info.state.jobs) {
+    jobs[name] = {{"samples", job.samples}, {"cursor", or_null(job.cursor)}};
+  }
+  return json_line(
+      {{"url", info.url},
+       {"revision", info.state.revision},
+       {"lineage", info.state.lineage},
+       {"samples", info.samples},
+       {"shards", info.shards},
+       {"parts", info.parts},
+       {"columns", info.config.schema.to_columns()},
+       {"mixed_columns", info.mixed_columns},
+       {"bytes", info.bytes},
+       {"raw_bytes", info.raw_bytes},
+       {"ratio", info.bytes == 0 ? Json() : Json(static_cast<double>(info.raw_bytes) / info.bytes)},
+       {"smallest_shard", info.smallest_shard},
+       {"largest_shard", info.largest_shard},
+       {"size_limit", or_null(info.config.size_limit)},
+       {"compression", codecs},
+       {"hashes", info.config.hashes},
+       {"jobs", jobs},
+       {"reclaimable_bytes", or_null(info.reclaimable_bytes)}});
+}
+
+std::string json_report(std::span<const LogEntry> log) {
+  Json entries = Json::array();
+  for (const LogEntry& entry : log) {
+    entries.push_back({{"revision", entry.revision},
+                       {"time", format_time(entry.time)},
+                       {"operation", entry.operation},
+                       {"samples", entry.samples},
+                       {"lineage", entry.lineage},
+                       {"id", entry.id}});
+  }
+  return json_line(entries);
+}
+
+std::string json_report(const VerifyResult& result) {
+  Json bad = Json::array();
+  for (const BadShard& shard : result.bad) {
+    bad.push_back({{"shard", shard.shard},
+                   {"file", shard.file},
+                   {"first_sample", shard.first_sample},
+                   {"samples", shard.samples},
+                   {"problem", shard.problem}});
+  }
+  return json_line({{"ok", result.bad.empty()},
+                    {"revision", result.revision},
+                    {"shards", result.shards},
+                    {"samples", result.samples},
+                    {"bytes", result.bytes},
+                    {"pieces", result.pieces},
+                    {"unhashed_shards", result.unhashed_shards},
+                    {"bad", bad}});
+}
+
+std::string json_report(const GcResult& result, bool dry_run) {
+  return json_line({{"dry_run", dry_run},
+                    {"files", result.files},
+                    {"bytes", result.bytes},
+                    {"waiting_files", result.waiting_files},
+                    {"waiting_bytes", result.waiting_bytes}});
+}
+
+std::string json_report(const ReindexResult& result, bool dry_run) {
+  return json_line({{"dry_run", dry_run},
+                    {"shards", result.shards},
+                    {"samples", result.samples},
+                    {"left_out", result.left_out}});
+}
+
+std::string json_report(const RewriteResult& result, bool dry_run) {
+  return json_line({{"dry_run", dry_run},
+                    {"old_shards", result.old_shards},
+                    {"old_bytes", result.old_bytes},
+                    {"new_shards", dry_run ? Json() : Json(result.new_shards)},
+                    {"new_bytes", dry_run ? Json() : Json(result.new_bytes)},
+                    {"deleted", result.deleted},
+                    {"samples", result.samples},
+                    {"revision", result.revision}});
+}
+
+std::string format_time(Time time) {
+  const std::time_t seconds =
+      std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
+  std::tm parts{};
+  gmtime_r(&seconds, &parts);
+  char text[40];
+  return {text, std::strftime(text, sizeof text, "%FT%TZ", &parts)};
+}
+
+}  // namespace mdsio::cli

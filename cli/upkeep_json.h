@@ -1,0 +1,25 @@
+// The results of upkeep as one line of JSON: what --json prints, and what Python returns.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include <mdsio/gc.h>
+#include <mdsio/info.h>
+#include <mdsio/reindex.h>
+#include <mdsio/rewrite.h>
+#include <mdsio/verify.h>
+
+namespace mdsio::cli {
+
+std::string json_report(const DatasetInfo& info);
+std::string json_report(std::span<const LogEntry> log);
+std::string json_report(const VerifyResult& result);
+std::string json_report(const GcResult& result, bool dry_run);
+std::string json_report(const ReindexResult& result, bool dry_run);
+std::string json_report(const RewriteResult& result, bool dry_run);
+
+/// "2025-03-01T12:00:00Z"
+std::string format_time(Time time);
+
+}  // namespace mdsio::cli

@@ -1,0 +1,31 @@
+// Builds the index of a folder from its shards, as after a crash of Mosaic's writer.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <mdsio/store.h>
+
+namespace mdsio {
+
+struct ReindexOptions {
+  /// Goes on past a shard that is missing or damaged in the middle. Damaged shards at the end,
+  /// which is what a crash leaves, are always left out.
+  bool skip_bad = false;
+  /// Only reports.
+  bool dry_run = false;
+  StorageOptions storage;
+};
+
+struct ReindexResult {
+  std::uint64_t shards = 0;
+  std::uint64_t samples = 0;
+  std::vector<std::string> left_out;  ///< For each such shard, its name and what is wrong.
+};
+
+/// Reads every shard, and writes index.json where there is none or a damaged one. A sound index is
+/// an AlreadyExists. No writer may be running: its shards cannot be told from those it left.
+ReindexResult reindex(const Location& folder, const ReindexOptions& options = {});
+
+}  // namespace mdsio

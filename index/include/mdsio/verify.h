@@ -1,0 +1,43 @@
+// Checks a dataset against its index. Only reads, so it is safe beside anything.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <mdsio/store.h>
+
+namespace mdsio {
+
+struct VerifyOptions {
+  /// Only checks that each shard exists and has its size, which downloads nothing.
+  bool quick = false;
+  /// Told how many of how many samples are done, one call at a time.
+  std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
+  StorageOptions storage;
+};
+
+struct BadShard {
+  std::uint64_t shard = 0;  ///< Its place in the index.
+  std::string file;
+  std::uint64_t first_sample = 0;
+  std::uint64_t samples = 0;
+  std::string problem;  ///< The first one found, with the file's path or URL.
+};
+
+struct VerifyResult {
+  std::uint64_t revision = 0;
+  std::uint64_t shards = 0;
+  std::uint64_t samples = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t pieces = 0;
+  std::uint64_t unhashed_shards = 0;  ///< In these, damage that leaves a valid value cannot show.
+  std::vector<BadShard> bad;
+};
+
+/// Checks the sizes, hashes, pieces and samples of all shards. A missing or damaged shard is a
+/// result; a damaged index or a store that fails is thrown.
+VerifyResult verify(const Location& dataset, const VerifyOptions& options = {});
+
+}  // namespace mdsio
