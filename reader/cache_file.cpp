@@ -106,6 +106,12 @@ bool CacheFile::is_sealed(std::string_view algorithm) const {
   return word_at(kSealAt) == seal_for(algorithm);
 }
 
+bool CacheFile::is_cut_short() const {
+  struct stat status{};
+  return ::stat(path_.c_str(), &status) == 0 && status.st_ino == inode_ &&
+         static_cast<std::uint64_t>(status.st_size) < layout_.file_size;
+}
+
 void CacheFile::discard() const {
   struct stat status{};
   if (::stat(path_.c_str(), &status) == 0 && status.st_ino == inode_) ::unlink(path_.c_str());

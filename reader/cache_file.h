@@ -52,6 +52,8 @@ class CacheFile {
   std::optional<std::string> tail() const;
   /// Whether the blocks as they are now were found to match the index's hash by `algorithm`.
   bool is_sealed(std::string_view algorithm) const;
+  /// Whether somebody has truncated the file, so that reading its end would be fatal.
+  bool is_cut_short() const;
   /// Removes the file, whose contents are wrong.
   void discard() const;
 

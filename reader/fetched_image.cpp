@@ -23,6 +23,8 @@ class FetchedImage final : public Image {
         blocks_(origin(), std::move(room)),
         buffers_(std::move(buffers)) {}
 
+  bool is_cut_short() const override { return blocks_.file() && blocks_.file()->is_cut_short(); }
+
   void fill(std::size_t threads) override {
     if (is_complete()) return;
     cut();

@@ -32,6 +32,9 @@ class Image {
   /// The samples of a complete image.
   const ShardView& view() const { return view_; }
 
+  /// Whether its file in the cache was truncated since it was opened.
+  virtual bool is_cut_short() const { return false; }
+
   /// Completes the image, on up to `threads` threads.
   virtual void fill(std::size_t threads) = 0;
   /// The bytes of `samples`, for which as little is fetched as is worth it.

@@ -14,7 +14,7 @@ enum class Reach { kPieces, kWholeShard };
 
 class Located {
  public:
-  /// Takes a lease on each shard. Does no I/O.
+  /// Takes a lease on each shard. Opens nothing.
   Located(Shelf& shelf, std::vector<SampleRef> refs);
 
   /// Finds the samples of complete shards, without waiting. True if those were all.

@@ -18,6 +18,13 @@ constexpr std::uint64_t kSampleChunkBytes = 32 << 20, kBatchChunkBytes = 1 << 20
 constexpr std::uint64_t kQueuedBatchBytes = 16 << 20;
 constexpr std::size_t kMaxWorkers = 8;
 
+// What all processes have queued must be a small part of the cache, or it would keep a window
+// there that is over.
+std::uint64_t chunk_bytes(const ShardTable& table, std::size_t processes, bool gathers) {
+  const std::uint64_t usual = gathers ? kBatchChunkBytes : kSampleChunkBytes;
+  return table.cache_limit() ? std::min(usual, *table.cache_limit() / 64 / processes) : usual;
+}
+
 struct Job {
   Chunk chunk;
   std::vector<std::size_t> ends;  // Of its batches.
@@ -40,6 +47,7 @@ class Pipeline::Run {
         purpose_{.kind = Purpose::Kind::kIteration, .processes = processes},
         workers_(
             std::clamp<std::size_t>(default_threads() / processes, 1, gathers_ ? kMaxWorkers : 1)),
+        chunk_bytes_(chunk_bytes(shelf_->table(), processes, gathers_)),
         prefetcher_(*shelf_, processes),
         pool_(workers_) {
     for (std::size_t i = 0; i < workers_; ++i) pool_.post([this] { work(); });
@@ -129,7 +137,7 @@ class Pipeline::Run {
   bool plan(Job& job) {
     Forecast forecast;
     const bool asks =
-        since_forecast_ >= kChunkSamples / 2 || since_forecast_bytes_ >= kSampleChunkBytes;
+        since_forecast_ >= kChunkSamples / 2 || since_forecast_bytes_ >= 2 * chunk_bytes_;
     if (asks) {
       since_forecast_ = since_forecast_bytes_ = 0;
       forecast = source_->forecast();
@@ -145,8 +153,7 @@ class Pipeline::Run {
       job.bytes +=
           (refs.size() - begin) * (shard.raw.bytes / std::max<std::uint64_t>(shard.samples, 1));
       job.ends.push_back(refs.size());
-    } while (refs.size() < chunk_samples_ &&
-             job.bytes < (gathers_ ? kBatchChunkBytes : kSampleChunkBytes));
+    } while (refs.size() < chunk_samples_ && job.bytes < chunk_bytes_);
     // Chunks begin small, so that the first samples wait for few pieces.
     chunk_samples_ = std::min(kChunkSamples, 2 * std::max(chunk_samples_, refs.size()));
     since_forecast_ += refs.size();
@@ -187,6 +194,7 @@ class Pipeline::Run {
   const bool gathers_;
   const Purpose purpose_;
   const std::size_t workers_;
+  const std::uint64_t chunk_bytes_;
   // Pieces serve the start of an iteration, until whole shards have caught up with it.
   std::atomic<bool> is_starting_ = true;
 

@@ -32,6 +32,8 @@ class ShardTable {
 
   const std::vector<std::string>& columns() const { return options_.columns; }
   const Cache& cache() const { return *cache_; }
+  /// As the user gave it.
+  std::optional<std::uint64_t> cache_limit() const { return options_.cache_limit; }
   std::uint64_t memory_limit() const { return *options_.memory_limit; }
   /// The uncompressed size of all compressed local shards.
   std::uint64_t local_decoded_bytes() const { return local_decoded_bytes_; }

@@ -12,7 +12,7 @@ constexpr std::uint64_t kIdleShareOfCache = 16;
 }  // namespace
 
 Shelf::Lease Shelf::lease(std::uint32_t shard) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (slots_.size() >= sweep_at_) {
     std::erase_if(slots_, [](const auto& slot) { return slot.second.expired(); });
     sweep_at_ = 2 * slots_.size() + 64;
@@ -20,6 +20,10 @@ Shelf::Lease Shelf::lease(std::uint32_t shard) {
   std::weak_ptr<Slot>& known = slots_[shard];
   Lease lease = known.lock();
   if (!lease) known = lease = std::make_shared<Slot>(Slot{.shard = shard});
+  // Anything may have happened to the cache while the shard lay idle.
+  const std::shared_ptr<Image> idle = lease->idle ? lease->image : nullptr;
+  lock.unlock();
+  if (idle && idle->is_cut_short()) forget(lease, idle);
   return lease;
 }
 

@@ -26,7 +26,7 @@ class Shelf {
   Tally& tally() const { return *opener_.tally(); }
   const std::shared_ptr<BufferPool>& buffers() const { return opener_.buffers(); }
 
-  /// Does no I/O.
+  /// Opens nothing.
   Lease lease(std::uint32_t shard);
   /// The shard's image if it is open and complete; else null.
   std::shared_ptr<Image> find_complete(const Lease& lease, const Purpose& purpose);

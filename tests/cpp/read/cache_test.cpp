@@ -101,6 +101,14 @@ TEST_F(Cache, ACachedShardThatIsCutShortOrChangedIsFetchedAgain) {
   }
 }
 
+TEST_F(Cache, AShardThatIsCutShortBetweenTwoReadsIsFetchedAgain) {
+  write(300, {});
+  const ShardReader reader = remote();
+  check(reader.get(ref(299)), 299);
+  fs::resize_file(cached_files(cache).at(0), 100);
+  check(reader.get(ref(299)), 299);
+}
+
 TEST_F(Cache, OnlyTheDamagedPieceIsFetchedAgain) {
   write(4000, {.compression = "zstd"});
   read_epoch(remote());
