@@ -26,10 +26,33 @@ class Result:
     memory: int  # The peak above that before the job, mapped files included.
 
 
+class _Runner:
+    """The process that runs one library's trials. It ends with this one."""
+
+    def __init__(self, library: str, folder: Path) -> None:
+        self._log = folder / f"{library}.log"
+        command = [sys.executable, str(Path(__file__).with_name("trial.py")), library]
+        with self._log.open("a") as log:
+            pipe = subprocess.PIPE
+            self._process = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=log, text=True
+            )
+
+    def run(self, trial: Trial) -> Result:
+        assert self._process.stdin and self._process.stdout
+        print(json.dumps(dataclasses.asdict(trial)), file=self._process.stdin, flush=True)
+        answer = self._process.stdout.readline()
+        if not answer.startswith("{"):
+            raise RuntimeError(f"{trial} failed:\n{self._log.read_text()[-2000:].strip()}")
+        self._process.stdout.readline()  # The exit status: the trial's process is gone.
+        return Result(**json.loads(answer))
+
+
 class Harness:
     def __init__(self, folder: Path, share: float) -> None:
         self.folder = folder
         self.share = share
+        self._runners: dict[str, _Runner] = {}
 
     def trial(self, library: str, job: str, workload: str, **settings: Any) -> Trial:
         settings.setdefault("codec", WORKLOADS[workload].compression)
@@ -63,18 +86,9 @@ class Harness:
                 # The peers decompress into the dataset's folder, so each run gets links to it.
                 fresh = shutil.copytree(trial.dataset, f"{scratch}/data", copy_function=_link_warm)
                 trial = dataclasses.replace(trial, dataset=fresh)
-            script = Path(__file__).with_name("trial.py")
-            done = subprocess.run(
-                [sys.executable, script, json.dumps(dataclasses.asdict(trial))],
-                env={**os.environ, "MDSIO_CACHE": trial.cache},
-                capture_output=True,
-                text=True,
-                timeout=900,
-                check=False,
-            )
-        if done.returncode != 0:
-            raise RuntimeError(f"{trial} failed:\n{done.stderr[-2000:]}")
-        return Result(**json.loads(done.stdout.splitlines()[-1]))
+            if trial.library not in self._runners:
+                self._runners[trial.library] = _Runner(trial.library, self.folder)
+            return self._runners[trial.library].run(trial)
 
 
 def _link_warm(source: str, target: str) -> None:

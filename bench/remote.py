@@ -1,6 +1,5 @@
 """A cold epoch, and the first batch, from MinIO behind 20 ms of added delay."""
 
-import os
 import sys
 from collections.abc import Iterator
 from importlib import import_module
@@ -14,7 +13,7 @@ COPIES_IN_2_GB = 8
 
 
 def _upload(folder: Path, place: Any) -> None:
-    client = import_module("boto3").client("s3", endpoint_url=place.options["endpoint_url"])
+    client = import_module("servers.clients").s3_client(place)
     bucket, _, prefix = place.url.removeprefix("s3://").partition("/")
     for file in folder.iterdir():
         client.upload_file(str(file), bucket, f"{prefix}/{file.name}")
@@ -32,9 +31,11 @@ def run(harness: Harness) -> None:
         def measure(library: str, job: str, writer: str, copies: int) -> float:
             place = server.place()
             delayed = place.through(proxy)
-            os.environ.update(delayed.env, AWS_ENDPOINT_URL=delayed.options["endpoint_url"])
+            environment = {**delayed.env, "AWS_ENDPOINT_URL": delayed.options["endpoint_url"]}
             _upload(harness.dataset(writer, "text", copies=copies), place)
-            return harness.measure(library, job, "text", dataset=place.url, copies=copies).seconds
+            return harness.measure(
+                library, job, "text", dataset=place.url, copies=copies, environment=environment
+            ).seconds
 
         def rows() -> Iterator[list[object]]:
             ours, *peers = (measure(library, "read", library, 1) for library in LIBRARIES)

@@ -1,15 +1,16 @@
-"""Times one job of one library in this process, checks its content, and prints the result.
+"""Times jobs of one library, each in a new process, and checks their content.
 
 Imports and making the rows are not timed.
 """
 
+import gc
 import itertools
 import json
 import os
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ class Trial:
     copies: int = 1  # The dataset is the workload so many times over.
     share: float = 1.0
     cores: int = 0  # 0 means all.
+    environment: dict[str, str] = field(default_factory=dict)
 
 
 def _write(trial: Trial, library: Any, rows: list[Row]) -> Callable[[], None]:
@@ -94,15 +96,14 @@ def _batches(trial: Trial, library: Any, _: list[Row]) -> Callable[[], None]:
     return check
 
 
-def _memory(field: str) -> int:
-    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) << 10
+def _memory(name: str) -> int:
+    return int(Path("/proc/self/status").read_text().split(f"{name}:")[1].split()[0]) << 10
 
 
-def main() -> None:
-    trial = Trial(**json.loads(sys.argv[1]))
+def _measure(trial: Trial, library: Any) -> dict[str, float]:
+    os.environ.update(trial.environment, MDSIO_CACHE=trial.cache)
     if trial.cores:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: trial.cores])
-    library = libraries.load(trial.library)
     rows = WORKLOADS[trial.workload].rows(trial.share) if trial.job == "write" else []
     job = {"write": _write, "read": _read, "batches": _batches, "first": _batches}[trial.job]
     os.sync()
@@ -112,7 +113,22 @@ def main() -> None:
     check = job(trial, library, rows)
     result = {"seconds": time.perf_counter() - start, "memory": _memory("VmHWM") - before}
     check()
-    print("\n" + json.dumps(result), flush=True)
+    return result
+
+
+def main() -> None:
+    """Imports one library, which takes seconds, and then forks for each trial on standard input."""
+    results = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    library = libraries.load(sys.argv[1])
+    gc.freeze()  # Or a collection in the child would copy every page of the imports.
+    for line in sys.stdin:
+        if os.fork() == 0:
+            print(
+                json.dumps(_measure(Trial(**json.loads(line)), library)), file=results, flush=True
+            )
+            return
+        print(os.waitstatus_to_exitcode(os.wait()[1]), file=results, flush=True)
 
 
 if __name__ == "__main__":

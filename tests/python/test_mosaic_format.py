@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import lz4.frame
 import numpy as np
@@ -60,7 +61,8 @@ def test_every_encoding(tmp_path, encoding):
 
 def test_every_codec_and_level(tmp_path):
     samples = [row(i) for i in range(150)]
-    for codec in sorted(get_compressions()):
+
+    def check(codec):
         options = {"columns": COLUMNS, "compression": codec, "size_limit": 5000, "hashes": ["md5"]}
         ours, theirs = write_both(tmp_path / codec, samples, **options)
         assert mosaic_read(ours) == samples, codec
@@ -68,6 +70,9 @@ def test_every_codec_and_level(tmp_path):
         for a, b in zip(index_of(ours)["shards"], index_of(theirs)["shards"], strict=True):
             assert a["zip_data"]["basename"] == b["zip_data"]["basename"]
             assert {**a, "zip_data": None} == {**b, "zip_data": None}
+
+    with ThreadPoolExecutor(16) as pool:  # Mosaic's writer sleeps for a second as it finishes.
+        assert len(list(pool.map(check, get_compressions()))) > 50
 
 
 @pytest.mark.parametrize("algorithm", sorted(get_hashes()))
