@@ -21,6 +21,9 @@ struct FeedOptions {
   /// The processes on this machine that read the same shards: its ranks times their workers.
   /// Several share the cores, and decompress each shard once, into the cache.
   std::size_t processes = 1;
+  /// The consumer copies each sample. A spare core then first copies them next to each other,
+  /// which takes the cache misses of a shuffled order off the consumer.
+  bool consumer_copies = false;
 };
 
 /// A shard whose samples are being handed out.

@@ -10,9 +10,6 @@
 namespace mdsio {
 namespace {
 
-// Shuffled samples are far apart, so each is asked for well before it is read.
-constexpr std::size_t kLookAhead = 16;
-
 std::vector<std::size_t> choose_columns(const Located& located, std::size_t i,
                                         const std::vector<std::string>& names) {
   const Schema& schema = *located.samples()[i].shard->schema;
@@ -44,11 +41,7 @@ Batch gather_alike(const Located& located, std::span<const std::size_t> position
   columns.reserve(chosen.size());
   try {
     for (std::size_t i = 0; i < size; ++i) {
-      if (i + kLookAhead < size) {
-        const char* ahead = samples[positions[i + kLookAhead]].bytes.data();
-        __builtin_prefetch(ahead);
-        __builtin_prefetch(ahead + 64);
-      }
+      prefetch_after(samples, positions[i]);
       const FedSample& sample = samples[positions[i]];
       split_sample(schema, sample.bytes, row);
       for (std::size_t c = 0; c < chosen.size(); ++c) by_column[c * size + i] = row[chosen[c]];

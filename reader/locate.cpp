@@ -13,21 +13,22 @@ namespace {
 constexpr std::size_t kParallelRequests = 32;
 
 struct Copies {
-  std::shared_ptr<const ShardConfig> config;
-  Buffer bytes;
+  std::vector<std::shared_ptr<const ShardConfig>> configs;
+  std::shared_ptr<Buffer> bytes;
 };
+
+void move_to(char*& out, Bytes& sample) {
+  char* end = std::copy_n(sample.data(), sample.size(), out);
+  sample = {std::exchange(out, end), end};
+}
 
 // Points `samples` to copies of their bytes, and returns the owner of those.
 std::shared_ptr<const void> copy_out(std::vector<Bytes>& samples, const ShardEntry& entry) {
   std::size_t total = 0;
   for (const Bytes sample : samples) total += sample.size();
-  const auto copies = std::make_shared<Copies>(Copies{entry.config});
-  copies->bytes.reserve(total);
-  for (Bytes& sample : samples) {
-    const std::size_t at = copies->bytes.size();
-    copies->bytes.append(sample);
-    sample = copies->bytes.view().substr(at);
-  }
+  const auto copies = std::make_shared<Copies>(Copies{{entry.config}, std::make_shared<Buffer>(total)});
+  char* out = copies->bytes->data();
+  for (Bytes& sample : samples) move_to(out, sample);
   return copies;
 }
 
@@ -57,6 +58,7 @@ Located::Located(Shelf& shelf, std::vector<SampleRef> refs)
       throw OutOfRange(cat(describe(i), " is past the end of the shard"));
     }
   }
+  configs_.resize(shards.size());
   for (const Shard& shard : shards) {
     handles_.push_back({.stream = shelf.table().stream_number(shard.number)});
     leases_.push_back(shelf.lease(shard.number));
@@ -66,13 +68,18 @@ Located::Located(Shelf& shelf, std::vector<SampleRef> refs)
   }
 }
 
+void Located::set_config(std::size_t place, const ShardEntry& entry) {
+  configs_[place] = entry.config;
+  handles_[place].schema = &entry.config->schema;
+}
+
 bool Located::find_at_hand(const Purpose& purpose) {
   std::vector<ShardView> views(handles_.size());
   bool all = true;
   for (std::size_t place = 0; place < handles_.size(); ++place) {
     if (auto image = shelf_->find_complete(leases_[place], purpose)) {
       views[place] = image->view();
-      handles_[place].schema = &image->origin().entry.config->schema;
+      set_config(place, image->origin().entry);
       handles_[place].owner = std::move(image);
     } else {
       all = false;
@@ -120,11 +127,25 @@ void Located::fetch_shard(std::size_t place, std::span<const std::uint32_t> posi
     }
     std::vector<Bytes> found = image.fetch(wanted, threads);
     const ShardEntry& entry = image.origin().entry;
-    handles_[place].schema = &entry.config->schema;
+    set_config(place, entry);
     handles_[place].owner = copy || opened.is_excess ? copy_out(found, entry) : opened.image;
     for (std::size_t k = 0; k < positions.size(); ++k) samples_[positions[k]].bytes = found[k];
   });
   if (copy) leases_[place].reset();
+}
+
+void Located::pack() {
+  std::size_t total = 0;
+  for (const FedSample& sample : samples_) total += sample.bytes.size();
+  const std::shared_ptr<Buffer> buffer = shelf_->buffers()->take(total);
+  char* out = buffer->data();
+  for (std::size_t i = 0; i < samples_.size(); ++i) {
+    prefetch_after(samples_, i);
+    move_to(out, samples_[i].bytes);
+  }
+  const auto owner = std::make_shared<Copies>(Copies{std::move(configs_), buffer});
+  for (ShardHandle& handle : handles_) handle.owner = owner;
+  leases_.clear();
 }
 
 std::string Located::describe(std::size_t i) const {

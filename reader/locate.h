@@ -12,6 +12,14 @@ namespace mdsio {
 /// How much of a shard that is not complete to wait for.
 enum class Reach { kPieces, kWholeShard };
 
+/// Shuffled samples are far apart, so the start of each is asked for well before it is read.
+inline void prefetch_after(std::span<const FedSample> samples, std::size_t i) {
+  constexpr std::size_t kLookAhead = 16;
+  if (i + kLookAhead >= samples.size()) return;
+  __builtin_prefetch(samples[i + kLookAhead].bytes.data());
+  __builtin_prefetch(samples[i + kLookAhead].bytes.data() + 64);
+}
+
 class Located {
  public:
   /// Takes a lease on each shard. Opens nothing.
@@ -22,6 +30,9 @@ class Located {
   /// Finds the others, in parallel. With `copy`, or where there is no room to keep their shard
   /// open, they are copied out of it.
   void fetch_rest(const Purpose& purpose, Reach reach, bool copy = false);
+
+  /// Copies the samples into one buffer, in their order, and lets go of their shards.
+  void pack();
 
   const std::vector<SampleRef>& refs() const { return refs_; }
   /// One for each reference.
@@ -35,6 +46,7 @@ class Located {
  private:
   void fetch_shard(std::size_t place, std::span<const std::uint32_t> positions,
                    const Purpose& purpose, Reach reach, bool copy, std::size_t threads);
+  void set_config(std::size_t place, const ShardEntry& entry);
   std::size_t place_of(std::size_t i) const { return samples_[i].shard - handles_.data(); }
 
   Shelf* shelf_;
@@ -43,6 +55,7 @@ class Located {
   // One of each for each shard.
   std::vector<ShardHandle> handles_;
   std::vector<Shelf::Lease> leases_;
+  std::vector<std::shared_ptr<const ShardConfig>> configs_;
 };
 
 }  // namespace mdsio

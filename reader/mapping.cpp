@@ -23,6 +23,8 @@ void Mapping::warm() const {
   // which walks every page.
   constexpr std::size_t kFaultAround = 64 << 10;
   constexpr std::size_t kBetweenChecks = 4 << 20;
+  // What is not yet in the page cache then arrives in huge pages, where the file system has them.
+  madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_HUGEPAGE);
   const volatile char* data = bytes_.data();
   for (std::size_t at = 0; at < bytes_.size(); at += kFaultAround) {
     if (at % kBetweenChecks == 0) check_interrupt();

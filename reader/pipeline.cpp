@@ -11,17 +11,19 @@
 namespace mdsio {
 namespace {
 
-// A chunk is large enough to hide the cost of handing it over. One of batches is also small
+// A chunk is large enough to hide the cost of handing it over. One that is copied is also small
 // enough to still be in the processor's cache when it is used.
 constexpr std::size_t kChunkSamples = 2048;
-constexpr std::uint64_t kSampleChunkBytes = 32 << 20, kBatchChunkBytes = 1 << 20;
+constexpr std::uint64_t kBorrowedChunkBytes = 32 << 20, kCopiedChunkBytes = 1 << 20;
+// Longer samples are read at full speed where they are.
+constexpr std::uint64_t kLargestPacked = 16 << 10;
 constexpr std::uint64_t kQueuedBatchBytes = 16 << 20;
 constexpr std::size_t kMaxWorkers = 8;
 
 // What all processes have queued must be a small part of the cache, or it would keep a window
 // there that is over.
-std::uint64_t chunk_bytes(const ShardTable& table, std::size_t processes, bool gathers) {
-  const std::uint64_t usual = gathers ? kBatchChunkBytes : kSampleChunkBytes;
+std::uint64_t chunk_bytes(const ShardTable& table, std::size_t processes, bool copies) {
+  const std::uint64_t usual = copies ? kCopiedChunkBytes : kBorrowedChunkBytes;
   return table.cache_limit() ? std::min(usual, *table.cache_limit() / 64 / processes) : usual;
 }
 
@@ -38,17 +40,17 @@ struct Job {
 // Its waits have no need to poll, because its own destructor ends them.
 class Pipeline::Run {
  public:
-  Run(std::shared_ptr<Shelf> shelf, std::unique_ptr<SampleSource> source, std::size_t processes,
-      Product product)
+  Run(std::shared_ptr<Shelf> shelf, std::unique_ptr<SampleSource> source, FeedOptions options, Product product)
       : shelf_(std::move(shelf)),
         reuse_(shelf_->buffers()),
         source_(std::move(source)),
         gathers_(product == Product::kBatches),
-        purpose_{.kind = Purpose::Kind::kIteration, .processes = processes},
+        packs_(!gathers_ && options.consumer_copies && default_threads() >= 2 * options.processes),
+        purpose_{.kind = Purpose::Kind::kIteration, .processes = options.processes},
         workers_(
-            std::clamp<std::size_t>(default_threads() / processes, 1, gathers_ ? kMaxWorkers : 1)),
-        chunk_bytes_(chunk_bytes(shelf_->table(), processes, gathers_)),
-        prefetcher_(*shelf_, processes),
+            std::clamp<std::size_t>(default_threads() / options.processes, 1, gathers_ ? kMaxWorkers : 1)),
+        chunk_bytes_(chunk_bytes(shelf_->table(), options.processes, gathers_ || packs_)),
+        prefetcher_(*shelf_, options.processes),
         pool_(workers_) {
     for (std::size_t i = 0; i < workers_; ++i) pool_.post([this] { work(); });
   }
@@ -177,6 +179,7 @@ class Pipeline::Run {
       is_starting_ = false;
     }
     prefetcher_.begin();
+    if (packs_ && job.bytes <= kLargestPacked * located.refs().size() && job.bytes <= kQueuedBatchBytes / 2) located.pack();
     if (!gathers_) return true;
     std::size_t begin = 0;
     for (const std::size_t end : job.ends) {
@@ -191,7 +194,7 @@ class Pipeline::Run {
   const std::shared_ptr<Shelf> shelf_;
   const BufferPool::Use reuse_;
   const std::unique_ptr<SampleSource> source_;
-  const bool gathers_;
+  const bool gathers_, packs_;
   const Purpose purpose_;
   const std::size_t workers_;
   const std::uint64_t chunk_bytes_;
@@ -220,7 +223,9 @@ Pipeline::Pipeline(ShardReader reader, std::unique_ptr<SampleSource> source, Fee
     : reader_(std::move(reader)),
       source_(std::move(source)),
       options_(options),
-      product_(product) {}
+      product_(product) {
+  options_.processes = std::max<std::size_t>(options_.processes, 1);
+}
 
 Pipeline::~Pipeline() {
   if (run_ && generation_ != fork_generation()) {
@@ -232,8 +237,7 @@ Chunk* Pipeline::next() {
   if (fault_) std::rethrow_exception(fault_);
   if (source_) {
     generation_ = fork_generation();
-    run_ = std::make_unique<Run>(reader_.shelf(), std::move(source_),
-                                 std::max<std::size_t>(options_.processes, 1), product_);
+    run_ = std::make_unique<Run>(reader_.shelf(), std::move(source_), options_, product_);
   }
   if (!run_) return nullptr;
   if (generation_ != fork_generation()) {

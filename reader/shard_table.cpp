@@ -70,6 +70,7 @@ void ShardTable::add(StreamShards shards) {
     if (shard.samples == 0) continue;
     require_hash(stream, shard);
     if (shard.zip) decoded += shard.raw.bytes;
+    if (!shard.zip && !stream.remote) mapped_bytes_ += shard.raw.bytes;
     if (largest == nullptr || shard.raw.bytes > largest->raw.bytes) largest = &shard;
   }
   if (stream.remote || decoded != 0) {

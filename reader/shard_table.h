@@ -37,6 +37,8 @@ class ShardTable {
   std::uint64_t memory_limit() const { return *options_.memory_limit; }
   /// The uncompressed size of all compressed local shards.
   std::uint64_t local_decoded_bytes() const { return local_decoded_bytes_; }
+  /// The size of all uncompressed local shards.
+  std::uint64_t mapped_bytes() const { return mapped_bytes_; }
   /// Differs from one opening of a dataset to the next.
   const std::string& token() const { return token_; }
 
@@ -46,7 +48,7 @@ class ShardTable {
   ReadOptions options_;
   std::vector<Stream> streams_;
   std::uint64_t size_ = 0;
-  std::uint64_t local_decoded_bytes_ = 0;
+  std::uint64_t local_decoded_bytes_ = 0, mapped_bytes_ = 0;
   std::optional<Cache> cache_;
   std::string token_;
 };

@@ -62,9 +62,11 @@ Opened Shelf::open(const Lease& lease, const Purpose& purpose) {
     }
   }
   // An iteration holds what it will use again, but the next epoch of a small dataset is free.
-  const bool is_small = opened.image->home() == Image::Home::kMemory &&
-                        table_->local_decoded_bytes() <= kIdleMemory &&
-                        !opened.image->origin().remote;
+  const Image::Home home = opened.image->home();
+  const std::uint64_t all_such =
+      home == Image::Home::kInPlace ? table_->mapped_bytes() : table_->local_decoded_bytes();
+  const bool is_small =
+      home != Image::Home::kCache && !opened.image->origin().remote && all_such <= kIdleMemory;
   if (purpose.kind == Purpose::Kind::kRandomAccess || opened.is_excess || is_small) {
     keep_idle(lease, opened.image, dropped);
   }
