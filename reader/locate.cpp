@@ -26,7 +26,8 @@ void move_to(char*& out, Bytes& sample) {
 std::shared_ptr<const void> copy_out(std::vector<Bytes>& samples, const ShardEntry& entry) {
   std::size_t total = 0;
   for (const Bytes sample : samples) total += sample.size();
-  const auto copies = std::make_shared<Copies>(Copies{{entry.config}, std::make_shared<Buffer>(total)});
+  const auto copies =
+      std::make_shared<Copies>(Copies{{entry.config}, std::make_shared<Buffer>(total)});
   char* out = copies->bytes->data();
   for (Bytes& sample : samples) move_to(out, sample);
   return copies;

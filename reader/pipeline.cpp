@@ -40,15 +40,16 @@ struct Job {
 // Its waits have no need to poll, because its own destructor ends them.
 class Pipeline::Run {
  public:
-  Run(std::shared_ptr<Shelf> shelf, std::unique_ptr<SampleSource> source, FeedOptions options, Product product)
+  Run(std::shared_ptr<Shelf> shelf, std::unique_ptr<SampleSource> source, FeedOptions options,
+      Product product)
       : shelf_(std::move(shelf)),
         reuse_(shelf_->buffers()),
         source_(std::move(source)),
         gathers_(product == Product::kBatches),
         packs_(!gathers_ && options.consumer_copies && default_threads() >= 2 * options.processes),
         purpose_{.kind = Purpose::Kind::kIteration, .processes = options.processes},
-        workers_(
-            std::clamp<std::size_t>(default_threads() / options.processes, 1, gathers_ ? kMaxWorkers : 1)),
+        workers_(std::clamp<std::size_t>(default_threads() / options.processes, 1,
+                                         gathers_ ? kMaxWorkers : 1)),
         chunk_bytes_(chunk_bytes(shelf_->table(), options.processes, gathers_ || packs_)),
         prefetcher_(*shelf_, options.processes),
         pool_(workers_) {
@@ -138,11 +139,14 @@ class Pipeline::Run {
   // False once the source has ended.
   bool plan(Job& job) {
     Forecast forecast;
+    // A forecast costs about as much as a sample for each of its shards.
     const bool asks =
-        since_forecast_ >= kChunkSamples / 2 || since_forecast_bytes_ >= 2 * chunk_bytes_;
+        since_forecast_ >= forecast_size_ &&
+        (since_forecast_ >= kChunkSamples / 2 || since_forecast_bytes_ >= 2 * chunk_bytes_);
     if (asks) {
       since_forecast_ = since_forecast_bytes_ = 0;
       forecast = source_->forecast();
+      forecast_size_ = forecast.current.size() + forecast.next.size();
     }
     std::vector<SampleRef> refs;
     refs.reserve(chunk_samples_);
@@ -179,7 +183,9 @@ class Pipeline::Run {
       is_starting_ = false;
     }
     prefetcher_.begin();
-    if (packs_ && job.bytes <= kLargestPacked * located.refs().size() && job.bytes <= kQueuedBatchBytes / 2) located.pack();
+    if (packs_ && job.bytes <= kLargestPacked * located.refs().size() &&
+        job.bytes <= kQueuedBatchBytes / 2)
+      located.pack();
     if (!gathers_) return true;
     std::size_t begin = 0;
     for (const std::size_t end : job.ends) {
@@ -203,7 +209,7 @@ class Pipeline::Run {
 
   // For whoever is planning.
   std::size_t chunk_samples_ = 1;
-  std::size_t since_forecast_ = kChunkSamples;
+  std::size_t forecast_size_ = 0, since_forecast_ = kChunkSamples;
   std::uint64_t since_forecast_bytes_ = 0;
   std::unordered_set<Shelf::Lease> unforeseen_;  // Kept until a forecast has had its say on them.
 
@@ -220,10 +226,7 @@ class Pipeline::Run {
 
 Pipeline::Pipeline(ShardReader reader, std::unique_ptr<SampleSource> source, FeedOptions options,
                    Product product)
-    : reader_(std::move(reader)),
-      source_(std::move(source)),
-      options_(options),
-      product_(product) {
+    : reader_(std::move(reader)), source_(std::move(source)), options_(options), product_(product) {
   options_.processes = std::max<std::size_t>(options_.processes, 1);
 }
 

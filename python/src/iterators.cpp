@@ -50,7 +50,8 @@ nb::object ViewDecoder::get(std::uint64_t index) {
 SampleIterator::SampleIterator(Iteration iteration, ViewDecoder decoder, bool indices,
                                nb::object report)
     : decoder_(std::move(decoder)),
-      feed_(std::in_place, *iteration.view->reader(), std::move(iteration.source), iteration.feed),
+      feed_(std::in_place, *iteration.view->reader(), std::move(iteration.source),
+            FeedOptions{.processes = iteration.feed.processes, .consumer_copies = true}),
       yields_indices_(indices),
       report_(std::move(report)) {}
 

@@ -24,6 +24,7 @@ TEST_P(EveryCodec, ReadsLocallyAndRemotelyAndWritesNothingIntoTheDataset) {
     ASSERT_EQ(samples.size(), 4);
     for (std::size_t i = 0; i < 4; ++i) check(samples[i], refs[i].index);
     read_epoch(reader);
+    read_epoch(reader, 1000, {.consumer_copies = true});
   }
   EXPECT_EQ(files_in(data), files);
   EXPECT_THAT(cached_files(home_cache), IsEmpty());
