@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "cli/programs.h"
 
 namespace mdsio::cli {
 

@@ -3,9 +3,9 @@
 
 namespace mdsio::cli {
 
-int run_mds(const std::vector<std::string>& args) {
+int run_mds(const std::vector<std::string>& args, [[maybe_unused]] const Lent& lent) {
   return run_program(
-      "mds", "Writes, reads and looks after datasets in the MDS format.", args, [](Command mds) {
+      "mds", "Writes, reads and looks after datasets in the MDS format.", args, [&](Command mds) {
         mds.example(
             "mds append s3://bucket/corpus incoming/\nmds cat s3://bucket/corpus --limit 3");
         add_cat(mds);

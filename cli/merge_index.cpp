@@ -25,6 +25,7 @@ void print_result(const MergeResult& result, bool dry_run) {
                             : "Merged ",
             counted(result.parts.size(), "part"), ", ", counted(result.samples, "sample"), " in ",
             counted(result.shards, "shard"), ".\n"));
+  print(describe(result.report));
 }
 
 }  // namespace
@@ -47,7 +48,8 @@ int run_merge_index(const std::vector<std::string>& args) {
                 {"added", result.added},
                 {"replaced", result.replaced},
                 {"removed", result.removed},
-                {"skipped", result.skipped}});
+                {"skipped", result.skipped},
+                {"report", to_json(result.report)}});
   };
   return run_program(
       "mds-merge-index", "Writes ROOT/index.json over the datasets below ROOT.", args,

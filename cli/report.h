@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include <mdsio/index.h>
+
 namespace mdsio::cli {
 
 using Json = nlohmann::ordered_json;
@@ -16,5 +18,9 @@ void print_json(const Json& report);
 
 /// "1 shard", "12,000 shards"
 std::string counted(std::uint64_t count, std::string_view noun);
+
+/// Whole lines about a dataset's report; none where there is nothing to say.
+std::string describe(const Report& report);
+Json to_json(const Report& report);
 
 }  // namespace mdsio::cli

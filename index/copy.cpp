@@ -4,6 +4,7 @@
 #include "format/text.h"
 #include "index/commit.h"
 #include "index/names.h"
+#include "index/report.h"
 #include "store/file.h"
 #include "store/pool.h"
 
@@ -62,7 +63,8 @@ ShardEntry copy_shard(Store& source, ShardEntry shard, Store& target, std::size_
 }  // namespace
 
 void copy_dataset(Store& source, Store& target) {
-  std::vector<ShardEntry> shards = load_existing(source).index.shards;
+  const Index original = load_existing(source).index;
+  std::vector<ShardEntry> shards = original.shards;
   Snapshot snapshot = load_snapshot(target);
   const Index before = snapshot.index;
   parallel_for(shards.size(), kCopyThreads, [&](std::size_t i) {
@@ -74,7 +76,8 @@ void copy_dataset(Store& source, Store& target) {
     if (draft.index.state.revision != before.state.revision + 1) {
       throw Conflict(cat(target.url(), ": it changed during the copy. Run the merge again"));
     }
-    if (draft.existed && shards == before.shards) return false;
+    const bool report_changed = copy_report(source, original.report(), target, draft);
+    if (draft.existed && shards == before.shards) return report_changed;
     for (std::size_t i = 0; i < before.shards.size(); ++i) {
       if (i < shards.size() && shards[i] == before.shards[i]) continue;
       draft.retire(before.shards[i].file().basename);

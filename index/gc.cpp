@@ -9,6 +9,7 @@
 #include "index/commit.h"
 #include "index/index_json.h"
 #include "index/names.h"
+#include "index/report.h"
 #include "store/access.h"
 #include "store/pool.h"
 
@@ -21,11 +22,17 @@ constexpr std::size_t kRemoveThreads = 8;
 
 // Adds the files below `prefix` that `index` names, relative to the prefix.
 void add_named(const Index& index, std::string_view prefix, Names& names) {
+  const auto add = [&](const std::string& name) {
+    const std::string key = std::filesystem::path(name).lexically_normal();
+    if (key.starts_with(prefix)) names.insert(key.substr(prefix.size()));
+  };
   for (const ShardEntry& shard : index.shards) {
-    for (const std::string& name : {shard.raw.basename, shard.file().basename}) {
-      const std::string key = std::filesystem::path(name).lexically_normal();
-      if (key.starts_with(prefix)) names.insert(key.substr(prefix.size()));
-    }
+    add(shard.raw.basename);
+    add(shard.file().basename);
+  }
+  for (const std::string& file : side_files(index.state)) add(file);
+  for (const auto& part : index.state.part_reports) {
+    for (const RejectsFile& rejects : part.second.rejects) add(rejects.file);
   }
 }
 

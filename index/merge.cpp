@@ -10,6 +10,7 @@
 #include "index/mirror.h"
 #include "index/names.h"
 #include "index/parts.h"
+#include "index/report.h"
 
 namespace mdsio {
 namespace {
@@ -149,6 +150,10 @@ MergeResult merge_index(const Location& root, const MergeOptions& options) {
     if (result.changed) merger.check(merged);
     draft.new_lineage = std::ranges::mismatch(old, merged).in1 != old.end();
     draft.index.shards = std::move(merged);
+    if (merge_reports(*store, found.parts, result.removed, options.dry_run, draft)) {
+      result.changed = true;
+    }
+    result.report = draft.index.report();
     result.shards = draft.index.shards.size();
     result.samples = draft.index.samples();
     return result.changed;

@@ -52,6 +52,9 @@ std::string retired_index_name(std::uint64_t revision) {
   return cat("index.", revision, '.', random_token(kTokenDigits), ".old");
 }
 
+std::string rejects_name() { return cat("rejects.", random_token(kTokenDigits), ".jsonl"); }
+std::string input_list_name() { return cat("inputs.", random_token(kTokenDigits), ".list"); }
+
 bool is_shard_name(std::string_view key) {
   auto parts = split_at_dots(basename_of(key));
   if (is_codec_suffix(parts.back())) parts.pop_back();
@@ -65,6 +68,10 @@ bool is_our_name(std::string_view key) {
     return true;
   }
   const auto parts = split_at_dots(name);
+  if (parts.size() == 3 && is_token(parts[1])) {
+    return (parts[0] == "rejects" && parts[2] == "jsonl") ||
+           (parts[0] == "inputs" && parts[2] == "list");
+  }
   return parts.size() == 4 && parts[0] == "index" && is_number(parts[1]) && is_token(parts[2]) &&
          parts[3] == "old";
 }

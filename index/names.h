@@ -14,6 +14,10 @@ namespace mdsio {
 void name_shard(ShardEntry& shard, std::uint64_t number, bool with_token);
 /// "index.<revision>.<token>.old"
 std::string retired_index_name(std::uint64_t revision);
+/// "rejects.<token>.jsonl"
+std::string rejects_name();
+/// "inputs.<token>.list"
+std::string input_list_name();
 
 /// Whether the last part of `key` is a name that we or Mosaic give to a shard, compressed or not.
 bool is_shard_name(std::string_view key);

@@ -4,6 +4,7 @@
 
 #include "format/text.h"
 #include "index/index_json.h"
+#include "index/report.h"
 #include "store/access.h"
 
 namespace mdsio {
@@ -14,16 +15,46 @@ namespace {
 
 std::int64_t to_millis(Time time) { return time.time_since_epoch().count(); }
 
-std::uint64_t count_at(const Json& json, const char* key) {
+std::uint64_t count_at(const Json& json, const std::string& key) {
   const Json& value = json.at(key);
-  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > INT64_MAX / 2) {
-    throw CorruptData(cat('"', key, "\" is not a count"));
+  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > kMaxCount) {
+    throw CorruptData(cat(quote(key), " is not a count"));
   }
   return value;
 }
 
 Time time_at(const Json& json, const char* key) {
   return Time(std::chrono::milliseconds(count_at(json, key)));
+}
+
+std::string file_in(const Json& json) {
+  std::string file = json.at("file");
+  if (!is_safe_key(file))
+    throw CorruptData(cat("the file ", quote(file), " is outside the dataset"));
+  return file;
+}
+
+// Keys that most datasets do not need are left out where they are empty.
+template <class T>
+void put_optional(Json& json, const char* key, const T& value) {
+  if (value != T()) json[key] = value;
+}
+
+template <class T>
+void get_optional(const Json& json, const char* key, T& value) {
+  if (json.contains(key)) json.at(key).get_to(value);
+}
+
+std::map<std::string, std::uint64_t> counts_at(const Json& json, const char* key) {
+  std::map<std::string, std::uint64_t> counts;
+  get_optional(json, key, counts);
+  for (const auto& count : counts) count_at(json.at(key), count.first);
+  return counts;
+}
+
+[[noreturn]] void throw_corrupt(const Json::exception& error) {
+  const std::string_view message = error.what();
+  throw CorruptData(printable(message.substr(message.find(']') + 2, 300)));
 }
 
 }  // namespace
@@ -65,10 +96,54 @@ static void to_json(Json& json, const RetiredFile& retired) {
 
 static void from_json(const Json& json, RetiredFile& retired) {
   retired = {
-      .file = json.at("file"), .time = time_at(json, "time"), .lineage = json.value("lineage", "")};
-  if (!is_safe_key(retired.file)) {
-    throw CorruptData(cat("the retired file ", quote(retired.file), " is outside the dataset"));
-  }
+      .file = file_in(json), .time = time_at(json, "time"), .lineage = json.value("lineage", "")};
+}
+
+static void to_json(Json& json, const RejectsFile& rejects) {
+  json = {{"file", rejects.file}, {"bytes", rejects.bytes}};
+}
+
+static void from_json(const Json& json, RejectsFile& rejects) {
+  rejects = {.file = file_in(json), .bytes = count_at(json, "bytes")};
+}
+
+static void to_json(Json& json, const Report& report) {
+  json = {{"accepted", report.accepted}};
+  put_optional(json, "rejected", report.rejected);
+  put_optional(json, "counters", report.counters);
+  put_optional(json, "rejects", report.rejects);
+}
+
+static void from_json(const Json& json, Report& report) {
+  report.accepted = count_at(json, "accepted");
+  report.rejected = counts_at(json, "rejected");
+  report.counters = counts_at(json, "counters");
+  get_optional(json, "rejects", report.rejects);
+}
+
+static void to_json(Json& json, const InputRecord& input) {
+  json = {{"head", input.head}, {"rows", input.rows}, {"content", input.content}};
+  put_optional(json, "source", input.source);
+  put_optional(json, "stamp", input.stamp);
+  put_optional(json, "job", input.job);
+}
+
+static void from_json(const Json& json, InputRecord& input) {
+  json.at("head").get_to(input.head);
+  input.rows = count_at(json, "rows");
+  json.at("content").get_to(input.content);
+  get_optional(json, "source", input.source);
+  get_optional(json, "stamp", input.stamp);
+  get_optional(json, "job", input.job);
+}
+
+static void to_json(Json& json, const InputList& list) {
+  json = {{"file", list.file}, {"records", list.records}};
+}
+
+static void from_json(const Json& json, InputList& list) {
+  list.records = count_at(json, "records");
+  list.file = file_in(json);
 }
 
 void parse_state(std::string_view text, Index& index) {
@@ -88,25 +163,48 @@ void parse_state(std::string_view text, Index& index) {
     json.at("retired").get_to(state.retired);
     state.gc_cutoff = time_at(json, "gc_cutoff");
     state.gc_revision = count_at(json, "gc_revision");
+    get_optional(json, "inputs", state.inputs);
+    get_optional(json, "input_lists", state.input_lists);
+    get_optional(json, "report", state.report);
+    get_optional(json, "part_reports", state.part_reports);
+    if (json.contains("part_rejects")) json.at("part_rejects").get_to(state.part_rejects.emplace());
   } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw CorruptData(printable(message.substr(message.find(']') + 2, 300)));
+    throw_corrupt(error);
   }
 }
 
 std::string serialize_state(const Index& index) {
   const IndexState& state = index.state;
-  const Json json = {{"version", kStateVersion},
-                     {"fingerprint", fingerprint(index.shards)},
-                     {"lineage", state.lineage},
-                     {"revision", state.revision},
-                     {"log", state.log},
-                     {"jobs", state.jobs},
-                     {"retired", state.retired},
-                     {"gc_cutoff", to_millis(state.gc_cutoff)},
-                     {"gc_revision", state.gc_revision}};
+  Json json = {{"version", kStateVersion},
+               {"fingerprint", fingerprint(index.shards)},
+               {"lineage", state.lineage},
+               {"revision", state.revision},
+               {"log", state.log},
+               {"jobs", state.jobs},
+               {"retired", state.retired},
+               {"gc_cutoff", to_millis(state.gc_cutoff)},
+               {"gc_revision", state.gc_revision}};
+  put_optional(json, "inputs", state.inputs);
+  put_optional(json, "input_lists", state.input_lists);
+  put_optional(json, "report", state.report);
+  put_optional(json, "part_reports", state.part_reports);
+  if (state.part_rejects) json["part_rejects"] = *state.part_rejects;
   // ASCII, because Mosaic reads the index in the locale's encoding.
   return json.dump(-1, ' ', true);
+}
+
+std::vector<InputRecord> parse_input_list(std::string_view text) {
+  try {
+    const Json json = Json::parse(text);
+    if (count_at(json, "version") > kStateVersion) throw CorruptData("a newer mdsio wrote it");
+    return json.at("inputs");
+  } catch (const Json::exception& error) {
+    throw_corrupt(error);
+  }
+}
+
+std::string serialize_input_list(const std::vector<InputRecord>& inputs) {
+  return Json{{"version", kStateVersion}, {"inputs", inputs}}.dump();
 }
 
 }  // namespace mdsio

@@ -14,4 +14,8 @@ inline constexpr std::uint64_t kStateVersion = 1;
 void parse_state(std::string_view text, Index& index);
 std::string serialize_state(const Index& index);
 
+/// The contents of an InputList's file. Throws CorruptData.
+std::vector<InputRecord> parse_input_list(std::string_view text);
+std::string serialize_input_list(const std::vector<InputRecord>& inputs);
+
 }  // namespace mdsio

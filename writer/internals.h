@@ -26,6 +26,9 @@ class WriterInternals {
   /// applied in order. With `auto_commit`, full shards are committed as they land, as for a job.
   void set_marker(std::function<Mark()> mark, bool auto_commit);
 
+  /// Adds a sample that a SampleEncoder of the writer's schema has made.
+  void write_encoded(Bytes sample);
+
   /// The samples of this writer that are published. Valid after a fault too.
   std::uint64_t committed_samples() const;
 

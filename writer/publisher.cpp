@@ -9,6 +9,7 @@
 #include "index/index_json.h"
 #include "index/mirror.h"
 #include "index/names.h"
+#include "index/report.h"
 #include "writer/tail.h"
 
 namespace mdsio {
@@ -135,6 +136,7 @@ void Publisher::clear(Draft& draft) const {
   for (const ShardEntry& shard : draft.index.shards) draft.retire(shard.file().basename);
   draft.index.shards.clear();
   draft.index.state.jobs.clear();
+  clear_records(draft);
   draft.new_lineage = true;
 }
 

@@ -7,6 +7,7 @@
 
 #include "format/encode.h"
 #include "format/text.h"
+#include "index/report.h"
 #include "store/pool.h"
 #include "store/wait.h"
 #include "writer/internals.h"
@@ -57,15 +58,18 @@ class Writer::Impl {
   void write_row(std::span<const Value> values) {
     if (!running_.load(std::memory_order_relaxed)) check_may_write();
     try {
-      const auto parts = encoder_.encode(values);
-      guarded([&] {
-        if (!running_.load(std::memory_order_relaxed)) blocking([&] { begin(parts); });
-        stager_->append(parts);
-      });
+      append(encoder_.encode(values));
     } catch (const InvalidValue& error) {
       rethrow_for_sample(error);
     }
-    ++samples_;
+  }
+
+  void count(std::string_view counter, std::uint64_t amount) {
+    if (!running_.load(std::memory_order_relaxed)) check_may_write();
+    if (counter.empty() || find_invalid_utf8(counter) != std::string::npos) {
+      throw InvalidArgument(cat("a counter's name must be UTF-8 text, not ", quote(counter)));
+    }
+    add_count(counted_.counters, std::string(counter), amount);
   }
 
   const Job& ask() {
@@ -172,6 +176,23 @@ class Writer::Impl {
     }
   }
 
+  void append(std::span<const Bytes> parts) {
+    guarded([&] {
+      if (!running_.load(std::memory_order_relaxed)) blocking([&] { begin(parts); });
+      stager_->append(parts);
+    });
+    ++samples_;
+  }
+
+  Mark take_mark() {
+    Mark mark = marker_ ? marker_() : nullptr;
+    if (counted_.counters.empty()) return mark;
+    return [mark, counted = std::exchange(counted_, {})](Draft& draft) {
+      if (mark) mark(draft);
+      draft.index.state.report.add_counts(counted);
+    };
+  }
+
   std::unique_lock<std::mutex> lock_publisher() {
     std::unique_lock lock(publisher_mutex_, std::defer_lock);
     while (!lock.try_lock()) sleep_interruptibly(std::chrono::milliseconds(1));
@@ -191,7 +212,7 @@ class Writer::Impl {
   }
 
   void on_cut() {
-    Mark mark = marker_ ? marker_() : nullptr;
+    Mark mark = take_mark();
     const std::lock_guard lock(mutex_);
     marks_.push_back(std::move(mark));
   }
@@ -215,7 +236,7 @@ class Writer::Impl {
       std::move(marks_.begin(), end, std::back_inserter(marks));
       marks_.erase(marks_.begin(), end);
     }
-    if (all && marker_) marks.push_back(marker_());
+    if (all) marks.push_back(take_mark());
     std::erase(marks, nullptr);
     committed_ += publisher_.publish(std::move(shards), marks, cursor);
   }
@@ -251,6 +272,7 @@ class Writer::Impl {
   std::optional<std::string> cursor_ = opened_job_.cursor;
   const unsigned generation_ = fork_generation();
   std::function<Mark()> marker_;
+  Report counted_;  // Since the last mark.
   std::uint64_t samples_ = 0;
   std::uint64_t uncommitted_from_ = 0;
   bool may_write_;
@@ -297,6 +319,9 @@ Writer::Impl& Writer::impl() const {
 const Schema& Writer::schema() const { return impl().schema_; }
 void Writer::write(std::span<const Field> fields) { impl().write(fields); }
 void Writer::write_row(std::span<const Value> values) { impl().write_row(values); }
+void Writer::count(std::string_view counter, std::uint64_t amount) {
+  impl().count(counter, amount);
+}
 std::uint64_t Writer::samples() const { return impl().samples_; }
 std::uint64_t Writer::resume_from() { return impl().ask().samples; }
 std::optional<std::string> Writer::cursor() { return impl().cursor(); }
@@ -314,6 +339,12 @@ void warn_of_dropped_key(std::string_view key) {
 Store& WriterInternals::store() const { return *writer_.impl().publisher_.store(); }
 const Index& WriterInternals::opened_index() const { return writer_.impl().publisher_.index(); }
 std::uint64_t WriterInternals::committed_samples() const { return writer_.impl().committed_; }
+
+void WriterInternals::write_encoded(Bytes sample) {
+  Writer::Impl& impl = writer_.impl();
+  if (!impl.running_.load(std::memory_order_relaxed)) impl.check_may_write();
+  impl.append({&sample, 1});
+}
 
 void WriterInternals::set_marker(std::function<Mark()> mark, bool auto_commit) {
   writer_.impl().marker_ = std::move(mark);

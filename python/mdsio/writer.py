@@ -155,6 +155,14 @@ class MDSWriter:
         """Adds a sample. A value that its column cannot hold is an error; writing can go on."""
         self._writer.write(sample)
 
+    def count(self, counter: str, amount: int = 1) -> None:
+        """Adds to a counter in the dataset's report, such as "tokens".
+
+        The amount is committed with the samples written before this call, so count a sample after
+        writing it.
+        """
+        self._writer.count(_text("counter", counter), _arguments.count("amount", amount))
+
     @property
     def resume_from(self) -> int:
         """The samples that earlier runs of the job stored. The producer skips so many."""

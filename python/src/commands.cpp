@@ -1,8 +1,13 @@
 #include "cli/programs.h"
 #include "python/src/host.h"
+#include "python/src/tables.h"
 
 namespace mdsio::python {
 namespace {
+
+int run_mds(const std::vector<std::string>& args) {
+  return cli::run_mds(args, {.read_table = read_table});
+}
 
 template <int (*Program)(const std::vector<std::string>&)>
 int run(const nb::list& arguments) {
@@ -15,7 +20,7 @@ int run(const nb::list& arguments) {
 }  // namespace
 
 void bind_commands(nb::module_& module) {
-  module.def("run_mds", run<cli::run_mds>);
+  module.def("run_mds", run<run_mds>);
   module.def("run_merge_index", run<cli::run_merge_index>);
 }
 

@@ -4,6 +4,7 @@
 #include <mdsio/merge.h>
 
 #include "python/src/host.h"
+#include "python/src/report.h"
 #include "store/wait.h"
 
 namespace mdsio::python {
@@ -29,6 +30,7 @@ nb::dict merge(nb::handle root, const nb::list& parts, nb::handle keep_local, bo
   report["replaced"] = result.replaced;
   report["removed"] = result.removed;
   report["skipped"] = result.skipped;
+  report["report"] = to_dict(result.report);
   return report;
 }
 

@@ -86,6 +86,10 @@ void bind_writer(nb::module_& module) {
            [](PyWriter& self) {
              return self.with_writer([](Writer& writer) { return writer.schema().to_columns(); });
            })
+      .def("count",
+           [](PyWriter& self, const std::string& counter, std::uint64_t amount) {
+             self.with_writer([&](Writer& writer) { writer.count(counter, amount); });
+           })
       .def("resume_from",
            [](PyWriter& self) { return self.with_writer(std::mem_fn(&Writer::resume_from)); })
       .def("cursor", [](PyWriter& self) { return self.with_writer(std::mem_fn(&Writer::cursor)); })

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <mdsio/index.h>
 #include <mdsio/store.h>
 
 namespace mdsio {
@@ -35,6 +36,7 @@ struct MergeResult {
   std::uint64_t shards = 0;  ///< In the merged dataset.
   std::uint64_t samples = 0;
   std::uint64_t revision = 0;
+  Report report;  ///< Of the merged dataset. A dry run does not join the rejects.
 };
 
 /// Writes root/index.json in one commit. Run again, it adds new parts at the end, replaces the

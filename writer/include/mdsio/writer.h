@@ -89,6 +89,10 @@ class Writer {
   /// The same with one value for each column, in the order of schema().
   void write_row(std::span<const Value> values);
 
+  /// Adds to a counter in the dataset's report, such as "tokens". The amount is committed with the
+  /// samples written before this call, so count a sample after writing it.
+  void count(std::string_view counter, std::uint64_t amount = 1);
+
   /// The samples that this writer has taken.
   std::uint64_t samples() const;
 

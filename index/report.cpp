@@ -1,0 +1,181 @@
+#include "index/report.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include <mdsio/warning.h>
+
+#include "format/text.h"
+#include "index/index_json.h"
+#include "index/names.h"
+#include "store/file.h"
+
+namespace mdsio {
+namespace {
+
+// Every reader parses the list of files, so it must not grow with each run of a cron job.
+constexpr std::size_t kMaxSmallRejectsFiles = 100;
+constexpr std::uint64_t kSmallRejectsBytes = 16 << 20;
+
+std::uint64_t checked_sum(std::uint64_t total, std::uint64_t amount, std::string_view name) {
+  if (amount > kMaxCount - total) {
+    throw InvalidArgument(cat("the counter ", quote(name), " would pass its limit of 2^62"));
+  }
+  return total + amount;
+}
+
+// Stored files end to end, in a scratch file.
+class Joined final : public Payload {
+ public:
+  // Users may well have deleted a rejects file that they were done with.
+  Joined(Store& store, std::span<const RejectsFile> files) {
+    for (const RejectsFile& rejects : files) {
+      try {
+        store.read(rejects.file, {}, [start = size(), this](std::uint64_t offset, Bytes bytes) {
+          file_.write_at(start + offset, bytes);
+        });
+      } catch (const NotFound&) {
+        warn(cat(store.url(rejects.file), ": this rejects file is gone, so it is left out"));
+      }
+    }
+  }
+
+  std::uint64_t size() const override { return file_.size(); }
+  void read(Range range, const ByteSink& sink) const override {
+    file_.read(range.offset, range.length, sink);
+  }
+
+ private:
+  File file_ = File::scratch(std::filesystem::temp_directory_path());
+};
+
+RejectsFile store_rejects(Store& store, const Payload& rows) {
+  for (;;) {
+    std::string name = rejects_name();
+    if (store.create(name, rows)) return {std::move(name), rows.size()};
+  }
+}
+
+std::vector<RejectsFile> rejects_of_parts(const std::map<std::string, Report>& reports) {
+  std::vector<std::string> folders;
+  folders.reserve(reports.size());
+  for (const auto& part : reports) folders.push_back(part.first);
+  std::ranges::sort(folders, natural_less);
+  std::vector<RejectsFile> files;
+  for (const std::string& folder : folders) {
+    std::ranges::copy(reports.at(folder).rejects, std::back_inserter(files));
+  }
+  return files;
+}
+
+void erase_within(std::map<std::string, Report>& reports, const std::string& folder) {
+  reports.erase(folder);
+  reports.erase(reports.lower_bound(folder + '/'), reports.lower_bound(folder + char{'/' + 1}));
+}
+
+}  // namespace
+
+void add_count(std::map<std::string, std::uint64_t>& counts, const std::string& name,
+               std::uint64_t amount) {
+  const auto found = counts.find(name);
+  if (found == counts.end()) {
+    counts.emplace(name, checked_sum(0, amount, name));
+  } else {
+    found->second = checked_sum(found->second, amount, name);
+  }
+}
+
+void Report::add_counts(const Report& other) {
+  accepted = checked_sum(accepted, other.accepted, "accepted");
+  for (const auto& [reason, rows] : other.rejected) add_count(rejected, reason, rows);
+  for (const auto& [name, amount] : other.counters) add_count(counters, name, amount);
+}
+
+std::uint64_t Report::rejected_rows() const {
+  std::uint64_t rows = 0;
+  for (const auto& reason : rejected) rows += reason.second;
+  return rows;
+}
+
+Report Index::report() const {
+  Report total = state.report;
+  for (const auto& part : state.part_reports) total.add_counts(part.second);
+  if (state.part_rejects) total.rejects.insert(total.rejects.begin(), *state.part_rejects);
+  return total;
+}
+
+std::vector<std::string> side_files(const IndexState& state) {
+  std::vector<std::string> files;
+  if (state.part_rejects) files.push_back(state.part_rejects->file);
+  for (const RejectsFile& rejects : state.report.rejects) files.push_back(rejects.file);
+  for (const InputList& list : state.input_lists) files.push_back(list.file);
+  return files;
+}
+
+void clear_records(Draft& draft) {
+  IndexState& state = draft.index.state;
+  for (const std::string& file : side_files(state)) draft.retire(file);
+  state.inputs.clear();
+  state.input_lists.clear();
+  state.report = {};
+  state.part_reports.clear();
+  state.part_rejects.reset();
+}
+
+void add_rejects(Store& store, const Payload& rows, Draft& draft) {
+  std::vector<RejectsFile>& files = draft.index.state.report.rejects;
+  const auto is_small = [](const RejectsFile& file) { return file.bytes < kSmallRejectsBytes; };
+  std::vector<RejectsFile> small;
+  std::ranges::copy_if(files, std::back_inserter(small), is_small);
+  if (small.size() >= kMaxSmallRejectsFiles) {
+    std::erase_if(files, is_small);
+    files.push_back(store_rejects(store, Joined(store, small)));
+    for (const RejectsFile& rejects : small) draft.retire(rejects.file);
+  }
+  files.push_back(store_rejects(store, rows));
+}
+
+bool merge_reports(Store& root, std::span<const Part> parts, std::span<const std::string> removed,
+                   bool dry_run, Draft& draft) {
+  IndexState& state = draft.index.state;
+  std::map<std::string, Report> reports = state.part_reports;
+  // A part that is gone may have had shards in subfolders, or rejects and no shards.
+  std::unordered_set<std::string_view> found;
+  for (const Part& part : parts) found.insert(part.folder);
+  for (const std::string& folder : removed) erase_within(reports, folder);
+  std::erase_if(reports, [&](const auto& part) {
+    return !found.contains(part.first) && !root.stat(cat(part.first, '/', kIndexName));
+  });
+  for (const Part& part : parts) {
+    Report report = part.index.report();
+    for (RejectsFile& rejects : report.rejects) rejects.file.insert(0, part.folder + '/');
+    erase_within(reports, part.folder);
+    if (report != Report()) reports[part.folder] = std::move(report);
+  }
+  if (reports == state.part_reports) return false;
+
+  const std::vector<RejectsFile> files = rejects_of_parts(reports);
+  if (files != rejects_of_parts(state.part_reports)) {
+    if (state.part_rejects) draft.retire(state.part_rejects->file);
+    state.part_rejects.reset();
+    if (!files.empty() && !dry_run) state.part_rejects = store_rejects(root, Joined(root, files));
+  }
+  state.part_reports = std::move(reports);
+  return true;
+}
+
+bool copy_report(Store& source, const Report& report, Store& target, Draft& draft) {
+  Report& own = draft.index.state.report;
+  Report copy = report;
+  copy.rejects = own.rejects;
+  if (copy == own) return false;
+  for (const RejectsFile& rejects : own.rejects) draft.retire(rejects.file);
+  copy.rejects.clear();
+  if (!report.rejects.empty()) {
+    copy.rejects.push_back(store_rejects(target, Joined(source, report.rejects)));
+  }
+  own = std::move(copy);
+  return true;
+}
+
+}  // namespace mdsio

@@ -1,0 +1,45 @@
+"""Lends pyarrow to the C++ library, across the Arrow C stream interface."""
+
+from typing import Any
+
+_BATCH_BYTES = 8 << 20
+_BATCH_ROWS = 65_536
+
+
+def _parquet_batches(file: Any) -> Any:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    widest = max((g.total_byte_size // g.num_rows for g in groups if g.num_rows), default=0)
+    rows = min(_BATCH_BYTES // (widest + 1) + 1, _BATCH_ROWS)
+    return pa.RecordBatchReader.from_batches(parquet.schema_arrow, parquet.iter_batches(rows))
+
+
+def _batches(path: bytes) -> Any:
+    import pyarrow as pa
+
+    file = pa.OSFile(path)
+    magic = file.read(6)
+    file.seek(0)
+    if magic.startswith(b"PAR1"):
+        return _parquet_batches(file)
+    if magic != b"ARROW1":
+        return pa.ipc.open_stream(file)
+    arrow = pa.ipc.open_file(file)
+    batches = map(arrow.get_batch, range(arrow.num_record_batches))
+    return pa.RecordBatchReader.from_batches(arrow.schema, batches)
+
+
+def read_table(path: bytes, stream_address: int) -> str | None:
+    """Fills an ArrowArrayStream with the rows of a file, or says why it cannot."""
+    try:
+        import pyarrow as pa
+    except ImportError:
+        return "Parquet and Arrow files need pyarrow: pip install pyarrow"
+    try:
+        _batches(path)._export_to_c(stream_address)
+    except (pa.ArrowException, OSError) as error:
+        return f"pyarrow cannot read it: {error}"
+    return None

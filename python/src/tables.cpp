@@ -1,0 +1,20 @@
+#include "python/src/tables.h"
+
+#include <nanobind/stl/string.h>
+
+#include <cstdint>
+
+#include "python/src/host.h"
+
+namespace mdsio::python {
+
+void read_table(const std::string& path, ArrowArrayStream& stream) {
+  call_python("pyarrow", [&] {
+    const nb::object fault =
+        nb::module_::import_("mdsio._tables")
+            .attr("read_table")(nb::bytes(path.c_str()), reinterpret_cast<std::uintptr_t>(&stream));
+    if (!fault.is_none()) throw Error(nb::cast<std::string>(fault));
+  });
+}
+
+}  // namespace mdsio::python
