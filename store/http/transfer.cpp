@@ -222,6 +222,7 @@ class Transfer {
     }
     std::string cause = printable(error_[0] != '\0' ? error_.data() : curl_easy_strerror(code));
     if (code == CURLE_PEER_FAILED_VERIFICATION) cause += "; to trust a private CA, set ca_bundle";
+    if (cause.ends_with("wrong version number")) cause += "; the server may need http://";
     return end(classify(code), std::move(cause));
   }
 

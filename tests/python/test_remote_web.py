@@ -48,6 +48,11 @@ def test_the_certificate_must_name_the_host(mock, certificate, files):
         dataset(mock(files, pem).url + "/d", ca_bundle=pem)
 
 
+def test_https_to_a_plain_server(http):
+    with pytest.raises(StoreError, match="may need http://"):
+        dataset(http.url.replace("http", "https"), retries=0)
+
+
 def test_no_redirect_leaves_tls(mock, certificate, files):
     pem = certificate("127.0.0.1")
     plain = mock(files)
