@@ -29,10 +29,16 @@ install_fake_gcs() {
   rm -rf "$SERVERS/go-path"
 }
 
+# Installing Debian's package would start a server on port 80, so it is only unpacked if possible.
 install_nginx() {
-  install_packages nginx-light
-  local program
-  program=$(PATH=$PATH:/usr/sbin command -v nginx) && ln -sf "$program" "$SERVERS/nginx"
+  local program folder=$SERVERS/nginx-package PATH=$PATH:/usr/sbin
+  if ! command -v nginx >/dev/null; then
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq nginx && dpkg-deb -x nginx_*.deb .) 2>/dev/null ||
+      install_packages nginx-light
+    PATH=$folder/usr/sbin:$PATH
+  fi
+  program=$(command -v nginx) && ln -sf "$program" "$SERVERS/nginx"
 }
 
 # install_server NAME PROGRAM INSTALLER
