@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <memory>
+#include <utility>
 
 #include <mdsio/error.h>
 
@@ -25,26 +26,36 @@ constexpr std::uint32_t kLz4Stored = 1U << 31;
 
 // Compresses stretches that may stand anywhere in a frame. A frame's first blocks may not: they
 // rely on the repeat offsets that a frame starts with. libzstd's threaded mode drops those for
-// each job after the first, as it cannot know what precedes it. So each piece is the second job
-// of a frame that is then thrown away.
+// each job after the first, as it cannot know what precedes it. So each piece is a later job
+// of a frame that never ends.
 class ZstdPieces {
  public:
   // Nothing if this libzstd has no threads.
   std::optional<Bytes> compress(int level, Bytes raw) {
-    ZSTD_CCtx* context = context_.get();
-    if (context == nullptr) throw std::bad_alloc();
-    ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
-    if (ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_nbWorkers, 1)) != 0) return {};
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, kWindowLog);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_overlapLog, 1);
-    // A known size keeps the tables of high levels small; a small one would turn threads off.
-    ZSTD_CCtx_setPledgedSrcSize(context, 2 * kPieceSize);
-    run_job("-");
-    return run_job(raw);
+    // A fault leaves no level, so the next piece starts a new frame.
+    if (std::exchange(level_, 0) != level && !start_frame(level)) return std::nullopt;
+    const Bytes piece = run_job(raw);
+    level_ = level;
+    return piece;
   }
 
  private:
+  bool start_frame(int level) {
+    ZSTD_CCtx* context = context_.get();
+    if (context == nullptr) throw std::bad_alloc();
+    ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
+    // One job runs at a time, but libzstd spins while a lone worker is on its way back to its pool.
+    if (ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_nbWorkers, 2)) != 0) return false;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, kWindowLog);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_jobSize, kPieceSize);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_overlapLog, 1);
+    // With any known size, the tables of high levels shrink to fit the window.
+    ZSTD_CCtx_setPledgedSrcSize(context, 1ULL << 62);
+    run_job("-");
+    return true;
+  }
+
   Bytes run_job(Bytes raw) {
     ZSTD_inBuffer in{raw.data(), raw.size(), 0};
     ZSTD_outBuffer out{out_.data(), out_.size(), 0};
@@ -57,6 +68,7 @@ class ZstdPieces {
 
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), ZSTD_freeCCtx};
   Buffer out_{ZSTD_compressBound(kPieceSize)};
+  int level_ = 0;
 };
 
 // The whole file depends on how libzstd treats jobs, which it does not promise. So pieces that
