@@ -1,7 +1,9 @@
 #include "store/durable_file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -35,9 +37,34 @@ void sync_folder(const fs::path& folder) {
   }
 }
 
-void write_and_sync(const File& file, const Payload& data) {
+// Writes the whole blocks of a large file past the page cache, and returns their size. They must
+// reach the disk anyway, and filling the cache costs several times the copy and evicts what others
+// are reading. Network file systems are left to their own write-behind.
+std::uint64_t write_directly(const File& file, const Payload& data) {
+  constexpr std::size_t kBlock = 4 << 20;
+  struct statfs disk{};
+  if (data.size() < 2 * kBlock || ::fstatfs(file.fd(), &disk) != 0 ||
+      (disk.f_type != EXT4_SUPER_MAGIC && disk.f_type != XFS_SUPER_MAGIC) ||
+      ::fcntl(file.fd(), F_SETFL, O_DIRECT) != 0) {
+    return 0;
+  }
+  Buffer block(kBlock);
   std::uint64_t offset = 0;
-  data.read({}, [&](Bytes bytes) {
+  for (; offset + kBlock <= data.size(); offset += kBlock) {
+    check_interrupt();
+    block.resize(0);
+    data.read({offset, kBlock}, [&](Bytes bytes) { block.append(bytes); });
+    const ssize_t count = ::pwrite(file.fd(), block.data(), kBlock, static_cast<off_t>(offset));
+    // The ordinary write takes over at this block, and reports a fault that persists.
+    if (count != static_cast<ssize_t>(kBlock)) break;
+  }
+  if (::fcntl(file.fd(), F_SETFL, 0) != 0) throw_system_error(errno, file.path(), "write");
+  return offset;
+}
+
+void write_and_sync(const File& file, const Payload& data) {
+  std::uint64_t offset = write_directly(file, data);
+  data.read({.offset = offset}, [&](Bytes bytes) {
     check_interrupt();
     file.write_at(offset, bytes);
     // Starts the disk on these bytes while the next are copied.

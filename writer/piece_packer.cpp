@@ -4,20 +4,14 @@
 #include "store/wait.h"
 
 namespace mdsio {
-namespace {
 
 static_assert(ChunkPool::kChunkSize == kPieceSize);
-
-// Enough to keep every core busy. It bounds the memory of a shard that spools to disk.
-constexpr std::size_t kMaxBacklog = 64;
-
-}  // namespace
 
 void PiecePacker::add_body(const ChunkPool::Chunk& chunk, Bytes raw) {
   {
     std::unique_lock lock(mutex_);
-    if (running_ >= kMaxBacklog) {
-      wait_interruptibly(changed_, lock, [&] { return running_ <= kMaxBacklog * 3 / 4; });
+    if (running_ >= max_backlog_) {
+      wait_interruptibly(changed_, lock, [&] { return running_ <= max_backlog_ / 2; });
     }
     if (failure_) std::rethrow_exception(failure_);
   }
@@ -51,7 +45,7 @@ void PiecePacker::post(std::shared_ptr<const void> owner, Bytes raw, bool header
       if (!lock) lock.lock();
       if (!failure_) failure_ = std::current_exception();
     }
-    if (--running_ == 0 || running_ == kMaxBacklog * 3 / 4) changed_.notify_all();
+    if (--running_ == 0 || running_ == max_backlog_ / 2) changed_.notify_all();
   });
   ++running_;
 }

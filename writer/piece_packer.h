@@ -1,6 +1,7 @@
 // Compresses the pieces of one shard on a pool while the shard is still being filled.
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <exception>
 #include <memory>
@@ -38,6 +39,8 @@ class PiecePacker : public std::enable_shared_from_this<PiecePacker> {
 
   Codec codec_;
   Pool& pool_;
+  // Enough to keep every core busy. More would only hold memory.
+  std::size_t max_backlog_ = std::min<std::size_t>(6 * default_threads(), 96);
   std::mutex mutex_;
   std::condition_variable changed_;
   std::size_t running_ = 0;
