@@ -149,6 +149,7 @@ FoundParts find_parts(const std::shared_ptr<Store>& root, const Index& merged,
                       const MergeOptions& options) {
   FoundParts found;
   std::vector<std::pair<std::string, std::shared_ptr<Store>>> places;
+  places.reserve(options.parts.size());
   for (const std::string& given : options.parts) places.push_back(place(root, given, options));
   const auto files = root->list();
   for (const ObjectInfo& file : files) found.sizes[file.key] = file.size;

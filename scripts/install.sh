@@ -6,7 +6,7 @@ BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config python3-dev python3-venv
   libboost-dev libcurl4-openssl-dev libpugixml-dev nlohmann-json3-dev libsimdjson-dev libcli11-dev)
 TEST_PACKAGES=(git libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev dict-gcide zstd lz4
   default-jre-headless)
-LINT_PACKAGES=(clang-format-22 clang-tidy-22)
+LINT_PACKAGES=(clang-22 clang-format-22 clang-tidy-22)
 
 say() { echo "== $*" >&2; }
 

@@ -45,7 +45,8 @@ void PiecePacker::post(std::shared_ptr<const void> owner, Bytes raw, bool header
       if (!lock) lock.lock();
       if (!failure_) failure_ = std::current_exception();
     }
-    if (--running_ == 0 || running_ == max_backlog_ / 2) changed_.notify_all();
+    --running_;
+    if (running_ == 0 || running_ == max_backlog_ / 2) changed_.notify_all();
   });
   ++running_;
 }
