@@ -7,6 +7,7 @@
 #include "index/index_json.h"
 #include "index/names.h"
 #include "store/access.h"
+#include "store/stat_all.h"
 #include "store/wait.h"
 
 namespace mdsio {
@@ -167,10 +168,11 @@ void check_not_collected(Store& store, const Index& index, std::uint64_t gc_revi
                          std::span<const std::string> files) {
   if (index.state.gc_revision == gc_revision) return;
   const auto cutoff = std::chrono::floor<std::chrono::seconds>(index.state.gc_cutoff);
-  for (const std::string& file : files) {
-    const auto info = store.stat(file);
+  const auto infos = stat_all(store, files);
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    const auto& info = infos[i];
     if (!info || std::chrono::floor<std::chrono::seconds>(info->modified) <= cutoff) {
-      throw Conflict(cat(store.url(file),
+      throw Conflict(cat(store.url(files[i]),
                          ": a gc or an overwrite may have removed this file before its commit. "
                          "Write its samples again, and give gc a longer grace period"));
     }

@@ -11,11 +11,18 @@ namespace mdsio {
 /// run again after a lost race, on another thread, and throws to give up.
 using Mark = std::function<void(Draft&)>;
 
+/// Takes a writer's stored shards, in order, in place of a commit.
+using Handover = std::function<void(std::vector<ShardEntry>, std::span<const Mark>)>;
+
 void warn_of_dropped_key(std::string_view key);
 
 class WriterInternals {
  public:
   explicit WriterInternals(Writer& writer) : writer_(writer) {}
+
+  /// A writer that neither reads nor writes the index. Its shards are numbered from `first_number`.
+  static Writer without_index(const Location& out, WriterOptions options,
+                              std::uint64_t first_number, Handover handover);
 
   Store& store() const;
   /// The index as the writer found it. Valid until the first write or commit.
@@ -34,6 +41,13 @@ class WriterInternals {
 
   /// Throws the InvalidValue that write_row() would, for a value that a caller refused itself.
   [[noreturn]] void rethrow_for_sample(const InvalidValue& error) const;
+
+  /// Throws unless the writer takes samples. Returns the number that messages give the next one.
+  std::uint64_t check_may_write() const;
+  /// Warns that a field is not a column, once in the writer's life.
+  void drop_field(std::string_view name);
+  /// Makes `fault` stick, unless another already does.
+  void fail(std::exception_ptr fault);
 
  private:
   Writer& writer_;

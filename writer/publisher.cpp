@@ -55,41 +55,61 @@ Mode resolve_mode(const WriterOptions& options) {
   return Mode::kAppend;
 }
 
-Publisher::Publisher(Location out, const WriterOptions& options)
+Publisher::Publisher(Location out, const WriterOptions& options, bool needs_columns)
     : out_(std::move(out)),
       storage_(options.storage),
       store_(out_.open(storage_)),
       mode_(resolve_mode(options)),
-      job_name_(options.job),
-      staging_{.max_samples = options.max_samples,
-               .retry = options.retry,
-               .max_workers = options.max_workers} {
+      job_name_(options.job) {
   load();
   check_index_writable(*store_, index());
   const bool continues = mode_ == Mode::kAppend && !index().shards.empty();
-  try {
-    staging_.config =
-        resolve_config(options, continues ? index().shards.back().config.get() : nullptr);
-  } catch (const InvalidArgument& error) {
-    throw InvalidArgument(cat(store_->url(), ": ", error.what()));
-  }
+  configure(options, continues ? index().shards.back().config.get() : nullptr, needs_columns);
   if (continues) check_columns(*store_, index(), staging_.config->schema);
   store_->check_writable(mode_ != Mode::kAppend && !snapshot_.exists());
   job_ = job_in(index(), job_name_);
+  gc_revision_ = index().state.gc_revision;
 
-  if (!options.local.empty()) {
-    const auto local = Location(options.local).open();
-    if (!local->local_path({})) {
-      throw InvalidArgument(cat(local->url(), ": the first of (local, remote) must be a folder"));
-    }
-    staging_.spool_folder = *local->local_path({});
-    if (options.keep_local && local->url() != store_->url()) staging_.mirror = local;
-  }
   if (staging_.mirror && mode_ != Mode::kOverwrite) check_mirror(*staging_.mirror, index());
   // After a collection a plain name may have been used before.
   staging_.plain_names = mode_ != Mode::kAppend && index().state.gc_revision == 0 &&
                          !has_shard_files(*store_) &&
                          !(staging_.mirror && has_shard_files(*staging_.mirror));
+}
+
+Publisher::Publisher(Location out, const WriterOptions& options, std::uint64_t first_number,
+                     Handover handover)
+    : out_(std::move(out)),
+      store_(out_.open(options.storage)),
+      mode_(Mode::kAppend),
+      handover_(std::move(handover)) {
+  configure(options, nullptr, true);
+  staging_.first_number = first_number;
+}
+
+void Publisher::configure(const WriterOptions& options, const ShardConfig* last,
+                          bool needs_columns) {
+  staging_ = {.max_samples = options.max_samples,
+              .retry = options.retry,
+              .max_workers = options.max_workers};
+  try {
+    staging_.config = resolve_config(options, last, needs_columns);
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(cat(store_->url(), ": ", error.what()));
+  }
+  if (options.local.empty()) return;
+  const auto local = Location(options.local).open();
+  if (!local->local_path({})) {
+    throw InvalidArgument(cat(local->url(), ": the first of (local, remote) must be a folder"));
+  }
+  staging_.spool_folder = *local->local_path({});
+  if (options.keep_local && local->url() != store_->url()) staging_.mirror = local;
+}
+
+void Publisher::set_columns(Schema schema) {
+  ShardConfig config = *staging_.config;
+  config.schema = std::move(schema);
+  staging_.config = std::make_shared<const ShardConfig>(std::move(config));
 }
 
 void Publisher::load() {
@@ -105,6 +125,7 @@ void Publisher::load() {
 }
 
 void Publisher::begin(Stager& stager, bool fill, std::uint64_t next_bytes) {
+  if (handover_) return;
   gc_revision_ = index().state.gc_revision;
   while (mode_ == Mode::kAppend && fill && !index().shards.empty()) {
     FilledTail tail{index().shards.back(), index().state.lineage};
@@ -125,7 +146,8 @@ void Publisher::begin(Stager& stager, bool fill, std::uint64_t next_bytes) {
 
 void Publisher::check(const Draft& draft) const {
   if (mode_ == Mode::kCreate && draft.existed) refuse_existing(*store_);
-  if (mode_ == Mode::kAppend) check_columns(*store_, draft.index, staging_.config->schema);
+  const Schema& schema = staging_.config->schema;
+  if (mode_ == Mode::kAppend && schema.size() != 0) check_columns(*store_, draft.index, schema);
   if (!job_name_.empty() && job_in(draft.index, job_name_) != job_) {
     throw Conflict(cat(store_->url(), ": the job ", quote(job_name_),
                        " was continued by another writer, or cleared by an overwrite"));
@@ -161,6 +183,10 @@ std::uint64_t Publisher::publish(std::vector<ShardEntry> shards, std::span<const
                                  const std::optional<std::string>& cursor) {
   std::uint64_t samples = 0;
   for (const ShardEntry& shard : shards) samples += shard.samples;
+  if (handover_) {
+    handover_(std::move(shards), marks);
+    return samples;
+  }
   if (tail_ && !shards.empty()) samples -= tail_->shard.samples;
   const bool moves_job = !job_name_.empty() && (samples != 0 || (cursor && cursor != job_.cursor));
   Job job{.samples = job_.samples + samples, .cursor = cursor ? cursor : job_.cursor};

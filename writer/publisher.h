@@ -20,7 +20,11 @@ Mode resolve_mode(const WriterOptions& options);
 class Publisher {
  public:
   /// Reads the index, and checks that it can be written to as `options` say.
-  Publisher(Location out, const WriterOptions& options);
+  /// Without `needs_columns` they may be left for set_columns().
+  Publisher(Location out, const WriterOptions& options, bool needs_columns = true);
+  /// For one task of many: reads nothing, and publish() gives the shards to `handover`.
+  Publisher(Location out, const WriterOptions& options, std::uint64_t first_number,
+            Handover handover);
 
   const std::shared_ptr<Store>& store() const { return store_; }
   /// As last read or written.
@@ -29,6 +33,8 @@ class Publisher {
   const StagerOptions& staging() const { return staging_; }
   /// The job's record when it was last read or written.
   const Job& job() const { return job_; }
+
+  void set_columns(Schema schema);
 
   /// Prepares an empty `stager` for a sample of `next_bytes`: numbers its shards, and with `fill`
   /// gives it the samples of the last shard if there is room after them.
@@ -46,6 +52,7 @@ class Publisher {
   };
 
   void load();
+  void configure(const WriterOptions& options, const ShardConfig* last, bool needs_columns);
   void check(const Draft& draft) const;
   void clear(Draft& draft) const;
   void settle_tail(Draft& draft, ShardEntry& first, std::vector<ShardEntry>& superseded);
@@ -60,6 +67,7 @@ class Publisher {
   Job job_;
   Snapshot snapshot_;
   StagerOptions staging_;
+  Handover handover_;
   std::optional<FilledTail> tail_;  // Whose samples open the next shard to be published.
   std::uint64_t gc_revision_ = 0;   // Of the index before the unpublished shards were begun.
 };

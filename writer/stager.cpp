@@ -28,11 +28,11 @@ std::size_t choose_capacity(const StagerOptions& options) {
 }  // namespace
 
 std::shared_ptr<const ShardConfig> resolve_config(const WriterOptions& options,
-                                                  const ShardConfig* last) {
+                                                  const ShardConfig* last, bool needs_columns) {
   ShardConfig config{.hashes = {std::string(kDefaultHash)}, .size_limit = kDefaultSizeLimit};
   if (last != nullptr) config = *last;
   if (!options.columns.empty()) config.schema = Schema(options.columns);
-  if (config.schema.size() == 0) {
+  if (needs_columns && config.schema.size() == 0) {
     throw InvalidArgument(
         "the columns must be given, because there is no earlier shard to take them from");
   }

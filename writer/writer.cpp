@@ -24,9 +24,9 @@ constexpr std::chrono::seconds kAutoCommitInterval{1};
 
 class Writer::Impl {
  public:
-  Impl(const Location& out, WriterOptions options)
+  Impl(WriterOptions options, Publisher publisher)
       : options_(std::move(options)),
-        publisher_(out, options_),
+        publisher_(std::move(publisher)),
         schema_(publisher_.staging().config->schema),
         encoder_(schema_),
         values_(schema_.size()),
@@ -70,6 +70,7 @@ class Writer::Impl {
       throw InvalidArgument(cat("a counter's name must be UTF-8 text, not ", quote(counter)));
     }
     add_count(counted_.counters, std::string(counter), amount);
+
   }
 
   const Job& ask() {
@@ -161,6 +162,12 @@ class Writer::Impl {
     }
   }
 
+  void fail(std::exception_ptr fault) {
+    const std::lock_guard lock(mutex_);
+    if (!failure_) failure_ = std::move(fault);
+    running_ = false;
+  }
+
   // Makes any fault of `work` but a refused value stick.
   template <class Work>
   void guarded(Work work) {
@@ -169,9 +176,7 @@ class Writer::Impl {
     } catch (const InvalidValue&) {
       throw;
     } catch (...) {
-      const std::lock_guard lock(mutex_);
-      if (!failure_) failure_ = std::current_exception();
-      running_ = false;
+      fail(std::current_exception());
       throw;
     }
   }
@@ -192,6 +197,7 @@ class Writer::Impl {
       draft.index.state.report.add_counts(counted);
     };
   }
+
 
   std::unique_lock<std::mutex> lock_publisher() {
     std::unique_lock lock(publisher_mutex_, std::defer_lock);
@@ -293,8 +299,12 @@ class Writer::Impl {
   std::optional<Pool> committer_;
 };
 
-Writer::Writer(const Location& out, WriterOptions options)
-    : impl_(std::make_unique<Impl>(out, std::move(options))) {}
+Writer::Writer(const Location& out, WriterOptions options) {
+  Publisher publisher(out, options);
+  impl_ = std::make_unique<Impl>(std::move(options), std::move(publisher));
+}
+
+Writer::Writer(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 Writer::Writer(Writer&&) noexcept = default;
 
@@ -353,6 +363,23 @@ void WriterInternals::set_marker(std::function<Mark()> mark, bool auto_commit) {
 
 void WriterInternals::rethrow_for_sample(const InvalidValue& error) const {
   writer_.impl().rethrow_for_sample(error);
+}
+
+std::uint64_t WriterInternals::check_may_write() const {
+  writer_.impl().check_may_write();
+  return writer_.impl().opened_job_.samples + writer_.impl().samples_;
+}
+
+void WriterInternals::drop_field(std::string_view name) {
+  if (!std::exchange(writer_.impl().warned_of_extra_, true)) warn_of_dropped_key(name);
+}
+
+void WriterInternals::fail(std::exception_ptr fault) { writer_.impl().fail(std::move(fault)); }
+
+Writer WriterInternals::without_index(const Location& out, WriterOptions options,
+                                      std::uint64_t first_number, Handover handover) {
+  Publisher publisher(out, options, first_number, std::move(handover));
+  return Writer(std::make_unique<Writer::Impl>(std::move(options), std::move(publisher)));
 }
 
 }  // namespace mdsio

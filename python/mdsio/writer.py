@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Any, TypeVar
 
 from . import _arguments, _core
+from ._write_batch import write_batch
 from .errors import InvalidArgument
 
 _Self = TypeVar("_Self", bound="MDSWriter")
@@ -162,6 +163,15 @@ class MDSWriter:
         writing it.
         """
         self._writer.count(_text("counter", counter), _arguments.count("amount", amount))
+
+    def write_batch(self, batch: Any) -> None:
+        """Adds many samples: all of them, or after a refused value none.
+
+        `batch` is a dict of arrays or lists, a `Batch`, a pandas DataFrame, or anything with the
+        Arrow stream interface. A stream that is not held in memory is taken a record batch at a
+        time; if one after the first fails, the writer publishes nothing more.
+        """
+        write_batch(self._writer, self.columns, batch)
 
     @property
     def resume_from(self) -> int:

@@ -16,6 +16,8 @@ NB_MODULE(_core, module) {
   bind_host(module);
   bind_writer(module);
   bind_batch(module);
+  bind_arrow(module);
+  bind_distributed(module);
   bind_merge(module);
   bind_dataset(module);
   bind_commands(module);

@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "python/src/host.h"
+#include "python/src/write_batch.h"
 #include "store/wait.h"
 #include "writer/internals.h"
 
@@ -48,9 +49,12 @@ WriterOptions writer_options(const nb::dict& settings) {
 
 PyWriter::PyWriter(const std::string& out, const nb::dict& settings) {
   WriterOptions options = writer_options(settings);
-  blocking([&] { writer_.emplace(out, std::move(options)); });
+  blocking([&] { writer_ = std::make_shared<Writer>(out, std::move(options)); });
   rows_.emplace(writer_->schema());
 }
+
+PyWriter::PyWriter(std::shared_ptr<Writer> writer)
+    : writer_(std::move(writer)), rows_(writer_->schema()) {}
 
 PyWriter::Turn::Turn(PyWriter& writer) : writer_(writer) {
   PyThreadState* const thread = PyThreadState_Get();
@@ -82,6 +86,14 @@ void bind_writer(nb::module_& module) {
              new (self) PyWriter(to_location(out), settings);
            })
       .def("write", &PyWriter::write, nb::arg("sample").none())
+      .def("write_columns",
+           [](PyWriter& self, const nb::dict& columns) {
+             self.with_writer([&](Writer& writer) { write_columns(writer, columns); });
+           })
+      .def("write_arrow",
+           [](PyWriter& self, nb::handle stream, bool whole) {
+             self.with_writer([&](Writer& writer) { write_arrow(writer, stream, whole); });
+           })
       .def("columns",
            [](PyWriter& self) {
              return self.with_writer([](Writer& writer) { return writer.schema().to_columns(); });

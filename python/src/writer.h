@@ -1,6 +1,7 @@
 // A Writer for Python, which several threads may share.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include <mdsio/writer.h>
@@ -15,6 +16,7 @@ WriterOptions writer_options(const nb::dict& settings);
 class PyWriter {
  public:
   PyWriter(const std::string& out, const nb::dict& settings);
+  explicit PyWriter(std::shared_ptr<Writer> writer);
 
   /// Runs `work(writer)` with the GIL held and no other thread in the writer.
   template <class Work>
@@ -38,7 +40,7 @@ class PyWriter {
     PyWriter& writer_;
   };
 
-  std::optional<Writer> writer_;
+  std::shared_ptr<Writer> writer_;
   std::optional<RowConverter> rows_;
   PyThreadState* owner_ = nullptr;
 };

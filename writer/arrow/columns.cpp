@@ -139,6 +139,7 @@ void check_storable(const ArrowType& field, const Column& column) {
 }
 
 std::vector<std::size_t> match_fields(const ArrowType& record, const Schema& schema) {
+  check_record_type(record);
   std::vector<std::size_t> fields;
   for (const Column& column : schema) {
     const auto count = std::ranges::count(record.children, column.name, &ArrowType::name);

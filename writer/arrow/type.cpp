@@ -233,12 +233,15 @@ const ArrowType& ArrowType::values() const {
   return kind == Kind::kDictionary || kind == Kind::kRunEnd ? children.back().values() : *this;
 }
 
+void check_record_type(const ArrowType& type) {
+  if (type.kind == Kind::kStruct) return;
+  throw InvalidArgument(
+      cat("the Arrow data must have named columns, but each of its rows is ", type.values().what));
+}
+
 ArrowType parse_record_type(const ArrowSchema& schema) {
   ArrowType record = ArrowType::parse(schema);
-  if (record.kind != Kind::kStruct) {
-    throw InvalidArgument(cat("the Arrow data must have named columns, but each of its rows is ",
-                              record.values().what));
-  }
+  check_record_type(record);
   return record;
 }
 

@@ -57,7 +57,9 @@ struct ArrowType {
   std::vector<ArrowType> children;
 };
 
-/// Parses the schema of a record batch. Throws InvalidArgument unless it is a struct.
+/// Throws InvalidArgument unless `type` is a struct, as that of a record batch is.
+void check_record_type(const ArrowType& type);
+/// Parses and checks the schema of a record batch.
 ArrowType parse_record_type(const ArrowSchema& schema);
 
 }  // namespace mdsio

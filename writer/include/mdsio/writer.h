@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,6 +16,11 @@
 #include <mdsio/schema.h>
 #include <mdsio/store.h>
 #include <mdsio/value.h>
+
+// Of the Arrow C data and stream interfaces. Any Arrow library defines them.
+struct ArrowSchema;
+struct ArrowArray;
+struct ArrowArrayStream;
 
 namespace mdsio {
 
@@ -69,6 +75,27 @@ struct WriterOptions {
   std::function<void(const WriterProgress&)> on_progress;
 };
 
+/// One column of a batch to be written. Borrows its name and values.
+struct ColumnValues {
+  /// From a vector of numbers, of strings, of vectors of numbers, and so on.
+  template <std::ranges::random_access_range R>
+    requires std::is_lvalue_reference_v<std::ranges::range_reference_t<const R>>
+  ColumnValues(std::string_view name, const R& values)
+      : ColumnValues(name, std::ranges::size(values),
+                     [&values](std::size_t i) { return Value(std::ranges::begin(values)[i]); }) {}
+  /// `at` may be asked twice for a row. Its result must be valid until its next call.
+  ColumnValues(std::string_view name, std::size_t size, std::function<Value(std::size_t)> at)
+      : name(name), size(size), at(std::move(at)) {}
+
+  std::string_view name;
+  std::size_t size;
+  std::function<Value(std::size_t)> at;
+};
+
+/// The columns that hold all values of such record batches, if none is null.
+/// Throws InvalidArgument that names a column whose type cannot be stored.
+Columns columns_from_arrow(const ArrowSchema& schema);
+
 /// Nothing shows before commit() or finish(), unless a job commits by itself. A fault other than a
 /// refused value sticks: each later call throws it again, and nothing more is published.
 class Writer {
@@ -93,6 +120,18 @@ class Writer {
   /// samples written before this call, so count a sample after writing it.
   void count(std::string_view counter, std::uint64_t amount = 1);
 
+  /// Adds all rows of a batch, or none: after an InvalidValue, which names the column and the row,
+  /// the writer is as it was.
+  void write_batch(std::span<const ColumnValues> columns);
+  void write_batch(std::initializer_list<ColumnValues> columns) {
+    write_batch({columns.begin(), columns.size()});
+  }
+  /// The same for an Arrow record batch, which stays the caller's to release.
+  void write_batch(const ArrowSchema& schema, const ArrowArray& batch);
+  /// Adds each record batch of `stream`, which stays the caller's to release. Once rows are
+  /// written, any fault sticks, so that a part of the stream is not taken for the whole.
+  void write_batch(ArrowArrayStream& stream);
+
   /// The samples that this writer has taken.
   std::uint64_t samples() const;
 
@@ -112,6 +151,7 @@ class Writer {
  private:
   friend class WriterInternals;
   class Impl;
+  explicit Writer(std::unique_ptr<Impl> impl);
   Impl& impl() const;
   std::unique_ptr<Impl> impl_;
 };

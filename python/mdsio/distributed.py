@@ -1,0 +1,140 @@
+"""One write, spread over the tasks of a cluster and published by one commit.
+
+`mdsio.ray` and `mdsio.spark` are built on this, and any other engine can be.
+"""
+
+import dataclasses
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from types import TracebackType
+from typing import Any
+
+from . import _arguments, _core
+from ._write_batch import write_batch
+from .errors import InvalidArgument
+from .writer import writer_settings
+
+__all__ = ["DistributedWrite", "PartWriter", "Plan", "columns_from_arrow"]
+
+
+def columns_from_arrow(schema: Any) -> dict[str, str]:
+    """The columns that hold all values of an Arrow schema, if none is null."""
+    if not hasattr(schema, "__arrow_c_schema__"):
+        raise InvalidArgument(f"an Arrow schema is needed, not {type(schema).__name__}")
+    return _core.arrow_columns(schema.__arrow_c_schema__())
+
+
+def check_no_other_columns(names: Iterable[str], columns: Mapping[str, str]) -> None:
+    """For an append that takes its columns from the dataset: none is dropped unasked."""
+    if others := [name for name in names if name not in columns]:
+        raise InvalidArgument(
+            f"the dataset has the columns {', '.join(columns)}, but not "
+            f"{', '.join(map(repr, others))}. Select the columns to write, or pass `columns`"
+        )
+
+
+def absolute(location: str) -> str:
+    """Tasks have another working directory."""
+    return location if not location or "://" in location else os.path.abspath(location)
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """All that a task needs. Small and picklable; it carries the storage options."""
+
+    out: str = dataclasses.field(repr=False)
+    text: str
+    #: Empty if the tasks are to give them.
+    columns: dict[str, str]
+    storage_options: dict[str, Any] | None = dataclasses.field(repr=False)
+
+    def empty_receipt(self, partition: int) -> str:
+        """The receipt for a partition without samples, which needs no columns."""
+        return _core.empty_receipt(self.text, _arguments.count("partition", partition))
+
+
+class PartWriter:
+    """A task's half: stores the shards of one partition, and never touches the index.
+
+    Any number of attempts at a partition may run, also at once. Leaving the `with` block without
+    `finish()` removes the shards.
+
+    Args:
+        plan: The driver's `DistributedWrite.plan`.
+        partition: Counted from 0.
+        columns: Where the plan has none. All partitions must then have the same.
+    """
+
+    def __init__(self, plan: Plan, partition: int, columns: Mapping[str, str] | None = None):
+        settings = writer_settings(columns=columns, storage_options=plan.storage_options)
+        number = _arguments.count("partition", partition)
+        self._writer = _core.PartWriter(plan.out, plan.text, number, settings)
+        #: The encoding of each column.
+        self.columns = self._writer.columns()
+
+    def write(self, sample: Mapping[str, Any]) -> None:
+        """As `MDSWriter.write`."""
+        self._writer.write(sample)
+
+    def write_batch(self, batch: Any) -> None:
+        """As `MDSWriter.write_batch`."""
+        write_batch(self._writer, self.columns, batch)
+
+    def finish(self) -> str:
+        """Stores the last shard, closes, and returns the receipt for the driver."""
+        return self._writer.receipt()
+
+    def __enter__(self) -> "PartWriter":
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._writer.abort()
+
+
+class DistributedWrite:
+    """The driver's half. Reads the index, and writes nothing before `commit()`.
+
+    Takes the arguments of `MDSWriter` but `auto_commit` and `progress_bar`. The columns may be left
+    to the tasks, and the dataset's last shard is never filled.
+    """
+
+    def __init__(self, out: _arguments.Out, **arguments: Any) -> None:
+        if arguments.pop("exist_ok", False) and not (arguments.get("mode") or arguments.get("job")):
+            arguments["mode"] = "overwrite"
+        if "auto_commit" in arguments or arguments.get("tail", "new") != "new":
+            raise InvalidArgument(
+                "a distributed write commits once and starts a new shard: "
+                "leave out auto_commit and tail"
+            )
+        settings = writer_settings(**arguments)
+        dataset, settings["local"] = map(absolute, _arguments.split_out(out))
+        self._write = _core.DistributedWrite(dataset, settings)
+        self._lock = threading.Lock()
+        storage = arguments.get("storage_options")
+        #: To be sent to the tasks.
+        self.plan = Plan(dataset, self._write.plan(), self._write.columns(), storage and {**storage})
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the job was committed before. No task need run, and `commit()` does nothing."""
+        with self._lock:
+            return self._write.is_done()
+
+    def commit(self, receipts: Iterable[str], partitions: int) -> int:
+        """Publishes partitions 0 to `partitions` - 1 in that order, and returns their samples.
+
+        The receipts may be in any order. Of several for one partition the first counts. If one is
+        missing, nothing is published, and the call may be repeated.
+        """
+        texts = list(receipts)
+        for text in texts:
+            if not isinstance(text, str):
+                raise InvalidArgument(f"a receipt is what PartWriter.finish() gives, not {text!r}")
+        with self._lock:
+            return self._write.commit(texts, _arguments.count("partitions", partitions))

@@ -1,0 +1,56 @@
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <mdsio/distributed.h>
+
+#include "python/src/host.h"
+#include "python/src/writer.h"
+#include "store/wait.h"
+
+namespace mdsio::python {
+namespace {
+
+class PyPartWriter : public PyWriter {
+ public:
+  using PyWriter::PyWriter;
+
+  std::string receipt() {
+    return with_writer([](Writer& writer) { return static_cast<PartWriter&>(writer).finish(); });
+  }
+};
+
+}  // namespace
+
+void bind_distributed(nb::module_& module) {
+  nb::class_<DistributedWrite>(module, "DistributedWrite")
+      .def("__init__",
+           [](DistributedWrite* self, nb::handle out, const nb::dict& settings) {
+             const std::string location = to_location(out);
+             const WriterOptions options = writer_options(settings);
+             blocking([&] { new (self) DistributedWrite(location, options); });
+           })
+      .def("is_done", &DistributedWrite::is_done)
+      .def("columns", &DistributedWrite::columns)
+      .def("plan", &DistributedWrite::plan)
+      .def("commit", [](DistributedWrite& self, const std::vector<std::string>& receipts,
+                        std::uint64_t partitions) {
+        std::uint64_t samples = 0;
+        blocking([&] { samples = self.commit(receipts, partitions); });
+        return samples;
+      });
+
+  nb::class_<PyPartWriter, PyWriter>(module, "PartWriter")
+      .def("__init__",
+           [](PyPartWriter* self, nb::handle out, std::string_view plan, std::uint64_t partition,
+              const nb::dict& settings) {
+             const WriterOptions options = writer_options(settings);
+             new (self) PyPartWriter(std::make_shared<PartWriter>(
+                 to_location(out), plan, partition, PartOptions{options.columns, options.storage}));
+           })
+      .def("receipt", &PyPartWriter::receipt);
+  module.def("empty_receipt", empty_receipt);
+}
+
+}  // namespace mdsio::python

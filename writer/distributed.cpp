@@ -1,0 +1,188 @@
+#include <algorithm>
+
+#include <mdsio/distributed.h>
+
+#include "format/layout.h"
+#include "format/text.h"
+#include "store/access.h"
+#include "store/pool.h"
+#include "store/stat_all.h"
+#include "writer/messages.h"
+#include "writer/publisher.h"
+
+namespace mdsio {
+namespace {
+
+// The job's cursor. It tells a finished write of no samples from none, and from a Writer's job.
+constexpr std::string_view kDone = "distributed write: done";
+
+Plan make_plan(const WriterOptions& options, const ShardConfig& config) {
+  Plan plan{random_token(16), options};
+  plan.options.columns = config.schema.to_columns();
+  plan.options.compression = config.compression;
+  plan.options.hashes = config.hashes;
+  plan.options.size_limit = config.size_limit.value_or(0);
+  return plan;
+}
+
+}  // namespace
+
+class DistributedWrite::Impl {
+ public:
+  Impl(const Location& out, const WriterOptions& options)
+      : publisher_(out, options, false), plan_(make_plan(options, *publisher_.staging().config)) {
+    if (!is_done() && publisher_.job() != Job()) {
+      refuse(cat("the job ", quote(options.job), " belongs to a single writer. Use another name"));
+    }
+    // The tasks store the columns sorted, whatever order the last shard has.
+    publisher_.set_columns(Schema(plan_.options.columns));
+  }
+
+  bool is_done() const { return publisher_.job().cursor == kDone; }
+  const Plan& plan() const { return plan_; }
+
+  std::uint64_t commit(std::span<const std::string> texts, std::uint64_t partitions) {
+    if (is_done()) return 0;
+    if (tried_) refuse("commit() was already called. Begin a new write");
+    std::vector<Receipt> receipts = choose(texts, partitions);
+    if (plan_.options.columns.empty()) publisher_.set_columns(agree_on_columns(receipts));
+    std::vector<ShardEntry> shards;
+    for (Receipt& receipt : receipts) {
+      for (ShardEntry& shard : receipt.shards) {
+        shard.config = publisher_.staging().config;
+        check_entry(shard, receipt.partition);
+        shards.push_back(std::move(shard));
+      }
+    }
+    check_stored(shards);
+    tried_ = true;
+    return publisher_.publish(std::move(shards), {},
+                              plan_.options.job.empty() ? std::nullopt : std::optional<std::string>(kDone));
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view why) const {
+    throw InvalidArgument(cat(publisher_.store()->url(), ": ", why));
+  }
+
+  // One receipt for each partition, in order.
+  std::vector<Receipt> choose(std::span<const std::string> texts, std::uint64_t partitions) const {
+    std::vector<Receipt> receipts(texts.size());
+    parallel_for(texts.size(), default_threads(),
+                 [&](std::size_t i) { receipts[i] = parse_receipt(texts[i]); });
+    for (const Receipt& receipt : receipts) {
+      if (receipt.write != plan_.write) {
+        refuse(cat("the receipt for partition ", receipt.partition, " is of another write"));
+      }
+      if (receipt.partition >= partitions) {
+        refuse(cat("there is a receipt for partition ", receipt.partition, ", but only ", partitions,
+                   " partitions, counted from 0"));
+      }
+    }
+    std::ranges::stable_sort(receipts, {}, &Receipt::partition);
+    receipts.erase(std::ranges::unique(receipts, {}, &Receipt::partition).begin(), receipts.end());
+    if (receipts.size() == partitions) return receipts;
+    std::uint64_t missing = 0;
+    while (missing < receipts.size() && receipts[missing].partition == missing) ++missing;
+    refuse(cat(partitions - receipts.size(), " of ", partitions,
+               " partitions have no receipt, the first being ", missing, ". Nothing was published"));
+  }
+
+  Schema agree_on_columns(std::span<const Receipt> receipts) const {
+    const Receipt* first = nullptr;
+    for (const Receipt& receipt : receipts) {
+      if (receipt.shards.empty()) continue;
+      if (first == nullptr) first = &receipt;
+      if (receipt.columns.empty()) refuse("a receipt names no columns");
+      if (receipt.columns == first->columns) continue;
+      refuse(cat("the columns of partition ", receipt.partition, " differ from those of partition ",
+                 first->partition, ": ",
+                 Schema(first->columns).describe_difference(Schema(receipt.columns)),
+                 ". Give the columns to the driver"));
+    }
+    return first != nullptr ? Schema(first->columns) : Schema();
+  }
+
+  // What an index must satisfy to be read again.
+  void check_entry(const ShardEntry& shard, std::uint64_t partition) const {
+    if (shard.raw.bytes > kMaxShardBytes || shard.samples > kMaxShardBytes ||
+        offset_position(shard.samples + 1) > shard.raw.bytes ||
+        shard.zip.has_value() == shard.config->compression.empty()) {
+      refuse(cat("the receipt for partition ", partition, " is damaged"));
+    }
+  }
+
+  // A path that the nodes do not share would otherwise give an index of files that are not there.
+  void check_stored(std::span<const ShardEntry> shards) const {
+    Store& store = *publisher_.store();
+    std::vector<std::string> files;
+    for (const ShardEntry& shard : shards) files.push_back(shard.file().basename);
+    const auto infos = stat_all(store, files);
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      if (infos[i] && infos[i]->size == shards[i].file().bytes) continue;
+      throw NotFound(cat(store.url(files[i]), ": a task stored this shard, but it is ",
+                         infos[i] ? "of another size" : "not there",
+                         ". All nodes must see the same folder, and gc must leave a running write "
+                         "alone. Nothing was published"));
+    }
+  }
+
+  Publisher publisher_;
+  Plan plan_;
+  bool tried_ = false;
+};
+
+DistributedWrite::DistributedWrite(const Location& out, const WriterOptions& options)
+    : impl_(std::make_unique<Impl>(out, options)) {}
+DistributedWrite::DistributedWrite(DistributedWrite&&) noexcept = default;
+DistributedWrite& DistributedWrite::operator=(DistributedWrite&&) noexcept = default;
+DistributedWrite::~DistributedWrite() = default;
+
+bool DistributedWrite::is_done() const { return impl_->is_done(); }
+Columns DistributedWrite::columns() const { return impl_->plan().options.columns; }
+std::string DistributedWrite::plan() const { return to_text(impl_->plan()); }
+
+std::uint64_t DistributedWrite::commit(std::span<const std::string> receipts,
+                                       std::uint64_t partitions) {
+  return impl_->commit(receipts, partitions);
+}
+
+struct PartWriter::State {
+  State(Plan plan, std::uint64_t partition, const PartOptions& part)
+      : options(std::move(plan.options)), receipt{std::move(plan.write), partition} {
+    options.storage = part.storage;
+    const Schema own(part.columns);
+    if (options.columns.empty()) {
+      options.columns = receipt.columns = part.columns;
+    } else if (const Schema planned(options.columns); own.size() != 0 && own != planned) {
+      throw InvalidArgument(cat("the columns of partition ", partition, " differ from the write's (",
+                                planned.describe(), "): ", planned.describe_difference(own)));
+    }
+  }
+
+  WriterOptions options;
+  Receipt receipt;
+};
+
+PartWriter::PartWriter(const Location& out, std::string_view plan, std::uint64_t partition,
+                       const PartOptions& options)
+    : PartWriter(out, std::make_shared<State>(parse_plan(plan), partition, options)) {}
+
+PartWriter::PartWriter(const Location& out, std::shared_ptr<State> state)
+    : Writer(WriterInternals::without_index(
+          out, state->options, state->receipt.partition,
+          [state](std::vector<ShardEntry> shards, std::span<const Mark> /*marks*/) {
+            std::ranges::move(shards, std::back_inserter(state->receipt.shards));
+          })),
+      state_(std::move(state)) {}
+
+std::string PartWriter::finish() {
+  Writer::finish();
+  return to_text(state_->receipt);
+}
+
+std::string empty_receipt(std::string_view plan, std::uint64_t partition) {
+  return to_text(Receipt{parse_plan(plan).write, partition});
+}
+
+}  // namespace mdsio

@@ -1,0 +1,27 @@
+// What passes between the driver and the tasks of a distributed write, and its JSON text.
+// Damage, or a newer version, is an InvalidArgument.
+#pragma once
+
+#include <mdsio/shard.h>
+#include <mdsio/writer.h>
+
+namespace mdsio {
+
+struct Plan {
+  std::string write;      ///< A random id.
+  WriterOptions options;  ///< Those that shape and place shards.
+};
+
+struct Receipt {
+  std::string write;
+  std::uint64_t partition = 0;
+  Columns columns;                 ///< Only where the plan has none.
+  std::vector<ShardEntry> shards;  ///< Without their config, which follows from the plan.
+};
+
+std::string to_text(const Plan& plan);
+std::string to_text(const Receipt& receipt);
+Plan parse_plan(std::string_view text);
+Receipt parse_receipt(std::string_view text);
+
+}  // namespace mdsio
