@@ -22,6 +22,8 @@ Plan make_plan(const WriterOptions& options, const ShardConfig& config) {
   plan.options.compression = config.compression;
   plan.options.hashes = config.hashes;
   plan.options.size_limit = config.size_limit.value_or(0);
+  // A node runs many tasks, so its number of cores is no guide for one of them.
+  if (options.max_workers == 0) plan.options.max_workers = 2;
   return plan;
 }
 
@@ -56,8 +58,9 @@ class DistributedWrite::Impl {
     }
     check_stored(shards);
     tried_ = true;
-    return publisher_.publish(std::move(shards), {},
-                              plan_.options.job.empty() ? std::nullopt : std::optional<std::string>(kDone));
+    return publisher_.publish(
+        std::move(shards), {},
+        plan_.options.job.empty() ? std::nullopt : std::optional<std::string>(kDone));
   }
 
  private:
@@ -75,8 +78,8 @@ class DistributedWrite::Impl {
         refuse(cat("the receipt for partition ", receipt.partition, " is of another write"));
       }
       if (receipt.partition >= partitions) {
-        refuse(cat("there is a receipt for partition ", receipt.partition, ", but only ", partitions,
-                   " partitions, counted from 0"));
+        refuse(cat("there is a receipt for partition ", receipt.partition, ", but only ",
+                   partitions, " partitions, counted from 0"));
       }
     }
     std::ranges::stable_sort(receipts, {}, &Receipt::partition);
@@ -85,7 +88,8 @@ class DistributedWrite::Impl {
     std::uint64_t missing = 0;
     while (missing < receipts.size() && receipts[missing].partition == missing) ++missing;
     refuse(cat(partitions - receipts.size(), " of ", partitions,
-               " partitions have no receipt, the first being ", missing, ". Nothing was published"));
+               " partitions have no receipt, the first being ", missing,
+               ". Nothing was published"));
   }
 
   Schema agree_on_columns(std::span<const Receipt> receipts) const {
@@ -155,8 +159,9 @@ struct PartWriter::State {
     if (options.columns.empty()) {
       options.columns = receipt.columns = part.columns;
     } else if (const Schema planned(options.columns); own.size() != 0 && own != planned) {
-      throw InvalidArgument(cat("the columns of partition ", partition, " differ from the write's (",
-                                planned.describe(), "): ", planned.describe_difference(own)));
+      throw InvalidArgument(cat("the columns of partition ", partition,
+                                " differ from the write's (", planned.describe(),
+                                "): ", planned.describe_difference(own)));
     }
   }
 

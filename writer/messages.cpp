@@ -22,8 +22,8 @@ auto parse(std::string_view text, const char* kind, Read read) {
     }
     return read(json);
   } catch (const std::exception& error) {
-    throw InvalidArgument(cat("the ", kind, ' ', quote(text, 40), " cannot be read: ",
-                              printable(error.what())));
+    throw InvalidArgument(
+        cat("the ", kind, ' ', quote(text, 40), " cannot be read: ", printable(error.what())));
   }
 }
 
@@ -101,9 +101,11 @@ std::string to_text(const Receipt& receipt) {
 
 Receipt parse_receipt(std::string_view text) {
   return parse(text, "receipt", [](const Json& json) {
-    Receipt receipt{json.at("write"), count_at(json, "partition"), json.value("columns", Columns())};
+    Receipt receipt{json.at("write"), count_at(json, "partition"),
+                    json.value("columns", Columns())};
     for (const Json& shard : json.at("shards").get_ref<const Json::array_t&>()) {
-      receipt.shards.push_back({.samples = count_at(shard, "samples"), .raw = read_file(shard.at("raw"))});
+      receipt.shards.push_back(
+          {.samples = count_at(shard, "samples"), .raw = read_file(shard.at("raw"))});
       if (shard.contains("zip")) receipt.shards.back().zip = read_file(shard["zip"]);
     }
     return receipt;

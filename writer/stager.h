@@ -18,7 +18,8 @@ inline constexpr std::uint64_t kDefaultSizeLimit = 64 << 20;
 /// The settings of new shards: those in `options`, then those of `last`, then the defaults.
 /// Throws InvalidArgument.
 std::shared_ptr<const ShardConfig> resolve_config(const WriterOptions& options,
-                                                  const ShardConfig* last, bool needs_columns = true);
+                                                  const ShardConfig* last,
+                                                  bool needs_columns = true);
 
 struct StagerOptions {
   std::shared_ptr<const ShardConfig> config;

@@ -122,7 +122,8 @@ std::vector<const ColumnValues*> in_schema_order(const Schema& schema,
     const ColumnValues* values = &*std::ranges::find(columns, column.name, &ColumnValues::name);
     if (!ordered.empty() && values->size != ordered[0]->size) {
       throw InvalidArgument(cat("column ", quote(column.name), " has ", values->size,
-                                " values, but ", quote(ordered[0]->name), " has ", ordered[0]->size));
+                                " values, but ", quote(ordered[0]->name), " has ",
+                                ordered[0]->size));
     }
     ordered.push_back(values);
   }
@@ -151,7 +152,8 @@ void Writer::write_batch(std::span<const ColumnValues> columns) {
   }
   std::vector<Value> row(ordered.size());
   write_rows(*this, ordered[0]->size, [&](std::size_t i) {
-    for (std::size_t column = 0; column < row.size(); ++column) row[column] = ordered[column]->at(i);
+    for (std::size_t column = 0; column < row.size(); ++column)
+      row[column] = ordered[column]->at(i);
     return std::span<const Value>(row);
   });
 }

@@ -25,16 +25,7 @@ def columns_from_arrow(schema: Any) -> dict[str, str]:
     return _core.arrow_columns(schema.__arrow_c_schema__())
 
 
-def check_no_other_columns(names: Iterable[str], columns: Mapping[str, str]) -> None:
-    """For an append that takes its columns from the dataset: none is dropped unasked."""
-    if others := [name for name in names if name not in columns]:
-        raise InvalidArgument(
-            f"the dataset has the columns {', '.join(columns)}, but not "
-            f"{', '.join(map(repr, others))}. Select the columns to write, or pass `columns`"
-        )
-
-
-def absolute(location: str) -> str:
+def _absolute(location: str) -> str:
     """Tasks have another working directory."""
     return location if not location or "://" in location else os.path.abspath(location)
 
@@ -113,12 +104,14 @@ class DistributedWrite:
                 "leave out auto_commit and tail"
             )
         settings = writer_settings(**arguments)
-        dataset, settings["local"] = map(absolute, _arguments.split_out(out))
+        dataset, settings["local"] = map(_absolute, _arguments.split_out(out))
         self._write = _core.DistributedWrite(dataset, settings)
         self._lock = threading.Lock()
         storage = arguments.get("storage_options")
         #: To be sent to the tasks.
-        self.plan = Plan(dataset, self._write.plan(), self._write.columns(), storage and {**storage})
+        self.plan = Plan(
+            dataset, self._write.plan(), self._write.columns(), storage and {**storage}
+        )
 
     @property
     def is_done(self) -> bool:

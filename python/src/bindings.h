@@ -13,6 +13,7 @@ void bind_writer(nb::module_& module);
 void bind_batch(nb::module_& module);
 void bind_arrow(nb::module_& module);
 void bind_distributed(nb::module_& module);
+void bind_shard_list(nb::module_& module);
 void bind_merge(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_commands(nb::module_& module);

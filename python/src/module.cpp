@@ -18,6 +18,7 @@ NB_MODULE(_core, module) {
   bind_batch(module);
   bind_arrow(module);
   bind_distributed(module);
+  bind_shard_list(module);
   bind_merge(module);
   bind_dataset(module);
   bind_commands(module);

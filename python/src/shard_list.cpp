@@ -1,0 +1,94 @@
+// Whole shards, read without a cache, for engines that give each task its own.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <mdsio/batch.h>
+#include <mdsio/index.h>
+
+#include "format/decode.h"
+#include "format/text.h"
+#include "index/index_json.h"
+#include "index/scan.h"
+#include "python/src/host.h"
+#include "store/wait.h"
+
+namespace mdsio::python {
+namespace {
+
+// For each shard that has samples: an index of it alone, its samples, its bytes and its columns.
+nb::list list_shards(nb::handle dataset, nb::handle storage) {
+  const Location location = to_location(dataset);
+  const StorageOptions options = storage_options(storage);
+  Index index;
+  blocking([&] { index = read_index(location, options); });
+  nb::list shards;
+  const ShardConfig* config = nullptr;
+  nb::object columns;
+  for (const ShardEntry& shard : index.shards) {
+    if (shard.samples == 0) continue;
+    if (std::exchange(config, shard.config.get()) != shard.config.get()) {
+      columns = nb::cast(config->schema.to_columns());
+    }
+    shards.append(nb::make_tuple(serialize_index({.shards = {shard}}), shard.samples,
+                                 shard.raw.bytes, columns));
+  }
+  return shards;
+}
+
+std::vector<BatchColumn> read_columns(Store& store, const ShardEntry& shard,
+                                      const std::vector<std::string>& names) {
+  const Schema& schema = shard.config->schema;
+  std::vector<std::size_t> chosen;
+  for (const std::string& name : names) chosen.push_back(schema.find(name).value());
+  std::vector<Buffer> data(names.size());
+  std::vector<std::vector<std::size_t>> ends(names.size());
+  std::vector<Bytes> parts(schema.size());
+  scan_shard(store, shard, [&](Bytes sample) {
+    split_sample(schema, sample, parts);
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      data[i].append(parts[chosen[i]]);
+      ends[i].push_back(data[i].size());
+    }
+  });
+  std::vector<BatchColumn> columns;
+  for (std::size_t i = 0; i < chosen.size(); ++i) {
+    const Buffer bytes = std::move(data[i]);
+    std::vector<Value> values;
+    values.reserve(ends[i].size());
+    std::size_t begin = 0;
+    for (const std::size_t end : ends[i]) {
+      values.emplace_back(Encoded{bytes.view().substr(begin, end - begin)});
+      begin = end;
+    }
+    try {
+      columns.emplace_back(names[i], schema[chosen[i]].encoding.name, values);
+    } catch (const InvalidValue& error) {
+      throw CorruptData(cat(store.url(shard.file().basename), ": ", error.what()));
+    }
+  }
+  return columns;
+}
+
+// `entry` is from list_shards(), and the shard has the columns `names`.
+std::vector<BatchColumn> read_shard(nb::handle dataset, nb::handle storage,
+                                    const std::string& entry,
+                                    const std::vector<std::string>& names) {
+  const auto store = Location(to_location(dataset)).open(storage_options(storage));
+  std::vector<BatchColumn> columns;
+  blocking([&] {
+    Buffer text;
+    text.append(entry);
+    columns = read_columns(*store, parse_index(text, store->url()).shards.at(0), names);
+  });
+  return columns;
+}
+
+}  // namespace
+
+void bind_shard_list(nb::module_& module) {
+  module.def("list_shards", list_shards);
+  module.def("read_shard", read_shard);
+}
+
+}  // namespace mdsio::python
