@@ -49,7 +49,9 @@ class DistributedWrite::Impl {
     std::vector<Receipt> receipts = choose(texts, partitions);
     if (plan_.options.columns.empty()) publisher_.set_columns(agree_on_columns(receipts));
     std::vector<ShardEntry> shards;
+    Report counted;
     for (Receipt& receipt : receipts) {
+      counted.add_counts({.counters = std::move(receipt.counters)});
       for (ShardEntry& shard : receipt.shards) {
         shard.config = publisher_.staging().config;
         check_entry(shard, receipt.partition);
@@ -58,9 +60,13 @@ class DistributedWrite::Impl {
     }
     check_stored(shards);
     tried_ = true;
-    return publisher_.publish(
-        std::move(shards), {},
-        plan_.options.job.empty() ? std::nullopt : std::optional<std::string>(kDone));
+    std::vector<Mark> marks;
+    if (!counted.counters.empty()) {
+      marks.emplace_back([&](Draft& draft) { draft.index.state.report.add_counts(counted); });
+    }
+    std::optional<std::string> cursor;
+    if (!plan_.options.job.empty()) cursor = kDone;
+    return publisher_.publish(std::move(shards), marks, cursor);
   }
 
  private:
@@ -165,6 +171,14 @@ struct PartWriter::State {
     }
   }
 
+  // A task's only marks are those of Writer::count().
+  void count(std::span<const Mark> marks) {
+    Draft draft;
+    draft.index.state.report.counters = receipt.counters;
+    for (const Mark& mark : marks) mark(draft);
+    receipt.counters = std::move(draft.index.state.report.counters);
+  }
+
   WriterOptions options;
   Receipt receipt;
 };
@@ -176,7 +190,8 @@ PartWriter::PartWriter(const Location& out, std::string_view plan, std::uint64_t
 PartWriter::PartWriter(const Location& out, std::shared_ptr<State> state)
     : Writer(WriterInternals::without_index(
           out, state->options, state->receipt.partition,
-          [state](std::vector<ShardEntry> shards, std::span<const Mark> /*marks*/) {
+          [state](std::vector<ShardEntry> shards, std::span<const Mark> marks) {
+            state->count(marks);
             std::ranges::move(shards, std::back_inserter(state->receipt.shards));
           })),
       state_(std::move(state)) {}

@@ -96,6 +96,7 @@ std::string to_text(const Receipt& receipt) {
             {"partition", receipt.partition},
             {"shards", std::move(shards)}};
   if (!receipt.columns.empty()) json["columns"] = receipt.columns;
+  if (!receipt.counters.empty()) json["counters"] = receipt.counters;
   return json.dump();
 }
 
@@ -108,6 +109,7 @@ Receipt parse_receipt(std::string_view text) {
           {.samples = count_at(shard, "samples"), .raw = read_file(shard.at("raw"))});
       if (shard.contains("zip")) receipt.shards.back().zip = read_file(shard["zip"]);
     }
+    receipt.counters = json.value("counters", Counters());
     return receipt;
   });
 }

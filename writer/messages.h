@@ -12,11 +12,14 @@ struct Plan {
   WriterOptions options;  ///< Those that shape and place shards.
 };
 
+using Counters = std::map<std::string, std::uint64_t>;
+
 struct Receipt {
   std::string write;
   std::uint64_t partition = 0;
   Columns columns;                 ///< Only where the plan has none.
   std::vector<ShardEntry> shards;  ///< Without their config, which follows from the plan.
+  Counters counters;
 };
 
 std::string to_text(const Plan& plan);

@@ -70,7 +70,6 @@ class Writer::Impl {
       throw InvalidArgument(cat("a counter's name must be UTF-8 text, not ", quote(counter)));
     }
     add_count(counted_.counters, std::string(counter), amount);
-
   }
 
   const Job& ask() {
@@ -197,7 +196,6 @@ class Writer::Impl {
       draft.index.state.report.add_counts(counted);
     };
   }
-
 
   std::unique_lock<std::mutex> lock_publisher() {
     std::unique_lock lock(publisher_mutex_, std::defer_lock);

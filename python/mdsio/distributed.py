@@ -13,7 +13,7 @@ from typing import Any
 from . import _arguments, _core
 from ._write_batch import write_batch
 from .errors import InvalidArgument
-from .writer import writer_settings
+from .writer import _text, writer_settings
 
 __all__ = ["DistributedWrite", "PartWriter", "Plan", "columns_from_arrow"]
 
@@ -71,6 +71,10 @@ class PartWriter:
     def write_batch(self, batch: Any) -> None:
         """As `MDSWriter.write_batch`."""
         write_batch(self._writer, self.columns, batch)
+
+    def count(self, counter: str, amount: int = 1) -> None:
+        """As `MDSWriter.count`. Only the attempt that is published counts."""
+        self._writer.count(_text("counter", counter), _arguments.count("amount", amount))
 
     def finish(self) -> str:
         """Stores the last shard, closes, and returns the receipt for the driver."""

@@ -21,6 +21,7 @@ def task(plan, partition, columns=None, size=100):
     with PartWriter(plan, partition, columns) as part:
         for i in range(size * partition, size * partition + size):
             part.write(row(i))
+            part.count("rows")
         return part.finish()
 
 
@@ -50,6 +51,7 @@ def test_a_duplicate_counts_once_and_is_left_for_gc(tmp_path):
     receipts = [task(write.plan, partition) for partition in (0, 1, 0)]
     task(write.plan, 1)  # Its receipt is lost.
     assert write.commit([*receipts, receipts[1]], 2) == 200
+    assert index_of(tmp_path)["mdsio"]["report"]["counters"] == {"rows": 200}
     assert len(unnamed(tmp_path)) == len(index_of(tmp_path)["shards"])
     mds("gc", tmp_path, "--older-than", "0s")
     assert unnamed(tmp_path) == set()
