@@ -273,7 +273,7 @@ PAIRS = pa.map_(pa.string(), pa.int8())
         ([1, 300], "uint8", "the value is 300"),
         (np.array([1, 300]), "uint8", "the value is 300"),
         (np.array([1, 1.5]), "int", "the value is 1.5"),
-        (np.ma.array([1, 2], mask=[False, True]), "int", "masked"),
+        (np.ma.array([1, 2], mask=[False, True]), "int", "is int"),
         (pa.array([1, 2**53 + 1]), "float64", "9007199254740993"),
         (pa.array(["a", None]), "str", "the value is null"),
         (pa.array([b"a", None]), "bytes", "the value is null"),
@@ -292,7 +292,7 @@ PAIRS = pa.map_(pa.string(), pa.int8())
 def test_a_bad_row_leaves_nothing_of_its_batch(values, encoding, message, tmp_path):
     with mdsio.MDSWriter(out=tmp_path, columns={"id": "int", "x": encoding}) as writer:
         writer.write_batch({"id": [0], "x": values[:1]})
-        place = 'sample 2, row 1 of its batch: column "x"'
+        place = 'sample 2, row 1 of its batch: column "x" '
         with pytest.raises(InvalidValue, match=f"{place}.*{message}"):
             writer.write_batch({"id": [1, 2], "x": values})
         writer.write_batch({"id": [3], "x": values[:1]})

@@ -35,26 +35,26 @@ TEST(Distributed, TasksNeverTouchTheIndex) {
 
 TEST(Distributed, ALostReplyPublishesOnce) {
   const TempFolder folder;
-  write_ids(folder.path(), {-1});
+  write_ids(folder.path(), id_range(0, 100));
   const auto store = std::make_shared<HookedStore>(folder.path());
   DistributedWrite write(store, {.mode = Mode::kAppend});
-  const std::vector receipts{run_task(store, write, 0)};
+  const std::vector receipts{empty_receipt(write.plan(), 0), run_task(store, write, 1)};
   store->after = [](auto, auto) { throw StoreError("no reply"); };
-  EXPECT_EQ(write.commit(receipts, 1), 100);
-  EXPECT_EQ(stored_ids(folder.path()), id_range(-1, 100));
+  EXPECT_EQ(write.commit(receipts, 2), 100);
+  EXPECT_EQ(stored_ids(folder.path()), id_range(0, 200));
 }
 
 TEST(Distributed, ACollectionJustBeforeTheCommitRulesItOut) {
   const TempFolder folder;
-  write_ids(folder.path(), {-1});
+  write_ids(folder.path(), id_range(0, 100));
   const auto store = std::make_shared<HookedStore>(folder.path());
   DistributedWrite write(store, {.mode = Mode::kAppend});
-  const std::vector receipts{run_task(store, write, 0)};
+  const std::vector receipts{empty_receipt(write.plan(), 0), run_task(store, write, 1)};
   store->before = [&](std::string_view operation, std::string_view) {
     if (operation == "replace") collect_garbage(folder.path(), {.older_than = {}});
   };
-  EXPECT_ERROR(write.commit(receipts, 1), Conflict, "a gc or an overwrite");
-  EXPECT_EQ(stored_ids(folder.path()), Ids{-1});
+  EXPECT_ERROR(write.commit(receipts, 2), Conflict, "a gc or an overwrite");
+  EXPECT_EQ(stored_ids(folder.path()), id_range(0, 100));
 }
 
 TEST(StatAll, ManyKeysTakeOneListing) {
