@@ -30,7 +30,7 @@ def _from_ragged(values: Ragged, encoding: str) -> tuple[Any, ...]:
 
 def _from_array(array: Any, encoding: str) -> Any:
     takes_rows = encoding in _NUMBERS if array.ndim == 1 else encoding.startswith("ndarray")
-    if takes_rows and array.dtype.name in _NUMBERS and not np.ma.is_masked(array):
+    if takes_rows and array.dtype.name in _NUMBERS and not np.any(getattr(array, "mask", False)):
         return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
     return tuple(array)
 

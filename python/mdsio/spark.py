@@ -1,6 +1,7 @@
 """Writes a Spark DataFrame as a dataset, with one commit. Needs `pip install mdsio[spark]`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from inspect import signature
 from typing import Any
 
 try:
@@ -19,13 +20,9 @@ __all__ = ["write_mds"]
 
 
 def _arrow_field(field: Any) -> Any:
+    zone = {"timezone": "UTC"} if "timezone" in signature(to_arrow_type).parameters else {}
     try:
-        try:
-            return pa.field(field.name, to_arrow_type(field.dataType, timezone="UTC"))
-        except TypeError as error:
-            if "timezone" not in str(error):
-                raise
-            return pa.field(field.name, to_arrow_type(field.dataType))  # Older versions.
+        return pa.field(field.name, to_arrow_type(field.dataType, **zone))
     except (TypeError, NotImplementedError):
         raise InvalidArgument(
             f"column {field.name!r} cannot be stored: it is {field.dataType.simpleString()}. "

@@ -136,7 +136,7 @@ def test_columns_left_to_the_tasks_must_agree(tmp_path):
     with pytest.raises(InvalidArgument, match=r'partition 2 .* "id" is int32, not int'):
         write.commit([*receipts, task(write.plan, 2, {**COLUMNS, "id": "int32"})], 3)
     assert write.commit([*receipts, task(write.plan, 2, COLUMNS)], 3) == 200
-    with pytest.raises(InvalidArgument, match='"text" .str. is missing'):
+    with pytest.raises(InvalidArgument, match=r'"text" \(str\) is missing'):
         task(begin(tmp_path, mode="append").plan, 0, {"id": "int"})
 
 

@@ -98,7 +98,7 @@ def dataframe_to_mds(
     def task(partition: int, batches: Iterator[Any]) -> str:
         first = next(filter(len, batches), None)
         if first is None:
-            return plan.empty_receipt(partition)
+            return ""
         batches = itertools.chain([first], batches)
         if merge_index:
             with PartWriter(plan, partition, columns) as part:
@@ -108,14 +108,15 @@ def dataframe_to_mds(
         settings = {**arguments, "columns": columns, "mode": "overwrite"}
         with MDSWriter(out=_part_of(places, partition), **settings) as writer:
             fill(writer, batches)
-        return ""
+        return "written"
 
     if udf_iterable is None:
         receipts = spark._map_arrow(dataframe, columns, task)
     else:
         receipts = _map_pandas(dataframe, task)
-    if set(receipts) == set(map(plan.empty_receipt, range(len(receipts)))):
+    if not any(receipts):
         raise InvalidArgument("the DataFrame is empty")
     if merge_index:
+        receipts = [text or plan.empty_receipt(i) for i, text in enumerate(receipts)]
         write.commit(receipts, len(receipts))
     return paths
