@@ -6,6 +6,7 @@
 #include <mdsio/dataset.h>
 
 #include "cli/commands.h"
+#include "cli/list.h"
 #include "format/sample_json.h"
 #include "format/text.h"
 #include "store/wait.h"
@@ -26,17 +27,6 @@ struct Arguments {
   std::optional<std::uint64_t> revision;
   StorageOptions storage;
 };
-
-std::vector<std::string> split_list(std::string_view text, std::string_view flag) {
-  std::vector<std::string> items;
-  for (std::size_t at = 0; at <= text.size();) {
-    const std::size_t end = std::min(text.find(',', at), text.size());
-    if (end == at) throw UsageError(cat(flag, ": ", quote(text), " has an empty item"));
-    items.emplace_back(text.substr(at, end - at));
-    at = end + 1;
-  }
-  return items;
-}
 
 /// One item of --index. As in Python, negative numbers count from the end, and a range is cut to
 /// the samples that exist.

@@ -14,5 +14,7 @@ void add_verify(Command mds);
 void add_reindex(Command mds);
 void add_compact(Command mds);
 void add_delete(Command mds);
+void add_export(Command mds, const Lent& lent);
+void add_stats(Command mds, const Lent& lent);
 
 }  // namespace mdsio::cli

@@ -72,7 +72,7 @@ void run(const Arguments& args) {
   add_list(rows, "Jobs", jobs);
   rows.push_back({"Reclaimable", info.reclaimable_bytes ? format_size(*info.reclaimable_bytes)
                                                         : "unknown (see `mds gc --dry-run`)"});
-  print(format_table(std::move(rows)));
+  print(format_table(std::move(rows)) + describe(info.report));
 }
 
 }  // namespace

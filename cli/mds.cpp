@@ -3,7 +3,7 @@
 
 namespace mdsio::cli {
 
-int run_mds(const std::vector<std::string>& args, [[maybe_unused]] const Lent& lent) {
+int run_mds(const std::vector<std::string>& args, const Lent& lent) {
   return run_program(
       "mds", "Writes, reads and looks after datasets in the MDS format.", args, [&](Command mds) {
         mds.example(
@@ -16,6 +16,8 @@ int run_mds(const std::vector<std::string>& args, [[maybe_unused]] const Lent& l
         add_reindex(mds);
         add_compact(mds);
         add_delete(mds);
+        add_export(mds, lent);
+        add_stats(mds, lent);
       });
 }
 

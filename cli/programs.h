@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-struct ArrowArrayStream;
+#include <mdsio/export.h>
 
 namespace mdsio::cli {
 
@@ -14,6 +14,7 @@ namespace mdsio::cli {
 struct Lent {
   /// Fills `stream` with the rows of the local Parquet or Arrow file at `path`.
   std::function<void(const std::string& path, ArrowArrayStream& stream)> read_table;
+  ParquetWriter write_parquet;
 };
 
 /// `args` follow the program's name. The result is the exit status.

@@ -41,6 +41,7 @@ std::string json_report(const DatasetInfo& info) {
        {"compression", codecs},
        {"hashes", info.config.hashes},
        {"jobs", jobs},
+       {"report", to_json(info.report)},
        {"reclaimable_bytes", or_null(info.reclaimable_bytes)}});
 }
 
@@ -55,6 +56,23 @@ std::string json_report(std::span<const LogEntry> log) {
                        {"id", entry.id}});
   }
   return json_line(entries);
+}
+
+// Row by row, because a tree of millions of rows would be many times the size of its text.
+std::string json_report(std::span<const ShardStats> stats) {
+  std::string rows = "[";
+  for (std::size_t i = 0; i < stats.size(); ++i) {
+    for (const Statistic& statistic : stats[i].statistics) {
+      if (rows.size() > 1) rows += ',';
+      rows += json_line({{"shard", i},
+                         {"file", stats[i].file},
+                         {"column", or_null(statistic.column)},
+                         {"statistic", statistic.name},
+                         {"value", std::visit([](auto n) { return Json(n); }, statistic.value)}});
+      rows.pop_back();
+    }
+  }
+  return rows += "]\n";
 }
 
 std::string json_report(const VerifyResult& result) {

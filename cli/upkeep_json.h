@@ -8,12 +8,14 @@
 #include <mdsio/info.h>
 #include <mdsio/reindex.h>
 #include <mdsio/rewrite.h>
+#include <mdsio/stats.h>
 #include <mdsio/verify.h>
 
 namespace mdsio::cli {
 
 std::string json_report(const DatasetInfo& info);
 std::string json_report(std::span<const LogEntry> log);
+std::string json_report(std::span<const ShardStats> stats);
 std::string json_report(const VerifyResult& result);
 std::string json_report(const GcResult& result, bool dry_run);
 std::string json_report(const ReindexResult& result, bool dry_run);

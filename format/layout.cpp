@@ -98,6 +98,11 @@ void ShardScanner::write(Bytes bytes) {
       continue;
     }
     partial_.append(more);
+    // So that a false count shows before gigabytes of offsets are gathered for it.
+    if (part_ == Part::kOffsets && partial_.size() >= 4) {
+      const auto first = load<std::uint32_t>(partial_.data());
+      check_extent(0, first, first, *samples_, kMaxShardBytes);
+    }
     if (partial_.size() < need_) return;
     take(partial_.view());
     partial_.resize(0);

@@ -61,10 +61,7 @@ void append_nested(std::string& out, DType type, std::span<const std::uint64_t> 
 void append_array(std::string& out, const Encoding& encoding, Bytes bytes) {
   Array array;
   decode_array(encoding, bytes, array);
-  // A few bytes can describe 2^60 empty rows.
-  const auto zero = std::ranges::find(array.shape, 0);
-  if (zero != array.shape.end() &&
-      array_bytes(DType::kUInt8, {array.shape.begin(), zero}) > 1U << 20) {
+  if (is_vast_and_empty(array)) {
     throw CorruptData("an empty array of more than a million rows cannot be written as JSON");
   }
   const char* values = array.data.data();
@@ -102,6 +99,12 @@ void append_value(std::string& out, const Encoding& encoding, Bytes bytes) {
 }
 
 }  // namespace
+
+bool is_vast_and_empty(const Array& array) {
+  const auto zero = std::ranges::find(array.shape, 0);
+  return zero != array.shape.end() &&
+         array_bytes(DType::kUInt8, {array.shape.begin(), zero}) > 1U << 20;
+}
 
 void append_sample_json(std::string& out, const Schema& schema, Bytes sample,
                         std::span<const std::size_t> columns) {

@@ -5,9 +5,12 @@
 #include <string>
 
 #include <mdsio/buffer.h>
-#include <mdsio/schema.h>
+#include <mdsio/sample.h>
 
 namespace mdsio {
+
+/// A few bytes can describe 2^60 empty rows. True past a million, which no nested list should take.
+bool is_vast_and_empty(const Array& array);
 
 /// Appends an object and a newline. Arrays become nested lists, and bytes, images and pickles
 /// become Base64 text. `columns` picks and orders the columns; empty means all.

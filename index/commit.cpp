@@ -66,6 +66,15 @@ std::string seal(Store& store, const Snapshot& base, Draft& draft, std::string_v
   return text;
 }
 
+// For a draft that has lost its race for good.
+void remove_retired_index(Store& store, const Draft& draft) {
+  try {
+    if (draft.existed && draft.new_lineage) store.remove(draft.index.state.retired.back().file);
+  } catch (const StoreError&) {
+    // Ignored: gc finds what is left.
+  }
+}
+
 [[noreturn]] void throw_unknown(const Store& store, const std::string& id, std::string_view why) {
   throw UnknownOutcome(cat(store.url(), ": it is unknown whether commit ", id, " was published: ",
                            why, ". Look for it with `mds log` before you write the samples again"));
@@ -145,6 +154,7 @@ bool commit(Store& store, Snapshot& snapshot, std::string_view operation, const 
     }
     back_off(attempt);
     if (has_landed(store, snapshot, id, draft.index.state.revision)) return true;
+    if (snapshot.version != tried) remove_retired_index(store, draft);
     if (faults >= kWriteAttempts) std::rethrow_exception(fault);
     refusals = !fault && snapshot.version == tried ? refusals + 1 : 0;
     if (refusals == kRefusalsWithoutChange) {

@@ -44,6 +44,7 @@ DatasetInfo dataset_info(const Location& dataset, const StorageOptions& options)
     }
   }
   info.parts = folders.size() - folders.count("");
+  info.report = index.report();
   info.state = std::move(index.state);
   info.reclaimable_bytes = reclaimable(dataset, options);
   return info;

@@ -2,12 +2,14 @@
 #include <unordered_map>
 
 #include <mdsio/verify.h>
+#include <mdsio/warning.h>
 
 #include "format/decode.h"
 #include "format/hash.h"
 #include "format/pieces.h"
 #include "format/text.h"
 #include "index/progress.h"
+#include "index/report.h"
 #include "index/scan.h"
 #include "index/snapshot.h"
 #include "store/pool.h"
@@ -132,12 +134,20 @@ VerifyResult sum_up(const Index& index, const std::vector<Outcome>& outcomes) {
   return result;
 }
 
+void warn_of_missing_side_files(Store& store, const IndexState& state) {
+  for (const std::string& file : side_files(state)) {
+    if (store.stat(file)) continue;
+    warn(cat(store.url(file), ": this file of rejects or of ingested inputs is missing"));
+  }
+}
+
 }  // namespace
 
 // A shard that was replaced and collected meanwhile is no damage: its successor is checked instead.
 VerifyResult verify(const Location& dataset, const VerifyOptions& options) {
   const auto store = dataset.open(options.storage);
   Index index = load_existing(*store).index;
+  warn_of_missing_side_files(*store, index.state);
   for (Checked earlier;;) {
     const auto outcomes = check_all(*store, index, options, earlier);
     if (std::ranges::none_of(outcomes, &Outcome::missing)) return sum_up(index, outcomes);

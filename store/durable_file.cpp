@@ -21,14 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void make_folder(const fs::path& folder) {
-  if (::access(folder.c_str(), F_OK) == 0) return;
-  make_folder(folder.parent_path());
-  if (::mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) {
-    throw_system_error(errno, folder, "make the folder");
-  }
-}
-
 void sync_folder(const fs::path& folder) {
   const File file(folder, O_RDONLY | O_DIRECTORY);
   // EINVAL: this file system keeps no folder to sync.
@@ -110,6 +102,11 @@ bool create_through_temporary(const fs::path& path, const Payload& data) {
   return named(result, path);
 }
 
+int link_nameless(const File& file, const fs::path& path) {
+  const std::string handle = cat("/proc/self/fd/", file.fd());
+  return ::linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW);
+}
+
 bool create_unsynced_name(const fs::path& path, const Payload& data) {
   static const bool can_name = ::access("/proc/self/fd", X_OK) == 0;
   const int fd =
@@ -117,15 +114,28 @@ bool create_unsynced_name(const fs::path& path, const Payload& data) {
   if (fd < 0) return create_through_temporary(path, data);
   const File file(fd, path);
   write_and_sync(file, data);
-  const std::string handle = cat("/proc/self/fd/", fd);
-  if (!named(::linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW), path)) {
-    return false;
-  }
+  if (!named(link_nameless(file, path), path)) return false;
   file.sync();  // The link count changed.
   return true;
 }
 
 }  // namespace
+
+void make_folder(const fs::path& folder) {
+  if (::access(folder.c_str(), F_OK) == 0) return;
+  make_folder(folder.parent_path());
+  if (::mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) {
+    throw_system_error(errno, folder, "make the folder");
+  }
+}
+
+bool link_durably(const File& file, const fs::path& path) {
+  file.sync();
+  if (link_nameless(file, path) != 0) return false;
+  file.sync();
+  sync_path(path);
+  return true;
+}
 
 // 1. Write a file that has no name yet, and sync it.
 // 2. Give it its name, which fails if the name is taken.

@@ -5,7 +5,15 @@
 
 #include <mdsio/store.h>
 
+#include "store/file.h"
+
 namespace mdsio {
+
+/// Makes the absolute path `folder`, and those above it.
+void make_folder(const std::filesystem::path& folder);
+
+/// Gives a scratch file the name `path`. False if the name is taken or the file cannot have one.
+bool link_durably(const File& file, const std::filesystem::path& path);
 
 /// Makes `path` and the folders above it. False if it exists.
 bool create_durably(const std::filesystem::path& path, const Payload& data);

@@ -10,6 +10,17 @@ from .errors import Error
 from .merge import merge_index
 from .ragged import Ragged
 from .stream import Stream
+from .upkeep import (
+    collect_garbage,
+    compact,
+    dataset_info,
+    dataset_log,
+    dataset_stats,
+    delete_samples,
+    export_dataset,
+    reindex,
+    verify,
+)
 from .writer import MDSWriter
 
 if TYPE_CHECKING:
@@ -27,8 +38,17 @@ __all__ = [
     "StreamingDataLoader",
     "StreamingDataset",
     "__version__",
+    "collect_garbage",
+    "compact",
+    "dataset_info",
+    "dataset_log",
+    "dataset_stats",
+    "delete_samples",
     "errors",
+    "export_dataset",
     "merge_index",
+    "reindex",
+    "verify",
 ]
 
 # These import PyTorch where it is installed, which writing should not pay for.

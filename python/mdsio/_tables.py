@@ -4,6 +4,7 @@ from typing import Any
 
 _BATCH_BYTES = 8 << 20
 _BATCH_ROWS = 65_536
+_ROW_GROUP_BYTES = 64 << 20
 
 
 def _parquet_batches(file: Any) -> Any:
@@ -42,4 +43,41 @@ def read_table(path: bytes, stream_address: int) -> str | None:
         _batches(path)._export_to_c(stream_address)
     except (pa.ArrowException, OSError) as error:
         return f"pyarrow cannot read it: {error}"
+    return None
+
+
+def _write_row_groups(batches: Any, writer: Any) -> None:
+    import pyarrow as pa
+
+    group, size = [], 0
+    for batch in batches:
+        group.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= _ROW_GROUP_BYTES:
+            writer.write_table(pa.Table.from_batches(group))
+            group, size = [], 0
+    if group:
+        writer.write_table(pa.Table.from_batches(group))
+
+
+def write_parquet(stream_address: int, fd: int, compression: str) -> str | None:
+    """Writes the rows of an ArrowArrayStream to an open file, or says why it cannot."""
+    try:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+    except ImportError:
+        return "Parquet files need pyarrow: pip install pyarrow"
+    codec, _, level = compression.partition(":")
+    if level and not level.isdecimal():
+        return f"the level in {compression!r} is not a number"
+    settings = {"compression": codec, "compression_level": int(level) if level else None}
+    try:
+        with (
+            pa.RecordBatchReader._import_from_c(stream_address) as batches,
+            open(fd, "wb", closefd=False) as file,
+            pq.ParquetWriter(file, batches.schema, **settings) as writer,
+        ):
+            _write_row_groups(batches, writer)
+    except (pa.ArrowException, OSError) as error:
+        return f"pyarrow cannot write the Parquet file: {error}"
     return None

@@ -6,7 +6,7 @@ namespace mdsio::python {
 namespace {
 
 int run_mds(const std::vector<std::string>& args) {
-  return cli::run_mds(args, {.read_table = read_table});
+  return cli::run_mds(args, {.read_table = read_table, .write_parquet = write_parquet});
 }
 
 template <int (*Program)(const std::vector<std::string>&)>

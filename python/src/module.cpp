@@ -21,5 +21,6 @@ NB_MODULE(_core, module) {
   bind_shard_list(module);
   bind_merge(module);
   bind_dataset(module);
+  bind_upkeep(module);
   bind_commands(module);
 }

@@ -17,4 +17,13 @@ void read_table(const std::string& path, ArrowArrayStream& stream) {
   });
 }
 
+void write_parquet(ArrowArrayStream& rows, int fd, const std::string& compression) {
+  call_python("pyarrow", [&] {
+    const nb::object fault =
+        nb::module_::import_("mdsio._tables")
+            .attr("write_parquet")(reinterpret_cast<std::uintptr_t>(&rows), fd, compression);
+    if (!fault.is_none()) throw Error(nb::cast<std::string>(fault));
+  });
+}
+
 }  // namespace mdsio::python

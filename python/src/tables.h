@@ -10,4 +10,7 @@ namespace mdsio::python {
 /// Fills `stream` with the rows of the local file at `path`. Throws Error.
 void read_table(const std::string& path, ArrowArrayStream& stream);
 
+/// A ParquetWriter.
+void write_parquet(ArrowArrayStream& rows, int fd, const std::string& compression);
+
 }  // namespace mdsio::python

@@ -25,6 +25,7 @@ struct DatasetInfo {
   std::map<std::string, std::uint64_t> codecs;
   std::uint64_t parts = 0;  ///< Subfolders that hold shards.
   IndexState state;
+  Report report;
   /// What gc would remove without a grace period. Nothing where the folder cannot be listed.
   std::optional<std::uint64_t> reclaimable_bytes;
 };

@@ -1,0 +1,70 @@
+// Columns that are built here and handed to another library as an Arrow stream.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <mdsio/buffer.h>
+#include <mdsio/schema.h>
+
+#include "writer/arrow/abi.h"
+
+namespace mdsio {
+
+/// A type, and any values that were added. The add functions throw InvalidArgument past 2 GiB.
+struct OutColumn {
+  enum class Kind : std::uint8_t {
+    kNull,
+    kBool,
+    kNumber,
+    kText,
+    kJsonText,
+    kBinary,
+    kList,
+    kFixedList,
+    kStruct,
+  };
+
+  /// Not for a fixed list.
+  void add_null();
+  /// A text or binary value, a bool as one byte, or any count of numbers.
+  void add(Bytes value);
+  /// Ends a list or struct, whose items were added to the children.
+  void end_row();
+
+  std::string name;
+  Kind kind = Kind::kNull;
+  DType dtype = DType::kInt64;
+  std::uint64_t width = 0;  ///< Of a fixed list.
+  std::vector<OutColumn> children;
+
+  std::int64_t length = 0;
+  std::vector<std::int64_t> nulls;
+  std::vector<std::int32_t> offsets = {0};
+  std::string data;
+};
+
+/// An Arrow stream over batches that are made on demand. It must outlive its consumer.
+class OutStream {
+ public:
+  /// `record` is a struct without values. `fill` adds rows to a copy, or returns false at the end.
+  OutStream(OutColumn record, std::function<bool(OutColumn&)> fill);
+  OutStream(const OutStream&) = delete;
+  OutStream& operator=(const OutStream&) = delete;
+
+  /// Gives the stream to `consumer`. What `fill` threw is thrown here, whatever the consumer does.
+  void feed(const std::function<void(ArrowArrayStream&)>& consumer);
+
+ private:
+  int guard(const std::function<void()>& work) noexcept;
+
+  OutColumn record_;
+  std::function<bool(OutColumn&)> fill_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace mdsio

@@ -1,0 +1,58 @@
+#include "writer/export/output_file.h"
+
+#include "format/text.h"
+#include "index/names.h"
+#include "store/durable_file.h"
+#include "upload/upload_queue.h"
+
+namespace mdsio {
+namespace {
+
+class FilePayload final : public Payload {
+ public:
+  explicit FilePayload(const File& file) : file_(file) {}
+  std::uint64_t size() const override { return file_.size(); }
+  void read(Range range, const ByteSink& sink) const override {
+    file_.read(range.offset, range.length, sink);
+  }
+
+ private:
+  const File& file_;
+};
+
+}  // namespace
+
+OutputFile::OutputFile(const ExportTarget& target) : overwrite_(target.overwrite) {
+  const Location file(target.file);
+  const std::string url = file.open(target.storage)->url();
+  const auto folder = file.parent();
+  if (!folder) throw InvalidArgument(cat(url, ": this does not name a file"));
+  folder_ = folder->open(target.storage);
+  name_ = basename_of(url);
+  if (!overwrite_ && folder_->stat(name_)) refuse_existing();
+}
+
+void OutputFile::refuse_existing() const {
+  throw AlreadyExists(cat(folder_->url(name_),
+                          ": the file exists. Use --overwrite (overwrite=True) to replace it"));
+}
+
+const File& OutputFile::restart() {
+  const auto local = folder_->local_path({});
+  file_.reset();
+  if (local) {
+    make_folder(*local);
+  } else {
+    folder_->check_writable(true);
+  }
+  return file_.emplace(File::scratch(local ? *local : std::filesystem::temp_directory_path()));
+}
+
+void OutputFile::publish() {
+  if (overwrite_) folder_->remove(name_);
+  const auto local = folder_->local_path(name_);
+  if (local && link_durably(*file_, *local)) return;
+  if (!put_with_retries(*folder_, name_, FilePayload(*file_), 0, false)) refuse_existing();
+}
+
+}  // namespace mdsio

@@ -1,0 +1,30 @@
+// The file of an export. It has no name until it is whole, so a crash leaves nothing.
+#pragma once
+
+#include <mdsio/export.h>
+
+#include "store/file.h"
+
+namespace mdsio {
+
+class OutputFile {
+ public:
+  /// Throws AlreadyExists unless the target may be overwritten.
+  explicit OutputFile(const ExportTarget& target);
+
+  /// The last part of its path or URL.
+  const std::string& name() const { return name_; }
+  /// Empties the file, and gives it to be written.
+  const File& restart();
+  void publish();
+
+ private:
+  [[noreturn]] void refuse_existing() const;
+
+  std::shared_ptr<Store> folder_;
+  std::string name_;
+  bool overwrite_;
+  std::optional<File> file_;
+};
+
+}  // namespace mdsio

@@ -1,0 +1,56 @@
+// Writes a dataset out as JSON Lines or Parquet, in order and in bounded memory.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <mdsio/stats.h>
+#include <mdsio/store.h>
+
+struct ArrowArrayStream;
+
+namespace mdsio {
+
+/// Writes `rows` as Parquet to the open file `fd`, with the codec of that name. It may take the
+/// stream over, and throws Error. mdsio has no Parquet library; the Python package lends pyarrow.
+using ParquetWriter =
+    std::function<void(ArrowArrayStream& rows, int fd, const std::string& compression)>;
+
+/// A file to write. It appears whole or not at all.
+struct ExportTarget {
+  /// A path or URL that ends in .jsonl, .jsonl.gz, .jsonl.zst or .parquet.
+  std::string file;
+  bool overwrite = false;
+  /// For Parquet, zstd by default. For JSON Lines it can only set the level of the name's codec.
+  std::optional<std::string> compression;
+  ParquetWriter parquet;
+  StorageOptions storage;
+};
+
+struct ExportOptions {
+  std::vector<std::string> columns;  ///< Empty means all.
+  std::optional<std::uint64_t> revision;
+  /// Leaves `json` columns as JSON text in Parquet, instead of finding the type of their values.
+  bool json_as_text = false;
+  /// Told how many of how many samples are done, one call at a time.
+  std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
+  StorageOptions storage;
+};
+
+/// Returns the number of samples. Throws AlreadyExists before it reads any.
+std::uint64_t export_dataset(const Location& dataset, const ExportTarget& target,
+                             const ExportOptions& options = {});
+
+/// Passes JSON Lines to `sink`, whole lines at a time, and returns their number.
+std::uint64_t export_json_lines(const Location& dataset, const ByteSink& sink,
+                                const ExportOptions& options = {});
+
+/// Writes dataset_stats() as Parquet, with the columns shard, file, column, statistic and value.
+void export_stats(const Location& dataset, const ExportTarget& target,
+                  const StatsOptions& options = {});
+
+}  // namespace mdsio
