@@ -22,3 +22,9 @@ foreach(folder IN LISTS folders)
   add_test(NAME ${folder} COMMAND ${folder}_test)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
+
+# The model test puts its own disk below the real local store: see cpp/model/disk.cpp.
+foreach(symbol fsync pwrite linkat rename renameat2 unlink sync_file_range
+        _ZN5mdsio19sleep_interruptiblyENSt6chrono8durationIlSt5ratioILl1ELl1000EEEE)
+  target_link_options(model_test PRIVATE LINKER:--wrap=${symbol})
+endforeach()

@@ -1,0 +1,104 @@
+# The checks that take too long for CI: ./run soak, fuzz and sanitize. See docs/testing.md.
+# shellcheck shell=bash
+
+SANITIZER_PACKAGES=(clang-22 libclang-rt-22-dev llvm-22)
+THREADED_TESTS=(index model read store upkeep writer)
+
+# Each is a name, a file, and a sed script that takes one safeguard out of that file.
+MUTANTS=(
+  "the fsync of a file" store/durable_file.cpp '/^void write_and_sync/,/^}/{/file.sync();/d}'
+  "the fsync after a rename" store/durable_file.cpp
+  '/^void replace_durably/,/^}/{/sync_folder(/d}'
+  "the fsync of a new name" store/durable_file.cpp '/^bool create_durably/,/^}/{/sync_path(/d}'
+  "the precondition of a write" store/local_store.cpp
+  's/current->version != expected/expected.empty()/'
+  "the check that a commit id is ours" index/commit.cpp 's/ && entry->id == id//'
+  "the search for a commit id" index/commit.cpp 's/entry->id == id/false/'
+  "the check against gc's cut-off" index/commit.cpp
+  's/if (index.state.gc_revision == gc_revision) return;/if (index.state.gc_revision >= gc_revision) return;/'
+)
+
+# Shows that the model test can fail: it must notice each mutant, in a copy of the sources.
+catch_mutants() (
+  copy=$(mktemp -d)
+  trap 'rm -rf "$copy"' EXIT
+  git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$copy"
+  for ((i = 0; i < ${#MUTANTS[@]}; i += 3)); do
+    name=${MUTANTS[i]} file=${MUTANTS[i + 1]}
+    sed "${MUTANTS[i + 2]}" "$file" >"$copy/$file"
+    if cmp -s "$file" "$copy/$file"; then
+      say "FAILED: $name is no longer where it was in $file"
+      exit 1
+    fi
+    "$copy/run" build model_test >&2
+    output=$(in_memory "$copy/build/bin/model_test" --gtest_fail_fast || true)
+    if [[ $output != *"Violation with seed"* ]]; then
+      say "FAILED: the model test passes without $name"
+      exit 1
+    fi
+    say "Caught: the removal of $name"
+    cp "$file" "$copy/$file"
+  done
+)
+
+# The model test brings its own disk, so its files may as well be in memory.
+in_memory() { if [[ -w /dev/shm ]]; then TMPDIR=/dev/shm "$@"; else "$@"; fi; }
+
+# run_soak [FAULTS]
+run_soak() {
+  build model_test
+  catch_mutants
+  MDSIO_MODEL_FAULTS=$(((${1:-100000} + 1) / 2)) in_memory build/bin/model_test
+}
+
+# build_sanitized FOLDER SANITIZERS TARGET...
+build_sanitized() {
+  install_for_build
+  install_packages "${TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}"
+  configure "$1" -DCMAKE_CXX_COMPILER=clang++-22 -DMDSIO_DEVELOP=ON "-DMDSIO_SANITIZE=$2" \
+    "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -g1 -w"
+  compile "$1" "${@:3}"
+}
+
+# The fuzzer and the tests share these objects.
+build_address() { build_sanitized build/address address,undefined,fuzzer-no-link "$@"; }
+
+# run_sanitize [address | thread] [TEST...]
+run_sanitize() {
+  local kind=${1:-} tests=("${@:2}") test
+  case $kind in
+    "")
+      run_sanitize address
+      run_sanitize thread
+      return
+      ;;
+    address)
+      ((${#tests[@]})) || mapfile -t tests < <(basename -a tests/cpp/*/ | grep -vx support)
+      build_address "${tests[@]/%/_test}"
+      ;;
+    thread)
+      ((${#tests[@]})) || tests=("${THREADED_TESTS[@]}")
+      build_sanitized build/thread thread "${tests[@]/%/_test}"
+      ;;
+    *) say "Choose address or thread" && return 2 ;;
+  esac
+  for test in "${tests[@]}"; do
+    say "$test under the $kind sanitizer"
+    TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 UBSAN_OPTIONS=print_stacktrace=1 RC_PARAMS=seed=1 \
+      "build/$kind/bin/${test}_test" --gtest_brief=1
+  done
+}
+
+# run_fuzz [SECONDS] [TARGET...]
+run_fuzz() {
+  local seconds=${1:-180} targets=("${@:2}") target
+  build_address fuzz
+  ((${#targets[@]})) || mapfile -t targets < <(build/address/bin/fuzz)
+  for target in "${targets[@]}"; do
+    say "Fuzzing $target for $seconds seconds"
+    mkdir -p "build/corpus/$target"
+    MDSIO_FUZZ_TARGET=$target MDSIO_FUZZ_CORPUS=build/corpus/$target build/address/bin/fuzz \
+      "build/corpus/$target" -max_total_time="$seconds" -max_len=8192 -timeout=20 \
+      -malloc_limit_mb=512 -verbosity=0 -print_final_stats=1 -artifact_prefix="build/$target-"
+  done
+}

@@ -1,0 +1,112 @@
+// Seeded random work by several writers, under every fault, against a list in memory.
+// MDSIO_MODEL_FAULTS sets how many faults each test strikes, and MDSIO_MODEL_SEED its first seed.
+#include <cstdlib>
+#include <iostream>
+
+#include <mdsio/warning.h>
+
+#include "tests/cpp/model/world.h"
+#include "tests/cpp/support/support.h"
+
+namespace mdsio::test {
+namespace {
+
+constexpr Fault kFaults[] = {StoreFault::kFail, StoreFault::kLostReply,  StoreFault::kLostRetry,
+                             StoreFault::kLate, StoreFault::kOutOfSpace, StoreFault::kOutage,
+                             DiskFault::kKill,  DiskFault::kPowerCut,    DiskFault::kError,
+                             DiskFault::kFull};
+
+unsigned setting(const char* name, unsigned otherwise) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? otherwise : std::stoul(text);
+}
+
+// The datasets of one seed.
+class Run {
+ public:
+  explicit Run(unsigned seed)
+      : random_(seed), world_(disk_.path(), seed), source_(disk_.path(), cache_.path(), seed) {}
+
+  unsigned faults() const { return faults_; }
+  const std::string& history() const { return world_.model().history; }
+
+  void wander() {
+    for (int i = 0; i < 40; ++i) {
+      Trouble trouble = with_rival(below(2) == 0);
+      if (below(5) != 0) trouble.fault = kFaults[below(std::size(kFaults))];
+      trouble.fault_at = below(trouble.fault && trouble.fault->index() == 1 ? 16 : 6);
+      step(any(), trouble);
+      if (below(6) == 0) world_.cut_power();
+    }
+  }
+
+  // Takes one operation, and lets each fault and a rival strike at each of its steps in turn.
+  void sweep() {
+    for (unsigned i = below(10); i != 0; --i) step(any(), {});
+    const Operation operation = any();
+    const World::Saved start = world_.save();
+    const Trouble rival = with_rival(true);
+    const auto strikes = [&](const Trouble& trouble) {
+      world_.restore(start);
+      const World::Struck struck = step(operation, trouble);
+      // Whatever was left behind must not be in the next writer's way.
+      if (below(2) == 0) step(source_.change(world_.model().state), {});
+      world_.cut_power();
+      return struck.fault || struck.rival;
+    };
+    for (const Fault& fault : kFaults) {
+      for (Trouble trouble{.fault = fault, .local = rival.local}; strikes(trouble);) {
+        ++trouble.fault_at;
+      }
+    }
+    Trouble trouble = rival;
+    for (trouble.rival_at = 0; strikes(trouble);) ++trouble.rival_at;
+  }
+
+ private:
+  unsigned below(std::size_t count) { return random_() % count; }
+  Operation any() { return source_.any(world_.model().state, world_.model().bookmark); }
+
+  Trouble with_rival(bool wanted) {
+    Trouble trouble{.rival_at = below(7), .local = below(2) == 0};
+    if (wanted) trouble.rival = source_.change(world_.model().state);
+    return trouble;
+  }
+
+  World::Struck step(const Operation& operation, const Trouble& trouble) {
+    const World::Struck struck = world_.step(operation, trouble);
+    faults_ += struck.fault ? 1 : 0;
+    return struck;
+  }
+
+  TempFolder disk_;
+  TempFolder cache_;
+  std::mt19937 random_;
+  World world_;
+  OperationSource source_;
+  unsigned faults_ = 0;
+};
+
+// The count leaves out rivals, and the power cuts between operations.
+void strike(void (Run::*work)()) {
+  set_warning_handler([](const std::string&) {});
+  unsigned faults = 0;
+  for (unsigned seed = setting("MDSIO_MODEL_SEED", 1); faults < setting("MDSIO_MODEL_FAULTS", 600);
+       ++seed) {
+    Run run(seed);
+    try {
+      (run.*work)();
+    } catch (const Violation& violation) {
+      FAIL() << "Violation with seed " << seed << ", after\n" << run.history() << violation.what();
+    }
+    faults += run.faults();
+  }
+  std::cout << faults << " faults struck\n";
+}
+
+TEST(Model, RandomFaultsAndRivalsKeepEveryPromise) { strike(&Run::wander); }
+
+TEST(Model, AFaultAtEveryStepInTurnKeepsEveryPromise) { strike(&Run::sweep); }
+
+}  // namespace
+}  // namespace mdsio::test
