@@ -112,16 +112,16 @@ Command& Command::flag(const std::string& name, bool& target, const std::string&
   return *this;
 }
 
-Command& Command::storage(StorageOptions& target) {
-  const auto take = [&target](const std::vector<std::string>& settings) {
+Command& Command::storage(StorageOptions& target, const std::string& name,
+                          const std::string& help) {
+  const auto take = [&target, name](const std::vector<std::string>& settings) {
     for (const std::string& setting : settings) {
       const std::size_t equals = setting.find('=');
-      if (equals == std::string::npos) throw UsageError("--storage-option takes KEY=VALUE");
+      if (equals == std::string::npos) throw UsageError(name + " takes KEY=VALUE");
       target.settings[setting.substr(0, equals)] = setting.substr(equals + 1);
     }
   };
-  app_->add_option_function<std::vector<std::string>>("--storage-option", take,
-                                                      "A setting of the object store; may repeat")
+  app_->add_option_function<std::vector<std::string>>(name, take, help)
       ->type_name("KEY=VALUE")
       ->allow_extra_args(false);
   return *this;

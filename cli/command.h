@@ -41,7 +41,8 @@ class Command {
                   const std::vector<std::string>& choices, const std::string& help);
   Command& flag(const std::string& name, bool& target, const std::string& help);
   /// Adds --storage-option KEY=VALUE.
-  Command& storage(StorageOptions& target);
+  Command& storage(StorageOptions& target, const std::string& name = "--storage-option",
+                   const std::string& help = "A setting of the object store; may repeat");
   /// Shown at the end of --help.
   Command& example(const std::string& text);
   /// What the command does. It fails by throwing.

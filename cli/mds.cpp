@@ -8,11 +8,13 @@ int run_mds(const std::vector<std::string>& args, const Lent& lent) {
       "mds", "Writes, reads and looks after datasets in the MDS format.", args, [&](Command mds) {
         mds.example(
             "mds append s3://bucket/corpus incoming/\nmds cat s3://bucket/corpus --limit 3");
+        add_append(mds, lent);
         add_cat(mds);
         add_info(mds);
         add_log(mds);
         add_verify(mds);
         add_gc(mds);
+        add_partition(mds, lent);
         add_reindex(mds);
         add_compact(mds);
         add_delete(mds);

@@ -8,7 +8,7 @@
 #include "format/text.h"
 #include "index/index_json.h"
 #include "index/names.h"
-#include "store/file.h"
+#include "store/scratch.h"
 
 namespace mdsio {
 namespace {
@@ -24,30 +24,19 @@ std::uint64_t checked_sum(std::uint64_t total, std::uint64_t amount, std::string
   return total + amount;
 }
 
-// Stored files end to end, in a scratch file.
-class Joined final : public Payload {
- public:
-  // Users may well have deleted a rejects file that they were done with.
-  Joined(Store& store, std::span<const RejectsFile> files) {
-    for (const RejectsFile& rejects : files) {
-      try {
-        store.read(rejects.file, {}, [start = size(), this](std::uint64_t offset, Bytes bytes) {
-          file_.write_at(start + offset, bytes);
-        });
-      } catch (const NotFound&) {
-        warn(cat(store.url(rejects.file), ": this rejects file is gone, so it is left out"));
-      }
+// Users may well have deleted a rejects file that they were done with.
+Scratch join(Store& store, std::span<const RejectsFile> files) {
+  Scratch joined;
+  for (const RejectsFile& rejects : files) {
+    try {
+      store.read(rejects.file, {},
+                 [&](std::uint64_t /*offset*/, Bytes bytes) { joined.append(bytes); });
+    } catch (const NotFound&) {
+      warn(cat(store.url(rejects.file), ": this rejects file is gone, so it is left out"));
     }
   }
-
-  std::uint64_t size() const override { return file_.size(); }
-  void read(Range range, const ByteSink& sink) const override {
-    file_.read(range.offset, range.length, sink);
-  }
-
- private:
-  File file_ = File::scratch(std::filesystem::temp_directory_path());
-};
+  return joined;
+}
 
 RejectsFile store_rejects(Store& store, const Payload& rows) {
   for (;;) {
@@ -129,7 +118,7 @@ void add_rejects(Store& store, const Payload& rows, Draft& draft) {
   std::ranges::copy_if(files, std::back_inserter(small), is_small);
   if (small.size() >= kMaxSmallRejectsFiles) {
     std::erase_if(files, is_small);
-    files.push_back(store_rejects(store, Joined(store, small)));
+    files.push_back(store_rejects(store, join(store, small)));
     for (const RejectsFile& rejects : small) draft.retire(rejects.file);
   }
   files.push_back(store_rejects(store, rows));
@@ -158,7 +147,7 @@ bool merge_reports(Store& root, std::span<const Part> parts, std::span<const std
   if (files != rejects_of_parts(state.part_reports)) {
     if (state.part_rejects) draft.retire(state.part_rejects->file);
     state.part_rejects.reset();
-    if (!files.empty() && !dry_run) state.part_rejects = store_rejects(root, Joined(root, files));
+    if (!files.empty() && !dry_run) state.part_rejects = store_rejects(root, join(root, files));
   }
   state.part_reports = std::move(reports);
   return true;
@@ -172,7 +161,7 @@ bool copy_report(Store& source, const Report& report, Store& target, Draft& draf
   for (const RejectsFile& rejects : own.rejects) draft.retire(rejects.file);
   copy.rejects.clear();
   if (!report.rejects.empty()) {
-    copy.rejects.push_back(store_rejects(target, Joined(source, report.rejects)));
+    copy.rejects.push_back(store_rejects(target, join(source, report.rejects)));
   }
   own = std::move(copy);
   return true;

@@ -9,6 +9,7 @@ from .batch import Batch
 from .errors import Error
 from .merge import merge_index
 from .ragged import Ragged
+from .records import ingest, partition
 from .stream import Stream
 from .upkeep import (
     collect_garbage,
@@ -46,7 +47,9 @@ __all__ = [
     "delete_samples",
     "errors",
     "export_dataset",
+    "ingest",
     "merge_index",
+    "partition",
     "reindex",
     "verify",
 ]

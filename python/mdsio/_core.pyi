@@ -46,6 +46,26 @@ def export_dataset(
     overwrite: bool,
     /,
 ) -> int: ...
+def ingest(
+    out: str,
+    inputs: list[str],
+    settings: dict[str, Any],
+    format: str,
+    input_storage: dict[str, Any],
+    reject: bool,
+    force: bool,
+    /,
+) -> dict[str, Any]: ...
+def partition(
+    input: str,
+    out: str,
+    parts: int,
+    stratify: str | None,
+    format: str,
+    input_storage: dict[str, Any],
+    storage: dict[str, Any],
+    /,
+) -> dict[str, Any]: ...
 def merge_index(
     root: str,
     parts: list[str],

@@ -20,6 +20,7 @@ NB_MODULE(_core, module) {
   bind_distributed(module);
   bind_shard_list(module);
   bind_merge(module);
+  bind_ingest(module);
   bind_dataset(module);
   bind_upkeep(module);
   bind_commands(module);

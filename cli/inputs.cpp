@@ -1,0 +1,69 @@
+#include "cli/inputs.h"
+
+#include <algorithm>
+
+#include "cli/report.h"
+#include "format/text.h"
+
+namespace mdsio::cli {
+namespace {
+
+constexpr std::size_t kIgnoredShown = 5;
+
+// Empty for a local path.
+std::string_view scheme_of(std::string_view url) {
+  const std::size_t end = url.find("://");
+  return end == std::string_view::npos || url.starts_with("file:") ? "" : url.substr(0, end);
+}
+
+std::string describe(const IngestProgress& done) {
+  std::string bytes = format_size(done.bytes);
+  if (done.total_bytes != 0) {
+    bytes += cat(" of ", format_size(done.total_bytes), " (",
+                 std::min<std::uint64_t>(done.bytes * 100 / done.total_bytes, 100), "%)");
+  }
+  return cat(done.inferring ? "Finding the columns: " : "Reading: ", bytes, ", ",
+             counted(done.rows, "row"));
+}
+
+}  // namespace
+
+void InputArguments::declare(Command& command) {
+  command
+      .choice("--format", format, {"auto", "json", "text"},
+              "How to read the input; by default its name and first bytes decide")
+      .storage(storage, "--input-storage-option",
+               "A setting of the input's store, where it differs; may repeat");
+}
+
+InputOptions InputArguments::options(const std::vector<std::string>& inputs,
+                                     const std::string& output,
+                                     const StorageOptions& output_storage, const Lent& lent,
+                                     Meter& meter) const {
+  // One service's credentials must not be sent to another.
+  const bool shares = storage.settings.empty() && std::ranges::all_of(inputs, [&](const auto& url) {
+                        return scheme_of(url).empty() || scheme_of(output).empty() ||
+                               scheme_of(url) == scheme_of(output);
+                      });
+  return {.format = format == "json"   ? InputFormat::kJson
+                    : format == "text" ? InputFormat::kText
+                                       : InputFormat::kAuto,
+          .storage = shares ? output_storage : storage,
+          .read_table = lent.read_table,
+          .on_progress = [&meter](const IngestProgress& done) {
+            meter.show([&] { return describe(done); });
+          }};
+}
+
+std::string describe_ignored(const std::vector<std::string>& files) {
+  if (files.empty()) return {};
+  std::string names;
+  for (std::size_t i = 0; i < std::min(files.size(), kIgnoredShown); ++i) {
+    names += cat(i == 0 ? "" : ", ", files[i]);
+  }
+  return cat("Passed over ", counted(files.size(), "file"),
+             " (hidden, temporary or not data): ", names,
+             files.size() > kIgnoredShown ? ", …\n" : "\n");
+}
+
+}  // namespace mdsio::cli

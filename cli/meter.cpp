@@ -1,0 +1,46 @@
+#include "cli/meter.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+
+#include <mdsio/warning.h>
+
+#include "format/text.h"
+
+namespace mdsio::cli {
+namespace {
+
+constexpr std::chrono::milliseconds kInterval{200};
+constexpr const char* kEraseLine = "\r\x1B[K";
+
+std::atomic<bool> is_shown = false;
+WarningHandler outer_handler = nullptr;
+
+}  // namespace
+
+Meter::Meter() : on_terminal_(::isatty(STDERR_FILENO) != 0) {
+  outer_handler = set_warning_handler([](const std::string& message) {
+    erase();
+    outer_handler(message);
+  });
+}
+
+Meter::~Meter() {
+  erase();
+  set_warning_handler(outer_handler);
+}
+
+void Meter::show(const std::function<std::string()>& line) {
+  if (!on_terminal_ || std::chrono::steady_clock::now() < next_) return;
+  next_ = std::chrono::steady_clock::now() + kInterval;
+  std::fputs(cat(kEraseLine, printable(line())).c_str(), stderr);
+  is_shown = true;
+}
+
+void Meter::erase() {
+  if (is_shown.exchange(false)) std::fputs(kEraseLine, stderr);
+}
+
+}  // namespace mdsio::cli

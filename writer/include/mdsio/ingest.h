@@ -1,0 +1,97 @@
+// Takes files of records into a dataset, each once, and splits them for parallel work.
+// Any number of threads and processes may ingest into one dataset. See docs/ingest.md.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <mdsio/index.h>
+#include <mdsio/writer.h>
+
+struct ArrowArrayStream;
+
+namespace mdsio {
+
+enum class InputFormat {
+  kAuto,  ///< By each input's name and first bytes.
+  kJson,  ///< JSON Lines, an array of objects, or objects one after another.
+  kText,  ///< One sample a line, with the column "text".
+};
+
+struct IngestProgress {
+  bool inferring = false;         ///< Whether this is the pass that finds the columns.
+  std::uint64_t rows = 0;         ///< Taken in this pass.
+  std::uint64_t bytes = 0;        ///< Passed in this pass, as stored.
+  std::uint64_t total_bytes = 0;  ///< 0 where that is not known, as with a pipe.
+};
+
+/// How inputs are read. An input is a file, a folder, a URL of either, or "-" for standard input.
+struct InputOptions {
+  InputFormat format = InputFormat::kAuto;
+  /// For inputs that are URLs.
+  StorageOptions storage;
+  /// Fills `stream` with the rows of the local Parquet or Arrow file at `path`, or throws Error.
+  /// Without it such files are refused.
+  std::function<void(const std::string& path, ArrowArrayStream& stream)> read_table;
+  /// Called often, on the calling thread.
+  std::function<void(const IngestProgress&)> on_progress;
+};
+
+struct IngestOptions {
+  /// With `columns`, other keys are left out, and a column whose encoding is empty gets the
+  /// dataset's or an inferred one. A new dataset is compressed with zstd by default. The mode is
+  /// always kAppend. With `job`, a pipe continues by its count of rows instead of its content.
+  WriterOptions writer;
+  InputOptions input;
+  /// Sets bad rows aside in a rejects file, instead of stopping at the first.
+  bool reject = false;
+  /// Takes inputs that the dataset already has.
+  bool force = false;
+  /// Called once the columns are inferred, before any row is written.
+  std::function<void(const Schema&)> on_inferred;
+};
+
+struct IngestResult {
+  Columns columns;                   ///< Empty if there was neither a dataset nor a row.
+  Report report;                     ///< Of this call alone.
+  std::uint64_t inputs = 0;          ///< Files and pipes that had new rows.
+  std::uint64_t known_inputs = 0;    ///< Those that had been taken whole before.
+  std::uint64_t known_rows = 0;      ///< Rows of either kind that had been taken before.
+  std::vector<std::string> ignored;  ///< Files in folders that are not taken for data.
+};
+
+/// Appends the rows of `inputs` that the dataset does not have yet. Progress is committed with each
+/// full shard, so after a fault or a crash the same call continues.
+/// A bad row is an InvalidValue that names its place. Each Error says what was added before it.
+IngestResult ingest(const Location& dataset, const std::vector<std::string>& inputs,
+                    const IngestOptions& options = {});
+
+struct PartitionOptions {
+  static constexpr std::uint64_t kMaxParts = 10'000;
+  std::uint64_t parts = 0;
+  /// A key whose values are each spread evenly over the parts.
+  std::optional<std::string> stratify;
+  InputOptions input;
+  StorageOptions storage;  ///< For the output.
+};
+
+struct PartitionResult {
+  struct Part {
+    std::string file;  ///< "part-00000.jsonl" and so on.
+    std::uint64_t rows = 0;
+  };
+  std::vector<Part> parts;  ///< Fewer than asked for, where a part would be empty.
+  std::uint64_t labels = 0;
+  std::uint64_t unlabelled_rows = 0;
+  std::vector<std::string> ignored;  ///< Files in a folder that are not taken for data.
+};
+
+/// Deals the rows of `input` to JSON Lines files in the folder `out`, in one pass. The files appear
+/// at the end, each whole. Throws AlreadyExists if `out` has parts.
+PartitionResult partition_records(const std::string& input, const Location& out,
+                                  const PartitionOptions& options);
+
+}  // namespace mdsio

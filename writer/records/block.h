@@ -1,0 +1,78 @@
+// The rows of an input, a few hundred kilobytes at a time.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <mdsio/buffer.h>
+#include <mdsio/error.h>
+
+namespace mdsio::records {
+
+inline constexpr std::size_t kBlockBytes = 256 << 10;
+inline constexpr std::size_t kMaxRowBytes = 1 << 30;
+
+enum class Syntax : std::uint8_t {
+  kJsonLines,
+  kJsonValues,  ///< Rows that may span lines. After one that is not JSON, the next cannot be found.
+  kText,
+  kSamples,  ///< Rows of a table, already encoded.
+  kUnfit,    ///< One row of a table that could not be encoded. Its text says why.
+};
+
+/// Without the white space and line end around it.
+struct Row {
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  std::uint64_t line = 0;  ///< From 1. In a table, the row's number.
+  std::size_t indent = 0;  ///< Characters before it on that line.
+};
+
+struct Block {
+  Syntax syntax = Syntax::kJsonLines;
+  Buffer text;
+  std::vector<Row> rows;
+  std::string unfit_column;
+  /// Whether the last row is text without a line end, in a file that may yet continue it.
+  bool ends_open = false;
+
+  Bytes operator[](const Row& row) const { return {text.data() + row.offset, row.size}; }
+};
+
+/// May swap the block for a used one, whose memory then serves again.
+using BlockSink = std::function<void(Block&)>;
+
+/// Why one row cannot be taken.
+class BadRow : public InvalidValue {
+ public:
+  static constexpr std::string_view kInvalidJson = "invalid JSON";
+
+  /// `reason` is one of a few, for counting. `offset` is that of the fault in the row, if known.
+  BadRow(std::string_view reason, const std::string& message, std::string column = {},
+         std::size_t offset = Bytes::npos)
+      : InvalidValue(message, std::move(column)), reason_(reason), offset_(offset) {}
+  /// For a value that its column refused.
+  explicit BadRow(const InvalidValue& error)
+      : BadRow("wrong value: " + error.column(), error.what(), error.column()) {}
+
+  const std::string& reason() const { return reason_; }
+  /// Whether the rows after this one can still be told apart.
+  bool can_pass(const Block& block) const {
+    return block.syntax != Syntax::kJsonValues || reason_ != kInvalidJson;
+  }
+  /// "day2.jsonl:4812:17: expected ':'"
+  std::string describe(std::string_view input, const Block& block, const Row& row) const;
+  /// A line for a rejects file.
+  std::string to_json(std::string_view input, const Block& block, const Row& row) const;
+
+ private:
+  std::string reason_;
+  std::size_t offset_;
+};
+
+/// The characters in UTF-8 `text`.
+std::size_t count_characters(Bytes text);
+
+}  // namespace mdsio::records

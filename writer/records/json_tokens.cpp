@@ -1,0 +1,62 @@
+#include "writer/records/json_tokens.h"
+
+#include <algorithm>
+
+namespace mdsio::records {
+namespace {
+
+bool is_space(char c) { return c <= ' ' && c >= 0; }
+bool is_mark(char c) { return c == ',' || c == ':' || (c | 0x20) == '{' || (c | 0x20) == '}'; }
+
+std::size_t string_size(Bytes text) {
+  for (std::size_t end = text.find('"', 1);; end = text.find('"', end + 1)) {
+    const std::size_t backslashes = end - 1 - text.find_last_not_of('\\', end - 1);
+    if (backslashes % 2 == 0) return end + 1;
+  }
+}
+
+Bytes take_value(Bytes& text) {
+  const Bytes first = take_token(text);
+  int depth = 0;
+  for (Bytes token = first;; token = take_token(text)) {
+    if (token[0] == '{' || token[0] == '[') ++depth;
+    if (token[0] == '}' || token[0] == ']') --depth;
+    if (depth == 0) return {first.begin(), token.end()};
+  }
+}
+
+}  // namespace
+
+Bytes take_token(Bytes& text) {
+  text.remove_prefix(std::ranges::find_if_not(text, is_space) - text.begin());
+  if (text.empty()) return {};
+  const auto ends_word = [](char c) { return is_space(c) || is_mark(c); };
+  std::size_t size = 1;
+  if (text[0] == '"') {
+    size = string_size(text);
+  } else if (!is_mark(text[0])) {
+    size = std::ranges::find_if(text, ends_word) - text.begin();
+  }
+  return std::exchange(text, text.substr(size)).substr(0, size);
+}
+
+void split_object(Bytes object, std::vector<std::pair<Bytes, Bytes>>& members) {
+  members.clear();
+  while (take_token(object) != "}") {
+    const Bytes key = take_token(object);
+    if (key == "}") return;
+    take_token(object);
+    members.emplace_back(key, take_value(object));
+  }
+}
+
+std::string respace(Bytes text) {
+  std::string out;
+  for (Bytes token = take_token(text); !token.empty(); token = take_token(text)) {
+    out += token;
+    if (token == "," || token == ":") out += ' ';
+  }
+  return out;
+}
+
+}  // namespace mdsio::records
