@@ -79,8 +79,7 @@ void print_result(const IngestResult& result) {
 
 IngestResult append(Arguments& args, const Lent& lent) {
   Meter meter;
-  args.options.input =
-      args.input.options(args.inputs, args.dataset, args.options.writer.storage, lent, meter);
+  args.options.input = args.input.options(lent, meter);
   args.options.on_inferred = [&](const Schema& schema) {
     Meter::erase();
     note("Columns: " + schema.describe());

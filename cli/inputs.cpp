@@ -10,12 +10,6 @@ namespace {
 
 constexpr std::size_t kIgnoredShown = 5;
 
-// Empty for a local path.
-std::string_view scheme_of(std::string_view url) {
-  const std::size_t end = url.find("://");
-  return end == std::string_view::npos || url.starts_with("file:") ? "" : url.substr(0, end);
-}
-
 std::string describe(const IngestProgress& done) {
   std::string bytes = format_size(done.bytes);
   if (done.total_bytes != 0) {
@@ -36,19 +30,11 @@ void InputArguments::declare(Command& command) {
                "A setting of the input's store, where it differs; may repeat");
 }
 
-InputOptions InputArguments::options(const std::vector<std::string>& inputs,
-                                     const std::string& output,
-                                     const StorageOptions& output_storage, const Lent& lent,
-                                     Meter& meter) const {
-  // One service's credentials must not be sent to another.
-  const bool shares = storage.settings.empty() && std::ranges::all_of(inputs, [&](const auto& url) {
-                        return scheme_of(url).empty() || scheme_of(output).empty() ||
-                               scheme_of(url) == scheme_of(output);
-                      });
+InputOptions InputArguments::options(const Lent& lent, Meter& meter) const {
   return {.format = format == "json"   ? InputFormat::kJson
                     : format == "text" ? InputFormat::kText
                                        : InputFormat::kAuto,
-          .storage = shares ? output_storage : storage,
+          .storage = storage.settings.empty() ? std::nullopt : std::optional(storage),
           .read_table = lent.read_table,
           .on_progress = [&meter](const IngestProgress& done) {
             meter.show([&] { return describe(done); });

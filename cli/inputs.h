@@ -15,10 +15,7 @@ struct InputArguments {
 
   /// Adds --format and --input-storage-option.
   void declare(Command& command);
-  /// Inputs have the settings of the `output`, if they have none of their own and are all URLs of
-  /// its kind or local.
-  InputOptions options(const std::vector<std::string>& inputs, const std::string& output,
-                       const StorageOptions& output_storage, const Lent& lent, Meter& meter) const;
+  InputOptions options(const Lent& lent, Meter& meter) const;
 };
 
 /// A line about the files in folders that were not read, or nothing.

@@ -18,8 +18,7 @@ struct Arguments {
 
 PartitionResult split(Arguments& args, const Lent& lent) {
   Meter meter;
-  args.options.input =
-      args.input.options({args.source}, args.out, args.options.storage, lent, meter);
+  args.options.input = args.input.options(lent, meter);
   return partition_records(args.source, args.out, args.options);
 }
 

@@ -39,7 +39,8 @@ def ingest(
         on_error: "fail" stops at a bad row; "reject" sets it aside in a rejects file.
         force: Also add the rows that the dataset has already.
         format: "json" or "text", where names and first bytes should not decide.
-        input_storage_options: Endpoint and credentials for inputs that are URLs.
+        input_storage_options: Endpoint and credentials for inputs that are URLs. By default
+            `storage_options`, if `out` is local or has the same scheme.
     """
     if isinstance(columns, list | tuple):
         columns = dict.fromkeys(columns, "")

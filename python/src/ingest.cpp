@@ -16,7 +16,7 @@ InputOptions input_options(const std::string& format, nb::handle storage) {
   return {.format = format == "json"   ? InputFormat::kJson
                     : format == "text" ? InputFormat::kText
                                        : InputFormat::kAuto,
-          .storage = storage_options(storage),
+          .storage = nb::len(storage) == 0 ? std::nullopt : std::optional(storage_options(storage)),
           .read_table = read_table};
 }
 

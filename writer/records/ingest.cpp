@@ -61,7 +61,8 @@ void append_all(const Location& dataset, const std::vector<std::string>& given,
   const auto store = dataset.open(options.writer.storage);
   const Index before = load_snapshot(*store).index;
   check_index_writable(*store, before);
-  records::Inputs inputs = records::find_inputs(given, options.input.storage, *store);
+  records::Inputs inputs =
+      records::find_inputs(given, options.input, *store, options.writer.storage);
   result.ignored = inputs.ignored;
   const auto settings = choose_settings(before, inputs, options);
   if (!settings) return;

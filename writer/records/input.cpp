@@ -34,10 +34,9 @@ std::string identity_of(const Store& store) {
 
 class Finder {
  public:
-  Finder(const StorageOptions& storage, const Store& output)
-      : storage_(storage), output_(identity_of(output)) {}
+  explicit Finder(const Store& output) : output_(identity_of(output)) {}
 
-  void add(const std::string& given) {
+  void add(const std::string& given, const StorageOptions& storage) {
     if (given == "-") {
       File input(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "standard input");
       if (input.fd() < 0) throw_system_error(errno, input.path(), "read");
@@ -45,17 +44,11 @@ class Finder {
       return;
     }
     if (given.empty()) throw InvalidArgument("the path of an input is empty");
-    const auto store = Location(given).open(storage_);
+    const auto store = Location(given).open(storage);
     if (const auto path = store->local_path({})) return add_local(given, *path, store);
 
-    const bool is_web = net::Url::parse(given).has_value();
-    const std::size_t end =
-        is_web ? std::min(given.find_first_of("?#"), given.size()) : given.size();
-    const std::size_t slash = given.rfind('/', end - 1);
-    const std::string key = given.substr(slash + 1, end - slash - 1);
-    if (!key.empty() && slash > given.find("://") + 2 && add_remote(given, slash, end, is_web))
-      return;
-    if (is_web) throw NotFound(cat(store->url(), ": there is no such file"));
+    if (add_remote_file(given, storage)) return;
+    if (net::Url::parse(given)) throw NotFound(cat(store->url(), ": there is no such file"));
     if (!add_folder(store->url(), store)) {
       throw NotFound(cat(store->url(), ": there is no such file or folder"));
     }
@@ -64,10 +57,14 @@ class Finder {
   Inputs take() { return std::move(found_); }
 
  private:
-  bool add_remote(const std::string& given, std::size_t slash, std::size_t end, bool is_web) {
+  bool add_remote_file(const std::string& given, const StorageOptions& storage) {
+    const bool is_web = net::Url::parse(given).has_value();
+    const std::size_t end = std::min(is_web ? given.find_first_of("?#") : given.npos, given.size());
+    const std::size_t slash = given.rfind('/', end - 1);
+    if (slash + 1 == end || slash <= given.find("://") + 2) return false;
     std::shared_ptr<Store> parent;
     try {
-      parent = Location(given.substr(0, slash) + given.substr(end)).open(storage_);
+      parent = Location(given.substr(0, slash) + given.substr(end)).open(storage);
     } catch (const InvalidArgument&) {
       return false;  // `given` is a whole container or repository.
     }
@@ -116,31 +113,30 @@ class Finder {
                             (datasets.contains(folder_of(file.key)) || identity == output_);
       const bool is_ours = is_index || is_our_name(file.key);
       if ((is_ours && identity == output_) || file.key.ends_with('/')) continue;
-      std::string name = cat(given, given.ends_with('/') ? "" : "/", file.key);
+      const std::string name = cat(given, given.ends_with('/') ? "" : "/", file.key);
       if (is_ours || is_clutter(file.key)) {
         found_.ignored.push_back(printable(name));
       } else {
-        found_.inputs.emplace_back(std::move(name), store, std::move(file), true);
+        found_.inputs.emplace_back(name, store, std::move(file), true);
       }
     }
     return !files.empty();
   }
 
-  const StorageOptions& storage_;
   std::string output_;
   Inputs found_;
 };
 
 }  // namespace
 
-Input::Input(std::string name, std::shared_ptr<Store> store, ObjectInfo info, bool in_folder)
+Input::Input(std::string_view name, std::shared_ptr<Store> store, ObjectInfo info, bool in_folder)
     : name_(printable(name)),
       store_(std::move(store)),
       info_(std::move(info)),
       in_folder_(in_folder),
       settled_(info_.modified + kCoarsestClock < now()) {}
 
-Input::Input(std::string name, File pipe)
+Input::Input(std::string_view name, File pipe)
     : name_(printable(name)), pipe_(std::make_unique<Pipe>(Pipe{std::move(pipe)})) {}
 
 std::string Input::url() const { return pipe_ ? "" : store_->url(info_.key); }
@@ -206,13 +202,19 @@ std::uint64_t Inputs::total_bytes() const {
   return bytes;
 }
 
-Inputs find_inputs(const std::vector<std::string>& given, const StorageOptions& storage,
-                   const Store& output) {
+Inputs find_inputs(const std::vector<std::string>& given, const InputOptions& options,
+                   const Store& output, const StorageOptions& output_storage) {
   if (std::ranges::count(given, "-") > 1) {
     throw InvalidArgument("standard input can be named only once");
   }
-  Finder finder(storage, output);
-  for (const std::string& input : given) finder.add(input);
+  Finder finder(output);
+  const std::string url = output.url();
+  for (const std::string& input : given) {
+    // One service's credentials must not be sent to another.
+    const bool shares =
+        output.local_path({}) || input.starts_with(url.substr(0, url.find(':') + 1));
+    finder.add(input, options.storage.value_or(shares ? output_storage : StorageOptions()));
+  }
   return finder.take();
 }
 

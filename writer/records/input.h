@@ -13,8 +13,8 @@ namespace mdsio::records {
 
 class Input {
  public:
-  Input(std::string name, std::shared_ptr<Store> store, ObjectInfo info, bool in_folder);
-  Input(std::string name, File pipe);
+  Input(std::string_view name, std::shared_ptr<Store> store, ObjectInfo info, bool in_folder);
+  Input(std::string_view name, File pipe);
 
   /// For messages: printable, and without secrets.
   const std::string& name() const { return name_; }
@@ -68,7 +68,7 @@ struct Inputs {
 
 /// Lists folders in natural order, without clutter, datasets, and the files that we write to
 /// `output`. Throws NotFound.
-Inputs find_inputs(const std::vector<std::string>& given, const StorageOptions& storage,
-                   const Store& output);
+Inputs find_inputs(const std::vector<std::string>& given, const InputOptions& options,
+                   const Store& output, const StorageOptions& output_storage);
 
 }  // namespace mdsio::records

@@ -121,7 +121,7 @@ void LedgerKeeper::record(Draft& draft, std::uint64_t step, std::span<const Adva
                          ": another writer is taking the same input, or one that "
                          "begins with the same row"));
     }
-    if (base && !holds(state, *base)) {
+    if (exclusive_ && base && !holds(state, *base)) {
       throw Conflict(cat(store_.url(), ": the dataset was replaced while an input was taken"));
     }
     if (replaces_base) std::erase(state.inputs, *base);

@@ -98,6 +98,9 @@ void Matcher::check_history() const {
   if (base_) return;
   if (before != nullptr) {
     warn(cat(name_, ": this file had other content when it was last taken, so all of it is added"));
+  } else if (ledger_.next_count(like_.head, 0) != 0) {
+    warn(cat(name_,
+             ": it begins like an earlier input but is no copy of it, so all of it is added"));
   }
 }
 

@@ -232,7 +232,7 @@ PartitionResult partition_records(const std::string& input, const Location& out,
     throw AlreadyExists(
         cat(store->url(file.key), ": the folder has parts already. Remove them, or name another"));
   }
-  Inputs inputs = find_inputs({input}, options.input.storage, *store);
+  Inputs inputs = find_inputs({input}, options.input, *store, options.storage);
   Partitioner partitioner(*store, options);
   Pass pass(inputs, options.input, false);
   for (Input& each : inputs.inputs) {

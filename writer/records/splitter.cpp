@@ -26,6 +26,8 @@ void Splitter::write(Bytes text) {
     const std::size_t held = block_.text.size();
     const Bytes stretch = text.substr(0, held < kBlockBytes ? kBlockBytes - held : kBlockBytes);
     text.remove_prefix(stretch.size());
+    // Untouched memory is free, and saves copying a very long row again and again.
+    if (held > kMaxRowBytes / 16) block_.text.reserve(kMaxRowBytes + 2 * kBlockBytes);
     block_.text.append(stretch);
     syntax_ == Syntax::kJsonValues ? scan_values() : scan_lines();
     const bool has_long_row = !block_.rows.empty() && block_.rows.front().size > kMaxRowBytes;

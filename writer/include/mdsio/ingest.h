@@ -31,8 +31,8 @@ struct IngestProgress {
 /// How inputs are read. An input is a file, a folder, a URL of either, or "-" for standard input.
 struct InputOptions {
   InputFormat format = InputFormat::kAuto;
-  /// For inputs that are URLs.
-  StorageOptions storage;
+  /// For inputs that are URLs. By default the output's, if that is local or has the same scheme.
+  std::optional<StorageOptions> storage;
   /// Fills `stream` with the rows of the local Parquet or Arrow file at `path`, or throws Error.
   /// Without it such files are refused.
   std::function<void(const std::string& path, ArrowArrayStream& stream)> read_table;
