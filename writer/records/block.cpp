@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "format/code_points.h"
 #include "format/json_text.h"
 #include "format/text.h"
 
@@ -19,17 +20,13 @@ void append_field(std::string& out, std::string_view key, std::string_view text)
 
 }  // namespace
 
-std::size_t count_characters(Bytes text) {
-  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
-}
-
 std::string BadRow::describe(std::string_view input, const Block& block, const Row& row) const {
   if (is_table(block)) return cat(input, ": row ", row.line, ": ", what());
   if (offset_ == Bytes::npos) return cat(input, ':', row.line, ": ", what());
   const Bytes before = block[row].substr(0, offset_);
   const auto breaks = static_cast<std::uint64_t>(std::ranges::count(before, '\n'));
   const std::size_t column =
-      count_characters(before.substr(before.rfind('\n') + 1)) + (breaks == 0 ? row.indent : 0);
+      count_code_points(before.substr(before.rfind('\n') + 1)) + (breaks == 0 ? row.indent : 0);
   return cat(input, ':', row.line + breaks, ':', column + 1, ": ", what());
 }
 

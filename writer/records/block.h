@@ -72,7 +72,4 @@ class BadRow : public InvalidValue {
   std::size_t offset_;
 };
 
-/// The characters in UTF-8 `text`.
-std::size_t count_characters(Bytes text);
-
 }  // namespace mdsio::records

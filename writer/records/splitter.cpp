@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "format/code_points.h"
 #include "format/json_text.h"
 #include "format/text.h"
 
@@ -140,8 +141,8 @@ void Splitter::add_value(std::size_t end) {
   value_.size = end - start_;
   block_.rows.push_back(value_);
   const Bytes text = block_[value_];
-  column_ = value_.line == line_ ? column_ + count_characters(text)
-                                 : count_characters(text.substr(text.rfind(line_end_) + 1));
+  column_ = value_.line == line_ ? column_ + count_code_points(text)
+                                 : count_code_points(text.substr(text.rfind(line_end_) + 1));
   start_ = end;
   in_value_ = false;
 }
