@@ -1,6 +1,6 @@
 #include "reader/feed.h"
 
-#include "reader/pipeline.h"
+#include "reader/feed/pipeline.h"
 
 namespace mdsio {
 

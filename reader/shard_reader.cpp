@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "reader/gather.h"
-#include "reader/locate.h"
+#include "reader/batch/gather.h"
+#include "reader/feed/locate.h"
 #include "store/pool.h"
 #include "store/wait.h"
 

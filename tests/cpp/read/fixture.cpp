@@ -45,6 +45,7 @@ void Remote::read(std::string_view key, Range range, const ReadSink& sink) {
       }
     });
   } catch (const NotFound&) {
+    if (hides_missing) throw AccessDenied(url(key) + ": denied");
     throw NotFound(url(key) + ": not found");
   }
 }

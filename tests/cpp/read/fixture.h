@@ -42,6 +42,7 @@ class Remote final : public Store {
 
   std::atomic<std::uint64_t> requests = 0, bytes = 0;
   bool ignores_ranges = false;
+  bool hides_missing = false;  ///< Answers as S3 does to a caller who may not list.
   /// Called before each stretch is passed on, with the bytes served so far.
   std::function<void(std::uint64_t)> on_bytes;
 

@@ -45,10 +45,17 @@ TEST_F(Shards, ALocalFileOfTheWrongSizeOrNoneIsNamed) {
 
 TEST_F(Shards, AnEntryThatCannotBeTrueIsRefusedBeforeAnythingIsAllocated) {
   write(100, {.compression = "zstd"});
-  ShardEntry entry = shards->front();
+  const ShardEntry good = shards->front();
+  ShardEntry entry = good;
   entry.samples = 1ULL << 40;
   shards = std::make_shared<std::vector<ShardEntry>>(1, entry);
   EXPECT_ERROR(remote().get({}), CorruptData, "which no shard can have");
+  entry.samples = 1;
+  entry.raw.bytes = 4'000'000'000;
+  entry.zip->bytes = 100;
+  shards = std::make_shared<std::vector<ShardEntry>>(1, entry);
+  EXPECT_ERROR(remote().get({}), CorruptData, "which they cannot");
+  entry = good;
   entry.samples = 101;
   shards = std::make_shared<std::vector<ShardEntry>>(1, entry);
   EXPECT_ERROR(remote().get({}), CorruptData, "far://shard.00000.mds.zstd");
@@ -125,6 +132,7 @@ TEST_F(Shards, ValidateHashChecksLocalFilesAndMustBeInTheIndex) {
 TEST_F(Shards, ATailThatWasFilledAndCollectedIsFoundAgain) {
   for (const char* codec : {"", "zstd"}) {
     write(150, {.compression = codec, .max_samples = 100, .mode = Mode::kOverwrite});
+    far->hides_missing = *codec != '\0';
     const std::vector<ShardReader> readers{local(), remote()};
     const auto before = shards;
     const fs::path tail = shard_path(1);

@@ -1,0 +1,117 @@
+#include "reader/batch/gather.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "format/decode.h"
+#include "format/text.h"
+#include "reader/batch/batch_columns.h"
+
+namespace mdsio {
+namespace {
+
+std::vector<std::size_t> choose_columns(const Located& located, std::size_t i,
+                                        const std::vector<std::string>& names) {
+  const Schema& schema = *located.samples()[i].shard->schema;
+  std::vector<std::size_t> chosen(names.empty() ? schema.size() : 0);
+  std::iota(chosen.begin(), chosen.end(), 0);
+  for (const std::string& name : names) {
+    const auto found = schema.find(name);
+    if (!found) {
+      throw InvalidArgument(
+          cat(located.describe(i), " has no column ", quote(name), ", only ", schema.describe()));
+    }
+    if (std::ranges::find(chosen, *found) == chosen.end()) chosen.push_back(*found);
+  }
+  return chosen;
+}
+
+// The samples at `positions` all have the same columns.
+Batch gather_alike(const Located& located, std::span<const std::size_t> positions,
+                   const std::vector<std::string>& names, BufferPool& buffers) {
+  const std::span<const FedSample> samples = located.samples();
+  const Schema& schema = *samples[positions.front()].shard->schema;
+  const std::vector<std::size_t> chosen = choose_columns(located, positions.front(), names);
+  const std::size_t size = positions.size();
+
+  std::vector<std::uint64_t> indices(size);
+  std::vector<std::uint32_t> streams(size);
+  std::vector<Bytes> row(schema.size()), by_column(chosen.size() * size);
+  std::vector<BatchColumn> columns;
+  columns.reserve(chosen.size());
+  try {
+    for (std::size_t i = 0; i < size; ++i) {
+      prefetch_after(samples, positions[i]);
+      const FedSample& sample = samples[positions[i]];
+      split_sample(schema, sample.bytes, row);
+      for (std::size_t c = 0; c < chosen.size(); ++c) by_column[c * size + i] = row[chosen[c]];
+      indices[i] = sample.index;
+      streams[i] = sample.shard->stream;
+    }
+    for (std::size_t c = 0; c < chosen.size(); ++c) {
+      columns.push_back(pack_column(schema[chosen[c]], {&by_column[c * size], size}, &buffers));
+    }
+  } catch (const CorruptData&) {
+    for (const std::size_t i : positions) {
+      try {
+        check_sample(schema, samples[i].bytes);
+      } catch (const CorruptData& error) {
+        throw CorruptData(cat(located.describe(i), ": ", error.what()));
+      }
+    }
+    throw;
+  }
+  return {std::move(indices), std::move(streams), std::move(columns)};
+}
+
+// The positions of the samples, in groups that have equal columns.
+std::vector<std::vector<std::size_t>> group_by_schema(const Located& located, std::size_t begin,
+                                                      std::size_t end) {
+  constexpr std::size_t kUnknown = -1;
+  std::vector<std::size_t> group_of_shard(located.shards().size(), kUnknown);
+  std::vector<const Schema*> schemas;
+  std::vector<std::vector<std::size_t>> groups;
+  for (std::size_t i = begin; i < end; ++i) {
+    const ShardHandle* shard = located.samples()[i].shard;
+    std::size_t& group = group_of_shard[shard - located.shards().data()];
+    if (group == kUnknown) {
+      const auto is_equal = [&](const Schema* s) {
+        return s == shard->schema || *s == *shard->schema;
+      };
+      group = std::ranges::find_if(schemas, is_equal) - schemas.begin();
+      if (group == schemas.size()) {
+        schemas.push_back(shard->schema);
+        groups.emplace_back().reserve(end - i);
+      }
+    }
+    groups[group].push_back(i);
+  }
+  return groups;
+}
+
+}  // namespace
+
+Batch gather_batch(const Located& located, std::size_t begin, std::size_t end,
+                   const std::vector<std::string>& names, BufferPool& buffers) {
+  if (begin == end) return {{}, {}, {}};
+  const auto groups = group_by_schema(located, begin, end);
+  if (groups.size() == 1) return gather_alike(located, groups.front(), names, buffers);
+
+  std::vector<Batch> parts;
+  std::vector<std::size_t> order(end - begin);
+  std::size_t at = 0;
+  for (const auto& group : groups) {
+    parts.push_back(gather_alike(located, group, names, buffers));
+    for (const std::size_t i : group) order[i - begin] = at++;
+  }
+  try {
+    return Batch::concat(parts).select_samples(order);
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(
+        cat(located.describe(groups[0].front()), " and ", located.describe(groups[1].front()),
+            " have different columns, and cannot share a batch (", error.what(),
+            "). Name their common columns with `columns`, or use the batching method per_stream."));
+  }
+}
+
+}  // namespace mdsio
