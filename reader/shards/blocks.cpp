@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "format/hash.h"
+#include "reader/shards/buffer_pool.h"
 #include "store/wait.h"
 
 namespace mdsio {
@@ -179,12 +180,14 @@ std::vector<std::size_t> Blocks::Claim::missing() {
   return missing;
 }
 
-char* Blocks::Claim::place(std::uint64_t offset) const {
-  return blocks_.memory_ ? blocks_.memory_->data() + offset : nullptr;
+char* Blocks::Claim::place(std::uint64_t offset, std::size_t size) const {
+  if (!blocks_.memory_) return nullptr;
+  fault_in(*blocks_.memory_, offset, size);
+  return blocks_.memory_->data() + offset;
 }
 
 void Blocks::Claim::write(std::uint64_t offset, Bytes bytes) const {
-  if (char* out = place(offset)) {
+  if (char* out = place(offset, bytes.size())) {
     std::memcpy(out, bytes.data(), bytes.size());
   } else {
     editor_->write(offset, bytes);

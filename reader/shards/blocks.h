@@ -60,8 +60,8 @@ class Blocks {
     /// The blocks that are not ready, nor found in the cache. Needs take_all().
     std::vector<std::size_t> missing();
 
-    /// Where the shard's byte at `offset` goes, or null if it can only be passed to write().
-    char* place(std::uint64_t offset) const;
+    /// Where `size` bytes of the shard from `offset` go, or null if only write() can take them.
+    char* place(std::uint64_t offset, std::size_t size) const;
     void write(std::uint64_t offset, Bytes bytes) const;
     /// Makes a block ready. `known` saves working out its checksum.
     void finish(std::size_t block, std::optional<std::uint64_t> known = std::nullopt);

@@ -1,6 +1,10 @@
 #include "reader/shards/buffer_pool.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <chrono>
+#include <ctime>
 #include <utility>
 
 namespace mdsio {
@@ -14,9 +18,38 @@ constexpr std::size_t kMaxSpares = 64;
 // Leaves room for the next request, which is seldom of just the same size.
 std::size_t with_slack(std::size_t size) { return size + size / 8; }
 
+std::chrono::nanoseconds thread_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 }  // namespace
 
-std::shared_ptr<Buffer> BufferPool::take(std::size_t size) {
+// A huge page usually comes ten times as fast as its 512 small ones. But where the kernel must
+// compact memory for it, or a virtual machine must get it back from its host, it is several times
+// slower than they are, and the rest of the buffer is then made of small pages.
+void fault_in(Buffer& buffer, std::size_t offset, std::size_t size) {
+  constexpr std::size_t kPage = 4096, kHugePage = 2 << 20;
+  constexpr std::chrono::microseconds kSlow{1500};
+  constexpr int kPopulateWrite = 23;  // Linux 5.14 has it; before that, writing does the job.
+  if (buffer.capacity() < kHugePage) return;
+  bool is_huge = true;
+  for (std::size_t at = offset / kPage * kPage; at < offset + size; at += kHugePage) {
+    const auto start = thread_time();
+    madvise(buffer.data() + at, std::min(kHugePage, offset + size - at), kPopulateWrite);
+    if (is_huge && thread_time() - start > kSlow) {
+      is_huge = false;
+      madvise(buffer.data(), buffer.capacity(), MADV_NOHUGEPAGE);
+    }
+  }
+}
+
+std::shared_ptr<Buffer> BufferPool::take(std::size_t size) { return take(size, false); }
+
+std::shared_ptr<Buffer> BufferPool::take_sparse(std::size_t size) { return take(size, true); }
+
+std::shared_ptr<Buffer> BufferPool::take(std::size_t size, bool is_sparse) {
   if (size < kSmallestPooled) return std::make_shared<Buffer>(size);
   auto buffer = std::make_unique<Buffer>();
   {
@@ -30,7 +63,10 @@ std::shared_ptr<Buffer> BufferPool::take(std::size_t size) {
       spare_.erase(std::next(fit).base());
     }
   }
-  if (buffer->capacity() == 0) buffer->reserve(with_slack(size));
+  if (buffer->capacity() == 0) {
+    buffer->reserve(with_slack(size));
+    if (!is_sparse) fault_in(*buffer, 0, size);
+  }
   buffer->resize(size);
   return {buffer.release(), [home = weak_from_this()](Buffer* used) {
             const std::unique_ptr<Buffer> owned(used);

@@ -12,11 +12,16 @@
 
 namespace mdsio {
 
+/// Gives part of a buffer its pages with one call, ahead of writing to it.
+void fault_in(Buffer& buffer, std::size_t offset, std::size_t size);
+
 /// Must be owned by a shared_ptr. Its buffers may outlive it.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
   /// `size` uninitialised bytes, which come back here when the last pointer to them goes.
   std::shared_ptr<Buffer> take(std::size_t size);
+  /// The same for a buffer that may be written only in part: fresh pages are not faulted in.
+  std::shared_ptr<Buffer> take_sparse(std::size_t size);
 
   /// Buffers are kept for reuse only while one of these lives, so an idle dataset holds none.
   class Use {
@@ -31,6 +36,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   };
 
  private:
+  std::shared_ptr<Buffer> take(std::size_t size, bool is_sparse);
   void give_back(Buffer buffer);
 
   const unsigned generation_ = fork_generation();

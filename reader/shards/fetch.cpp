@@ -116,7 +116,7 @@ bool store_block(const Origin& origin, const Piece& piece, std::size_t block, By
     return true;
   }
   const std::size_t size = piece.raw_end - piece.raw_begin;
-  char* place = claim.place(piece.raw_begin);
+  char* place = claim.place(piece.raw_begin, size);
   const auto scratch = place == nullptr ? buffers.take(std::max(size, kPieceSize)) : nullptr;
   try {
     decompress_piece(origin.codec(), piece, stored, {scratch ? scratch->data() : place, size});
