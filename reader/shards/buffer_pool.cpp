@@ -31,15 +31,19 @@ std::chrono::nanoseconds thread_time() {
 // slower than they are, and the rest of the buffer is then made of small pages.
 void fault_in(Buffer& buffer, std::size_t offset, std::size_t size) {
   constexpr std::size_t kPage = 4096, kHugePage = 2 << 20;
-  constexpr std::chrono::microseconds kSlow{1500};
+  // A call that is quicker than kFaulted found its pages there.
+  constexpr std::chrono::microseconds kFaulted{30}, kSlow{1500};
+  constexpr int kSlowInARow = 3;
+  thread_local int slow = 0;
   constexpr int kPopulateWrite = 23;  // Linux 5.14 has it; before that, writing does the job.
   if (buffer.capacity() < kHugePage) return;
-  bool is_huge = true;
   for (std::size_t at = offset / kPage * kPage; at < offset + size; at += kHugePage) {
     const auto start = thread_time();
     madvise(buffer.data() + at, std::min(kHugePage, offset + size - at), kPopulateWrite);
-    if (is_huge && thread_time() - start > kSlow) {
-      is_huge = false;
+    if (const auto took = thread_time() - start; took > kFaulted)
+      slow = took > kSlow ? slow + 1 : 0;
+    if (slow == kSlowInARow) {
+      slow = 0;
       madvise(buffer.data(), buffer.capacity(), MADV_NOHUGEPAGE);
     }
   }
