@@ -286,7 +286,7 @@ void OpenDataset::warn_of_changes(const Plan& saved, const std::vector<OpenStrea
 void OpenDataset::warn_of_disagreement() const {
   if (agreed_ || world_.size == 1) return;
   for (const OpenStream& stream : view_->streams()) {
-    if (!stream.has_history() || stream.settings().revision) continue;
+    if (!stream.has_grown() || stream.settings().revision) continue;
     if (meter_->has_warned.test_and_set()) return;
     warn(cat(stream.url(), " has been appended to, so ranks that open it at different times may ",
              "see different data. Give the stream revision=", stream.revision(),

@@ -41,6 +41,16 @@ StreamShards open_source(const Stream& stream) {
   return source;
 }
 
+bool was_extended(const IndexState& state) {
+  std::size_t commits = 0;
+  for (const LogEntry& commit : state.log) {
+    if (commit.lineage != state.lineage) continue;
+    if (commit.operation == "append" || (commit.operation == "merge" && commits > 0)) return true;
+    ++commits;
+  }
+  return false;
+}
+
 }  // namespace
 
 OpenStream::OpenStream(Stream stream)
@@ -101,9 +111,7 @@ bool OpenStream::load(const std::optional<Pin>& pin) {
   std::vector<std::uint64_t> bounds{0};
   bounds.reserve(index.shards.size() + 1);
   for (const ShardEntry& shard : index.shards) bounds.push_back(bounds.back() + shard.samples);
-  has_history_ = index.state.revision > 1 || std::ranges::any_of(index.state.log, [](auto& commit) {
-                   return commit.operation == "append";
-                 });
+  has_grown_ = was_extended(index.state);
   bounds_ = std::make_shared<const std::vector<std::uint64_t>>(std::move(bounds));
   log_ = std::make_shared<const std::vector<LogEntry>>(std::move(index.state.log));
   source_.shards = std::make_shared<const std::vector<ShardEntry>>(std::move(index.shards));

@@ -27,8 +27,8 @@ class OpenStream {
   std::string url() const { return source_.store->url(); }
   const Pin& pin() const { return pin_; }
   std::uint64_t revision() const { return revision_; }
-  /// Whether the index has been changed since it was first written.
-  bool has_history() const { return has_history_; }
+  /// Whether samples have been appended, or merged in, since the lineage began.
+  bool has_grown() const { return has_grown_; }
   /// The shard list may go on past the pin.
   const StreamShards& source() const { return source_; }
 
@@ -55,7 +55,7 @@ class OpenStream {
   std::shared_ptr<const std::vector<LogEntry>> log_;
   Pin pin_;
   std::uint64_t revision_ = 0;
-  bool has_history_ = false;
+  bool has_grown_ = false;
 };
 
 }  // namespace mdsio

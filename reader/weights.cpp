@@ -153,7 +153,6 @@ std::uint64_t fit_block_size(const std::vector<OpenStream>& streams, order::Sett
 
   const auto fits = [&](std::uint64_t block_size) {
     settings.block_size = block_size;
-    const std::uint64_t windows = order::windows_per_lane(settings);
     Wide need = 0;
     for (std::size_t i = 0; i < streams.size(); ++i) {
       const Footprint& footprint = footprints[i];
@@ -161,7 +160,8 @@ std::uint64_t fit_block_size(const std::vector<OpenStream>& streams, order::Sett
       // A lane goes through its shards once in each pass. Both ends may lie within a shard.
       const std::uint64_t passes = order::divide_up(settings.draws[i], streams[i].size());
       const Wide share = footprint.bytes / settings.lanes;
-      const Wide two_windows = std::min(share, share * passes * 2 / windows);
+      const Wide two_windows =
+          std::min(share, share * 2 / order::windows_per_pass(settings, passes));
       need += std::min<Wide>(footprint.bytes, (two_windows + Wide{2} * footprint.largest) * lanes);
     }
     return need <= cache_limit;

@@ -91,7 +91,7 @@ class Progress:
             handle.core = handle.core.placed(rank, world_size, options["ranks_per_node"])
             self._world_is_known = True
         rank, world_size, ranks_per_node = handle.core.world()
-        if world_size == 1 or distributed.get_world_size() == 1:
+        if world_size == 1 or not _ranks.can_agree(distributed):
             return
         urls = [stream[0] for stream in handle.core.streams()]
         revisions = [stream.revision for stream in handle.streams]

@@ -6,7 +6,15 @@ import os
 from collections import Counter
 from typing import Any
 
+from . import _torch
+
 _asked: Counter[str] = Counter()
+_inherited: list[Any] = []  # The groups of the processes that this one was forked from.
+
+
+def can_agree(distributed: Any) -> bool:
+    """A forked child is no rank, and must keep off its parent's connection to the store."""
+    return bool(distributed.get_world_size() > 1) and distributed.group.WORLD not in _inherited
 
 
 def agree(distributed: Any, topic: Any, proposal: Any) -> Any:
@@ -22,3 +30,11 @@ def agree(distributed: Any, topic: Any, proposal: Any) -> Any:
     choice = store.compare_set(f"mdsio/1/{name}/{_asked[name]}", "", json.dumps(proposal))
     _asked[name] += 1
     return json.loads(choice)
+
+
+def _after_fork() -> None:
+    if distributed := _torch.distributed():
+        _inherited.append(distributed.group.WORLD)
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -3,11 +3,11 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["Dataset", "IterableDataset", "distributed", "worker"]
+__all__ = ["DataLoader", "Dataset", "IterableDataset", "distributed", "worker"]
 
 if TYPE_CHECKING or find_spec("torch"):
     import torch.distributed
-    from torch.utils.data import Dataset, IterableDataset, get_worker_info
+    from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
 
     def worker() -> tuple[int, int] | None:
         """This DataLoader worker's number, and how many there are."""
@@ -29,6 +29,10 @@ else:
 
     class IterableDataset(Dataset[_Item]):
         pass
+
+    class DataLoader(Generic[_Item]):
+        def __init__(self, *args, **kwargs):
+            raise ModuleNotFoundError("StreamingDataLoader needs PyTorch: pip install torch")
 
     def worker():
         return None

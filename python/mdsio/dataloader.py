@@ -4,17 +4,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from . import _core
+from . import _core, _torch
 from .dataset import StreamingDataset
 from .errors import InvalidArgument
 
-try:
-    from torch.utils.data import DataLoader
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("StreamingDataLoader needs PyTorch: pip install torch") from error
 
-
-class StreamingDataLoader(DataLoader[Any]):
+class StreamingDataLoader(_torch.DataLoader[Any]):
     """Takes the arguments of a DataLoader, and adds `state_dict()` and `load_state_dict()`.
 
     It counts batches, so it does not matter what the collate function makes of them.
@@ -68,7 +63,7 @@ class StreamingDataLoader(DataLoader[Any]):
             return None
         progress = dataset._progress
         if self._is_waiting or self._began_at != dataset._moves:
-            upcoming = json.loads(progress.plan(upcoming=True))
+            upcoming: dict[str, Any] = json.loads(progress.plan(upcoming=True))
             return dataset.state_dict(0, False) | upcoming
         plan = progress.plan()
         left = _core.epoch_end(plan) - json.loads(plan)["sample_in_epoch"]

@@ -98,14 +98,7 @@ class PyDataset {
     options.columns = std::move(columns);
     PyDataset dataset(unlocked([&] { return OpenDataset(std::move(streams), options); }),
                       allow_unsafe_types);
-    if (allow_unsafe_types) return dataset;
-    for (const Schema* schema : dataset.view().schemas()) {
-      for (const Column& column : *schema) {
-        if (options.columns.empty() || std::ranges::count(options.columns, column.name) > 0) {
-          refuse_unsafe(column);
-        }
-      }
-    }
+    dataset.check_columns(dataset.view());
     return dataset;
   }
 
@@ -214,9 +207,25 @@ class PyDataset {
   }
 
  private:
-  PyDataset with(OpenDataset dataset) const { return {std::move(dataset), allow_unsafe_types_}; }
+  // A Batch unpickles without asking, so no view may have pickles unless they are allowed.
+  void check_columns(const View& view) const {
+    if (allow_unsafe_types_) return;
+    const std::vector<std::string>& chosen = dataset_.options().columns;
+    for (const Schema* schema : view.schemas()) {
+      for (const Column& column : *schema) {
+        if (chosen.empty() || std::ranges::count(chosen, column.name) > 0) refuse_unsafe(column);
+      }
+    }
+  }
+  PyDataset with(OpenDataset dataset) const {
+    if (dataset.view().reader() != view().reader()) check_columns(dataset.view());
+    return {std::move(dataset), allow_unsafe_types_};
+  }
   Iteration iterate(std::string_view plan, Worker worker, BatchOptions options) const {
-    return unlocked([&] { return dataset_.iterate(plan_from_json(plan), worker, options); });
+    Iteration iteration =
+        unlocked([&] { return dataset_.iterate(plan_from_json(plan), worker, options); });
+    if (iteration.view->reader() != view().reader()) check_columns(*iteration.view);
+    return iteration;
   }
 
   OpenDataset dataset_;

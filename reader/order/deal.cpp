@@ -13,18 +13,25 @@ Deal::Deal(const Layout& layout, std::uint64_t lanes)
                      ? layout.ranks
                      : std::gcd(layout.ranks, layout.ranks_per_node)),
       nodes_(layout.ranks / node_size_),
-      node_(layout.rank / node_size_),
-      rank_in_node_(layout.rank % node_size_) {}
+      rank_(layout.rank) {}
 
-const std::vector<std::uint64_t>& Deal::offsets(std::uint64_t first_lane, std::uint64_t count) {
-  if (count == offsets_.size() && (first_lane == first_lane_ || nodes_ == 1)) return offsets_;
+const std::vector<std::uint64_t>& Deal::offsets(std::uint64_t first_lane, std::uint64_t count,
+                                                std::uint64_t changes) {
+  const bool is_same_step = first_lane == first_lane_ && changes == changes_;
+  if (count == offsets_.size() && (is_same_step || nodes_ * node_size_ == 1)) return offsets_;
   first_lane_ = first_lane;
+  changes_ = changes;
   offsets_.resize(count);
+
+  const std::uint64_t sharing = nodes_ % lanes_ == 0 ? nodes_ / lanes_ : 1;  // Nodes to a lane.
+  const std::uint64_t seats = sharing * node_size_;
+  const std::uint64_t seat = rank_ / seats * seats + (rank_ + changes) % seats;
+  node_ = seat / node_size_;
+  rank_in_node_ = seat % node_size_;
   if (lanes_ % nodes_ != 0 && nodes_ % lanes_ != 0) {
     deal_unevenly();
     return offsets_;
   }
-  const std::uint64_t sharing = std::max<std::uint64_t>(nodes_ / lanes_, 1);  // Nodes to a lane.
   const std::uint64_t turn = node_ / sharing + node_ % sharing * lanes_;
   const std::uint64_t first = (turn + nodes_ - first_lane % nodes_) % nodes_;
   for (std::uint64_t i = 0; i < count; ++i) {

@@ -72,15 +72,12 @@ Cut cut_at(std::uint64_t value, std::uint64_t total, std::uint64_t parts) {
 
 Draws::Draws(const Settings& settings, std::uint32_t stream,
              const std::vector<std::uint32_t>& sizes, SampleRef first,
-             const std::vector<std::uint64_t>& lane_sizes, std::uint64_t windows)
-    : shuffle_(settings.shuffle),
-      first_shard_(first.shard),
-      windows_(windows),
-      lanes_(lane_sizes.size()) {
+             const std::vector<std::uint64_t>& lane_sizes)
+    : shuffle_(settings.shuffle), lanes_(lane_sizes.size()) {
   const std::uint64_t key = derive(settings.seed, Use::kStream, stream);
   const bool resample = shuffle_ && settings.sampling == Sampling::kBalanced;
   epoch_key_ = derive(key, Use::kEpoch, settings.epoch);
-  sampling_key_ = resample ? epoch_key_ : key;
+  const std::uint64_t sampling_key = resample ? epoch_key_ : key;
   const std::uint64_t draws = settings.draws[stream];
   if (draws == 0) return;
 
@@ -89,15 +86,18 @@ Draws::Draws(const Settings& settings, std::uint32_t stream,
                       std::plus<std::uint64_t>());
   const std::uint64_t samples = starts.back() + sizes.back();
   passes_ = divide_up(draws, samples);
+  if (shuffle_) windows_ = windows_per_pass(settings, passes_);
   const std::vector<std::uint64_t> allotted =
-      allot(sizes, samples, draws, settings.granularity, derive(sampling_key_, Use::kAllotment));
+      allot(sizes, samples, draws, settings.granularity, derive(sampling_key, Use::kAllotment));
 
   std::vector<Piece> shards;
   shards.reserve(sizes.size());
   const std::optional<std::uint64_t> tape_key = derive(key, Use::kShardsToLanes);
   for (const std::uint32_t shard : arrange(sizes, shuffle_ ? tape_key : std::nullopt)) {
     if (allotted[shard] == 0) continue;
+    const bool chooses = allotted[shard] % sizes[shard] != 0;
     shards.push_back({.draws = allotted[shard],
+                      .key = derive(chooses ? sampling_key : epoch_key_, Use::kWithinShard, shard),
                       .first_index = first.index + starts[shard],
                       .shard = first.shard + shard,
                       .samples = sizes[shard]});
@@ -127,8 +127,7 @@ void Draws::cut(const std::vector<Piece>& shards, const std::vector<std::uint64_
     for (std::size_t i = 1; shuffle_ && i < own.size(); ++i) {
       std::swap(own[i], own[below(derive(key, i), i + 1)]);
     }
-    lanes_[lane] = {.begin = spot, .size = lane_sizes[lane]};
-    if (!shuffle_) lanes_[lane].window = {0, lane_sizes[lane]};
+    lanes_[lane].tape = {spot, lane_sizes[lane]};
     for (Piece& piece : own) piece.begin = std::exchange(spot, spot + piece.size);
   }
 }
@@ -146,72 +145,101 @@ void Draws::build_guide(std::uint64_t draws) {
   }
 }
 
-Draws::Span Draws::window_of(const Lane& lane, std::uint64_t draw) const {
-  const Cut window = cut_at(draw, lane.size, windows_);
-  return {window.begin, window.size};
+Draws::Window Draws::window_of(const Lane& lane, std::uint64_t draw) const {
+  const Cut pass = cut_at(draw, lane.tape.size, passes_);
+  const Cut window = cut_at(draw - pass.begin, pass.size, windows_);
+  return {{pass.begin + window.begin, window.size},
+          lane.tape.begin + window.begin * passes_ + pass.part};
 }
 
-void Draws::enter(std::uint32_t lane_number, std::uint64_t draw) {
-  Lane& lane = lanes_[lane_number];
-  lane.window = window_of(lane, draw);
-  lane.permutation = {lane.window.size,
-                      derive(epoch_key_, Use::kWindow, lane_number, lane.window.begin)};
-}
+/// Fills the first N of the cursor's refs, for the window's draws from its `first` on.
+template <std::size_t N>
+void Draws::look_up(Cursor& cursor, std::uint64_t first) const {
+  const Window window = cursor.window;
+  std::array<std::uint64_t, N> offsets;
+  for (std::size_t i = 0; i < N; ++i) offsets[i] = first + i;
+  if (shuffle_) cursor.permutation.apply(offsets);
 
-std::uint64_t Draws::in_pass(const Lane& lane, std::uint64_t draw) const {
-  const Cut pass = cut_at(draw, lane.size, passes_);
-  return (draw - pass.begin) * passes_ + pass.part;
-}
-
-std::uint64_t Draws::pick(const Piece& piece, std::uint64_t offset) const {
-  const std::uint64_t draw = piece.skip + offset;
-  const bool whole = piece.draws == piece.samples || piece.draws % piece.samples == 0;
-  const std::uint64_t key =
-      derive(whole ? epoch_key_ : sampling_key_, Use::kWithinShard, piece.shard - first_shard_);
-  const std::uint64_t phase = whole ? 0 : below(scramble(key), piece.samples);
-
-  if (piece.draws > piece.samples) {
-    const std::uint64_t sample = scale(draw, piece.samples, phase, piece.draws);
-    return shuffle_ ? Permutation(piece.samples, key)(sample) : sample;
+  // A shard that lies wholly in the window has been shuffled enough. The others are noted without
+  // a branch, which would often be mispredicted.
+  std::array<std::pair<std::size_t, const Piece*>, N> others;
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < N; ++i) {
+    const std::uint64_t spot = window.first_spot + offsets[i] * passes_;
+    const Piece& piece = pieces_[piece_at(spot)];
+    offsets[i] = spot - piece.begin;
+    cursor.refs[i] = {piece.first_index + offsets[i], piece.shard,
+                      static_cast<std::uint32_t>(offsets[i])};
+    others[count] = {i, &piece};
+    count += !(piece.plain & (piece.begin >= window.first_spot) &
+               (piece.begin + piece.size <= window.first_spot + window.draws.size));
   }
-  if (shuffle_) return Permutation(piece.samples, key)(draw);
-  if (whole) return draw;
+  for (const auto& [i, piece] : std::span(others).first(count)) {
+    const std::uint64_t sample = sample_of(*piece, piece->skip + offsets[i]);
+    cursor.refs[i] = {piece->first_index + sample, piece->shard,
+                      static_cast<std::uint32_t>(sample)};
+  }
+}
+
+void Draws::work_out(std::uint32_t lane_number, std::uint64_t draw) {
+  Lane& lane = lanes_[lane_number];
+  if (!lane.cursor) lane.cursor = std::make_unique<Cursor>();
+  Cursor& cursor = *lane.cursor;
+  const Span& window = cursor.window.draws;
+  if (draw - window.begin >= window.size) {
+    cursor.window = window_of(lane, draw);
+    cursor.permutation = {window.size, derive(epoch_key_, Use::kWindow, lane_number, window.begin)};
+  }
+  const std::uint64_t first = draw - window.begin;
+  if (draw == lane.ready.begin + lane.ready.size && first + kAhead <= window.size) {
+    look_up<kAhead>(cursor, first);
+    lane.ready = {draw, kAhead};
+  } else {
+    look_up<1>(cursor, first);
+    lane.ready = {draw, 1};
+  }
+}
+
+std::uint64_t Draws::sample_of(const Piece& piece, std::uint64_t draw) const {
+  if (piece.draws > piece.samples) {
+    draw = scale(draw, piece.samples, below(piece.key, piece.samples), piece.draws);
+  }
+  if (shuffle_) return Permutation(piece.samples, piece.key)(draw);
+  if (piece.draws >= piece.samples) return draw;
   // In stored order: one sample from each of `draws` stretches of the shard.
-  const std::uint64_t shift = phase % piece.draws;
+  const std::uint64_t shift = below(piece.key, piece.draws);
   const std::uint64_t begin = scale(draw, piece.samples, shift, piece.draws);
   const std::uint64_t end = scale(draw + 1, piece.samples, shift, piece.draws);
-  return begin + below(derive(key, draw), end - begin);
+  return begin + below(derive(piece.key, draw), end - begin);
 }
 
 /// Returns the last piece that it listed.
-std::size_t Draws::list_shards(const Lane& lane, Span draws,
-                               std::vector<std::uint32_t>& out) const {
-  const auto list = [&](std::uint64_t first, std::uint64_t last) {
-    const std::size_t end = piece_at(lane.begin + last);
-    for (std::size_t at = piece_at(lane.begin + first); at <= end; ++at) {
-      out.push_back(pieces_[at].shard);
-    }
-    return end;
-  };
-  if (draws.size > lane.size / passes_) return list(0, lane.size - 1);
-  const std::uint64_t first = in_pass(lane, draws.begin);
-  const std::uint64_t last = in_pass(lane, draws.begin + draws.size - 1);
-  if (first <= last) return list(first, last);
-  list(first, lane.size - 1);
-  return list(0, last);
+std::size_t Draws::list_shards(const Window& window, std::vector<std::uint32_t>& out) const {
+  const std::size_t last = piece_at(window.first_spot + (window.draws.size - 1) * passes_);
+  for (std::size_t at = piece_at(window.first_spot); at <= last; ++at) {
+    out.push_back(pieces_[at].shard);
+  }
+  return last;
 }
 
 void Draws::forecast(std::uint32_t lane_number, std::uint64_t draw, Forecast& forecast) const {
   const Lane& lane = lanes_[lane_number];
-  const Span window = shuffle_ ? window_of(lane, draw) : Span{draw, 1};
-  const std::size_t current = list_shards(lane, window, forecast.current);
-  const std::uint64_t end = window.begin + window.size;
-  if (end == lane.size) return;
-  if (shuffle_ && list_shards(lane, window_of(lane, end), forecast.next) != current) return;
+  Window window = window_of(lane, draw);
+  if (!shuffle_) window = {{draw, 1}, window.first_spot + (draw - window.draws.begin) * passes_};
+  const std::size_t current = list_shards(window, forecast.current);
+  const std::uint64_t end = window.draws.begin + window.draws.size;
+  if (end == lane.tape.size) return;
+  if (shuffle_ && list_shards(window_of(lane, end), forecast.next) != current) return;
   // The next window needs nothing new, so look as far as the next shards.
   const std::size_t last =
-      std::min(current + (shuffle_ ? 1 : 2), piece_at(lane.begin + lane.size - 1));
+      std::min(current + (shuffle_ ? 1 : 2), piece_at(lane.tape.begin + lane.tape.size - 1));
   for (std::size_t at = current + 1; at <= last; ++at) forecast.next.push_back(pieces_[at].shard);
+}
+
+std::uint64_t windows_per_pass(const Settings& settings, std::uint64_t passes) {
+  const std::uint64_t lane_size =
+      std::max<std::uint64_t>(settings.total_draws() / settings.lanes, 1);
+  return std::max<std::uint64_t>((lane_size - 1) / settings.block_size / passes, 1);
 }
 
 }  // namespace mdsio::order

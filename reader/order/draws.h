@@ -7,10 +7,12 @@
 // 3. Each epoch permutes the shards within each lane.
 // 4. The repeats of a sample stand side by side on the tape. A lane goes along its part in several
 //    passes, each taking every nth draw, which puts them far apart.
-// 5. The lane is cut into even windows, and each window is permuted.
+// 5. Each pass is cut into even windows, and each window is permuted.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "reader/order/keyed.h"
@@ -19,38 +21,27 @@
 
 namespace mdsio::order {
 
-/// Not thread-safe: at() remembers each lane's window.
+/// Not thread-safe: at() works a few draws ahead in each lane.
 class Draws {
  public:
   /// `sizes` are the stream's shards, and `first` is its first sample. `lane_sizes` add up to the
-  /// stream's draws. Each lane has `windows` windows, where it has so many draws.
+  /// stream's draws.
   Draws(const Settings& settings, std::uint32_t stream, const std::vector<std::uint32_t>& sizes,
-        SampleRef first, const std::vector<std::uint64_t>& lane_sizes, std::uint64_t windows);
+        SampleRef first, const std::vector<std::uint64_t>& lane_sizes);
 
   SampleRef at(std::uint32_t lane_number, std::uint64_t draw) {
-    Lane& lane = lanes_[lane_number];
-    if (shuffle_) {
-      if (draw - lane.window.begin >= lane.window.size) enter(lane_number, draw);
-      draw = lane.window.begin + lane.permutation(draw - lane.window.begin);
-    }
-    const std::uint64_t spot = lane.begin + (passes_ == 1 ? draw : in_pass(lane, draw));
-    const Piece& piece = pieces_[piece_at(spot)];
-    const std::uint64_t offset = spot - piece.begin;
-    // A shard that lies wholly in this window has been shuffled enough.
-    const std::uint64_t lead = piece.begin - lane.begin - lane.window.begin;
-    const bool stored =
-        piece.plain && lead < lane.window.size && piece.samples <= lane.window.size - lead;
-    const auto sample = static_cast<std::uint32_t>(stored ? offset : pick(piece, offset));
-    return {piece.first_index + sample, piece.shard, sample};
+    const Lane& lane = lanes_[lane_number];
+    if (draw - lane.ready.begin >= lane.ready.size) work_out(lane_number, draw);
+    return lane.cursor->refs[draw - lane.ready.begin];
   }
-
-  std::uint64_t lane_size(std::uint32_t lane) const { return lanes_[lane].size; }
 
   /// Appends the shards of the window that holds `draw` to `current`, and those that follow to
   /// `next`. They may repeat. Without shuffling, a window is a shard.
   void forecast(std::uint32_t lane, std::uint64_t draw, Forecast& forecast) const;
 
  private:
+  static constexpr std::size_t kAhead = 16;
+
   struct Span {
     std::uint64_t begin = 0;
     std::uint64_t size = 0;
@@ -61,16 +52,25 @@ class Draws {
     std::uint64_t size = 0;
     std::uint64_t skip = 0;   // The shard's draws in earlier lanes.
     std::uint64_t draws = 0;  // The shard's draws in all lanes.
+    std::uint64_t key = 0;    // For choosing and permuting within the shard.
     std::uint64_t first_index = 0;
     std::uint32_t shard = 0;
     std::uint32_t samples = 0;
     bool plain = false;  // It is the whole shard, each sample once.
   };
-  struct Lane {
-    std::uint64_t begin = 0;  // On the tape.
-    std::uint64_t size = 0;
-    Span window;
+  struct Window {
+    Span draws;
+    std::uint64_t first_spot = 0;  // On the tape. The others follow `passes_` apart.
+  };
+  struct Cursor {
+    Window window;
     Permutation permutation;
+    std::array<SampleRef, kAhead> refs;
+  };
+  struct Lane {
+    Span tape;
+    Span ready;  // The draws that the cursor holds.
+    std::unique_ptr<Cursor> cursor;
   };
 
   std::size_t piece_at(std::uint64_t spot) const {
@@ -81,22 +81,25 @@ class Draws {
 
   void cut(const std::vector<Piece>& shards, const std::vector<std::uint64_t>& lane_sizes);
   void build_guide(std::uint64_t draws);
-  Span window_of(const Lane& lane, std::uint64_t draw) const;
-  void enter(std::uint32_t lane, std::uint64_t draw);
-  std::uint64_t in_pass(const Lane& lane, std::uint64_t draw) const;
-  std::uint64_t pick(const Piece& piece, std::uint64_t offset) const;
-  std::size_t list_shards(const Lane& lane, Span draws, std::vector<std::uint32_t>& out) const;
+  Window window_of(const Lane& lane, std::uint64_t draw) const;
+  void work_out(std::uint32_t lane, std::uint64_t draw);
+  template <std::size_t N>
+  void look_up(Cursor& cursor, std::uint64_t first) const;
+  std::uint64_t sample_of(const Piece& piece, std::uint64_t draw) const;
+  std::size_t list_shards(const Window& window, std::vector<std::uint32_t>& out) const;
 
   bool shuffle_;
   std::uint64_t epoch_key_;
-  std::uint64_t sampling_key_;  // Changes with the epoch only if the choice of samples does.
-  std::uint32_t first_shard_;
-  std::uint64_t windows_;
   std::uint64_t passes_ = 1;
+  std::uint64_t windows_ = 1;  // In each pass.
   std::vector<Piece> pieces_;
   std::vector<Lane> lanes_;
   std::vector<std::uint32_t> guide_;  // The piece at each multiple of 2^guide_shift_.
   unsigned guide_shift_ = 0;
 };
+
+/// How many windows each of a stream's `passes` has in a lane. The streams' windows together hold
+/// more than a block and at most two, unless their passes are shorter.
+std::uint64_t windows_per_pass(const Settings& settings, std::uint64_t passes);
 
 }  // namespace mdsio::order

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -51,7 +52,7 @@ constexpr std::uint64_t scale(std::uint64_t a, std::uint64_t b, std::uint64_t ad
 
 constexpr std::uint64_t divide_up(std::uint64_t a, std::uint64_t b) { return a / b + (a % b != 0); }
 
-/// A permutation of the numbers below `size` that needs no table.
+/// A permutation of the numbers below `size`, which is at most 2^53, that needs no table.
 ///
 /// It is a Feistel network on a grid of rows by 2^bits cells, which holds fewer than a row of
 /// spare cells. A number that lands in a spare cell goes through the network again.
@@ -62,40 +63,64 @@ class Permutation {
       : size_(size),
         key_(key),
         bits_(static_cast<unsigned>(std::bit_width(size)) / 2),
-        rows_(((size - 1) >> bits_) + 1),
-        passes_(size < kSmall ? 8 : 3) {}
+        rows_(static_cast<std::uint32_t>(((size - 1) >> bits_) + 1)) {}
 
   std::uint64_t operator()(std::uint64_t x) const {
-    const std::uint64_t mask = (std::uint64_t{1} << bits_) - 1;
+    std::array one{x};
     do {
-      std::uint64_t row = x >> bits_;
-      std::uint64_t column = x & mask;
-      std::uint64_t key = key_;
-      for (unsigned pass = 0; pass < passes_; ++pass) {
-        row += noise(column + (key += kGolden)) * rows_ >> 32;
-        row = std::min(row, row - rows_);  // Modulo rows_, without a branch.
-        column = (column + noise(row + (key += kGolden))) & mask;
-      }
-      x = row << bits_ | column;
-    } while (x >= size_);
-    return x;
+      network(one);
+    } while (one[0] >= size_);
+    return one[0];
+  }
+
+  /// The same for each of several numbers, which vector instructions make much quicker.
+  template <std::size_t N>
+  void apply(std::array<std::uint64_t, N>& numbers) const {
+    network(numbers);
+    for (std::uint64_t& x : numbers) {
+      if (x >= size_) [[unlikely]]
+        x = (*this)(x);
+    }
   }
 
  private:
-  /// A small grid needs more passes before all its permutations are about equally likely.
-  static constexpr std::uint64_t kSmall = 1024;
+  static std::uint32_t noise(std::uint32_t x) {
+    x *= 0x7FEB352D;
+    return (x ^ (x >> 15)) * 0x846CA68B;
+  }
 
-  /// 32 bits.
-  static std::uint64_t noise(std::uint64_t x) {
-    x *= 0xBF58476D1CE4E5B9;
-    return (x ^ (x >> 32)) * 0x94D049BB133111EB >> 32;
+  template <std::size_t N>
+  void network(std::array<std::uint64_t, N>& numbers) const {
+    const unsigned bits = bits_;
+    const std::uint32_t rows = rows_;
+    const std::uint32_t mask = (std::uint32_t{1} << bits) - 1;
+    std::array<std::uint32_t, N> row;
+    std::array<std::uint32_t, N> column;
+    for (std::size_t i = 0; i < N; ++i) {
+      row[i] = static_cast<std::uint32_t>(numbers[i] >> bits);
+      column[i] = static_cast<std::uint32_t>(numbers[i]) & mask;
+    }
+    // With two rounds, numbers a row apart land measurably alike. A small grid needs more still.
+    const int rounds = bits < 6 ? 8 : 3;
+    std::uint64_t key = key_;
+    for (int round = 0; round < rounds; ++round, key += kGolden) {
+      const auto low = static_cast<std::uint32_t>(key);
+      const auto high = static_cast<std::uint32_t>(key >> 32);
+      for (std::size_t i = 0; i < N; ++i) {
+        row[i] += static_cast<std::uint32_t>(std::uint64_t{noise(column[i] + low)} * rows >> 32);
+        row[i] = std::min(row[i], row[i] - rows);  // Modulo rows, without a branch.
+      }
+      for (std::size_t i = 0; i < N; ++i) {
+        column[i] = (column[i] + (noise(row[i] + high) >> 1 >> (31 - bits))) & mask;
+      }
+    }
+    for (std::size_t i = 0; i < N; ++i) numbers[i] = std::uint64_t{row[i]} << bits | column[i];
   }
 
   std::uint64_t size_ = 1;
   std::uint64_t key_ = 0;
   unsigned bits_ = 0;
-  std::uint64_t rows_ = 1;
-  unsigned passes_ = 0;
+  std::uint32_t rows_ = 1;
 };
 
 }  // namespace mdsio::order

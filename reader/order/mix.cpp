@@ -99,39 +99,50 @@ std::uint64_t Mix::taken(std::uint32_t stream, std::uint32_t lane, std::uint64_t
                          bounds_[stream + 1]);
 }
 
-std::uint32_t Mix::owner(std::uint64_t point) const { return part_at(bounds_, point); }
+std::uint32_t Mix::stream_at(std::uint64_t position) const {
+  return part_at(bounds_, rotation_(position));
+}
 
-Slot Mix::mixed_at(std::uint32_t lane, std::uint64_t row) {
-  Run& run = runs_[lane];
-  if (row != run.end) run = {row, row, rotation_(row * lanes_ + lane)};
-  const std::uint32_t stream = owner(run.point);
-  run.point = rotation_.after(run.point);
-  ++run.end;
-
-  // A row of this run that belonged to the stream would have moved its tally past run.begin.
+inline std::uint64_t Mix::next_draw(std::uint32_t stream, std::uint32_t lane, std::uint64_t row) {
+  // A row of this run that belonged to the stream would have moved its tally past the run's start.
+  const std::uint64_t begin = runs_[lane].begin;
   Tally& tally = tallies_[std::size_t{stream} * lanes_ + lane];
   if (tally.rows > row) tally = {};
-  if (tally.rows < run.begin) {
-    tally.count += rotation_.count(tally.rows * lanes_ + lane, run.begin - tally.rows,
-                                   bounds_[stream], bounds_[stream + 1]);
+  if (tally.rows < begin) {
+    tally.count += rotation_.count(tally.rows * lanes_ + lane, begin - tally.rows, bounds_[stream],
+                                   bounds_[stream + 1]);
   }
   tally.rows = row + 1;
-  return {stream, lane, tally.count++};
+  return tally.count++;
+}
+
+void Mix::locate(std::span<const std::uint64_t> positions, std::span<Slot> slots) {
+  const std::uint64_t lanes = lanes_;
+  const bool has_one_stream = bounds_.size() == 2;
+  for (std::size_t i = 0; i < positions.size(); ++i) {
+    std::uint64_t row = positions[i];
+    std::uint32_t lane = 0;
+    if (lanes > 1) {
+      lane = static_cast<std::uint32_t>(row % lanes);
+      row /= lanes;
+    }
+    if (has_one_stream) {
+      slots[i] = {0, lane, row};
+      continue;
+    }
+    Run& run = runs_[lane];
+    if (row != run.end) run = {row, row, rotation_(positions[i])};
+    const std::uint32_t stream = part_at(bounds_, run.point);
+    run.point = rotation_.after(run.point);
+    ++run.end;
+    slots[i] = {stream, lane, next_draw(stream, lane, row)};
+  }
 }
 
 std::vector<std::uint64_t> bounds_of(const std::vector<std::uint64_t>& counts) {
   std::vector<std::uint64_t> bounds(counts.size() + 1);
   std::partial_sum(counts.begin(), counts.end(), bounds.begin() + 1);
   return bounds;
-}
-
-std::uint32_t part_at(const std::vector<std::uint64_t>& bounds, std::uint64_t value) {
-  // Without branches on the data, which a shuffled walk would mispredict.
-  std::size_t first = 0;
-  for (std::size_t length = bounds.size() - 1; length > 1; length -= length / 2) {
-    first += (bounds[first + length / 2] <= value) * (length / 2);
-  }
-  return static_cast<std::uint32_t>(first);
 }
 
 }  // namespace mdsio::order

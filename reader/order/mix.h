@@ -5,8 +5,10 @@
 // to the size, so each stream gets exactly its count.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace mdsio::order {
@@ -29,7 +31,7 @@ class Rotation {
   std::uint64_t operator()(std::uint64_t position) const;
   /// The point of the position that lies `stride` after the one of `point`.
   std::uint64_t after(std::uint64_t point) const {
-    return point + leap_ - (point + leap_ >= size_ ? size_ : 0);
+    return std::min(point + leap_, point + leap_ - size_);  // Modulo size_, without a branch.
   }
   /// How many of `length` positions, `stride` apart from `first` on, have points in [low, high).
   /// Takes logarithmic time.
@@ -43,7 +45,7 @@ class Rotation {
   std::uint64_t offset_ = 0;
 };
 
-/// Not thread-safe: at() remembers where each lane stands, which makes a walk cheap.
+/// Not thread-safe: locate() remembers where each lane stands, which makes a walk cheap.
 class Mix {
  public:
   /// Without a key, the streams come one after the other.
@@ -51,14 +53,15 @@ class Mix {
       std::optional<std::uint64_t> key);
 
   std::uint64_t size() const { return bounds_.back(); }
-  std::uint32_t stream_at(std::uint64_t position) const { return owner(rotation_(position)); }
+  std::uint32_t stream_at(std::uint64_t position) const;
   /// How many of the positions before `position` belong to both `stream` and `lane`.
   std::uint64_t taken(std::uint32_t stream, std::uint32_t lane, std::uint64_t position) const;
 
+  void locate(std::span<const std::uint64_t> positions, std::span<Slot> slots);
   Slot at(std::uint64_t position) {
-    const auto lane = static_cast<std::uint32_t>(lanes_ == 1 ? 0 : position % lanes_);
-    const std::uint64_t row = lanes_ == 1 ? position : position / lanes_;
-    return bounds_.size() == 2 ? Slot{0, lane, row} : mixed_at(lane, row);
+    Slot slot;
+    locate({&position, 1}, {&slot, 1});
+    return slot;
   }
 
  private:
@@ -74,8 +77,7 @@ class Mix {
     std::uint64_t count = 0;
   };
 
-  std::uint32_t owner(std::uint64_t point) const;
-  Slot mixed_at(std::uint32_t lane, std::uint64_t row);
+  std::uint64_t next_draw(std::uint32_t stream, std::uint32_t lane, std::uint64_t row);
 
   std::uint32_t lanes_;
   std::vector<std::uint64_t> bounds_;  // Of the streams on the circle.
@@ -87,7 +89,14 @@ class Mix {
 /// 0, and then the running sums of `counts`.
 std::vector<std::uint64_t> bounds_of(const std::vector<std::uint64_t>& counts);
 /// The last i with bounds[i] <= value, which must be below the last bound.
-std::uint32_t part_at(const std::vector<std::uint64_t>& bounds, std::uint64_t value);
+inline std::uint32_t part_at(const std::vector<std::uint64_t>& bounds, std::uint64_t value) {
+  // Without branches on the data, which a shuffled walk would mispredict.
+  std::size_t first = 0;
+  for (std::size_t length = bounds.size() - 1; length > 1; length -= length / 2) {
+    first += (bounds[first + length / 2] <= value) * (length / 2);
+  }
+  return static_cast<std::uint32_t>(first);
+}
 /// How many of the numbers below `end` leave the remainder `lane`.
 inline std::uint64_t in_lane(std::uint64_t end, std::uint64_t lane, std::uint64_t lanes) {
   return (end + lanes - 1 - lane) / lanes;

@@ -6,19 +6,27 @@
 namespace mdsio::order {
 
 Steps::Steps(const Settings& settings, const Layout& layout, std::uint64_t start)
-    : layout_(layout),
+    : changes_seats_(settings.shuffle && settings.draws.size() > 1 && layout.ranks > 1),
+      layout_(layout),
       lanes_(settings.lanes),
       start_(start),
       timeline_(settings),
       deal_(layout, settings.lanes),
       count_(divide_up(timeline_.size() - start, layout.global_batch())) {}
 
+const std::vector<std::uint64_t>& Steps::offsets(std::uint64_t step, std::uint64_t count) {
+  constexpr std::uint64_t kStepsInOneSeat = 13;  // A prime, so in step with no common batch size.
+  const std::uint64_t first = begin(step);
+  return deal_.offsets(timeline_.first_lane(first), count,
+                       changes_seats_ ? first / layout_.global_batch() / kStepsInOneSeat : 0);
+}
+
 void Steps::deal(std::uint64_t step, std::vector<std::uint64_t>& positions) {
   const std::uint64_t first = begin(step);
   const std::uint64_t end = timeline_.size();
   const std::uint64_t grain = timeline_.grain();
   const std::uint64_t share = std::min(layout_.batch_size, divide_up(end - first, layout_.ranks));
-  const auto& offsets = deal_.offsets(timeline_.first_lane(first), divide_up(share, grain));
+  const auto& offsets = this->offsets(step, divide_up(share, grain));
   positions.resize(offsets.size() * grain);
   if (grain == 1) {
     for (std::size_t i = 0; i < offsets.size(); ++i) positions[i] = first + offsets[i];
@@ -41,13 +49,11 @@ void Steps::deal(std::uint64_t step, std::vector<std::uint64_t>& positions) {
   }
 }
 
-std::vector<std::uint32_t> Steps::lanes(std::uint64_t step) {
+std::size_t Steps::mark_lanes(std::uint64_t step, std::vector<bool>& lanes) {
   const std::uint64_t first = timeline_.first_lane(begin(step));
-  std::vector<std::uint32_t> lanes;
-  for (const std::uint64_t offset : deal_.offsets(first, layout_.batch_size / timeline_.grain())) {
-    lanes.push_back(static_cast<std::uint32_t>((first + offset) % lanes_));
-  }
-  return lanes;
+  const auto& own = offsets(step, layout_.batch_size / timeline_.grain());
+  for (const std::uint64_t offset : own) lanes[(first + offset) % lanes_] = true;
+  return own.size();
 }
 
 std::uint64_t Steps::samples() {
@@ -64,12 +70,11 @@ Order::Order(const Settings& settings, const ShardSizes& sizes, const Layout& la
       workers_(layout.workers),
       streams_in_turn_(!settings.shuffle && settings.batching != Batching::kStratified),
       lane_is_used_(settings.lanes) {
-  const std::uint64_t windows = windows_per_lane(settings);
   SampleRef first;
   draws_.reserve(sizes.size());
   for (std::uint32_t stream = 0; stream < sizes.size(); ++stream) {
     draws_.emplace_back(settings, stream, sizes[stream], first,
-                        steps_.timeline().lane_sizes(stream), windows);
+                        steps_.timeline().lane_sizes(stream));
     first.index = std::accumulate(sizes[stream].begin(), sizes[stream].end(), first.index);
     first.shard += static_cast<std::uint32_t>(sizes[stream].size());
   }
@@ -79,6 +84,7 @@ Order::Order(const Settings& settings, const ShardSizes& sizes, const Layout& la
 bool Order::next_batch(std::vector<SampleRef>& refs) {
   if (step_ >= steps_.count()) return false;
   steps_.deal(step_, positions_);
+  if (lane_is_used_.size() > 1) steps_.mark_lanes(step_, lane_is_used_);
   step_ += workers_;
   slots_.resize(positions_.size());
   steps_.timeline().locate(positions_, slots_);
@@ -99,10 +105,7 @@ Forecast Order::forecast() {
   std::uint64_t looked_at = 0;
   const std::uint64_t horizon = forecast_cost_ == 0 ? lane_is_used_.size() : 1;
   for (std::uint64_t step = step_; step < steps_.count() && looked_at < horizon; step += workers_) {
-    for (const std::uint32_t lane : steps_.lanes(step)) {
-      lane_is_used_[lane] = true;
-      ++looked_at;
-    }
+    looked_at += steps_.mark_lanes(step, lane_is_used_);
   }
   forecast_ = {};
   forecast_cost_ = 0;
@@ -147,10 +150,6 @@ void Order::forecast_lane(std::uint32_t lane, Forecast& forecast) {
     begun = true;
     if (streams_in_turn_ && forecast.next.size() > next_before) return;
   }
-}
-
-std::uint64_t windows_per_lane(const Settings& settings) {
-  return std::max<std::uint64_t>(settings.total_draws() / settings.lanes / settings.block_size, 1);
 }
 
 }  // namespace mdsio::order

@@ -34,14 +34,17 @@ class Steps {
   std::uint64_t begin(std::uint64_t step) const { return start_ + step * layout_.global_batch(); }
   /// Replaces `positions` by the rank's. Only the last step of an exact layout can have none.
   void deal(std::uint64_t step, std::vector<std::uint64_t>& positions);
-  /// The lanes that the rank draws on in `step`. They may repeat.
-  std::vector<std::uint32_t> lanes(std::uint64_t step);
+  /// Marks the lanes that the rank draws on in `step`, and returns how many marks it made.
+  std::size_t mark_lanes(std::uint64_t step, std::vector<bool>& lanes);
   /// The rank's samples in all steps.
   std::uint64_t samples();
 
   Timeline& timeline() { return timeline_; }
 
  private:
+  const std::vector<std::uint64_t>& offsets(std::uint64_t step, std::uint64_t count);
+
+  bool changes_seats_;
   Layout layout_;
   std::uint32_t lanes_;
   std::uint64_t start_;
@@ -77,8 +80,5 @@ class Order final : public SampleSource {
   std::uint64_t forecast_cost_ = 0;  // In samples, which must pass before the next is made.
   std::uint64_t samples_since_forecast_ = 0;
 };
-
-/// How many windows each lane has. They hold from one to two blocks, unless the lane is shorter.
-std::uint64_t windows_per_lane(const Settings& settings);
 
 }  // namespace mdsio::order

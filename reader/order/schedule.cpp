@@ -34,7 +34,7 @@ class Random final : public Schedule {
 
   std::uint64_t size() const override { return mix_.size(); }
   void locate(std::span<const std::uint64_t> positions, std::span<Slot> slots) override {
-    for (std::size_t i = 0; i < positions.size(); ++i) slots[i] = mix_.at(positions[i]);
+    mix_.locate(positions, slots);
   }
   std::uint64_t taken(std::uint32_t stream, std::uint32_t lane,
                       std::uint64_t position) const override {

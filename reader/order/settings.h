@@ -15,7 +15,7 @@ inline constexpr std::uint64_t kOrderVersion = 1;
 /// The largest count that every JSON library keeps exact.
 inline constexpr std::uint64_t kMaxEpochSize = std::uint64_t{1} << 53;
 inline constexpr std::uint64_t kMaxLanes = 1 << 16;
-inline constexpr std::uint64_t kMaxLanesTimesStreams = 1 << 22;
+inline constexpr std::uint64_t kMaxLanesTimesStreams = 1 << 20;
 inline constexpr std::uint64_t kMaxGlobalBatch = 1 << 26;
 
 /// A stretch of an epoch that was laid out for one batch size. Random batching needs none.

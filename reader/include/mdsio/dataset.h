@@ -11,11 +11,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <iterator>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <mdsio/batch.h>
@@ -116,6 +118,8 @@ class Dataset {
  public:
   /// Reads each stream's index, and no shard.
   explicit Dataset(std::vector<Stream> streams, DatasetOptions options = {});
+  explicit Dataset(std::initializer_list<Stream> streams, DatasetOptions options = {})
+      : Dataset(std::vector(streams), std::move(options)) {}
   explicit Dataset(Location location, DatasetOptions options = {});
 
   /// The samples of all streams, which are numbered through the streams in their order.
