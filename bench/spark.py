@@ -1,6 +1,7 @@
 """Spark's small workload to a dataset: Mosaic's dataframe_to_mds against ours, in one session."""
 
 import logging
+import os
 import shutil
 import sys
 import tempfile
@@ -10,9 +11,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from streaming.base.converters import dataframe_to_mds as mosaic_dataframe_to_mds
+
+# isort: split
+# After PyTorch, which in a conda environment needs that environment's C++ runtime.
 import pyarrow as pa
 import pyarrow.parquet as pq
-from streaming.base.converters import dataframe_to_mds as mosaic_dataframe_to_mds
 
 import mdsio
 from harness import print_table, seconds
@@ -56,6 +60,8 @@ def _floor(frame: Any) -> float:
 def main() -> None:
     sys.path.append(str(ROOT / "tests/python"))
     logging.getLogger("streaming").setLevel(logging.ERROR)
+    if (runtime := Path(sys.prefix, "lib/libstdc++.so.6")).exists():
+        os.environ["LD_PRELOAD"] = str(runtime)  # Spark's workers import pyarrow first.
     rows = WORKLOADS["small"].rows()
     schema = pa.schema({"id": pa.int64(), "score": pa.float32(), "url": pa.string()})
     # Not the temporary folder, which is often memory and would make fsync free.

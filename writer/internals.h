@@ -46,6 +46,8 @@ class WriterInternals {
   std::uint64_t check_may_write() const;
   /// Warns that a field is not a column, once in the writer's life.
   void drop_field(std::string_view name);
+  /// Scratch memory that lasts from one batch to the next, which spares its page faults.
+  Buffer& batch_memory();
   /// Makes `fault` stick, unless another already does.
   void fail(std::exception_ptr fault);
 

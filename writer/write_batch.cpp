@@ -62,7 +62,8 @@ void write_rows(Writer& writer, std::size_t count, RowAt row_at) {
   WriterInternals internals(writer);
   const std::uint64_t first = internals.check_may_write();
   SampleEncoder encoder(writer.schema());
-  Buffer kept;
+  Buffer kept = std::move(internals.batch_memory());
+  kept.resize(0);
   std::vector<std::uint32_t> ends;
   bool keeping = is_worth_keeping(writer.schema());
   for (std::size_t i = 0; i < count; ++i) {
@@ -87,6 +88,7 @@ void write_rows(Writer& writer, std::size_t count, RowAt row_at) {
     }
     for (std::size_t i = ends.size(); i < count; ++i) writer.write_row(row_at(i));
   });
+  internals.batch_memory() = std::move(kept);
 }
 
 // Starts the message with the dataset.

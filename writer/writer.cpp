@@ -272,6 +272,7 @@ class Writer::Impl {
   const Schema& schema_;
   SampleEncoder encoder_;
   std::vector<Value> values_;
+  Buffer batch_memory_;
   const Job opened_job_;
   std::optional<std::string> cursor_ = opened_job_.cursor;
   const unsigned generation_ = fork_generation();
@@ -371,6 +372,8 @@ std::uint64_t WriterInternals::check_may_write() const {
 void WriterInternals::drop_field(std::string_view name) {
   if (!std::exchange(writer_.impl().warned_of_extra_, true)) warn_of_dropped_key(name);
 }
+
+Buffer& WriterInternals::batch_memory() { return writer_.impl().batch_memory_; }
 
 void WriterInternals::fail(std::exception_ptr fault) { writer_.impl().fail(std::move(fault)); }
 

@@ -15,8 +15,8 @@ from servers.engines import local_ray, sockets
 
 
 @pytest.fixture(scope="module")
-def ray():
-    before = sockets()
+def ray(minio):
+    before = sockets()  # With those of MinIO.
     with local_ray():
         import ray.data
 

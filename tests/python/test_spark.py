@@ -16,8 +16,8 @@ from servers.engines import local_spark, sockets
 
 
 @pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    before = sockets()
+def spark(tmp_path_factory, minio):
+    before = sockets()  # With those of MinIO.
     with local_spark(tmp_path_factory.mktemp("spark")) as session:
         yield session
         assert {address for key, address in sockets().items() if key not in before} == {"127.0.0.1"}
