@@ -83,7 +83,7 @@ Outcome check(Store& store, ShardEntry shard, bool quick) {
   const std::string url = store.url(shard.file().basename);
   try {
     auto info = store.stat(shard.file().basename);
-    if (!info && shard.zip) {
+    if (!info && shard.zip && store.local_path({})) {
       shard = decompressed(std::move(shard));
       info = store.stat(shard.raw.basename);
     }
