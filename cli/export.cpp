@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/list.h"
+#include "cli/meter.h"
 #include "cli/report.h"
 #include "format/text.h"
 
@@ -22,6 +23,8 @@ void run(Arguments& args) {
     export_json_lines(args.dataset, print, args.options);
     return;
   }
+  Meter meter;
+  args.options.on_progress = meter.of_samples("Exported");
   args.target.storage = args.options.storage;
   const std::uint64_t samples = export_dataset(args.dataset, args.target, args.options);
   print(cat("Exported ", counted(samples, "sample"), ".\n"));

@@ -7,6 +7,7 @@
 
 #include <mdsio/warning.h>
 
+#include "cli/report.h"
 #include "format/text.h"
 
 namespace mdsio::cli {
@@ -37,6 +38,13 @@ void Meter::show(const std::function<std::string()>& line) {
   next_ = std::chrono::steady_clock::now() + kInterval;
   std::fputs(cat(kEraseLine, printable(line())).c_str(), stderr);
   is_shown = true;
+}
+
+std::function<void(std::uint64_t, std::uint64_t)> Meter::of_samples(const char* verb) {
+  return [this, verb](std::uint64_t done, std::uint64_t total) {
+    if (done == total) return erase();
+    show([&] { return cat(verb, ' ', 100 * done / total, "% of ", counted(total, "sample")); });
+  };
 }
 
 void Meter::erase() {

@@ -8,6 +8,7 @@
 #include <mdsio/rewrite.h>
 
 #include "cli/commands.h"
+#include "cli/meter.h"
 #include "cli/report.h"
 #include "cli/upkeep_json.h"
 #include "format/text.h"
@@ -95,6 +96,8 @@ void run(CompactArguments& args) {
   } catch (const InvalidArgument& error) {
     throw UsageError(cat("--size-limit: ", error.what()));
   }
+  Meter meter;
+  options.on_progress = meter.of_samples("Rewrote");
   const RewriteResult result = compact(args.dataset, options);
   if (args.json) return print(json_report(result, options.dry_run));
   report(result, options.dry_run);
@@ -111,6 +114,8 @@ void run(DeleteArguments& args) {
   };
   for (const std::string& list : args.index) add(list, "--index");
   if (args.index_file) add(read_text(*args.index_file), *args.index_file);
+  Meter meter;
+  args.options.on_progress = meter.of_samples("Rewrote");
   const bool dry_run = args.options.dry_run;
   const RewriteResult result =
       delete_samples(args.dataset, std::move(ranges), args.revision, args.options);

@@ -2,6 +2,7 @@
 
 #include "cli/commands.h"
 #include "cli/list.h"
+#include "cli/meter.h"
 #include "cli/table.h"
 #include "cli/upkeep_json.h"
 #include "format/json_text.h"
@@ -23,6 +24,8 @@ std::string spell(std::integral auto number) { return cat(number); }
 
 void run(Arguments& args) {
   if (args.columns) args.options.columns = split_list(*args.columns, "--columns");
+  Meter meter;
+  args.options.on_progress = meter.of_samples("Read");
   if (!args.target.file.empty()) {
     if (args.json) throw UsageError("--json prints the rows, so it takes no FILE");
     args.target.storage = args.options.storage;

@@ -1,6 +1,7 @@
 #include <mdsio/verify.h>
 
 #include "cli/commands.h"
+#include "cli/meter.h"
 #include "cli/report.h"
 #include "cli/upkeep_json.h"
 #include "format/text.h"
@@ -30,6 +31,8 @@ void print_report(const VerifyResult& result, bool quick) {
 }
 
 void run(Arguments& args) {
+  Meter meter;
+  args.options.on_progress = meter.of_samples("Checked");
   const VerifyResult result = verify(args.dataset, args.options);
   if (args.json) {
     print(json_report(result));

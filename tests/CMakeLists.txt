@@ -28,3 +28,12 @@ foreach(symbol fsync pwrite linkat rename renameat2 unlink sync_file_range
         _ZN5mdsio19sleep_interruptiblyENSt6chrono8durationIlSt5ratioILl1ELl1000EEEE)
   target_link_options(model_test PRIVATE LINKER:--wrap=${symbol})
 endforeach()
+
+# `./run fuzz` feeds these targets for minutes, and upkeep_test for a moment.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(fuzz_targets OBJECT ${fuzz_sources})
+target_link_libraries(fuzz_targets PUBLIC mdsio)
+target_link_libraries(upkeep_test PRIVATE fuzz_targets)
+add_executable(fuzz EXCLUDE_FROM_ALL fuzz/main/libfuzzer.cpp)
+target_link_libraries(fuzz PRIVATE fuzz_targets)
+target_link_options(fuzz PRIVATE -fsanitize=fuzzer)

@@ -417,3 +417,14 @@ def test_kill_at_random_moments_of_compact_delete_and_gc(tmp_path):
     assert min(kills.values()) >= 8
     mds("gc", tmp_path, "--older-than", "0s")
     assert len(contents(tmp_path)) == 1 + report("verify", tmp_path)["shards"]
+
+
+def test_progress_shows_on_a_terminal_and_is_erased(tmp_path):
+    write_ids(tmp_path, range(200))
+    screen, terminal = os.openpty()
+    mds("verify", tmp_path, capture_output=False, stdout=subprocess.DEVNULL, stderr=terminal)
+    shown = os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    assert b"% of 200 samples" in shown and shown.endswith(b"\r\x1b[K")
+    assert mds("verify", tmp_path).stderr == ""

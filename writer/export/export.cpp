@@ -71,11 +71,8 @@ std::uint64_t export_dataset(const Location& dataset, const ExportTarget& target
     write_parquet(source, target, out);
   } else {
     const Codec codec = codec_of_json_lines(out.name(), target.compression);
-    const File& file = out.restart();
-    std::uint64_t size = 0;
-    write_json_lines(source, codec, [&](Bytes bytes) {
-      file.write_at(std::exchange(size, size + bytes.size()), bytes);
-    });
+    Scratch& file = out.restart();
+    write_json_lines(source, codec, [&](Bytes bytes) { file.append(bytes); });
   }
   out.publish();
   return source.samples();

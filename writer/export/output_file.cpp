@@ -6,21 +6,6 @@
 #include "upload/upload_queue.h"
 
 namespace mdsio {
-namespace {
-
-class FilePayload final : public Payload {
- public:
-  explicit FilePayload(const File& file) : file_(file) {}
-  std::uint64_t size() const override { return file_.size(); }
-  void read(Range range, const ByteSink& sink) const override {
-    file_.read(range.offset, range.length, sink);
-  }
-
- private:
-  const File& file_;
-};
-
-}  // namespace
 
 OutputFile::OutputFile(const ExportTarget& target) : overwrite_(target.overwrite) {
   const Location file(target.file);
@@ -37,7 +22,7 @@ void OutputFile::refuse_existing() const {
                           ": the file exists. Use --overwrite (overwrite=True) to replace it"));
 }
 
-const File& OutputFile::restart() {
+Scratch& OutputFile::restart() {
   const auto local = folder_->local_path({});
   file_.reset();
   if (local) {
@@ -45,14 +30,14 @@ const File& OutputFile::restart() {
   } else {
     folder_->check_writable(true);
   }
-  return file_.emplace(File::scratch(local ? *local : std::filesystem::temp_directory_path()));
+  return file_.emplace(local ? *local : std::filesystem::temp_directory_path());
 }
 
 void OutputFile::publish() {
   if (overwrite_) folder_->remove(name_);
   const auto local = folder_->local_path(name_);
-  if (local && link_durably(*file_, *local)) return;
-  if (!put_with_retries(*folder_, name_, FilePayload(*file_), 0, false)) refuse_existing();
+  if (local && link_durably(file_->file(), *local)) return;
+  if (!put_with_retries(*folder_, name_, *file_, 0, false)) refuse_existing();
 }
 
 }  // namespace mdsio

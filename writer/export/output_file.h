@@ -3,7 +3,7 @@
 
 #include <mdsio/export.h>
 
-#include "store/file.h"
+#include "store/scratch.h"
 
 namespace mdsio {
 
@@ -15,7 +15,7 @@ class OutputFile {
   /// The last part of its path or URL.
   const std::string& name() const { return name_; }
   /// Empties the file, and gives it to be written.
-  const File& restart();
+  Scratch& restart();
   void publish();
 
  private:
@@ -24,7 +24,7 @@ class OutputFile {
   std::shared_ptr<Store> folder_;
   std::string name_;
   bool overwrite_;
-  std::optional<File> file_;
+  std::optional<Scratch> file_;
 };
 
 }  // namespace mdsio

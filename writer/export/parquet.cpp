@@ -16,7 +16,7 @@ constexpr std::size_t kStatsShardsInBatch = 256;
 std::string codec_of(const ExportTarget& target) { return target.compression.value_or("zstd"); }
 
 void write(OutStream& rows, const ExportTarget& target, OutputFile& out) {
-  const int fd = out.restart().fd();
+  const int fd = out.restart().file().fd();
   rows.feed([&](ArrowArrayStream& stream) { target.parquet(stream, fd, codec_of(target)); });
 }
 
@@ -137,8 +137,8 @@ void check_parquet(const ExportTarget& target) {
   }
   if (!target.parquet) {
     throw InvalidArgument(
-        "Parquet is written by pyarrow, so it needs the `mds` of the Python package: "
-        "pip install mdsio pyarrow");
+        "Parquet is written through pyarrow.\nUse the `mds` of the Python package "
+        "(python -m mdsio), with pyarrow installed.");
   }
 }
 

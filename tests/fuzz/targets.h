@@ -1,0 +1,47 @@
+// What the fuzzer feeds. A target takes any bytes, and throws only if it has found a fault.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <mdsio/buffer.h>
+
+namespace mdsio::fuzz {
+
+struct Target {
+  const char* name;
+  void (*run)(Bytes input);
+  /// Sound inputs to start from.
+  std::vector<std::string> (*seeds)();
+};
+
+extern const Target kIndex, kShard, kPieceTable, kArray, kJsonColumn, kCheckpoint, kRecords;
+
+inline const Target* const kTargets[] = {&kIndex,      &kShard,      &kPieceTable, &kArray,
+                                         &kJsonColumn, &kCheckpoint, &kRecords};
+
+inline void require(bool holds, const char* promise) {
+  if (!holds) throw std::logic_error(promise);
+}
+
+/// Whether `work` ends in a `Refusal`, which is the right answer to bad input.
+template <class Refusal, class Work>
+bool refuses(Work work) {
+  try {
+    work();
+    return false;
+  } catch (const Refusal&) {
+    return true;
+  }
+}
+
+/// Takes a choice among `count` off the front of `input`.
+inline std::size_t take_choice(Bytes& input, std::size_t count) {
+  if (input.empty()) return 0;
+  const auto byte = static_cast<unsigned char>(input.front());
+  input.remove_prefix(1);
+  return byte % count;
+}
+
+}  // namespace mdsio::fuzz
