@@ -25,7 +25,39 @@ void check_size(std::uint64_t size, const FileRecord& file, std::string_view ver
   }
 }
 
+// In a shard without a hash, the checksums of its pieces can still show damage.
+class PieceChecksums {
+ public:
+  PieceChecksums(Store& store, const ShardEntry& shard) {
+    if (!has_hash(shard)) table_ = read_piece_table(store, shard).value_or(PieceTable());
+  }
+
+  void write(Bytes raw) {
+    for (; next_ < table_.size(); ++next_) {
+      const Piece& piece = table_[next_];
+      const std::size_t size = piece.raw_end - piece.raw_begin;
+      const Bytes more = raw.substr(0, size - held_.size());
+      raw.remove_prefix(more.size());
+      held_.append(more);
+      if (held_.size() < size) return;
+      if (checksum(held_.view()) != piece.checksum) {
+        throw CorruptData(cat("its piece at byte ", piece.zip_begin, " fails its checksum"));
+      }
+      held_.resize(0);
+    }
+  }
+
+ private:
+  PieceTable table_;
+  std::size_t next_ = 0;
+  Buffer held_;
+};
+
 }  // namespace
+
+bool has_hash(const ShardEntry& shard) {
+  return !known_hashes(shard.file().hashes).empty() || !known_hashes(shard.raw.hashes).empty();
+}
 
 void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample, HashCheck hashes,
                 const ByteSink& on_stored) {
@@ -38,6 +70,7 @@ void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample
     MultiHasher file_hasher(hashes_to_check(file, hashes));
     MultiHasher raw_hasher(shard.zip ? hashes_to_check(shard.raw, hashes)
                                      : std::vector<std::string>());
+    PieceChecksums pieces(store, shard);
     ShardScanner scanner(shard.samples, on_sample);
     std::uint64_t file_size = 0;
     std::uint64_t raw_size = 0;
@@ -45,6 +78,7 @@ void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample
                                                 shard.raw.bytes, [&](Bytes raw) {
                                                   raw_size += raw.size();
                                                   raw_hasher.update(raw);
+                                                  pieces.write(raw);
                                                   scanner.write(raw);
                                                 });
     store.read(file.basename, {}, [&](std::uint64_t /*offset*/, Bytes bytes) {
@@ -77,11 +111,12 @@ ShardEntry decompressed(ShardEntry shard) {
 }
 
 std::optional<PieceTable> read_piece_table(Store& store, const ShardEntry& shard) {
+  const Codec::Kind kind = Codec::parse(shard.config->compression).kind;
+  if (kind != Codec::Kind::kZstd && kind != Codec::Kind::kLz4) return std::nullopt;
   const FileRecord& file = shard.file();
   const auto length = std::min(file.bytes, piece_table_bound(shard.raw.bytes, shard.samples));
   const Buffer tail = read_range(store, file.basename, {file.bytes - length, length});
-  return parse_piece_table(Codec::parse(shard.config->compression).kind, tail.view(), file.bytes,
-                           shard.raw.bytes);
+  return parse_piece_table(kind, tail.view(), file.bytes, shard.raw.bytes);
 }
 
 std::size_t scan_threads(const Store& store) {

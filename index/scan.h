@@ -10,6 +10,9 @@ namespace mdsio {
 
 enum class HashCheck { kQuickest, kAll };
 
+/// Whether the index gives the shard a hash that we know.
+bool has_hash(const ShardEntry& shard);
+
 /// Passes each encoded sample to `on_sample`, in order. Sizes and hashes are checked by the end,
 /// so act on the samples only once this returns. Throws NotFound, or CorruptData that names the
 /// file. `on_stored` sees the bytes of the file itself.

@@ -5,7 +5,6 @@
 #include <mdsio/warning.h>
 
 #include "format/decode.h"
-#include "format/hash.h"
 #include "format/pieces.h"
 #include "format/text.h"
 #include "index/progress.h"
@@ -25,7 +24,7 @@ class PieceChecker {
     if (kind_ != Codec::Kind::kZstd && kind_ != Codec::Kind::kLz4) return;
     table_ = read_piece_table(store, shard).value_or(PieceTable());
     // With a hash, a table that cannot be read is either found damaged or of a newer version.
-    if (table_.empty() && known_hashes(shard.file().hashes).empty()) {
+    if (table_.empty() && !has_hash(shard)) {
       header_with_table_ = frame_header(kind_, shard.raw.bytes);
     }
   }
@@ -127,9 +126,7 @@ VerifyResult sum_up(const Index& index, const std::vector<Outcome>& outcomes) {
     result.samples += shard.samples;
     result.bytes += shard.file().bytes;
     result.pieces += outcomes[i].pieces;
-    if (known_hashes(shard.file().hashes).empty() && known_hashes(shard.raw.hashes).empty()) {
-      ++result.unhashed_shards;
-    }
+    if (!has_hash(shard)) ++result.unhashed_shards;
   }
   return result;
 }

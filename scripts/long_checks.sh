@@ -48,7 +48,9 @@ in_memory() { if [[ -w /dev/shm ]]; then TMPDIR=/dev/shm "$@"; else "$@"; fi; }
 run_soak() {
   build model_test
   catch_mutants
-  MDSIO_MODEL_FAULTS=$(((${1:-100000} + 1) / 2)) in_memory build/bin/model_test
+  # The program's two tests run side by side, each with half of the faults.
+  printf '%s\n' 0 1 | MDSIO_MODEL_FAULTS=$(((${1:-100000} + 1) / 2)) GTEST_TOTAL_SHARDS=2 \
+    in_memory xargs -P 2 -I SHARD env GTEST_SHARD_INDEX=SHARD build/bin/model_test --gtest_brief=1
 }
 
 # build_sanitized FOLDER SANITIZERS TARGET...
