@@ -86,7 +86,10 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        {"mosaic": mosaic_loop, "lines": write_lines}[sys.argv[1]](*sys.argv[2:])  # type: ignore[operator]
-    else:
-        main()
+    match sys.argv[1:]:
+        case ["mosaic", *arguments]:
+            mosaic_loop(*arguments)
+        case ["lines", *arguments]:
+            write_lines(*arguments)
+        case _:
+            main()

@@ -44,6 +44,7 @@ VARIANTS = {
     "text-sequence": "".join(f"\x1e{line}\n" for line in LINES),
     "escaped": jsonl(ROWS),
     "other-key-order": jsonl([ROWS[0], dict(reversed(ROWS[1].items())), ROWS[2]]),
+    "minified": jsonl(ROWS, separators=(",", ":")),
     "array": json.dumps(ROWS),
     "pretty-array": json.dumps(ROWS, indent=2),
     "pretty-array-crlf": json.dumps(ROWS, indent="\t").replace("\n", "\r\n"),
@@ -143,6 +144,17 @@ def test_columns_come_from_the_whole_input(tmp_path):
     assert samples_of(tmp_path / "d")[:60_000] == [{**row, "d": None} for row in rows]
 
 
+def test_long_strings_do_not_mislead_the_inference(add, tmp_path):
+    long = 'say \\"a": ' * 30 + "\\"
+    rows = [{long: long, "n": 1, "list": [long, 1]}, {long: "", "n": 0.5, "list": [2]}]
+    cut = jsonl(rows)[:-3]
+    fault = add(f"{cut}x\n", status=1).stderr
+    assert f"in.jsonl:2:{len(cut.splitlines()[1]) + 1}: invalid JSON" in fault
+    add(jsonl(rows))
+    assert columns_of(tmp_path / "d") == {long: "str", "n": "float64", "list": "json"}
+    assert samples_of(tmp_path / "d") == rows
+
+
 def test_a_pipe_is_judged_by_its_first_rows(tmp_path):
     rows = jsonl([*({"a": i} for i in range(100_000)), {"a": 0.5}])
     fault = mds("append", tmp_path / "d", "-", input=rows, status=1).stderr
@@ -155,6 +167,8 @@ BAD_ROWS = {
     '{"id": 2, "text": "b"': ("invalid JSON", ":2:22: invalid JSON: the text ends early"),
     "{'id': 2}": ("invalid JSON", ":2:2: invalid JSON: expected a key in double quotes"),
     '{"id":' + "[" * 1024 + "]" * 1024 + "}": ("invalid JSON", "nested more than 1,024 deep"),
+    "// a comment": ("invalid JSON", ":2:1: invalid JSON: expected a value"),
+    '{"id": 2, "text": ""},': ("invalid JSON", ":2:22: invalid JSON: more text follows the value"),
     "[1, 2]": ("not an object", ':2: a row must be a JSON object, but this is "[1, 2]"'),
     '{"id": 2, "text": "b", "id": 3}': ("duplicate key", ':2: the key "id" is given twice'),
     '{"id": 2, "text": "b", "\\u001b": 3}': ("unknown key", ':2: the key "\\x1b" is not one of'),
@@ -261,10 +275,10 @@ def test_what_cat_prints_goes_back_in_unchanged(tmp_path):
 
 
 def test_plain_text(add, tmp_path):
-    add('\ufeffOne, two, three.\r\n\r\n  {"indented": 1} \r\nfünf'.encode("utf-16"), name="a.txt")
+    add('\ufeffOne, two, three.\r\n\r\n  {"indented": 1} \r\nfünf\0'.encode("utf-16"), name="a.txt")
     add('{"a": 1}\n', "--format", "text")
     texts = [sample["text"] for sample in mosaic_read(tmp_path / "d")]
-    assert texts == ["One, two, three.", '  {"indented": 1} ', "fünf", '{"a": 1}']
+    assert texts == ["One, two, three.", '  {"indented": 1} ', "fünf\0", '{"a": 1}']
     assert "b.txt:2:4: the byte 0xe9" in add(b"ok\ncaf\xe9\n", name="b.txt", status=1).stderr
 
 
@@ -272,13 +286,14 @@ def test_plain_text(add, tmp_path):
     "name, content, cause",
     [
         ("a.csv", "1,2\n", "duckdb"),
-        ("a.TSV.gz", gzip.compress(b"id\ttext\n"), "CSV and TSV are not read"),
+        ("a.TSV.gz", gzip.compress(b"id\ttext\n", mtime=0), "CSV and TSV are not read"),
         ("a.txt", "id\ttext\n1\ta\n".encode("utf-16"), "--format text"),
         ("export", '"id";"text"\n1;a\n', "CSV and TSV are not read"),
+        ("export", "Sales, 2024\n\nid,text\n1,a\n2,b\n", "CSV and TSV are not read"),
         ("a.jsonl.xz", b"\xfd7zXZ\x00\x00", "xz -dc"),
         ("a.jsonl", b"PK\x03\x04\x14\x00", "zip archive"),
         ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\r", "binary data"),
-        ("a.jsonl.gz", gzip.compress(CLEAN.encode())[:-9], "cut short"),
+        ("a.jsonl.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         ("a.parquet", b"PAR1\x15\x04", "python -m mdsio"),
     ],
 )
@@ -288,7 +303,7 @@ def test_what_is_not_read_is_refused_with_advice(add, tmp_path, name, content, c
     assert not (tmp_path / "d").exists()
 
 
-@pytest.mark.parametrize("content", ["", "\n \n", "\ufeff", "[]", "[\n]\n", gzip.compress(b"")])
+@pytest.mark.parametrize("content", ["", "\n \n", "\ufeff", "[]", "[\n]\n", zstd(b"")])
 def test_no_rows_make_no_dataset(add, tmp_path, content):
     for args in [(), ("--columns", "a=int")]:
         assert add(content, *args).stdout == "Nothing was added: the input has no rows.\n"

@@ -92,6 +92,12 @@ void Appender::run(IngestResult& result) {
       pass_.leave(input);
     }
     if (journal_.is_used()) writer_.finish();
+  } catch (const InvalidArgument&) {
+    // The fault is the input's, so the store can still be asked.
+    writer_.abort();
+    result.report.add_counts(
+        journal_.counts(std::max(internals_.committed_samples(), journal_.samples_if_landed())));
+    throw;
   } catch (...) {
     writer_.abort();
     result.report.add_counts(journal_.counts(internals_.committed_samples()));

@@ -1,6 +1,7 @@
 #include "writer/records/census.h"
 
 #include "format/text.h"
+#include "writer/records/json_tokens.h"
 
 namespace mdsio::records {
 namespace {
@@ -43,8 +44,17 @@ Census::Seen* Census::find(Bytes key) {
   return &keys_[std::string(key)];
 }
 
+// What a string says has no bearing on its column, and reading it is most of the work.
+std::span<const Member> Census::parse(Bytes row, Syntax syntax) {
+  try {
+    return parser_.parse(without_long_strings(row, shortened_), syntax);
+  } catch (const BadRow&) {
+    return parser_.parse(row, syntax);  // Throws with the right place.
+  }
+}
+
 void Census::add_row(Bytes row, Syntax syntax) {
-  const auto members = parser_.parse(row, syntax);
+  const auto members = parse(row, syntax);
   if (key_order_ != parser_.key_order()) {
     in_order_.clear();
     for (const Member& member : members) in_order_.push_back(find(member.key));

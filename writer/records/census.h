@@ -32,6 +32,7 @@ class Census {
   Census& operator=(const Census&) = delete;
 
   /// Throws BadRow, and has then not counted the row, or InvalidArgument for too many keys.
+  /// A fault within a long string may pass.
   void add_row(Bytes row, Syntax syntax);
   void add(const Census& other);
 
@@ -49,12 +50,14 @@ class Census {
     bool has_items = false;
   };
 
+  std::span<const Member> parse(Bytes row, Syntax syntax);
   Seen* find(Bytes key);
   unsigned kinds_of(const Seen& seen) const;
   std::string encoding_of(const Seen& seen) const;
 
   Columns wanted_;
   RowParser parser_;
+  Buffer shortened_;
   std::map<std::string, Seen, std::less<>> keys_;
   std::uint64_t rows_ = 0;
   std::uint64_t key_order_ = 0;

@@ -1,5 +1,7 @@
 #include "writer/records/journal.h"
 
+#include <algorithm>
+
 #include "index/report.h"
 
 namespace mdsio::records {
@@ -21,13 +23,22 @@ Mark Journal::take_mark() {
   samples_ += counts_.accepted;
   if (!counts_.rejected.empty())
     rejected_.emplace_back(samples_, Report{.rejected = counts_.rejected});
-  return [this, step = ++steps_, advances = std::exchange(advances_, {}),
+  return [this, step = ++steps_, samples = samples_, advances = std::exchange(advances_, {}),
           counts = std::exchange(counts_, {}),
           rejects = std::exchange(new_rejects_, std::nullopt)](Draft& draft) {
     keeper_.record(draft, step, advances);
     draft.index.state.report.add_counts(counts);
     if (rejects) add_rejects(store_, *rejects, draft);
+    tried_commit_ = draft.commit_id;
+    tried_samples_ = samples;
   };
+}
+
+std::uint64_t Journal::samples_if_landed() const {
+  if (tried_commit_.empty()) return 0;
+  const Index index = load_snapshot(store_).index;
+  return std::ranges::count(index.state.log, tried_commit_, &LogEntry::id) != 0 ? tried_samples_
+                                                                                : 0;
 }
 
 Report Journal::counts(std::optional<std::uint64_t> samples) const {

@@ -27,6 +27,9 @@ class Journal {
   /// Empty if there is nothing new.
   Mark take_mark();
 
+  /// The samples that the last commit to be tried goes up to, if the index shows that it landed;
+  /// else 0. For after the writer has been aborted, which may have cut that commit short.
+  std::uint64_t samples_if_landed() const;
   /// The counts of the marks that go with the first `samples` samples, or of all if not given.
   Report counts(std::optional<std::uint64_t> samples = std::nullopt) const;
 
@@ -40,6 +43,8 @@ class Journal {
   std::optional<Scratch> rejects_;
   std::optional<Extents> new_rejects_;
   std::uint64_t samples_ = 0;  // In all marks.
+  std::string tried_commit_;
+  std::uint64_t tried_samples_ = 0;
   // The reasons of each mark that has any, and the samples up to it.
   std::vector<std::pair<std::uint64_t, Report>> rejected_;
 };

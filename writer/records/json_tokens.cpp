@@ -8,11 +8,13 @@ namespace {
 bool is_space(char c) { return c <= ' ' && c >= 0; }
 bool is_mark(char c) { return c == ',' || c == ':' || (c | 0x20) == '{' || (c | 0x20) == '}'; }
 
+// npos if the string is not closed.
 std::size_t string_size(Bytes text) {
-  for (std::size_t end = text.find('"', 1);; end = text.find('"', end + 1)) {
+  for (std::size_t end = 0; (end = text.find('"', end + 1)) != Bytes::npos;) {
     const std::size_t backslashes = end - 1 - text.find_last_not_of('\\', end - 1);
     if (backslashes % 2 == 0) return end + 1;
   }
+  return Bytes::npos;
 }
 
 Bytes take_value(Bytes& text) {
@@ -48,6 +50,25 @@ void split_object(Bytes object, std::vector<std::pair<Bytes, Bytes>>& members) {
     take_token(object);
     members.emplace_back(key, take_value(object));
   }
+}
+
+Bytes without_long_strings(Bytes text, Buffer& out) {
+  constexpr std::size_t kLong = 128;
+  out.resize(0);
+  std::size_t copied = 0;
+  for (std::size_t at = 0; text.size() - at > kLong && (at = text.find('"', at)) != Bytes::npos;) {
+    const std::size_t size = string_size(text.substr(at));
+    if (size == Bytes::npos) break;
+    const std::size_t next = text.find_first_not_of(" \t\r\n", at + size);
+    if (size > kLong && next != Bytes::npos && text[next] != ':') {
+      out.append(text.substr(copied, at + 1 - copied));
+      copied = at + size - 1;
+    }
+    at += size;
+  }
+  if (copied == 0) return text;
+  out.append(text.substr(copied));
+  return out.view();
 }
 
 std::string respace(Bytes text) {

@@ -185,8 +185,8 @@ class RowParser::Impl {
     }
     if (written_.empty()) split_object(row_, written_);
     const Bytes text = written_[i].second;
-    const bool spans_lines = text.find('\n') != Bytes::npos || text.find('\r') != Bytes::npos;
-    return spans_lines ? strings_.emplace_back(respace(text)) : text;
+    const bool is_nested = members_[i].kind == Kind::kList || members_[i].kind == Kind::kObject;
+    return is_nested ? Bytes(strings_.emplace_back(respace(text))) : text;
   }
 
   const Numbers* numbers(std::size_t i) {

@@ -48,7 +48,7 @@ class RowParser {
   /// Changes whenever a row has other keys than the one before, or has them in another order.
   std::uint64_t key_order() const;
 
-  /// Member `i` as JSON, with its numbers and escapes as they were written.
+  /// Member `i` as JSON, spaced as by Python but with its numbers and escapes as they were written.
   Bytes json(std::size_t i);
   /// Member `i`, if it is such a list; else null. Valid until the next call.
   const Numbers* numbers(std::size_t i);

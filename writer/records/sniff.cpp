@@ -16,6 +16,7 @@ using namespace std::string_view_literals;
 using Words = std::initializer_list<std::string_view>;
 
 constexpr std::size_t kSniffLines = 20;
+constexpr std::size_t kMaxTitleLines = 5;
 constexpr std::string_view kSpace = " \t\r\n\x1E";
 
 bool is_one_of(std::string_view word, Words words) {
@@ -61,7 +62,7 @@ bool looks_like_json(Bytes text, const std::vector<Bytes>& lines) {
 }
 
 // A header of plain names, and below it lines with as many cells. Prose has spaces after commas.
-bool looks_like_csv(const std::vector<Bytes>& lines) {
+bool starts_with_header(std::span<const Bytes> lines) {
   const auto is_name = [](Bytes cell) {
     cell = net::trim(cell, "\"");
     return !cell.empty() && std::isalpha(static_cast<unsigned char>(cell[0])) != 0 &&
@@ -77,6 +78,14 @@ bool looks_like_csv(const std::vector<Bytes>& lines) {
                lines, [&](Bytes line) { return std::ranges::count(line, separator) >= count; });
            return count > 0 && static_cast<std::size_t>(full - 1) * 2 > lines.size() - 1;
          });
+}
+
+// A few lines of title may stand above the header.
+bool looks_like_csv(std::span<const Bytes> lines) {
+  for (std::size_t title = 1; title <= kMaxTitleLines && title + 2 < lines.size(); ++title) {
+    if (starts_with_header(lines.subspan(title))) return true;
+  }
+  return starts_with_header(lines);
 }
 
 // A first line that is cut short is a bad row of JSON Lines, unless the lines below complete it.
@@ -95,7 +104,7 @@ Syntax json_syntax(Bytes text, const std::vector<Bytes>& lines) {
   return completed ? Syntax::kJsonValues : Syntax::kJsonLines;
 }
 
-std::string refuse_binary(Bytes start) {
+std::string refuse_binary(Bytes start, bool said_to_be_text) {
   if (start.starts_with("\xFD"
                         "7zXZ")) {
     return "xz is not read. Pipe it in: xz -dc FILE | mds append DATASET -";
@@ -105,7 +114,7 @@ std::string refuse_binary(Bytes start) {
     return cat("this is a ", is_tar ? "tar" : "zip", " archive. Unpack it, and name the folder");
   }
   if (is_table(start)) return "this is a compressed Parquet or Arrow file. Decompress it first";
-  if (start.substr(0, 1024).find('\0') == Bytes::npos) return {};
+  if (said_to_be_text || start.substr(0, 1024).find('\0') == Bytes::npos) return {};
   return "this is binary data, not JSON, text, Parquet or Arrow";
 }
 
@@ -161,7 +170,7 @@ Layout sniff_layout(std::string_view name, Bytes start, InputFormat format) {
     layout.syntax = json_syntax(text, lines);
     return layout;
   }
-  layout.refusal = refuse_binary(start);
+  layout.refusal = refuse_binary(start, !by_content || suffix == "txt");
   if (!by_content || !layout.refusal.empty() || lines.empty()) return layout;
   if (is_csv_suffix(suffix) || looks_like_csv(lines)) {
     layout.refusal =

@@ -65,10 +65,10 @@ TEST_F(Ingest, ARivalWithAnotherInputIsNoConflict) {
 }
 
 TEST_F(Ingest, AnOverwriteMeanwhileLosesNoRow) {
-  ingest(out, {write_lines("a", id_range(0, 5))});
-  race([&] { write_ids(out, Ids{-1}, {.mode = Mode::kOverwrite}); });
-  ingest(store, {write_lines("a", id_range(0, 9))});
-  EXPECT_EQ(stored_ids(out), id_range(-1, 9));
+  ingest(out, {write_lines("a", id_range(1, 5))});
+  race([&] { write_ids(out, Ids{0}, {.mode = Mode::kOverwrite}); });
+  ingest(store, {write_lines("a", id_range(1, 9))});
+  EXPECT_EQ(stored_ids(out), id_range(0, 9));
 }
 
 TEST_F(Ingest, ACollectionMeanwhileLosesNoRejects) {
