@@ -100,8 +100,9 @@ void Splitter::scan_values() {
       in_string_ = true;
     } else if (c == '{' || c == '[') {
       ++depth_;
-    } else if ((c == '}' || c == ']') && (depth_ == 0 || --depth_ == 0)) {
-      add_value(at_);
+    } else if (c == '}' || c == ']') {
+      if (depth_ != 0) --depth_;
+      if (depth_ == 0) add_value(at_);
     }
   }
 }
