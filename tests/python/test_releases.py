@@ -1,0 +1,47 @@
+"""What each release stored still opens whole. The files in tests/releases never change."""
+
+import json
+import shutil
+
+import pytest
+from helpers import ROOT, mds, row
+
+import mdsio
+
+RELEASES = sorted(path.parent for path in ROOT.glob("tests/releases/*/expected.json"))
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def expected(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "release"))
+    return json.loads((request.param / "expected.json").read_text())
+
+
+def test_this_version_is_among_them():
+    assert mdsio.__version__ in [path.name for path in RELEASES]
+
+
+def test_datasets_read_and_verify(expected):
+    for name, lines in expected["samples"].items():
+        assert mds("cat", name).stdout == lines
+        assert mdsio.verify(name)["ok"]
+        assert mdsio.dataset_info(name)["revision"] > 0  # Our key is still recognised.
+
+
+def test_checkpoints_resume(expected):
+    for saved in expected["checkpoints"]:
+        streams = [mdsio.Stream(**stream) for stream in saved["streams"]]
+        dataset = mdsio.StreamingDataset(streams=streams, **saved["options"])
+        dataset.load_state_dict(saved["state"])
+        assert [sample["id"] for sample in dataset] == saved["rest"]
+
+
+def test_jobs_inputs_and_merges_go_on(expected):
+    with mdsio.MDSWriter(out="job", job="feed", auto_commit=False) as writer:
+        assert (writer.resume_from, writer.cursor) == (60, "after 59")
+        writer.write(row(60))
+        writer.commit(cursor="after 60")
+    assert mds("cat", "job").stdout == expected["samples"]["job"] + json.dumps(row(60)) + "\n"
+    report = mdsio.ingest("ingested", "input.jsonl", on_error="reject")
+    assert (report["known_rows"], report["accepted"]) == (6, 0)
+    assert not mdsio.merge_index("merged")["changed"]

@@ -1,0 +1,67 @@
+"""Stores what this version writes, for every later one to open. Run it once for each release:
+
+./run python tests/releases/make.py
+"""
+
+import itertools
+import json
+import os
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "python"))
+
+from encodings_table import VALUES  # noqa: E402
+from helpers import COLUMNS, mds, row, write_ids  # noqa: E402
+
+import mdsio  # noqa: E402
+
+
+def checkpoint(streams, **options):
+    """A state 40 samples into an epoch, with the ids that must follow it."""
+    options = {"shuffle": True, "batch_size": 4, **options}
+    dataset = mdsio.StreamingDataset(streams=[mdsio.Stream(**s) for s in streams], **options)
+    samples = iter(dataset)
+    list(itertools.islice(samples, 40))
+    state = dataset.state_dict(40, True)
+    return {"streams": streams, "options": options, "state": state, "rest": [s["id"] for s in samples]}
+
+
+def main():
+    folder = HERE / mdsio.__version__
+    folder.mkdir()
+    os.chdir(folder)
+
+    with mdsio.MDSWriter(out="encodings", columns={e: e for e in VALUES}, compression="zstd") as w:
+        w.write({encoding: values[0] for encoding, values in VALUES.items()})
+    for i, codec in enumerate([None, "zstd", "lz4", "gz", "bz2", "br", "snappy"]):
+        write_ids("codecs", range(i * 10, i * 10 + 10), compression=codec, mode="append", tail="new")
+    write_ids("merged/a", range(100, 150), compression="zstd")
+    write_ids("merged/b", range(150, 200), compression="zstd")
+    mdsio.merge_index("merged")
+    with mdsio.MDSWriter(
+        out="job", columns=COLUMNS, job="feed", auto_commit=False, compression="zstd", max_samples=40
+    ) as writer:
+        for i in range(60):
+            writer.write(row(i))
+            if i % 30 == 29:
+                writer.commit(cursor=f"after {i}")
+    Path("input.jsonl").write_text("".join(json.dumps(row(i)) + "\n" for i in range(5)) + "{bad\n")
+    mds("append", "ingested", "input.jsonl", "--on-error", "reject")
+
+    checkpoints = [
+        checkpoint([{"local": "job"}]),  # Of the lineage that the delete below retires.
+        checkpoint(
+            [{"local": "codecs", "proportion": 0.7}, {"local": "merged", "proportion": 0.3}],
+            num_canonical_nodes=3,
+        ),
+    ]
+    mdsio.delete_samples("job", [0], revision=2)
+    names = ("encodings", "codecs", "merged", "job", "ingested")
+    expected = {"samples": {name: mds("cat", name).stdout for name in names}, "checkpoints": checkpoints}
+    Path("expected.json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    main()
