@@ -54,8 +54,12 @@ def _pillow() -> Any:
     return Image
 
 
+def _is_masked(value: Any) -> bool:
+    return isinstance(value, np.ma.MaskedArray) and bool(np.any(value.mask))
+
+
 def _number(value: Any) -> int | float:
-    if getattr(value, "ndim", None) == 0 and not np.ma.is_masked(value):
+    if getattr(value, "ndim", None) == 0 and not _is_masked(value):
         value = value.item()
     if isinstance(value, numbers.Integral):
         return int(value)
@@ -70,7 +74,7 @@ def _number(value: Any) -> int | float:
 
 
 def _array(value: Any) -> Any:
-    if np.ma.is_masked(value):
+    if _is_masked(value):
         raise ValueError("its mask would be lost")
     if not hasattr(value, "__array__"):
         raise TypeError("make it a NumPy array")
@@ -175,7 +179,8 @@ _ENCODERS: dict[str, Callable[[Any], Any]] = {
 
 def encode(encoding: str, value: Any) -> Any:
     """Gives the encoded bytes, or a plain number or array for the extension to encode."""
-    return _ENCODERS.get(encoding.partition(":")[0], _number)(value)
+    encoder: Callable[[Any], Any] = _ENCODERS.get(encoding.partition(":")[0], _number)
+    return encoder(value)
 
 
 def _open_image(data: bytes) -> "Image":

@@ -4,9 +4,9 @@ import json
 import shutil
 
 import pytest
-from helpers import ROOT, mds, row
 
 import mdsio
+from helpers import ROOT, mds, row
 
 RELEASES = sorted(path.parent for path in ROOT.glob("tests/releases/*/expected.json"))
 

@@ -12,10 +12,9 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "python"))
 
+import mdsio  # noqa: E402
 from encodings_table import VALUES  # noqa: E402
 from helpers import COLUMNS, mds, row, write_ids  # noqa: E402
-
-import mdsio  # noqa: E402
 
 
 def checkpoint(streams, **options):
@@ -25,7 +24,12 @@ def checkpoint(streams, **options):
     samples = iter(dataset)
     list(itertools.islice(samples, 40))
     state = dataset.state_dict(40, True)
-    return {"streams": streams, "options": options, "state": state, "rest": [s["id"] for s in samples]}
+    return {
+        "streams": streams,
+        "options": options,
+        "state": state,
+        "rest": [s["id"] for s in samples],
+    }
 
 
 def main():
@@ -36,12 +40,19 @@ def main():
     with mdsio.MDSWriter(out="encodings", columns={e: e for e in VALUES}, compression="zstd") as w:
         w.write({encoding: values[0] for encoding, values in VALUES.items()})
     for i, codec in enumerate([None, "zstd", "lz4", "gz", "bz2", "br", "snappy"]):
-        write_ids("codecs", range(i * 10, i * 10 + 10), compression=codec, mode="append", tail="new")
+        write_ids(
+            "codecs", range(i * 10, i * 10 + 10), compression=codec, mode="append", tail="new"
+        )
     write_ids("merged/a", range(100, 150), compression="zstd")
     write_ids("merged/b", range(150, 200), compression="zstd")
     mdsio.merge_index("merged")
     with mdsio.MDSWriter(
-        out="job", columns=COLUMNS, job="feed", auto_commit=False, compression="zstd", max_samples=40
+        out="job",
+        columns=COLUMNS,
+        job="feed",
+        auto_commit=False,
+        compression="zstd",
+        max_samples=40,
     ) as writer:
         for i in range(60):
             writer.write(row(i))
@@ -59,7 +70,10 @@ def main():
     ]
     mdsio.delete_samples("job", [0], revision=2)
     names = ("encodings", "codecs", "merged", "job", "ingested")
-    expected = {"samples": {name: mds("cat", name).stdout for name in names}, "checkpoints": checkpoints}
+    expected = {
+        "samples": {name: mds("cat", name).stdout for name in names},
+        "checkpoints": checkpoints,
+    }
     Path("expected.json").write_text(json.dumps(expected) + "\n")
 
 
