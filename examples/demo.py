@@ -13,6 +13,7 @@ from pydoc_data.topics import topics
 from typing import Any
 
 import mdsio
+from mdsio import StreamingDataset
 
 COLUMNS = {"kind": "str", "source": "str", "text": "str"}
 
@@ -69,7 +70,7 @@ def main(folder: Path) -> None:
 
     print("\n5. One shuffled epoch of the merge")
     start = time.perf_counter()
-    epoch = list(mdsio.StreamingDataset(local=str(corpus), shuffle=True, batch_size=32))
+    epoch = list(StreamingDataset(local=str(corpus), shuffle=True, batch_size=32))
     elapsed = time.perf_counter() - start
     show(epoch)
     if sorted(s["text"] for s in epoch) != sorted(s["text"] for s in code + manual):
@@ -82,7 +83,7 @@ def main(folder: Path) -> None:
         mdsio.Stream(local=str(corpus / "manual"), proportion=0.3),
     ]
     mix = list(
-        itertools.islice(mdsio.StreamingDataset(streams=streams, shuffle=True, batch_size=32), 1000)
+        itertools.islice(StreamingDataset(streams=streams, shuffle=True, batch_size=32), 1000)
     )
     show(mix)
     print(f"   The first 1,000 samples: {dict(collections.Counter(s['kind'] for s in mix))}")

@@ -9,6 +9,7 @@ TEST_PACKAGES=(git libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev 
 LINT_PACKAGES=(clang-22 clang-format-22 clang-tidy-22)
 
 say() { echo "== $*" >&2; }
+is_debian_12() { grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; }
 
 # Elsewhere than on Debian 12 this lists the packages, and the build then names what it lacks.
 install_packages() {
@@ -18,7 +19,7 @@ install_packages() {
       missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  if ! grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
+  if ! is_debian_12; then
     say "This is not Debian 12. Install your system's equivalents of: ${missing[*]}"
     return 0
   fi
