@@ -1,4 +1,4 @@
-"""A sink and a source for Ray Data. Needs `pip install mdsio[ray]`."""
+"""A sink and a source for Ray Data. Needs the extra "ray"."""
 
 import functools
 import itertools
@@ -11,7 +11,7 @@ try:
     from ray.data.block import BlockAccessor, BlockMetadata
     from ray.data.extensions import ArrowTensorArray, ArrowVariableShapedTensorArray
 except ImportError as error:
-    raise ImportError("mdsio.ray needs Ray Data: pip install 'mdsio[ray]'") from error
+    raise ImportError("mdsio.ray needs Ray Data: pip install 'ray[data]'") from error
 
 from . import _arguments, _core
 from ._samples import column_names

@@ -1,4 +1,4 @@
-"""Writes a Spark DataFrame as a dataset, with one commit. Needs `pip install mdsio[spark]`."""
+"""Writes a Spark DataFrame as a dataset, with one commit. Needs the extra "spark"."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from inspect import signature
@@ -9,7 +9,7 @@ try:
     from pyspark import TaskContext
     from pyspark.sql.pandas.types import to_arrow_type
 except ImportError as error:
-    raise ImportError("mdsio.spark needs PySpark: pip install 'mdsio[spark]'") from error
+    raise ImportError("mdsio.spark needs PySpark: pip install 'pyspark[sql]'") from error
 
 from . import _arguments, _core
 from ._sinks import check_no_others, stage
