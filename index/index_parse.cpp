@@ -89,6 +89,23 @@ void check_format(std::string_view format) {
   }
 }
 
+// In the order in which a commit writes them, so that an entry stays equal to itself.
+Digests read_digests(json::value value) {
+  Digests digests;
+  std::size_t count = 0;
+  for (json::field hash : value.get_object()) {
+    const std::string_view algorithm = hash.unescaped_key();
+    digests.add(algorithm, hash.value().get_string());
+    ++count;
+  }
+  if (count < 2) return digests;
+  auto pairs = digests.list();
+  std::ranges::sort(pairs);
+  Digests sorted;
+  for (const auto& [algorithm, hex] : pairs) sorted.add(algorithm, hex);
+  return sorted;
+}
+
 FileRecord read_file_record(json::value value, std::string& foreign_key) {
   FileRecord file;
   unsigned found = 0;
@@ -101,10 +118,7 @@ FileRecord read_file_record(json::value value, std::string& foreign_key) {
       file.bytes = field.value().get_uint64();
       found |= 2;
     } else if (key == "hashes") {
-      for (json::field hash : field.value().get_object()) {
-        const std::string_view algorithm = hash.unescaped_key();
-        file.hashes.add(algorithm, hash.value().get_string());
-      }
+      file.hashes = read_digests(field.value());
     } else {
       foreign_key = key;
     }

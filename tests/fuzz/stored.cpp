@@ -51,8 +51,10 @@ std::vector<std::string> index_seeds() {
                          .inputs = {{"a", 1, "b", "c", "d", "job"}},
                          .report = report,
                          .part_reports = {{"a", report}}};
-  return {serialize_index({{shard, shard}, {}, {{"note", "[1, NaN]"}}}),
-          serialize_index({{shard}, state})};
+  const std::string plain = serialize_index({{shard, shard}, {}, {{"note", "[1, NaN]"}}});
+  std::string unsorted_hashes = plain;
+  unsorted_hashes.insert(plain.find(R"("xxh3_64": )"), R"("xxh64": "01", )");
+  return {plain, unsorted_hashes, serialize_index({{shard}, state})};
 }
 
 void check_as_json(const Schema& schema, Bytes sample) {
