@@ -50,7 +50,7 @@ run_soak() {
   catch_mutants
   # The program's two tests run side by side, each with half of the faults.
   printf '%s\n' 0 1 | MDSIO_MODEL_FAULTS=$(((${1:-100000} + 1) / 2)) GTEST_TOTAL_SHARDS=2 \
-    in_memory xargs -P 2 -I SHARD env GTEST_SHARD_INDEX=SHARD build/bin/model_test --gtest_brief=1
+    in_memory xargs -P 2 -I {} env GTEST_SHARD_INDEX={} build/bin/model_test --gtest_brief=1
 }
 
 # build_sanitized FOLDER SANITIZERS TARGET...
