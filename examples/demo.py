@@ -44,9 +44,8 @@ def command(*args: str, cwd: Path) -> None:
 
 def show(samples: Iterable[dict[str, Any]]) -> None:
     for sample in itertools.islice(samples, 5):
-        print(
-            f"   {sample['kind']:6} {sample['source']:20.20} {' '.join(sample['text'].split())[:56]!r}"
-        )
+        start = " ".join(sample["text"].split())[:56]
+        print(f"   {sample['kind']:6} {sample['source']:20.20} {start!r}")
 
 
 def main(folder: Path) -> None:

@@ -17,8 +17,8 @@ FLAGS = ["-std=c++20", "-Wall", "-Wextra", "-Wno-missing-field-initializers"]
 FLAGS += ["-Wno-deprecated-declarations"]
 STANDARD = """algorithm array atomic charconv chrono condition_variable deque filesystem functional
 map memory mutex optional random ranges set span stop_token string thread unordered_map
-unordered_set variant vector""".split()
-HEADERS = {"standard": STANDARD, "tests": [*STANDARD, "gmock/gmock.h"]}
+unordered_set variant vector"""
+HEADERS = {"standard": STANDARD.split(), "tests": [*STANDARD.split(), "gmock/gmock.h"]}
 
 
 def precompile(build: Path, name: str) -> str:

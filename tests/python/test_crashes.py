@@ -21,7 +21,8 @@ JOB = """
 import os, signal, sys, time, mdsio
 from helpers import COLUMNS, row
 out, total, pause, fatal = sys.argv[1], *map(float, sys.argv[2:])
-with mdsio.MDSWriter(out=out, columns=COLUMNS, job="crawl", size_limit=3000, compression="zstd") as w:
+options = {"columns": COLUMNS, "size_limit": 3000, "compression": "zstd"}
+with mdsio.MDSWriter(out=out, job="crawl", **options) as w:
     print(w.resume_from, flush=True)
     for i in range(w.resume_from, int(total)):
         if i == fatal:

@@ -256,7 +256,8 @@ def test_a_forked_child_leaves_the_parents_writer_alone(tmp_path):
         """
         import os, sys, mdsio
         from helpers import COLUMNS, row
-        with mdsio.MDSWriter(out=sys.argv[1], columns=COLUMNS, size_limit=2000, compression="zstd") as w:
+        options = {"columns": COLUMNS, "size_limit": 2000, "compression": "zstd"}
+        with mdsio.MDSWriter(out=sys.argv[1], **options) as w:
             for i in range(200):
                 w.write(row(i))
             if os.fork() == 0:
@@ -316,8 +317,8 @@ def test_past_4_gib_without_a_limit_a_second_shard_begins_in_bounded_memory(tmp_
     done = script(
         """
         import sys, mdsio
-        columns = {"id": "int", "v": "bytes"}
-        with mdsio.MDSWriter(out=sys.argv[1], columns=columns, size_limit=None, compression="lz4") as w:
+        options = {"columns": {"id": "int", "v": "bytes"}, "size_limit": None, "compression": "lz4"}
+        with mdsio.MDSWriter(out=sys.argv[1], **options) as w:
             data = bytes(2**23)
             for i in range(520):
                 w.write({"id": i, "v": data})
