@@ -37,6 +37,7 @@ void add_shard_rows(std::vector<Row>& rows, const DatasetInfo& info) {
        cat(format_size(info.smallest_shard), " to ", format_size(info.largest_shard),
            config.size_limit ? cat(" (limit ", format_size(*config.size_limit), ')') : "")});
   std::vector<std::string> values;
+  values.reserve(info.codecs.size());
   for (const auto& [codec, shards] : info.codecs) {
     values.push_back(cat(codec.empty() ? "none" : codec,
                          shards == info.shards ? "" : cat(" (", counted(shards, "shard"), ')')));

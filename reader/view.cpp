@@ -120,8 +120,8 @@ View::View(std::vector<OpenStream> streams, const DatasetOptions& options, const
   if (!options.columns.empty()) check_columns(schemas(), options.columns);
   reader_ = same_shards ? earlier->reader_
                         : std::make_shared<const ShardReader>(
-                              std::move(sources), ReadOptions{.cache_limit = options.cache_limit,
-                                                              .columns = options.columns});
+                              sources, ReadOptions{.cache_limit = options.cache_limit,
+                                                   .columns = options.columns});
 }
 
 SampleRef View::locate(std::uint64_t index) const {

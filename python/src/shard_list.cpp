@@ -40,6 +40,7 @@ std::vector<BatchColumn> read_columns(Store& store, const ShardEntry& shard,
                                       const std::vector<std::string>& names) {
   const Schema& schema = shard.config->schema;
   std::vector<std::size_t> chosen;
+  chosen.reserve(names.size());
   for (const std::string& name : names) chosen.push_back(schema.find(name).value());
   std::vector<Buffer> data(names.size());
   std::vector<std::vector<std::size_t>> ends(names.size());

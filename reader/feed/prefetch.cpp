@@ -60,7 +60,9 @@ void Prefetcher::plan() {
       const ShardEntry& entry = table[shard];
       if (held == held_.end() || entry.samples == 0) continue;
       const bool remote = table.stream_of(shard).remote;
-      if (!remote && !entry.zip && (mapped += entry.raw.bytes) > page_cache) continue;
+      const bool is_mapped = !remote && !entry.zip;
+      if (is_mapped) mapped += entry.raw.bytes;
+      if (is_mapped && mapped > page_cache) continue;
       if (!held->second.is_begun) (remote ? remote_ : local_).queue.push_back(shard);
     }
   }

@@ -119,7 +119,7 @@ std::shared_ptr<Image> Opener::in_memory(const Origin& origin, std::uint64_t lim
   const auto share = std::make_shared<Share>();
   share->used = memory_used_;
   share->bytes = origin.entry.raw.bytes;
-  if ((*memory_used_ += share->bytes) > limit) return nullptr;
+  if (memory_used_->fetch_add(share->bytes) + share->bytes > limit) return nullptr;
   share->buffer = buffers_->take_sparse(share->bytes);
   return image_in_memory(origin, {share, share->buffer.get()}, buffers_);
 }

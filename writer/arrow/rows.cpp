@@ -28,7 +28,9 @@ std::optional<T> parse_whole(std::string_view text) {
 
 // The type of the numbers in nested lists.
 const ArrowType& innermost(const ArrowType& type) {
-  return is_list(type) ? innermost(type.children[0].values()) : type;
+  const ArrowType* inner = &type;
+  while (is_list(*inner)) inner = &inner->children[0].values();
+  return *inner;
 }
 
 // The shape that a list has if it is rectangular, going by its first items.

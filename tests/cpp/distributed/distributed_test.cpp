@@ -60,6 +60,7 @@ TEST(Distributed, ACollectionJustBeforeTheCommitRulesItOut) {
 TEST(StatAll, ManyKeysTakeOneListing) {
   const TempFolder folder;
   std::vector<std::string> keys;
+  keys.reserve(1500);
   for (int i = 0; i < 1500; ++i) keys.push_back(cat("shard.", i));
   write_file(folder / "shard.7", "seven");
   HookedStore store(folder.path());

@@ -38,7 +38,7 @@ bool fails(const fs::path& path, bool writes = false) {
 
 }  // namespace
 
-Disk::Disk(fs::path root, unsigned seed) : root_(fs::canonical(std::move(root))), random_(seed) {
+Disk::Disk(const fs::path& root, unsigned seed) : root_(fs::canonical(root)), random_(seed) {
   current = this;
 }
 

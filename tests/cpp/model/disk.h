@@ -29,7 +29,7 @@ class Disk {
   using Image = std::map<std::filesystem::path, std::string>;
 
   /// Watches the empty folder `root`.
-  Disk(std::filesystem::path root, unsigned seed);
+  Disk(const std::filesystem::path& root, unsigned seed);
   Disk(const Disk&) = delete;
   Disk& operator=(const Disk&) = delete;
   ~Disk();

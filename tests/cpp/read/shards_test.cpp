@@ -71,7 +71,7 @@ struct Damage {
 class Damaged : public ReadTest, public ::testing::WithParamInterface<Damage> {};
 
 TEST_P(Damaged, AFlippedOrMissingByteGivesAnErrorOrTheRightValue) {
-  const Damage damage = GetParam();
+  const Damage& damage = GetParam();
   WriterOptions options{.compression = damage.codec};
   if (!damage.hashed) options.hashes.emplace();
   write(damage.samples, options);
