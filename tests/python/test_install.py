@@ -26,6 +26,7 @@ def outside(tmp_path_factory):
     if shutil.which("ccache"):
         # With the flags and relative paths of ./run, the library need not be compiled again.
         env |= {
+            "CXX": os.environ.get("CXX", "c++"),
             "TMPDIR": str(folder),
             "CCACHE_BASEDIR": str(folder),
             "SKBUILD_BUILD_DIR": "build",
