@@ -69,14 +69,14 @@ class Selection {
 
 class Printer {
  public:
-  explicit Printer(std::vector<std::string> columns) : columns_(std::move(columns)) {}
+  Printer(const Dataset& dataset, std::vector<std::string> columns)
+      : dataset_(dataset), columns_(std::move(columns)) {}
 
-  /// `where` names the sample in an error.
-  void add(const Sample& sample, std::string_view where, std::uint64_t number) {
+  void add(const Sample& sample, std::uint64_t index) {
     try {
       append_sample_json(lines_, sample.schema(), sample.bytes(), picks(sample.schema()));
     } catch (const CorruptData& error) {
-      throw CorruptData(cat(where, number, ": ", error.what()));
+      throw CorruptData(cat(dataset_.describe(index), ": ", error.what()));
     }
     if (lines_.size() >= kFlushBytes) flush();
   }
@@ -102,6 +102,7 @@ class Printer {
     return known->second;
   }
 
+  const Dataset& dataset_;
   std::vector<std::string> columns_;
   std::map<const Schema*, std::vector<std::size_t>> picks_;
   std::string lines_;
@@ -115,7 +116,7 @@ void print_selected(const Dataset& dataset, const std::vector<Selection>& select
   std::vector<std::uint64_t> indices;
   const auto take = [&] {
     const std::vector<Sample> samples = dataset.take(indices);
-    for (std::size_t i = 0; i < samples.size(); ++i) printer.add(samples[i], "sample ", indices[i]);
+    for (std::size_t i = 0; i < samples.size(); ++i) printer.add(samples[i], indices[i]);
     indices.clear();
   };
   for (const auto& [begin, end] : ranges) {
@@ -127,12 +128,12 @@ void print_selected(const Dataset& dataset, const std::vector<Selection>& select
   take();
 }
 
-void print_epoch(const Dataset& dataset, bool shuffled, std::uint64_t limit, Printer& printer) {
+void print_epoch(const Dataset& dataset, std::uint64_t limit, Printer& printer) {
   Epoch<Sample> epoch = dataset.epoch(0);
   for (std::uint64_t i = 0; i < limit; ++i) {
     const Sample* sample = epoch.next();
     if (sample == nullptr) break;
-    printer.add(*sample, shuffled ? "shuffled sample " : "sample ", i);
+    printer.add(*sample, epoch.index());
   }
 }
 
@@ -160,10 +161,10 @@ void run(const Arguments& args) {
   }
   const Dataset dataset(std::move(streams), options);
 
-  Printer printer(options.columns);
+  Printer printer(dataset, options.columns);
   try {
     if (selections.empty()) {
-      print_epoch(dataset, shuffle, limit, printer);
+      print_epoch(dataset, limit, printer);
     } else {
       print_selected(dataset, selections, limit, printer);
     }

@@ -26,13 +26,16 @@ class Items<Sample> {
     if (fed == nullptr) return nullptr;
     ++count;
     sample_ = fed->keep();
+    index_ = fed->index;
     return &sample_;
   }
+  std::uint64_t index() const { return index_; }
 
  private:
   std::shared_ptr<const View> view_;
   SampleFeed feed_;
   Sample sample_;
+  std::uint64_t index_ = 0;
 };
 
 template <>
@@ -101,6 +104,13 @@ std::uint64_t Epoch<Item>::number() const {
 }
 
 template <class Item>
+std::uint64_t Epoch<Item>::index() const
+  requires std::is_same_v<Item, Sample>
+{
+  return state_->items.index();
+}
+
+template <class Item>
 Checkpoint Epoch<Item>::checkpoint() const {
   const State& state = *state_;
   const order::Layout& layout = state.layout;
@@ -142,6 +152,11 @@ Sample Dataset::operator[](std::uint64_t index) const {
 
 std::vector<Sample> Dataset::take(std::span<const std::uint64_t> indices) const {
   return open_->view().reader()->take(open_->view().locate(indices));
+}
+
+std::string Dataset::describe(std::uint64_t index) const {
+  open_->view().locate(index);  // Refuses a number past the end.
+  return open_->view().describe(index);
 }
 
 Batch Dataset::load(const Batch& batch) const {

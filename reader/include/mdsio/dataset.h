@@ -89,6 +89,9 @@ class Epoch {
   const Item* next();
 
   std::uint64_t number() const;
+  /// The number in the dataset of the sample that was handed out last.
+  std::uint64_t index() const
+    requires std::is_same_v<Item, Sample>;
   /// The place after the items handed out so far. With several ranks it is after the last whole
   /// batch, and is the same on every rank that has had as many.
   Checkpoint checkpoint() const;
@@ -131,6 +134,8 @@ class Dataset {
   /// Random access, which fetches only what it needs. Throws OutOfRange.
   Sample operator[](std::uint64_t index) const;
   std::vector<Sample> take(std::span<const std::uint64_t> indices) const;
+  /// Where a sample is stored, in words for a message: its file and its place there.
+  std::string describe(std::uint64_t index) const;
   /// Gives a batch that has only indices its columns.
   Batch load(const Batch& batch) const;
 
