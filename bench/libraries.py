@@ -39,6 +39,8 @@ class Mds:
 class LitData:
     def __init__(self) -> None:
         self.module: Any = importlib.import_module("litdata")
+        # It has no setting for an endpoint without TLS, such as the local MinIO.
+        self.module.streaming.downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
 
     def write(
         self, out: str, rows: Iterable[Row], columns: dict[str, str], codec: str | None

@@ -32,7 +32,6 @@ def run(harness: Harness) -> None:
             place = server.place()
             delayed = place.through(proxy)
             environment = {**delayed.env, "AWS_ENDPOINT_URL": delayed.options["endpoint_url"]}
-            environment["AWS_ALLOW_HTTP"] = "true"  # For LitData's downloader.
             _upload(harness.dataset(writer, "text", copies=copies), place)
             return harness.measure(
                 library, job, "text", dataset=place.url, copies=copies, environment=environment
