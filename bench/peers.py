@@ -48,8 +48,9 @@ def _plot(ratios: dict[str, tuple[float, float]], file: Path) -> None:
 
     figure, axes = pyplot.subplots(figsize=(7, 4.2), layout="constrained")
     measured, targets = zip(*ratios.values(), strict=True)
-    bars = axes.barh(list(ratios), measured, color="#4477aa", label="measured")
-    axes.bar_label(bars, [f"{ratio:.1f}×" for ratio in measured], padding=6)
+    axes.barh(list(ratios), measured, color="#4477aa", label="measured")
+    for job, (ratio, target) in ratios.items():
+        axes.text(max(ratio, target) * 1.08, job, f"{ratio:.1f}×", va="center")
     axes.scatter(targets, list(ratios), marker="|", s=160, color="black", label="target", zorder=3)
     axes.set(xscale="log", xlabel="times as fast as the faster of Mosaic and LitData")
     axes.set_xlim(0.5, max(measured) * 2)
