@@ -9,6 +9,7 @@ namespace mdsio::cli {
 void add_append(Command mds, const Lent& lent);
 void add_partition(Command mds, const Lent& lent);
 void add_cat(Command mds);
+void add_bench(Command mds);
 void add_gc(Command mds);
 void add_info(Command mds);
 void add_log(Command mds);

@@ -20,6 +20,7 @@ int run_mds(const std::vector<std::string>& args, const Lent& lent) {
         add_delete(mds);
         add_export(mds, lent);
         add_stats(mds, lent);
+        add_bench(mds);
       });
 }
 

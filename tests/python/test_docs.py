@@ -41,7 +41,7 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
 def test_every_help_has_an_example():
     overview = mds("--help").stdout
     commands = re.findall(r"^  (\w+)  ", overview.partition("Subcommands:")[2], re.MULTILINE)
-    assert len(commands) == 12
+    assert len(commands) == 13
     for command in commands:
         assert f"mds {command} " in mds(command, "--help").stdout.partition("Example:")[2]
     assert "Example:" in overview

@@ -1,0 +1,112 @@
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "cli/commands.h"
+#include "cli/list.h"
+#include "cli/report.h"
+#include "format/text.h"
+#include "reader/measure.h"
+
+namespace mdsio::cli {
+namespace {
+
+struct Arguments {
+  std::string dataset;
+  std::uint64_t batch_size = 256;
+  std::uint64_t seconds = 10;
+  std::optional<std::string> columns;
+  bool in_order = false;
+  bool json = false;
+  StorageOptions storage;
+};
+
+std::string format_seconds(double seconds) {
+  std::array<char, 32> text{};
+  std::snprintf(text.data(), text.size(), "%.3f s", seconds);
+  return text.data();
+}
+
+std::string format_rate(const Rate& rate) {
+  return format_size(static_cast<std::uint64_t>(rate.per_second())) + "/s";
+}
+
+// What `bytes` take at `rate`, on so many cores.
+double time_at(const Rate& rate, std::uint64_t bytes, std::size_t cores = 1) {
+  if (rate.bytes == 0) return 0;
+  return static_cast<double>(bytes) / rate.per_second() / static_cast<double>(cores);
+}
+
+Json pass_json(const Pass& pass) {
+  return {{"samples", pass.samples},
+          {"bytes", pass.values.bytes},
+          {"seconds", pass.values.seconds},
+          {"first_batch_seconds", pass.first_batch_seconds},
+          {"bytes_fetched", pass.counters.bytes_fetched},
+          {"requests", pass.counters.requests},
+          {"bytes_decoded", pass.counters.bytes_decoded}};
+}
+
+std::string describe_pass(const Pass& pass) {
+  const auto per_second =
+      static_cast<std::uint64_t>(Rate{pass.samples, pass.values.seconds}.per_second());
+  return cat(counted(per_second, "sample"), "/s, ", format_rate(pass.values), " (",
+             counted(pass.samples, "sample"), " in ", format_seconds(pass.values.seconds),
+             "; first batch after ", format_seconds(pass.first_batch_seconds), ")\n");
+}
+
+void run(const Arguments& args) {
+  if (args.batch_size == 0) throw UsageError("--batch-size must be at least 1");
+  DatasetOptions options{.batch_size = args.batch_size, .shuffle = !args.in_order, .world_size = 1};
+  if (args.columns) options.columns = split_list(*args.columns, "--columns");
+  const Measurement found =
+      measure_reading(args.dataset, args.storage, options, static_cast<double>(args.seconds));
+  const ReadCounters& cold = found.cold.counters;
+  const double fetching = time_at(found.store, cold.bytes_fetched);
+  const double decoding = time_at(found.decompression, cold.bytes_decoded, found.cores);
+  const double rest = std::max(0.0, found.cold.values.seconds - fetching - decoding);
+  if (args.json) {
+    return print_json({{"open_seconds", found.open_seconds},
+                       {"store_bytes_per_second", found.store.per_second()},
+                       {"decompression_bytes_per_second", found.decompression.per_second()},
+                       {"cores", found.cores},
+                       {"first_pass", pass_json(found.cold)},
+                       {"second_pass", pass_json(found.warm)},
+                       {"fetching_seconds", fetching},
+                       {"decompressing_seconds", decoding},
+                       {"other_seconds", rest}});
+  }
+  print(cat("Index          ", format_seconds(found.open_seconds), "\nFirst pass     ",
+            describe_pass(found.cold), "Second pass    ", describe_pass(found.warm),
+            "Store alone    ", format_rate(found.store), "\nCodec alone    ",
+            found.decompression.bytes == 0 ? "not compressed"
+                                           : format_rate(found.decompression) + " on one core",
+            "\n\nAt those rates, and overlapping where they can, the first pass spent about\n  ",
+            format_seconds(fetching), " fetching ", format_size(cold.bytes_fetched), " in ",
+            counted(cold.requests, "request"), "\n  ", format_seconds(decoding), " decompressing ",
+            format_size(cold.bytes_decoded), " on ", counted(found.cores, "core"), "\n  ",
+            format_seconds(rest),
+            " on the rest: latency, the disk, new memory and gathering batches\n"));
+}
+
+}  // namespace
+
+void add_bench(Command mds) {
+  const auto args = std::make_shared<Arguments>();
+  mds.subcommand("bench",
+                 "Measure how fast a dataset reads from its store, and where the time goes")
+      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
+      .option("--batch-size", args->batch_size, "Samples in a batch; 256 by default")
+      .option("--seconds", args->seconds,
+              "End each of the two passes after this time; 10 by default")
+      .option("--columns", args->columns, "Only these columns: a,b")
+      .flag("--no-shuffle", args->in_order, "Read in the stored order")
+      .flag("--json", args->json, "Report as JSON")
+      .storage(args->storage)
+      .example("mds bench s3://bucket/corpus --batch-size 32 --seconds 30")
+      .run([args] { run(*args); });
+}
+
+}  // namespace mdsio::cli

@@ -1,0 +1,32 @@
+"""mds bench. Its counts are checked, and no time."""
+
+import json
+import os
+
+from helpers import contents, mds, write_ids
+
+
+def test_a_remote_dataset_is_read_cold_and_then_from_a_cache_that_is_removed(s3, tmp_path):
+    write_ids(s3.url, range(500), compression="zstd", storage_options=s3.options)
+    env = {**os.environ, **s3.env, "TMPDIR": str(tmp_path)}
+    report = json.loads(mds("bench", s3.url, "--json", env=env).stdout)
+    stored = json.loads(mds("info", s3.url, "--json", env=env).stdout)["bytes"]
+    first, second = report["first_pass"], report["second_pass"]
+    assert (first["samples"], first["bytes_fetched"]) == (500, stored)
+    assert (second["samples"], second["bytes_fetched"]) == (500, 0)
+    assert report["store_bytes_per_second"] > 0 < report["decompression_bytes_per_second"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_local_dataset_is_left_as_it_is(tmp_path):
+    write_ids(tmp_path, range(500))
+    before = contents(tmp_path)
+    output = mds("bench", tmp_path, "--seconds", 0, "--batch-size", 7, "--no-shuffle").stdout
+    assert "(7 samples in " in output
+    assert "not compressed" in output
+    assert contents(tmp_path) == before
+
+
+def test_an_empty_dataset_is_refused(tmp_path):
+    write_ids(tmp_path, [])
+    assert "the dataset is empty" in mds("bench", tmp_path, status=1).stderr
