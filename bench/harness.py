@@ -67,13 +67,15 @@ class Harness:
             self._run(trial)
         return Path(trial.dataset)
 
-    def measure(self, library: str, job: str, workload: str, **settings: Any) -> Result:
-        """The best of up to three runs."""
+    def measure(
+        self, library: str, job: str, workload: str, enough: float = ENOUGH_SECONDS, **settings: Any
+    ) -> Result:
+        """The best of three runs, or of as many as take `enough` seconds."""
         trial = self.trial(library, job, workload, **settings)
         if job != "write" and "://" not in trial.dataset:
             self.dataset(library, workload, codec=trial.codec, copies=trial.copies)
         results: list[Result] = []
-        while len(results) < RUNS and sum(r.seconds for r in results) < ENOUGH_SECONDS:
+        while len(results) < RUNS and sum(r.seconds for r in results) < enough:
             results.append(self._run(trial))
         return min(results)
 

@@ -1,5 +1,6 @@
 """mdsio against itself: on one core, with lz4, on ten times the data, and from C++."""
 
+import math
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -39,7 +40,10 @@ def scale(harness: Harness, workloads: Sequence[str]) -> None:
     def rows() -> Iterator[list[object]]:
         for workload in workloads:
             for job in JOBS:
-                once, tenfold = (harness.measure("mdsio", job, workload, copies=n) for n in (1, 10))
+                # Both sizes get all three runs, or the larger would be judged by its first alone.
+                once, tenfold = (
+                    harness.measure("mdsio", job, workload, math.inf, copies=n) for n in (1, 10)
+                )
                 times = (seconds(once.seconds), seconds(tenfold.seconds))
                 growth = f"{tenfold.seconds / once.seconds:.1f}×"
                 yield [job, workload, *times, growth, mebibytes(tenfold.memory)]
