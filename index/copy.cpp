@@ -5,39 +5,29 @@
 #include "index/commit.h"
 #include "index/names.h"
 #include "index/report.h"
-#include "store/file.h"
 #include "store/pool.h"
+#include "store/scratch.h"
 
 namespace mdsio {
 namespace {
 
 constexpr std::size_t kCopyThreads = 4;
 
-// A shard on its way, in a scratch file.
-class Download final : public Payload {
- public:
-  Download(Store& store, const FileRecord& record) {
-    MultiHasher hasher(known_hashes(record.hashes));
-    store.read(record.basename, {}, [&](std::uint64_t offset, Bytes bytes) {
-      hasher.update(bytes);
-      file_.write_at(offset, bytes);
-    });
-    try {
-      if (size() != record.bytes) throw CorruptData("its size is not what the index says");
-      hasher.check(record.hashes);
-    } catch (const CorruptData& error) {
-      throw CorruptData(cat(store.url(record.basename), ": the shard is damaged: ", error.what()));
-    }
+Scratch download(Store& store, const FileRecord& record) {
+  Scratch file;
+  MultiHasher hasher(known_hashes(record.hashes));
+  store.read(record.basename, {}, [&](std::uint64_t /*offset*/, Bytes bytes) {
+    hasher.update(bytes);
+    file.append(bytes);
+  });
+  try {
+    if (file.size() != record.bytes) throw CorruptData("its size is not what the index says");
+    hasher.check(record.hashes);
+  } catch (const CorruptData& error) {
+    throw CorruptData(cat(store.url(record.basename), ": the shard is damaged: ", error.what()));
   }
-
-  std::uint64_t size() const override { return file_.size(); }
-  void read(Range range, const ByteSink& sink) const override {
-    file_.read(range.offset, range.length, sink);
-  }
-
- private:
-  File file_ = File::scratch(std::filesystem::temp_directory_path());
-};
+  return file;
+}
 
 std::string hash_of(Store& store, const std::string& key) {
   const auto hasher = Hasher::create("xxh3_128");
@@ -53,7 +43,7 @@ bool is_copy(Store& source, const ShardEntry& shard, Store& target, const ShardE
 }
 
 ShardEntry copy_shard(Store& source, ShardEntry shard, Store& target, std::size_t number) {
-  const Download data(source, shard.file());
+  const Scratch data = download(source, shard.file());
   do {
     name_shard(shard, number, true);
   } while (!target.create(shard.file().basename, data));
