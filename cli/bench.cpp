@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/list.h"
 #include "cli/report.h"
+#include "cli/signals.h"
 #include "format/text.h"
 #include "reader/measure.h"
 
@@ -61,8 +62,10 @@ void run(const Arguments& args) {
   if (args.batch_size == 0) throw UsageError("--batch-size must be at least 1");
   DatasetOptions options{.batch_size = args.batch_size, .shuffle = !args.in_order, .world_size = 1};
   if (args.columns) options.columns = split_list(*args.columns, "--columns");
-  const Measurement found =
-      measure_reading(args.dataset, args.storage, options, static_cast<double>(args.seconds));
+  Measurement found;
+  unwind_on_signal([&] {  // Or its temporary cache would stay.
+    found = measure_reading(args.dataset, args.storage, options, static_cast<double>(args.seconds));
+  });
   const ReadCounters& cold = found.cold.counters;
   const double fetching = time_at(found.store, cold.bytes_fetched);
   const double decoding = time_at(found.decompression, cold.bytes_decoded, found.cores);

@@ -11,6 +11,7 @@
 #include "index/snapshot.h"
 #include "store/access.h"
 #include "store/pool.h"
+#include "store/wait.h"
 
 namespace mdsio {
 namespace {
@@ -75,6 +76,7 @@ Pass run_pass(const Stream& stream, const DatasetOptions& options, double second
   const Stopwatch watch;
   Pass pass;
   for (const Batch& batch : dataset.batches(0)) {
+    check_interrupt();
     pass.values.seconds = watch.seconds();
     if (pass.samples == 0) pass.first_batch_seconds = pass.values.seconds;
     pass.samples += batch.size();

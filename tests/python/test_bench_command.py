@@ -2,8 +2,13 @@
 
 import json
 import os
+import signal
+import subprocess
+import time
 
-from helpers import contents, mds, write_ids
+import pytest
+
+from helpers import BIN, contents, mds, write_ids
 
 
 def test_a_remote_dataset_is_read_cold_and_then_from_a_cache_that_is_removed(s3, tmp_path):
@@ -15,6 +20,20 @@ def test_a_remote_dataset_is_read_cold_and_then_from_a_cache_that_is_removed(s3,
     assert (first["samples"], first["bytes_fetched"]) == (500, stored)
     assert (second["samples"], second["bytes_fetched"]) == (500, 0)
     assert report["store_bytes_per_second"] > 0 < report["decompression_bytes_per_second"]
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_it_and_leaves_no_cache(s3, proxied, tmp_path, number):
+    write_ids(s3.url, range(500), storage_options=s3.options)
+    place, _ = proxied(s3, faults={"stall": 1}, match=r"00001\.mds")
+    env = {**os.environ, **place.env, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen(["env", "--default-signal", BIN / "mds", "bench", s3.url], env=env) as run:
+        while not list(tmp_path.iterdir()):
+            assert run.poll() is None
+            time.sleep(0.01)
+        run.send_signal(number)
+        assert run.wait(timeout=15) == -number
     assert not list(tmp_path.iterdir())
 
 

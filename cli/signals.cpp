@@ -1,0 +1,52 @@
+#include "cli/signals.h"
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "store/wait.h"
+
+namespace mdsio::cli {
+namespace {
+
+constexpr std::array kSignals = {SIGINT, SIGTERM, SIGHUP};
+std::atomic<int> caught = 0;
+
+class HeldSignals {
+ public:
+  HeldSignals() {
+    struct sigaction hold {};
+    hold.sa_handler = [](int number) { caught = number; };
+    hold.sa_flags = SA_RESTART | SA_RESETHAND;
+    for (std::size_t i = 0; i < kSignals.size(); ++i) {
+      sigaction(kSignals[i], nullptr, &before_[i]);
+      if (before_[i].sa_handler != SIG_IGN) sigaction(kSignals[i], &hold, nullptr);
+    }
+  }
+  HeldSignals(const HeldSignals&) = delete;
+  HeldSignals& operator=(const HeldSignals&) = delete;
+  ~HeldSignals() {
+    for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &before_[i], nullptr);
+    if (const int number = caught.exchange(0)) std::raise(number);
+  }
+
+ private:
+  std::array<struct sigaction, kSignals.size()> before_{};
+};
+
+}  // namespace
+
+void unwind_on_signal(const std::function<void()>& work) {
+  const HeldSignals held;
+  std::stop_source stop;
+  // A handler may not make the request itself.
+  const std::jthread watcher([&](const std::stop_token& is_over) {
+    while (!is_over.stop_requested() && caught == 0) std::this_thread::sleep_for(kPollInterval);
+    stop.request_stop();
+  });
+  const StopScope scope(stop.get_token());
+  work();
+}
+
+}  // namespace mdsio::cli
