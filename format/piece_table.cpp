@@ -37,7 +37,7 @@ std::string frame_trailer(Codec::Kind kind, const PieceTable& table) {
   return out += kMagic;
 }
 
-std::uint64_t piece_table_bound(std::uint64_t raw_bytes, std::uint64_t /*samples*/) {
+std::uint64_t piece_table_bound(std::uint64_t raw_bytes) {
   // The index does not say how much of a shard is header, so all of it might be.
   return (raw_bytes / kHeaderPieceSize + 2) * kEntrySize + kFooterSize;
 }

@@ -42,7 +42,7 @@ Bytes frame_end(Codec::Kind kind);
 std::string frame_trailer(Codec::Kind kind, const PieceTable& table);
 
 /// So many bytes from the end of a file hold its table, if it has one.
-std::uint64_t piece_table_bound(std::uint64_t raw_bytes, std::uint64_t samples);
+std::uint64_t piece_table_bound(std::uint64_t raw_bytes);
 /// Reads the table from `tail`, the last bytes of a file of `zip_bytes` that holds `raw_bytes`.
 /// Nothing if there is none, or it is damaged or of a newer version: read the file whole then.
 std::optional<PieceTable> parse_piece_table(Codec::Kind kind, Bytes tail, std::uint64_t zip_bytes,

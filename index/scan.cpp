@@ -114,7 +114,7 @@ std::optional<PieceTable> read_piece_table(Store& store, const ShardEntry& shard
   const Codec::Kind kind = Codec::parse(shard.config->compression).kind;
   if (kind != Codec::Kind::kZstd && kind != Codec::Kind::kLz4) return std::nullopt;
   const FileRecord& file = shard.file();
-  const auto length = std::min(file.bytes, piece_table_bound(shard.raw.bytes, shard.samples));
+  const auto length = std::min(file.bytes, piece_table_bound(shard.raw.bytes));
   const Buffer tail = read_range(store, file.basename, {file.bytes - length, length});
   return parse_piece_table(kind, tail.view(), file.bytes, shard.raw.bytes);
 }

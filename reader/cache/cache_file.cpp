@@ -37,7 +37,7 @@ void remove_file(const fs::path& path) {
 }  // namespace
 
 CacheLayout::CacheLayout(const ShardEntry& shard)
-    : tail_capacity(shard.zip ? piece_table_bound(shard.raw.bytes, shard.samples) : 0),
+    : tail_capacity(shard.zip ? piece_table_bound(shard.raw.bytes) : 0),
       // A table spends at least a checksum on each piece.
       max_blocks(std::max(shard.raw.bytes / kBlockSize + 1, tail_capacity / 8)),
       tail_offset(kMarksAt + 8 * max_blocks),
