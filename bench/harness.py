@@ -2,8 +2,10 @@
 
 import dataclasses
 import json
+import math
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,8 +18,9 @@ from trial import Trial
 from workloads import WORKLOADS
 
 LIBRARIES = ("mdsio", "Mosaic", "LitData")
-RUNS = 3
-ENOUGH_SECONDS = 2.5  # A library that has taken this long at a job does not run it again.
+RUNS = 3  # For the parts that time whole programs.
+ROUNDS = 7
+ENOUGH_SECONDS = 6.0  # A trial whose runs have taken this long sits out the other rounds.
 
 
 @dataclass(frozen=True, order=True)
@@ -49,16 +52,16 @@ class _Runner:
 
 
 class Harness:
-    def __init__(self, folder: Path, share: float) -> None:
+    def __init__(self, folder: Path, share: float, warms_memory: bool) -> None:
         self.folder = folder
-        self.share = share
+        self._common: dict[str, Any] = {"share": share, "warms_memory": warms_memory}
         self._runners: dict[str, _Runner] = {}
 
     def trial(self, library: str, job: str, workload: str, **settings: Any) -> Trial:
         settings.setdefault("codec", WORKLOADS[workload].compression)
         name = f"{library}-{workload}-{settings['codec']}-{settings.get('copies', 1)}"
         settings.setdefault("dataset", str(self.folder / name))
-        return Trial(library, job, workload, share=self.share, **settings)
+        return Trial(library, job, workload, **self._common, **settings)
 
     def dataset(self, library: str, workload: str, **settings: Any) -> Path:
         """Written by that library, now if it is not there yet."""
@@ -67,17 +70,27 @@ class Harness:
             self._run(trial)
         return Path(trial.dataset)
 
-    def measure(
-        self, library: str, job: str, workload: str, enough: float = ENOUGH_SECONDS, **settings: Any
-    ) -> Result:
-        """The best of three runs, or of as many as take `enough` seconds."""
-        trial = self.trial(library, job, workload, **settings)
-        if job != "write" and "://" not in trial.dataset:
-            self.dataset(library, workload, codec=trial.codec, copies=trial.copies)
-        results: list[Result] = []
-        while len(results) < RUNS and sum(r.seconds for r in results) < enough:
-            results.append(self._run(trial))
-        return min(results)
+    def measure(self, trials: Iterable[Trial], enough: float = ENOUGH_SECONDS) -> list[Result]:
+        """The median run of each. They take turns, so that a slow minute costs them all alike."""
+        runs: list[tuple[Trial, list[Result]]] = [(trial, []) for trial in trials]
+        for trial, _ in runs:
+            if trial.job != "write" and "://" not in trial.dataset:
+                self.dataset(trial.library, trial.workload, codec=trial.codec, copies=trial.copies)
+        for _ in range(ROUNDS):
+            for trial, results in runs:
+                if sum(result.seconds for result in results) < enough:
+                    results.append(self._attempt(trial))
+        return [statistics.median_low(results) for _, results in runs]
+
+    def _attempt(self, trial: Trial) -> Result:
+        """A peer that fails takes for ever."""
+        try:
+            return self._run(trial)
+        except RuntimeError as error:
+            if trial.library == "mdsio":
+                raise
+            print(f"{trial.library} failed: {str(error).splitlines()[-1]}", file=sys.stderr)
+            return Result(math.inf, 0)
 
     def _run(self, trial: Trial) -> Result:
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
@@ -102,7 +115,17 @@ def _link_warm(source: str, target: str) -> None:
 
 
 def seconds(value: float | None) -> str:
-    return "" if value is None else f"{value:.3f}" if value < 1 else f"{value:.2f}"
+    if value is None or math.isinf(value):
+        return ""
+    return f"{value:.3f}" if value < 1 else f"{value:.2f}"
+
+
+def ratio(value: float) -> str:
+    return "" if math.isinf(value) else f"{value:.1f}×"
+
+
+def verdict(target: float, is_met: bool) -> str:
+    return f"{target}×{'' if is_met else ' missed'}"
 
 
 def mebibytes(size: float) -> str:

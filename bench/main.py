@@ -34,6 +34,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="only this one")
     parser.add_argument("--share", type=float, default=1.0, help="this share of the samples")
+    parser.add_argument(
+        "--cold-memory", action="store_true", help="do not use and free memory before each run"
+    )
     parser.add_argument("--plot", type=Path, default=BENCH.parent / "build/bench.png")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
@@ -43,7 +46,7 @@ def main() -> None:
     print(describe_machine(), flush=True)
     # Not the temporary folder, which is often memory and would make fsync free.
     with tempfile.TemporaryDirectory(dir=BENCH.parent / "build") as folder:
-        harness = Harness(Path(folder), args.share)
+        harness = Harness(Path(folder), args.share, warms_memory=not args.cold_memory)
         runs = {
             "peers": lambda: peers.run(harness, workloads, args.plot),
             "native": lambda: variations.native(harness, workloads),

@@ -1,12 +1,11 @@
 """Every job on every workload, beside both peers and the floor."""
 
 import subprocess
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import LIBRARIES, RUNS, Harness, mebibytes, print_table, seconds
+from harness import LIBRARIES, RUNS, Harness, mebibytes, print_table, ratio, seconds, verdict
 
 #: How many times as fast as the faster peer each job should be.
 TARGETS = {
@@ -49,8 +48,8 @@ def _plot(ratios: dict[str, tuple[float, float]], file: Path) -> None:
     figure, axes = pyplot.subplots(figsize=(7, 4.2), layout="constrained")
     measured, targets = zip(*ratios.values(), strict=True)
     axes.barh(list(ratios), measured, color="#4477aa", label="measured")
-    for job, (ratio, target) in ratios.items():
-        axes.text(max(ratio, target) * 1.08, job, f"{ratio:.1f}×", va="center")
+    for job, (lead, target) in ratios.items():
+        axes.text(max(lead, target) * 1.08, job, ratio(lead), va="center")
     axes.scatter(targets, list(ratios), marker="|", s=160, color="black", label="target", zorder=3)
     axes.set(xscale="log", xlabel="times as fast as the faster of Mosaic and LitData")
     axes.set_xlim(0.5, max(measured) * 2)
@@ -62,30 +61,21 @@ def _plot(ratios: dict[str, tuple[float, float]], file: Path) -> None:
 def run(harness: Harness, workloads: Sequence[str], plot: Path) -> None:
     ratios: dict[str, tuple[float, float]] = {}
 
-    def peer_seconds(library: str, job: str, workload: str) -> float | None:
-        try:
-            return harness.measure(library, job, workload).seconds
-        except RuntimeError as error:
-            print(f"{library} gave no result: {str(error).splitlines()[-1]}", file=sys.stderr)
-            return None
-
     def rows() -> Iterator[list[object]]:
         for job, targets in TARGETS.items():
             for workload in workloads:
-                ours = harness.measure("mdsio", job, workload)
-                mosaic, litdata = (peer_seconds(peer, job, workload) for peer in LIBRARIES[1:])
-                ratio = min(t for t in (mosaic, litdata) if t) / ours.seconds
-                target = targets[workload]
-                ratios[f"{job} {workload}"] = (ratio, target)
-                times = (ours.seconds, mosaic, litdata, _floor(harness, job, workload))
+                results = harness.measure(harness.trial(name, job, workload) for name in LIBRARIES)
+                ours, mosaic, litdata = (result.seconds for result in results)
+                lead, target = min(mosaic, litdata) / ours, targets[workload]
+                ratios[f"{job} {workload}"] = (lead, target)
                 yield [
                     job,
                     workload,
-                    *map(seconds, times),
-                    f"{mosaic / ours.seconds:.1f}×" if mosaic else "",
-                    f"{ratio:.1f}×",
-                    f"{target}×{'' if ratio >= target else ' missed'}",
-                    mebibytes(ours.memory),
+                    *map(seconds, (ours, mosaic, litdata, _floor(harness, job, workload))),
+                    ratio(mosaic / ours),
+                    ratio(lead),
+                    verdict(target, lead >= target),
+                    mebibytes(results[0].memory),
                 ]
 
     header = [

@@ -6,10 +6,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from harness import LIBRARIES, Harness, print_table, seconds
+from harness import LIBRARIES, Harness, print_table, ratio, seconds, verdict
+from trial import Trial
 
 DELAY = 0.02
 COPIES_IN_2_GB = 8
+ENOUGH_SECONDS = 12.0
 
 
 def _upload(folder: Path, place: Any) -> None:
@@ -28,22 +30,25 @@ def run(harness: Harness) -> None:
         servers.FaultProxy(server.endpoint, delay=DELAY) as proxy,
     ):
 
-        def measure(library: str, job: str, writer: str, copies: int) -> float:
+        def trial(library: str, job: str, writer: str, copies: int) -> Trial:
             place = server.place()
             delayed = place.through(proxy)
             environment = {**delayed.env, "AWS_ENDPOINT_URL": delayed.options["endpoint_url"]}
             _upload(harness.dataset(writer, "text", copies=copies), place)
-            return harness.measure(
+            return harness.trial(
                 library, job, "text", dataset=place.url, copies=copies, environment=environment
-            ).seconds
+            )
+
+        def row(label: str, target: int, trials: list[Trial]) -> list[object]:
+            times = [result.seconds for result in harness.measure(trials, ENOUGH_SECONDS)]
+            lead = min(times[1:]) / times[0]
+            cells = [*map(seconds, times), *[""] * (len(LIBRARIES) - len(times))]
+            return [label, *cells, ratio(lead), verdict(target, lead >= target)]
 
         def rows() -> Iterator[list[object]]:
-            ours, *peers = (measure(library, "read", library, 1) for library in LIBRARIES)
-            yield ["cold epoch", *map(seconds, [ours, *peers]), f"{min(peers) / ours:.1f}×", "3×"]
-            ours, mosaic = (
-                measure(name, "first", "mdsio", COPIES_IN_2_GB) for name in LIBRARIES[:2]
-            )
-            yield ["first batch", seconds(ours), seconds(mosaic), "", f"{mosaic / ours:.1f}×", "5×"]
+            yield row("cold epoch", 3, [trial(name, "read", name, 1) for name in LIBRARIES])
+            firsts = [trial(name, "first", "mdsio", COPIES_IN_2_GB) for name in LIBRARIES[:2]]
+            yield row("first batch", 5, firsts)
 
         header = ["Text from MinIO", *LIBRARIES, "Ratio", "Target"]
         print_table("Seconds, with 20 ms added to each request", header, rows())

@@ -6,6 +6,7 @@ Imports and making the rows are not timed.
 import gc
 import itertools
 import json
+import mmap
 import os
 import sys
 import time
@@ -20,6 +21,7 @@ import libraries
 from workloads import WORKLOADS, Row
 
 KEEP_EVERY = 64  # Of the ids, all are checked; of the values, these.
+WARM_BYTES = 512 << 20  # No workload is larger.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Trial:
     copies: int = 1  # The dataset is the workload so many times over.
     share: float = 1.0
     cores: int = 0  # 0 means all.
+    warms_memory: bool = True
     environment: dict[str, str] = field(default_factory=dict)
 
 
@@ -100,6 +103,17 @@ def _memory(name: str) -> int:
     return int(Path("/proc/self/status").read_text().split(f"{name}:")[1].split()[0]) << 10
 
 
+def _warm_memory(size: int) -> None:
+    """Uses and frees so much memory, which the job is then given first.
+
+    A virtual machine's host may take back what has been free for seconds, and is slow to return it.
+    Without this, a job's time depends on how much the one before it freed, and when.
+    """
+    with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(size // mmap.PAGESIZE)
+
+
 def _measure(trial: Trial, library: Any) -> dict[str, float]:
     os.environ.update(trial.environment, MDSIO_CACHE=trial.cache)
     if trial.cores:
@@ -107,6 +121,8 @@ def _measure(trial: Trial, library: Any) -> dict[str, float]:
     rows = WORKLOADS[trial.workload].rows(trial.share) if trial.job == "write" else []
     job = {"write": _write, "read": _read, "batches": _batches, "first": _batches}[trial.job]
     os.sync()
+    if trial.warms_memory:
+        _warm_memory(WARM_BYTES * (trial.copies + 1))
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before = _memory("VmRSS")
     start = time.perf_counter()

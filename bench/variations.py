@@ -5,19 +5,19 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 
-from harness import Harness, mebibytes, print_table, seconds
+from harness import Harness, mebibytes, print_table, ratio, seconds, verdict
 
 JOBS = ("write", "read", "batches")
+MOST_GROWTH = 11
 
 
 def cores(harness: Harness, workloads: Sequence[str]) -> None:
     def rows() -> Iterator[list[object]]:
         for job in JOBS:
             for workload in workloads:
-                one, two = (
-                    harness.measure("mdsio", job, workload, cores=n).seconds for n in (1, 2)
-                )
-                yield [job, workload, seconds(one), seconds(two), f"{one / two:.1f}×"]
+                trials = (harness.trial("mdsio", job, workload, cores=n) for n in (1, 2))
+                one, two = (result.seconds for result in harness.measure(trials))
+                yield [job, workload, seconds(one), seconds(two), ratio(one / two)]
 
     print_table("One core against two", ["Job", "Workload", "1 core", "2 cores", "Gain"], rows())
 
@@ -25,7 +25,8 @@ def cores(harness: Harness, workloads: Sequence[str]) -> None:
 def codecs(harness: Harness) -> None:
     def rows() -> Iterator[list[object]]:
         for codec in (None, "lz4", "zstd"):
-            times = [harness.measure("mdsio", job, "text", codec=codec).seconds for job in JOBS]
+            trials = (harness.trial("mdsio", job, "text", codec=codec) for job in JOBS)
+            times = [result.seconds for result in harness.measure(trials)]
             files = harness.dataset("mdsio", "text", codec=codec).iterdir()
             yield [
                 codec or "none",
@@ -40,16 +41,21 @@ def scale(harness: Harness, workloads: Sequence[str]) -> None:
     def rows() -> Iterator[list[object]]:
         for workload in workloads:
             for job in JOBS:
-                # Both sizes get all three runs, or the larger would be judged by its first alone.
-                once, tenfold = (
-                    harness.measure("mdsio", job, workload, math.inf, copies=n) for n in (1, 10)
-                )
-                times = (seconds(once.seconds), seconds(tenfold.seconds))
-                growth = f"{tenfold.seconds / once.seconds:.1f}×"
-                yield [job, workload, *times, growth, mebibytes(tenfold.memory)]
+                trials = (harness.trial("mdsio", job, workload, copies=n) for n in (1, 10))
+                once, tenfold = harness.measure(trials, enough=math.inf)
+                growth = tenfold.seconds / once.seconds
+                yield [
+                    job,
+                    workload,
+                    seconds(once.seconds),
+                    seconds(tenfold.seconds),
+                    ratio(growth),
+                    verdict(MOST_GROWTH, growth <= MOST_GROWTH),
+                    mebibytes(tenfold.memory),
+                ]
             shutil.rmtree(harness.dataset("mdsio", workload, copies=10))
 
-    header = ["Job", "Workload", "1×", "10×", "Growth", "Peak MiB at 10×"]
+    header = ["Job", "Workload", "1×", "10×", "Growth", "At most", "Peak MiB at 10×"]
     print_table("Ten times the data", header, rows())
 
 
