@@ -16,7 +16,7 @@ std::atomic<int> caught = 0;
 class HeldSignals {
  public:
   HeldSignals() {
-    struct sigaction hold {};
+    struct sigaction hold{};
     hold.sa_handler = [](int number) { caught = number; };
     hold.sa_flags = SA_RESTART | SA_RESETHAND;
     for (std::size_t i = 0; i < kSignals.size(); ++i) {

@@ -65,3 +65,8 @@ install_for_tests() {
   install_requirements "$TEST_ENV" scripts/requirements-test.txt
   install_servers
 }
+
+install_for_lint() {
+  install_for_tests
+  install_packages "${LINT_PACKAGES[@]}"
+}

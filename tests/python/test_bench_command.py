@@ -28,7 +28,9 @@ def test_a_signal_ends_it_and_leaves_no_cache(s3, proxied, tmp_path, number):
     write_ids(s3.url, range(500), storage_options=s3.options)
     place, _ = proxied(s3, faults={"stall": 1}, match=r"00001\.mds")
     env = {**os.environ, **place.env, "TMPDIR": str(tmp_path)}
-    with subprocess.Popen(["env", "--default-signal", BIN / "mds", "bench", s3.url], env=env) as run:
+    with subprocess.Popen(
+        ["env", "--default-signal", BIN / "mds", "bench", s3.url], env=env
+    ) as run:
         while not list(tmp_path.iterdir()):
             assert run.poll() is None
             time.sleep(0.01)
