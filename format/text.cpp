@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <cstdio>
+#include <cstring>
 #include <span>
 
 #include <mdsio/error.h>
@@ -70,6 +71,29 @@ std::uint64_t parse_scaled(std::string_view text, std::span<const Unit> units,
 }
 
 }  // namespace
+
+bool is_ascii(std::string_view text) {
+  using Words = std::uint64_t __attribute__((vector_size(16)));
+  constexpr std::uint64_t kHighBits = 0x8080808080808080;
+  constexpr std::size_t kStep = 4 * sizeof(Words);
+  const auto step_is_ascii = [](const char* at) {
+    std::array<Words, 4> words;
+    std::memcpy(words.data(), at, kStep);
+    const Words any = words[0] | words[1] | words[2] | words[3];
+    return ((any[0] | any[1]) & kHighBits) == 0;
+  };
+  if (text.size() >= kStep) {
+    const char* last = text.data() + text.size() - kStep;  // It may overlap the step before it.
+    for (const char* at = text.data(); at < last; at += kStep) {
+      if (!step_is_ascii(at)) return false;
+    }
+    return step_is_ascii(last);
+  }
+  std::uint64_t any = 0;
+  for (; text.size() >= 8; text.remove_prefix(8)) any |= load<std::uint64_t>(text.data());
+  for (const char byte : text) any |= static_cast<unsigned char>(byte);
+  return (any & kHighBits) == 0;
+}
 
 std::size_t find_invalid_utf8(std::string_view text) {
   for (std::size_t at = 0; at < text.size();) {

@@ -20,6 +20,16 @@ PyObject* make_bytes(Bytes bytes) {
   return PyBytes_FromStringAndSize(bytes.data(), static_cast<Py_ssize_t>(bytes.size()));
 }
 
+// Python's decoder takes ASCII a word at a time, several times slower than a check and a copy.
+PyObject* make_text(Bytes bytes) {
+  const auto size = static_cast<Py_ssize_t>(bytes.size());
+  // Python shares the strings of up to one character.
+  if (size <= 1 || !is_ascii(bytes)) return PyUnicode_DecodeUTF8(bytes.data(), size, nullptr);
+  PyObject* text = PyUnicode_New(size, 127);
+  if (text != nullptr) bytes.copy(static_cast<char*>(PyUnicode_DATA(text)), bytes.size());
+  return text;
+}
+
 PyObject* make_scalar(DType type, Bytes bytes) {
   PyArray_Descr* descr = PyArray_DescrFromType(numpy_type(type));
   alignas(8) std::array<char, 8> aligned{};
@@ -65,7 +75,7 @@ PyObject* make_object(const Encoding& encoding, Bytes bytes) {
     case Kind::kBytes:
       return make_bytes(bytes);
     case Kind::kStr:
-      return PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), nullptr);
+      return make_text(bytes);
     case Kind::kInt:
       return PyLong_FromLongLong(load<std::int64_t>(bytes.data()));
     case Kind::kScalar:

@@ -260,6 +260,26 @@ def test_other_faults_name_their_place(data, tmp_path):
         list(StreamingDataset(local=data))
 
 
+def test_text_is_decoded_wherever_its_first_wide_character_is(tmp_path):
+    texts = ["a" * size for size in range(200)]
+    texts += [text[:at] + "é" + text[at:] for text in texts for at in range(len(text) + 1)]
+    with mdsio.MDSWriter(out=tmp_path, columns={"text": "str"}) as writer:
+        writer.write_batch({"text": texts})
+    assert [sample["text"] for sample in StreamingDataset(local=tmp_path)] == texts
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, 63, 64, 65, 130])
+def test_a_stray_byte_is_found_anywhere_in_a_text(tmp_path, size):
+    with mdsio.MDSWriter(out=tmp_path, columns={"text": "str"}) as writer:
+        writer.write({"text": "a" * size})
+    shard = tmp_path / "shard.00000.mds"
+    head = shard.read_bytes()[:-size]
+    for at in range(size):
+        shard.write_bytes(head + b"a" * at + b"\x80" + b"a" * (size - at - 1))
+        with pytest.raises(CorruptData, match=f'column "text": .* in position {at}:'):
+            StreamingDataset(local=tmp_path)[0]
+
+
 def test_pickled_columns_must_be_allowed_or_left_out(tmp_path):
     with mdsio.MDSWriter(out=tmp_path, columns={"id": "int", "thing": "pkl"}) as writer:
         writer.write({"id": 1, "thing": {2, 3}})
