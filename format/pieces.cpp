@@ -47,6 +47,8 @@ class ZstdPieces {
     // One job runs at a time, but libzstd spins while a lone worker is on its way back to its pool.
     if (ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_nbWorkers, 2)) != 0) return false;
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
+    // At the default level, 5-byte matches save about 1% of the size but slow decoding by 3 to 15%.
+    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, level == ZSTD_CLEVEL_DEFAULT ? 6 : 0);
     ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, kWindowLog);
     ZSTD_CCtx_setParameter(context, ZSTD_c_jobSize, kPieceSize);
     ZSTD_CCtx_setParameter(context, ZSTD_c_overlapLog, 1);

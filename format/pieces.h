@@ -15,7 +15,7 @@
 
 namespace mdsio {
 
-/// No piece holds more raw bytes. At this size zstd's output is 1.5% larger than a plain frame.
+/// No piece holds more raw bytes. At this size zstd's output is about 2% larger than a plain frame.
 inline constexpr std::size_t kPieceSize = 1 << 20;
 /// The shard's header is cut smaller, because a range read needs only two of its offsets.
 inline constexpr std::size_t kHeaderPieceSize = 128 << 10;
