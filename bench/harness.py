@@ -70,6 +70,10 @@ class Harness:
             self._run(trial)
         return Path(trial.dataset)
 
+    def check(self, workload: str) -> None:
+        """Reads what mdsio wrote last, and raises if it is not the workload."""
+        self._run(self.trial("mdsio", "read", workload))
+
     def measure(self, trials: Iterable[Trial], enough: float = ENOUGH_SECONDS) -> list[Result]:
         """The median run of each. They take turns, so that a slow minute costs them all alike."""
         runs: list[tuple[Trial, list[Result]]] = [(trial, []) for trial in trials]

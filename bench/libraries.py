@@ -16,14 +16,25 @@ class Mds:
         self.module: Any = importlib.import_module(module)
         self.dataset_class = self.module.StreamingDataset  # May import torch.
 
+    def _writer(self, out: str, columns: dict[str, str], codec: str | None) -> Any:
+        return self.module.MDSWriter(
+            out=out, columns=columns, compression=codec, size_limit=SHARD_BYTES
+        )
+
     def write(
         self, out: str, rows: Iterable[Row], columns: dict[str, str], codec: str | None
     ) -> None:
-        with self.module.MDSWriter(
-            out=out, columns=columns, compression=codec, size_limit=SHARD_BYTES
-        ) as writer:
+        with self._writer(out, columns, codec) as writer:
             for row in rows:
                 writer.write(row)
+
+    def write_batches(
+        self, out: str, batches: Iterable[Row], columns: dict[str, str], codec: str | None
+    ) -> None:
+        """Only mdsio has it."""
+        with self._writer(out, columns, codec) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
 
     def samples(self, source: str, cache: str, batch_size: int = BATCH) -> Any:
         place = {"remote": source, "local": cache} if "://" in source else {"local": source}

@@ -17,7 +17,7 @@ from workloads import WORKLOADS
 BENCH = Path(__file__).parent
 #: The parts that are programs of their own.
 PROGRAMS = ("shuffle", "open", "append", "spark", "commit")
-PARTS = ("peers", "native", "cores", "codecs", "scale", "remote", *PROGRAMS)
+PARTS = ("peers", "native", "cores", "codecs", "columns", "scale", "remote", *PROGRAMS)
 
 
 def describe_machine() -> str:
@@ -52,6 +52,7 @@ def main() -> None:
             "native": lambda: variations.native(harness, workloads),
             "cores": lambda: variations.cores(harness, workloads),
             "codecs": lambda: variations.codecs(harness),
+            "columns": lambda: variations.columns(harness, workloads),
             "scale": lambda: variations.scale(harness, workloads),
             "remote": lambda: remote.run(harness),
         }

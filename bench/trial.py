@@ -10,6 +10,7 @@ import mmap
 import os
 import sys
 import time
+from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +19,7 @@ from typing import Any
 import numpy as np
 
 import libraries
-from workloads import WORKLOADS, Row
+from workloads import WORKLOADS, Row, as_columns
 
 KEEP_EVERY = 64  # Of the ids, all are checked; of the values, these.
 WARM_BYTES = 512 << 20  # No workload is larger.
@@ -35,13 +36,15 @@ class Trial:
     copies: int = 1  # The dataset is the workload so many times over.
     share: float = 1.0
     cores: int = 0  # 0 means all.
+    as_columns: bool = False  # Write with one call of write_batch().
     warms_memory: bool = True
     environment: dict[str, str] = field(default_factory=dict)
 
 
 def _write(trial: Trial, library: Any, rows: list[Row]) -> Callable[[], None]:
     every = itertools.chain.from_iterable([rows] * trial.copies)
-    library.write(trial.dataset, every, WORKLOADS[trial.workload].columns, trial.codec)
+    write = library.write_batches if trial.as_columns else library.write
+    write(trial.dataset, every, WORKLOADS[trial.workload].columns, trial.codec)
     return lambda: None  # The trials that read it check it.
 
 
@@ -62,7 +65,7 @@ def _check(trial: Trial, ids: Any, kept: list[Row], whole: bool = True) -> None:
 
 
 def _read(trial: Trial, library: Any, _: list[Row]) -> Callable[[], None]:
-    ids, kept = [], []
+    ids, kept = array("q"), []  # Millions of Python ints would cost more than some jobs do.
     touch = trial.workload == "blobs"
     for sample in library.samples(trial.dataset, trial.cache):
         number = sample["id"]
@@ -86,7 +89,7 @@ def _batches(trial: Trial, library: Any, _: list[Row]) -> Callable[[], None]:
     source = iter(library.batches(trial.dataset, trial.cache, 32 if first else libraries.BATCH))
     for step, batch in enumerate(source):
         values = {name: batch[name] for name in columns}
-        ids.append(values["id"].tolist())
+        ids.append(np.asarray(values["id"]).copy())
         if not step % KEEP_EVERY:
             kept.append(values)
         if first:
@@ -119,6 +122,8 @@ def _measure(trial: Trial, library: Any) -> dict[str, float]:
     if trial.cores:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: trial.cores])
     rows = WORKLOADS[trial.workload].rows(trial.share) if trial.job == "write" else []
+    if trial.as_columns:
+        rows = [as_columns(rows)]
     job = {"write": _write, "read": _read, "batches": _batches, "first": _batches}[trial.job]
     os.sync()
     if trial.warms_memory:

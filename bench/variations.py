@@ -37,6 +37,19 @@ def codecs(harness: Harness) -> None:
     print_table("The text workload by codec", ["Codec", *JOBS, "MiB"], rows())
 
 
+def columns(harness: Harness, workloads: Sequence[str]) -> None:
+    def rows() -> Iterator[list[object]]:
+        for workload in workloads:
+            trials = (
+                harness.trial("mdsio", "write", workload, as_columns=way) for way in (False, True)
+            )
+            loop, batch = (result.seconds for result in harness.measure(trials, enough=math.inf))
+            harness.check(workload)
+            yield [workload, seconds(loop), seconds(batch), ratio(loop / batch)]
+
+    print_table("Rows against columns", ["Workload", "write()", "write_batch()", "Gain"], rows())
+
+
 def scale(harness: Harness, workloads: Sequence[str]) -> None:
     def rows() -> Iterator[list[object]]:
         for workload in workloads:

@@ -24,6 +24,17 @@ class Workload:
         return self.make(int(self.samples * share))
 
 
+def as_columns(rows: list[Row]) -> Row:
+    """Arrow arrays of the text and bytes, and NumPy arrays of the rest."""
+    import pyarrow
+
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    return {
+        name: pyarrow.array(values) if isinstance(values[0], str | bytes) else np.array(values)
+        for name, values in columns.items()
+    }
+
+
 def _text(count: int) -> list[Row]:
     with gzip.open(DICTIONARY, "rt", errors="ignore") as file:
         prose = file.read()
