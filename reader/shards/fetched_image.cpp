@@ -41,7 +41,9 @@ class FetchedImage final : public Image {
     if (!origin().entry.zip && !origin().validate_hash.empty()) {
       return Image::fetch(samples, threads);
     }
-    std::vector<std::size_t> needed;
+    std::vector<std::size_t> needed = guess_blocks(samples);
+    if (!is_sparse(needed)) return Image::fetch(samples, threads);
+    needed.clear();
     for (const std::uint32_t sample : samples) add_blocks(needed, offset_position(sample), 8);
     if (!ensure_if_sparse(needed, threads)) return Image::fetch(samples, threads);
 
@@ -97,12 +99,27 @@ class FetchedImage final : public Image {
     }
   }
 
-  // False, with nothing done, if it is better to have the whole shard.
-  bool ensure_if_sparse(std::vector<std::size_t>& needed, std::size_t threads) {
+  // Where the samples would begin if all had one size. Their true offsets cost a round trip.
+  std::vector<std::size_t> guess_blocks(std::span<const std::uint32_t> samples) const {
+    const ShardEntry& entry = origin().entry;
+    std::vector<std::size_t> blocks;
+    for (const std::uint32_t sample : samples) {
+      add_blocks(blocks, sample * entry.raw.bytes / entry.samples, 1);
+    }
+    return blocks;
+  }
+
+  // Leaves the missing blocks in `needed`, sorted. False if it is better to have the whole shard.
+  bool is_sparse(std::vector<std::size_t>& needed) const {
     std::ranges::sort(needed);
     needed.erase(std::unique(needed.begin(), needed.end()), needed.end());
     std::erase_if(needed, [&](std::size_t block) { return blocks_.is_ready({block, block + 1}); });
-    if (2 * (needed.size() + blocks_.count_ready()) > blocks_.table().size() + 2) return false;
+    return 2 * (needed.size() + blocks_.count_ready()) <= blocks_.table().size() + 2;
+  }
+
+  // False, with nothing done, if it is better to have the whole shard.
+  bool ensure_if_sparse(std::vector<std::size_t>& needed, std::size_t threads) {
+    if (!is_sparse(needed)) return false;
     if (!uses_ranges()) {
       // Where the whole file would be fetched, it is checked whole too.
       const auto& file = blocks_.file();

@@ -48,6 +48,15 @@ TEST_P(Ranges, ADenseRequestGetsTheRestOfTheShardAndNothingTwice) {
   EXPECT_LE(far->requests, 7);
 }
 
+TEST_P(Ranges, SamplesFromAllOverAShardCostNoRequestForTheirOffsets) {
+  std::vector<SampleRef> refs;
+  for (std::uint64_t id = 0; id < 8000; id += 100) refs.push_back(ref(id));
+  const std::vector<Sample> samples = remote().take(refs);
+  for (std::size_t i = 0; i < refs.size(); ++i) check(samples.at(i), refs[i].index);
+  // One finds the blocks, and the others have up to 8 MiB each.
+  EXPECT_EQ(far->requests, 2 + stored_bytes() / (8 * kMiB));
+}
+
 TEST_P(Ranges, AStoreWithoutRangesGivesTheShardOnce) {
   far->ignores_ranges = true;
   const ShardReader reader = remote();
