@@ -132,6 +132,10 @@ def verdict(target: float, is_met: bool) -> str:
     return f"{target}×{'' if is_met else ' missed'}"
 
 
+def lead_verdict(target: float, lead: float) -> str:
+    return "no peer finished" if math.isinf(lead) else verdict(target, lead >= target)
+
+
 def mebibytes(size: float) -> str:
     return f"{size / 2**20:,.0f}"
 

@@ -1,4 +1,4 @@
-"""Measures mdsio beside Mosaic and LitData. With no part named, all run, for about half an hour."""
+"""Measures mdsio beside Mosaic and LitData. With no part named, all run, for about an hour."""
 
 import argparse
 import os

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import LIBRARIES, RUNS, Harness, mebibytes, print_table, ratio, seconds, verdict
+from harness import LIBRARIES, RUNS, Harness, lead_verdict, mebibytes, print_table, ratio, seconds
 
 #: How many times as fast as the faster peer each job should be.
 TARGETS = {
@@ -74,7 +74,7 @@ def run(harness: Harness, workloads: Sequence[str], plot: Path) -> None:
                     *map(seconds, (ours, mosaic, litdata, _floor(harness, job, workload))),
                     ratio(mosaic / ours),
                     ratio(lead),
-                    verdict(target, lead >= target),
+                    lead_verdict(target, lead),
                     mebibytes(results[0].memory),
                 ]
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from harness import LIBRARIES, Harness, print_table, ratio, seconds, verdict
+from harness import LIBRARIES, Harness, lead_verdict, print_table, ratio, seconds
 from trial import Trial
 
 DELAY = 0.02
@@ -43,7 +43,7 @@ def run(harness: Harness) -> None:
             times = [result.seconds for result in harness.measure(trials, ENOUGH_SECONDS)]
             lead = min(times[1:]) / times[0]
             cells = [*map(seconds, times), *[""] * (len(LIBRARIES) - len(times))]
-            return [label, *cells, ratio(lead), verdict(target, lead >= target)]
+            return [label, *cells, ratio(lead), lead_verdict(target, lead)]
 
         def rows() -> Iterator[list[object]]:
             yield row("cold epoch", 3, [trial(name, "read", name, 1) for name in LIBRARIES])

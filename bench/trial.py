@@ -8,6 +8,7 @@ import itertools
 import json
 import mmap
 import os
+import signal
 import sys
 import time
 from array import array
@@ -22,6 +23,7 @@ import libraries
 from workloads import WORKLOADS, Row, as_columns
 
 KEEP_EVERY = 64  # Of the ids, all are checked; of the values, these.
+MOST_SECONDS = 300  # A peer whose download has failed may wait for ever.
 WARM_BYTES = 512 << 20  # No workload is larger.
 
 
@@ -145,6 +147,7 @@ def main() -> None:
     gc.freeze()  # Or a collection in the child would copy every page of the imports.
     for line in sys.stdin:
         if os.fork() == 0:
+            signal.alarm(MOST_SECONDS)
             print(
                 json.dumps(_measure(Trial(**json.loads(line)), library)), file=results, flush=True
             )
