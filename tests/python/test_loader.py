@@ -205,15 +205,6 @@ def test_two_streams_on_two_endpoints(s3, proxied):
         assert {exchange.target.split("/")[-2] for exchange in proxy.exchanges()} == {name}
 
 
-@pytest.fixture
-def ctrl_c_raises():
-    """A shell starts a background job with SIGINT ignored."""
-    outer = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, outer)
-
-
-@pytest.mark.usefixtures("ctrl_c_raises")
 @pytest.mark.parametrize("stalled", ["index", "shard"])
 def test_ctrl_c_interrupts_a_wait(http, proxied, stalled):
     write_ids(http.folder, range(200))

@@ -300,7 +300,6 @@ def test_ctrl_c_ends_a_wait(tmp_path):
         import fcntl, os, signal, sys, threading
         from helpers import write_ids
         fcntl.flock(os.open(sys.argv[1], os.O_RDONLY), fcntl.LOCK_EX)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             write_ids(sys.argv[1], range(5), mode="append")
