@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import RUNS, Result, mebibytes, print_table, seconds
+from harness import RUNS, Result, mebibytes, print_table, ratio, seconds
 from workloads import SHARD_BYTES, WORKLOADS
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
@@ -73,7 +73,7 @@ def rows(folder: Path) -> Iterator[list[str]]:
                 columns,
                 seconds(ours.seconds),
                 seconds(peer.seconds) if peer else "",
-                f"{peer.seconds / ours.seconds:.1f}×" if peer else "",
+                ratio(peer.seconds / ours.seconds) if peer else "",
                 mebibytes(ours.memory),
             ]
 

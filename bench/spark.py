@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import mdsio
-from harness import print_table, seconds
+from harness import print_table, ratio, seconds
 from mdsio.base.converters import dataframe_to_mds
 from workloads import WORKLOADS, Row
 
@@ -80,7 +80,7 @@ def main() -> None:
     print_table(
         f"dataframe_to_mds from Parquet on two local Spark cores, in seconds, best of {RUNS}",
         ["workload", "Mosaic", "mdsio", "ratio", "Spark alone, to Arrow batches"],
-        [["small", seconds(mosaic), seconds(ours), f"{mosaic / ours:.1f}×", seconds(floor)]],
+        [["small", seconds(mosaic), seconds(ours), ratio(mosaic / ours), seconds(floor)]],
     )
 
 

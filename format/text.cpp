@@ -97,9 +97,7 @@ bool is_ascii(std::string_view text) {
 
 std::size_t find_invalid_utf8(std::string_view text) {
   for (std::size_t at = 0; at < text.size();) {
-    if (text.size() - at >= 16 &&
-        ((load<std::uint64_t>(&text[at]) | load<std::uint64_t>(&text[at + 8])) &
-         0x8080808080808080) == 0) {
+    if (text.size() - at >= 16 && is_ascii({&text[at], 16})) {
       at += 16;
       continue;
     }
