@@ -6,7 +6,7 @@
 #include "format/codec.h"
 #include "format/text.h"
 #include "store/access.h"
-#include "store/local_store.h"
+#include "store/file.h"
 
 namespace mdsio {
 namespace {

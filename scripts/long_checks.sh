@@ -8,7 +8,7 @@ THREADED_TESTS=(index model read store upkeep writer)
 MUTANTS=(
   "the fsync of a file" store/durable_file.cpp '/^void write_and_sync/,/^}/{/file.sync();/d}'
   "the fsync after a rename" store/durable_file.cpp
-  '/^void replace_durably/,/^}/{/sync_folder(/d}'
+  '/^bool replace_durably/,/^}/{/sync_folder(/d}'
   "the fsync of a new name" store/durable_file.cpp '/^bool create_durably/,/^}/{/sync_path(/d}'
   "the precondition of a write" store/local_store.cpp
   's/current->version != expected/expected.empty()/'

@@ -11,9 +11,7 @@
 #include <cstdio>
 
 #include "format/text.h"
-#include "store/access.h"
 #include "store/file.h"
-#include "store/local_store.h"
 #include "store/wait.h"
 
 namespace mdsio {
@@ -69,18 +67,13 @@ void write_and_sync(const File& file, const Payload& data) {
 // A named file that is removed again unless it was renamed.
 class Temporary {
  public:
-  Temporary(const fs::path& target, std::string_view token)
-      : path_(target.parent_path() /
-              cat('.', target.filename().string(), token, kTemporarySuffix)) {}
+  explicit Temporary(const fs::path& target) : path_(temporary_in(target.parent_path())) {}
   Temporary(const Temporary&) = delete;
   Temporary& operator=(const Temporary&) = delete;
   ~Temporary() { ::unlink(path_.c_str()); }
 
   const char* name() const { return path_.c_str(); }
-  File open() const {
-    ::unlink(name());
-    return {path_, O_CREAT | O_EXCL | O_WRONLY};
-  }
+  File create() const { return {path_, O_CREAT | O_EXCL | O_WRONLY}; }
 
  private:
   fs::path path_;
@@ -93,8 +86,8 @@ bool named(int result, const fs::path& path) {
 
 // For file systems without nameless files. Some lack hard links, others RENAME_NOREPLACE.
 bool create_through_temporary(const fs::path& path, const Payload& data) {
-  const Temporary temporary(path, cat('.', random_token(12)));
-  write_and_sync(temporary.open(), data);
+  const Temporary temporary(path);
+  write_and_sync(temporary.create(), data);
   int result = ::renameat2(AT_FDCWD, temporary.name(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE);
   if (result != 0 && (errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP)) {
     result = ::link(temporary.name(), path.c_str());
@@ -147,16 +140,28 @@ bool create_durably(const fs::path& path, const Payload& data) {
   return true;
 }
 
-// 1. Write a temporary file and sync it. Its name is fixed, so the next write clears up a crash.
+// 1. Write the temporary file and sync it.
 // 2. Rename it over the old file.
 // 3. Sync the folder.
-void replace_durably(const fs::path& path, Bytes data) {
-  const Temporary temporary(path, "");
-  const File file = temporary.open();
-  if (struct stat old{}; ::stat(path.c_str(), &old) == 0) ::fchmod(file.fd(), old.st_mode & 0777);
-  write_and_sync(file, BytesPayload(data));
-  if (::rename(temporary.name(), path.c_str()) != 0) throw_system_error(errno, path, "replace");
+bool replace_durably(const fs::path& path, const fs::path& temporary, Bytes data) {
+  if (const auto file = File::open_if_exists(temporary, O_WRONLY)) {
+    if (struct stat old{}; ::stat(path.c_str(), &old) == 0) ::fchmod(file->fd(), old.st_mode & 0777);
+    write_and_sync(*file, BytesPayload(data));
+  } else {
+    return false;
+  }
+  if (::rename(temporary.c_str(), path.c_str()) != 0) {
+    if (errno == ENOENT) return false;
+    throw_system_error(errno, path, "replace");
+  }
   sync_folder(path.parent_path());
+  return true;
+}
+
+bool replace_durably(const fs::path& path, Bytes data) {
+  const Temporary temporary(path);
+  temporary.create();
+  return replace_durably(path, temporary.name(), data);
 }
 
 // Whoever made a folder may have died before syncing its name, so a new file's whole path is

@@ -18,8 +18,11 @@ bool link_durably(const File& file, const std::filesystem::path& path);
 /// Makes `path` and the folders above it. False if it exists.
 bool create_durably(const std::filesystem::path& path, const Payload& data);
 
-/// Replaces `path`. The caller must hold the folder's lock.
-void replace_durably(const std::filesystem::path& path, Bytes data);
+/// Replaces `path` by way of `temporary`, an empty file. False if somebody removed that file first.
+bool replace_durably(const std::filesystem::path& path, const std::filesystem::path& temporary,
+                     Bytes data);
+/// The same with a temporary file of its own.
+bool replace_durably(const std::filesystem::path& path, Bytes data);
 
 /// Makes the name of a file durable, and those of the folders above it.
 void sync_path(const std::filesystem::path& path);

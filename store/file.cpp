@@ -11,7 +11,6 @@
 
 #include "format/text.h"
 #include "store/access.h"
-#include "store/local_store.h"
 
 namespace mdsio {
 namespace {
@@ -21,6 +20,10 @@ int open_fd(const std::filesystem::path& path, int flags) {
 }
 
 }  // namespace
+
+std::filesystem::path temporary_in(const std::filesystem::path& folder) {
+  return folder / cat('.', random_token(16), kTemporarySuffix);
+}
 
 void throw_system_error(int error, const std::filesystem::path& path, std::string_view action) {
   const std::string message =
@@ -44,7 +47,7 @@ std::optional<File> File::open_if_exists(const std::filesystem::path& path, int 
 
 File File::scratch(const std::filesystem::path& folder) {
   if (const int fd = open_fd(folder, O_TMPFILE | O_RDWR); fd >= 0) return {fd, folder};
-  File file(folder / cat('.', random_token(16), kTemporarySuffix), O_CREAT | O_EXCL | O_RDWR);
+  File file(temporary_in(folder), O_CREAT | O_EXCL | O_RDWR);
   ::unlink(file.path().c_str());
   return file;
 }

@@ -11,6 +11,12 @@
 
 namespace mdsio {
 
+/// What the names of temporary files end in. Only a crash leaves one behind.
+inline constexpr std::string_view kTemporarySuffix = ".mdsio-tmp";
+
+/// A name in `folder` that no other writer on any host will choose.
+std::filesystem::path temporary_in(const std::filesystem::path& folder);
+
 /// Throws the StoreError that fits `error`, an errno: "<path>: cannot <action>: <cause>".
 [[noreturn]] void throw_system_error(int error, const std::filesystem::path& path,
                                      std::string_view action);

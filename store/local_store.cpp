@@ -1,7 +1,6 @@
 #include "store/local_store.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,9 +12,10 @@
 #include "format/hash.h"
 #include "format/text.h"
 #include "store/access.h"
+#include "store/commit_lock.h"
 #include "store/durable_file.h"
 #include "store/file.h"
-#include "store/wait.h"
+#include "store/remote/config.h"
 
 namespace mdsio {
 namespace {
@@ -48,27 +48,10 @@ std::optional<struct stat> stat_path(const fs::path& path) {
   throw_system_error(errno, path, "stat");
 }
 
-// Locks the folder itself, so that no lock file is left, and the lock ends with its process.
-class FolderLock {
- public:
-  explicit FolderLock(const File& folder) : fd_(folder.fd()) {
-    while (::flock(fd_, LOCK_EX | LOCK_NB) != 0) {
-      if (errno != EWOULDBLOCK && errno != EINTR) throw_system_error(errno, folder.path(), "lock");
-      sleep_interruptibly(std::chrono::milliseconds(1));
-    }
-  }
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-  // Closing is not enough: a forked child may hold the descriptor too.
-  ~FolderLock() { ::flock(fd_, LOCK_UN); }
-
- private:
-  int fd_;
-};
-
 class LocalStore final : public Store {
  public:
-  explicit LocalStore(fs::path root) : root_(std::move(root)) {}
+  LocalStore(fs::path root, bool single_writer)
+      : root_(std::move(root)), single_writer_(single_writer) {}
 
   std::string url(std::string_view key) const override { return path_of(key).string(); }
 
@@ -122,12 +105,12 @@ class LocalStore final : public Store {
   std::optional<Version> replace(std::string_view key, Bytes data,
                                  const Version& expected) override {
     const fs::path path = path_of(key);
-    const auto folder = File::open_if_exists(path.parent_path(), O_RDONLY | O_DIRECTORY);
-    if (!folder) return std::nullopt;
-    const FolderLock lock(*folder);
+    if (!stat_path(path)) return std::nullopt;
+    std::optional<CommitLock> lock;
+    if (!single_writer_) lock.emplace(path);
     const auto current = get(key, Range::kToEnd);
     if (!current || current->version != expected) return std::nullopt;
-    replace_durably(path, data);
+    if (!(lock ? lock->replace(data) : replace_durably(path, data))) return std::nullopt;
     return hash_hex(kVersionHash, data);
   }
 
@@ -137,6 +120,10 @@ class LocalStore final : public Store {
   }
 
   void sync(std::string_view key) override { sync_path(path_of(key)); }
+
+  void check_writable(bool creating) override {
+    if (!creating && !single_writer_) require_atomic_rename(root_);
+  }
 
  private:
   fs::path path_of(std::string_view key) const {
@@ -169,11 +156,12 @@ class LocalStore final : public Store {
   }
 
   fs::path root_;
+  bool single_writer_;
 };
 
 }  // namespace
 
-std::shared_ptr<Store> open_local_store(const std::string& folder) {
+std::shared_ptr<Store> open_local_store(const std::string& folder, const StorageOptions& options) {
   if (folder.find('\0') != std::string::npos) {
     throw InvalidArgument(cat("the path ", quote(folder), " holds a NUL character"));
   }
@@ -183,7 +171,7 @@ std::shared_ptr<Store> open_local_store(const std::string& folder) {
   for (const fs::path& part : fs::absolute(in_home ? home + folder.substr(1) : folder)) {
     if (!part.empty() && part != ".") root /= part;
   }
-  return std::make_shared<LocalStore>(std::move(root));
+  return std::make_shared<LocalStore>(std::move(root), net::is_single_writer(options));
 }
 
 }  // namespace mdsio

@@ -37,11 +37,11 @@ std::shared_ptr<Store> Location::open(const StorageOptions& options) const {
   if (store_) return store_;
   if (url_.empty()) throw InvalidArgument("the path of the dataset is empty");
   const std::size_t colon = url_.find(":/");
-  if (colon == std::string::npos || url_.find('/') < colon) return open_local_store(url_);
+  if (colon == std::string::npos || url_.find('/') < colon) return open_local_store(url_, options);
 
   const std::string scheme = net::lower(net::trim(url_.substr(0, url_.find(':'))));
   const bool whole = url_.compare(colon, 3, "://") == 0;
-  if (scheme == "file") return open_local_store(url_.substr(colon + (whole ? 3 : 1)));
+  if (scheme == "file") return open_local_store(url_.substr(colon + (whole ? 3 : 1)), options);
   for (const Backend& backend : kBackends) {
     if (backend.scheme != scheme) continue;
     if (whole) return backend.open(scheme, std::string_view(url_).substr(colon + 3), options);

@@ -8,7 +8,7 @@
 #include "store/access.h"
 #include "store/http/dates.h"
 #include "store/http/shared_state.h"
-#include "store/local_store.h"
+#include "store/file.h"
 #include "store/pool.h"
 
 namespace mdsio::net {
@@ -53,8 +53,7 @@ BucketStore::BucketStore(std::string name, BucketPath path, Config settings, Cre
       path_(std::move(path)),
       part_size_(config().number("part_size", 8 * kMiB, 5 * kMiB, 2048 * kMiB)),
       upload_threads_(config().number("upload_threads", 4, 1, 256)),
-      single_writer_(config().flag("single_writer") ||
-                     config().variable_is_true("MDSIO_SINGLE_WRITER")) {}
+      single_writer_(is_single_writer({config().settings()})) {}
 
 std::vector<ObjectInfo> BucketStore::list(std::string_view prefix) {
   const std::string wanted = cat(path_.prefix, prefix);

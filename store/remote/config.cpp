@@ -73,6 +73,14 @@ Config::Config(std::string_view scheme, const StorageOptions& options, const Nam
   }
 }
 
+bool is_single_writer(const StorageOptions& options) {
+  const std::string setting(trim(find_setting(options.settings, "single_writer")));
+  const auto value = parse_flag(setting);
+  if (!value) refuse("single_writer", setting, "true or false");
+  const char* variable = std::getenv("MDSIO_SINGLE_WRITER");
+  return *value || (variable != nullptr && parse_flag(trim(variable)).value_or(false));
+}
+
 std::string Config::get(std::string_view setting, const Names& variables) const {
   std::string value = find_setting(settings_, setting);
   for (const std::string_view name : variables) {

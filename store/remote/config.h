@@ -45,6 +45,9 @@ class Config {
   std::function<Settings()> callback_;
 };
 
+/// Whether the user guarantees one writer at a time, by the setting or $MDSIO_SINGLE_WRITER.
+bool is_single_writer(const StorageOptions& options);
+
 /// Empty if there is none.
 std::string find_setting(const Settings& settings, std::string_view name);
 

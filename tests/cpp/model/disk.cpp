@@ -119,8 +119,9 @@ std::shared_ptr<Disk::Inode> Disk::inode(const fs::path& path) {
 
 Disk::Entries Disk::entries(const fs::path& folder) {
   Entries entries;
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    if (entry.is_directory()) {
+  std::error_code gone;  // The folder of a commit's lock comes and goes.
+  for (const auto& entry : fs::directory_iterator(folder, gone)) {
+    if (entry.is_directory(gone)) {
       entries[entry.path().filename()] = nullptr;
     } else if (auto file = inode(entry.path())) {
       entries[entry.path().filename()] = std::move(file);

@@ -1,0 +1,91 @@
+"""Appends from several hosts, whose kernel locks do not reach each other."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import BIN, mosaic_ids, run, write_ids
+
+APPEND = """
+import sys
+from helpers import write_ids
+for i in range(int(sys.argv[2]), int(sys.argv[3])):
+    write_ids(sys.argv[1], [i], mode="append")
+"""
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    """Starts a process on the named host, which appends the ids of a range one by one."""
+    library = tmp_path_factory.mktemp("shim") / "other_machine.so"
+    run(["gcc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("other_machine.c")])
+
+    def start(name, folder, first, end, **variables):
+        env = os.environ | {"LD_PRELOAD": str(library), "HOST_NAME": name} | variables
+        command = [sys.executable, "-c", APPEND, str(folder), str(first), str(end)]
+        return subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True)
+
+    return start
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_ids(tmp_path / "data", [0])
+    return tmp_path / "data"
+
+
+def succeeds(process):
+    assert process.communicate(timeout=120)[1] == ""
+    assert process.returncode == 0
+
+
+def hidden(folder):
+    return [path.name for path in folder.glob(".*")]
+
+
+def test_three_hosts_lose_no_commit(host, folder):
+    writers = [host(f"host-{i}", folder, 1 + 100 * i, 101 + 100 * i) for i in range(3)]
+    for writer in writers:
+        succeeds(writer)
+    assert sorted(mosaic_ids(folder)) == list(range(301))
+    assert hidden(folder) == []
+
+
+@pytest.mark.parametrize("successor", ["same", "other"])
+def test_a_writer_killed_in_its_commit_blocks_nobody(host, folder, successor):
+    assert host("same", folder, 1, 2, SIGNAL_IN_COMMIT=str(int(signal.SIGKILL))).wait() == -9
+    assert hidden(folder) == [".index.json.lock"]
+    succeeds(host(successor, folder, 2, 3))
+    assert mosaic_ids(folder) == [0, 2]
+    assert hidden(folder) == []
+
+
+def test_a_writer_stopped_in_its_commit_does_not_undo_later_ones(host, folder):
+    stopped = host("a", folder, 1, 2, SIGNAL_IN_COMMIT=str(int(signal.SIGSTOP)))
+    try:
+        assert os.WIFSTOPPED(os.waitpid(stopped.pid, os.WUNTRACED)[1])
+        succeeds(host("b", folder, 2, 4))
+    finally:
+        stopped.send_signal(signal.SIGCONT)
+    succeeds(stopped)
+    assert mosaic_ids(folder) == [0, 2, 3, 1]
+
+
+def test_a_mounted_bucket_needs_a_single_writer(host, folder):
+    before = sorted(folder.iterdir())
+    message = host("a", folder, 1, 2, BUCKET_MOUNT="1").communicate()[1]
+    assert f"{folder}: this file system has no atomic rename" in message
+    assert "single_writer=true" in message
+    assert sorted(folder.iterdir()) == before
+    succeeds(host("a", folder, 1, 2, BUCKET_MOUNT="1", MDSIO_SINGLE_WRITER="true"))
+    assert mosaic_ids(folder) == [0, 1]
+
+
+def test_an_append_under_a_lock_on_its_own_folder(folder, tmp_path):
+    (tmp_path / "new.jsonl").write_text('{"id": 1, "text": "new"}\n')
+    run(["flock", folder, BIN / "mds", "append", folder, tmp_path / "new.jsonl"])
+    assert mosaic_ids(folder) == [0, 1]
