@@ -295,10 +295,12 @@ void OpenDataset::warn_of_disagreement() const {
 }
 
 std::uint64_t OpenDataset::length(const Plan& plan) const {
+  if (layout_.exact) world_.require_rank();
   return order::Steps(plan.order, layout_, plan.position).samples();
 }
 
 Iteration OpenDataset::iterate(const Plan& plan, Worker worker, BatchOptions batches) const {
+  world_.require_rank();
   if (worker.number == 0) warn_of_disagreement();
   std::vector<OpenStream> streams = streams_of(plan);
   std::shared_ptr<const View> view = view_;

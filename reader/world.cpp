@@ -29,16 +29,24 @@ World World::detect(const DatasetOptions& options) {
   world.size = or_variable(options.world_size, "WORLD_SIZE").value_or(1);
   // world_size=1 alone takes a dataset out of the job that the environment describes.
   if (options.world_size != 1 || options.rank) {
-    world.rank = or_variable(options.rank, "RANK").value_or(0);
+    world.rank = or_variable(options.rank, "RANK");
   }
+  if (!world.rank && world.size <= 1) world.rank = 0;
   world.ranks_per_node = or_variable(options.ranks_per_node, "LOCAL_WORLD_SIZE").value_or(1);
   if (world.rank >= world.size) {
-    throw InvalidArgument(cat("the rank is ", world.rank, ", but the world size is ", world.size,
+    throw InvalidArgument(cat("the rank is ", *world.rank, ", but the world size is ", world.size,
                               "; set rank and world_size, or $RANK and $WORLD_SIZE"));
   }
   if (world.ranks_per_node == 0) throw InvalidArgument("ranks_per_node must be at least 1");
   world.ranks_per_node = std::min(world.ranks_per_node, world.size);
   return world;
+}
+
+void World::require_rank() const {
+  if (rank) return;
+  throw InvalidArgument(cat("the job has ", size, " ranks, but nothing says which one this process "
+                            "is. Set rank or $RANK, or in Python initialise torch.distributed "
+                            "before iterating. To read everything here, set world_size=1"));
 }
 
 order::Layout World::layout(const DatasetOptions& options) const {
@@ -53,7 +61,7 @@ order::Layout World::layout(const DatasetOptions& options) const {
   }
   // Nodes that share a set of replicas count as one.
   return {.ranks = size / replicas,
-          .rank = rank / replicas,
+          .rank = rank.value_or(0) / replicas,
           .ranks_per_node = ranks_per_node / std::gcd(ranks_per_node, replicas),
           .batch_size = options.batch_size,
           .exact = options.exact};

@@ -10,13 +10,17 @@
 namespace mdsio {
 
 struct World {
-  std::uint64_t rank = 0;
+  std::optional<std::uint64_t> rank = 0;  ///< Nothing if the job has several and none is named.
   std::uint64_t size = 1;
   std::uint64_t ranks_per_node = 1;
 
   /// From the options, and from the environment where they are silent. Throws InvalidArgument.
   static World detect(const DatasetOptions& options);
 
+  /// Throws InvalidArgument if the rank is not known.
+  void require_rank() const;
+
+  /// Without a rank, only what is the same on all ranks may be taken from it.
   /// For a single worker. Throws InvalidArgument.
   order::Layout layout(const DatasetOptions& options) const;
 };

@@ -17,7 +17,7 @@ class Handle:
         self._columns = columns
         self._unsafe = unsafe
         self._open: _core.Dataset | None = self._read()
-        self._state: tuple[list[list[Any]], tuple[int, int, int]] | None = None
+        self._state: tuple[list[list[Any]], tuple[int | None, int, int]] | None = None
         self._derived: dict[Any, Any] = {}
 
     def _read(self, **options: Any) -> _core.Dataset:

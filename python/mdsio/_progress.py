@@ -44,7 +44,8 @@ class Progress:
                 "counters": {},  # Of the workers.
             }
         )
-        self._world_is_known = bool(handle.options["world_size"] or os.environ.get("WORLD_SIZE"))
+        has_size = handle.options["world_size"] or os.environ.get("WORLD_SIZE")
+        self._world_is_known = bool(has_size) and handle.core.world()[0] is not None
         self._launches: Counter[int] = Counter()  # Of processes, by thread.
         self._launch = (0, 0)  # In a worker: the thread that started it, and that thread's count.
         self._launch_fault: str | None = None
@@ -86,8 +87,7 @@ class Progress:
             return
         handle, options = self._handle, self._handle.options
         if not self._world_is_known:
-            rank = distributed.get_rank() if options["rank"] is None else options["rank"]
-            world_size = distributed.get_world_size()
+            rank, world_size = _ranks.place(options["rank"], options["world_size"])
             handle.core = handle.core.placed(rank, world_size, options["ranks_per_node"])
             self._world_is_known = True
         rank, world_size, ranks_per_node = handle.core.world()

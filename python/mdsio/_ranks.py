@@ -12,6 +12,21 @@ _asked: Counter[str] = Counter()
 _inherited: list[Any] = []  # The groups of the processes that this one was forked from.
 
 
+def place(rank: Any, world_size: Any) -> tuple[Any, Any]:
+    """The arguments, filled in from the process group unless the environment completes them.
+
+    Lightning sets WORLD_SIZE but not RANK.
+    """
+    distributed = _torch.distributed()
+    has_rank = rank is not None or os.environ.get("RANK")
+    if not distributed or world_size == 1 or (has_rank and os.environ.get("WORLD_SIZE")):
+        return rank, world_size
+    return (
+        distributed.get_rank() if rank is None else rank,
+        distributed.get_world_size() if world_size is None else world_size,
+    )
+
+
 def can_agree(distributed: Any) -> bool:
     """A forked child is no rank, and must keep off its parent's connection to the store."""
     return bool(distributed.get_world_size() > 1) and distributed.group.WORLD not in _inherited

@@ -1,7 +1,6 @@
 """A mix of datasets, streamed epoch by epoch in an order that can be resumed."""
 
 import json
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _core, _torch
+from . import _arguments, _core, _ranks, _torch
 from ._arguments import Path
 from ._handle import Handle
 from ._progress import Progress
@@ -307,10 +306,7 @@ def _streams(
 
 
 def _place(rank: Any, world_size: Any, ranks_per_node: Any) -> dict[str, int | None]:
-    distributed = _torch.distributed()
-    if distributed and "WORLD_SIZE" not in os.environ:
-        world_size = distributed.get_world_size() if world_size is None else world_size
-        rank = distributed.get_rank() if rank is None and world_size != 1 else rank
+    rank, world_size = _ranks.place(rank, world_size)
     return {
         "rank": optional_count("rank", rank),
         "world_size": optional_count("world_size", world_size),

@@ -160,6 +160,18 @@ def test_the_rank_comes_from_the_environment_unless_it_is_given(data, monkeypatc
         shuffled(data)
 
 
+def test_a_rank_is_never_guessed(data, monkeypatch):
+    given = shuffled(data, world_size=2)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for dataset in (given, shuffled(data), pickle.loads(pickle.dumps(shuffled(data)))):
+        assert (len(dataset), dataset[150]["id"]) == (100, 150)
+        for epoch in (dataset, dataset.batches()):
+            with pytest.raises(InvalidArgument, match="2 ranks, but nothing says which one"):
+                list(epoch)
+    with pytest.raises(InvalidArgument, match="nothing says which one"):
+        len(shuffled(data, exact=True))
+
+
 @pytest.mark.parametrize("ranks_per_node", [1, 2, 4])
 def test_replicas_get_the_same_samples(data, ranks_per_node):
     options = {"world_size": 4, "ranks_per_node": ranks_per_node, "replication": 2}

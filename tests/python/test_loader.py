@@ -292,3 +292,35 @@ def test_ranks_agree_on_a_revision_while_a_writer_appends(data, tmp_path, monkey
     first, second = (sorted(flat(epoch)) for epoch in zip(*ranks, strict=True))
     assert first in (list(range(200)), list(range(300)))
     assert second == list(range(300))
+
+
+WITHOUT_RANK = """
+import json, os, sys
+import torch.distributed as dist
+from torch.utils.data import DataLoader
+from reading import batch_ids, flat, shuffled
+
+data, store = sys.argv[1:]
+before_launch = shuffled(data)
+os.environ["WORLD_SIZE"] = "2"
+before_group = shuffled(data)
+child = os.fork()
+rank = 0 if child else 1
+dist.init_process_group("gloo", init_method=f"file://{store}", rank=rank, world_size=2)
+datasets = [before_launch, before_group, shuffled(data), shuffled(data, world_size=2)]
+loaders = [DataLoader(d, batch_size=4, num_workers=n % 2) for n, d in enumerate(datasets)]
+with open(f"{store}.{rank}", "w") as file:
+    json.dump([flat(batch_ids(loader)) for loader in loaders], file)
+dist.barrier()
+dist.destroy_process_group()
+if child:
+    assert os.waitpid(child, 0)[1] == 0
+"""
+
+
+def test_the_process_group_gives_the_rank_that_the_environment_lacks(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    python("-c", WITHOUT_RANK, data, tmp_path / "store")
+    for rank in range(2):
+        share = ids(shuffled(data, rank=rank, world_size=2))
+        assert json.loads((tmp_path / f"store.{rank}").read_text()) == [share] * 4

@@ -71,7 +71,8 @@ struct DatasetOptions {
   /// In bytes. Where it is given, the shuffle's windows shrink to fit.
   std::optional<std::uint64_t> cache_limit;
 
-  /// By default $RANK, $WORLD_SIZE and $LOCAL_WORLD_SIZE, or else 0, 1 and 1.
+  /// By default $RANK, $WORLD_SIZE and $LOCAL_WORLD_SIZE, or else 0, 1 and 1. With several ranks
+  /// and no rank, an epoch throws InvalidArgument.
   std::optional<std::uint64_t> rank;
   std::optional<std::uint64_t> world_size;
   std::optional<std::uint64_t> ranks_per_node;
