@@ -37,3 +37,13 @@ target_link_libraries(upkeep_test PRIVATE fuzz_targets)
 add_executable(fuzz EXCLUDE_FROM_ALL fuzz/main/libfuzzer.cpp)
 target_link_libraries(fuzz PRIVATE fuzz_targets)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+
+# A name that two headers define is an error here. The linker would take either one without a word.
+get_property(libraries GLOBAL PROPERTY mdsio_libraries)
+list(TRANSFORM libraries REPLACE "mdsio_(.*)" "${PROJECT_SOURCE_DIR}/\\1/*.h")
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${libraries})
+list(TRANSFORM headers REPLACE "(.+)" "#include \"\\1\"\n")
+list(JOIN headers "" includes)
+file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
+add_library(all_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp)
+target_link_libraries(all_headers PRIVATE mdsio)

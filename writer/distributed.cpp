@@ -16,8 +16,8 @@ namespace {
 // The job's cursor. It tells a finished write of no samples from none, and from a Writer's job.
 constexpr std::string_view kDone = "distributed write: done";
 
-Plan make_plan(const WriterOptions& options, const ShardConfig& config) {
-  Plan plan{random_token(16), options};
+WritePlan make_plan(const WriterOptions& options, const ShardConfig& config) {
+  WritePlan plan{random_token(16), options};
   plan.options.columns = config.schema.to_columns();
   plan.options.compression = config.compression;
   plan.options.hashes = config.hashes;
@@ -41,7 +41,7 @@ class DistributedWrite::Impl {
   }
 
   bool is_done() const { return publisher_.job().cursor == kDone; }
-  const Plan& plan() const { return plan_; }
+  const WritePlan& plan() const { return plan_; }
 
   std::uint64_t commit(std::span<const std::string> texts, std::uint64_t partitions) {
     if (is_done()) return 0;
@@ -138,7 +138,7 @@ class DistributedWrite::Impl {
   }
 
   Publisher publisher_;
-  Plan plan_;
+  WritePlan plan_;
   bool tried_ = false;
 };
 
@@ -158,7 +158,7 @@ std::uint64_t DistributedWrite::commit(std::span<const std::string> receipts,
 }
 
 struct PartWriter::State {
-  State(Plan plan, std::uint64_t partition, const PartOptions& part)
+  State(WritePlan plan, std::uint64_t partition, const PartOptions& part)
       : options(std::move(plan.options)), receipt{std::move(plan.write), partition} {
     options.storage = part.storage;
     const Schema own(part.columns);

@@ -51,7 +51,7 @@ FileRecord read_file(const Json& json) {
 
 }  // namespace
 
-std::string to_text(const Plan& plan) {
+std::string to_text(const WritePlan& plan) {
   const WriterOptions& options = plan.options;
   if (find_invalid_utf8(options.local) != std::string::npos) {
     throw InvalidArgument(cat("the local folder ", quote(options.local), " is not UTF-8"));
@@ -70,9 +70,9 @@ std::string to_text(const Plan& plan) {
       .dump();
 }
 
-Plan parse_plan(std::string_view text) {
+WritePlan parse_plan(std::string_view text) {
   return parse(text, "plan", [](const Json& json) {
-    return Plan{json.at("write"),
+    return WritePlan{json.at("write"),
                 {.columns = json.at("columns").get<Columns>(),
                  .compression = json.at("compression").get<std::string>(),
                  .hashes = json.at("hashes").get<std::vector<std::string>>(),

@@ -7,7 +7,7 @@
 
 namespace mdsio {
 
-struct Plan {
+struct WritePlan {
   std::string write;      ///< A random id.
   WriterOptions options;  ///< Those that shape and place shards.
 };
@@ -22,9 +22,9 @@ struct Receipt {
   Counters counters;
 };
 
-std::string to_text(const Plan& plan);
+std::string to_text(const WritePlan& plan);
 std::string to_text(const Receipt& receipt);
-Plan parse_plan(std::string_view text);
+WritePlan parse_plan(std::string_view text);
 Receipt parse_receipt(std::string_view text);
 
 }  // namespace mdsio
