@@ -40,19 +40,21 @@ find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 
-mdsio_library(format
-  PRIVATE PkgConfig::mdsio_codecs BZip2::BZip2 OpenSSL::Crypto)
+mdsio_library(base PRIVATE $<BUILD_INTERFACE:Boost::headers> simdjson::simdjson Threads::Threads)
+mdsio_library(format PUBLIC mdsio_base PRIVATE PkgConfig::mdsio_codecs BZip2::BZip2 OpenSSL::Crypto)
 mdsio_library(store PUBLIC mdsio_format
-  PRIVATE $<BUILD_INTERFACE:Boost::headers> CURL::libcurl pugixml::pugixml OpenSSL::Crypto
-          Threads::Threads)
+  PRIVATE $<BUILD_INTERFACE:Boost::headers> CURL::libcurl pugixml::pugixml OpenSSL::Crypto)
 mdsio_library(index PUBLIC mdsio_store PRIVATE simdjson::simdjson)
 mdsio_library(upload PUBLIC mdsio_store)
-mdsio_library(writer PUBLIC mdsio_index mdsio_upload PRIVATE simdjson::simdjson)
 mdsio_library(reader PUBLIC mdsio_index)
+mdsio_library(writer PUBLIC mdsio_reader mdsio_upload)
+mdsio_library(ingest PUBLIC mdsio_writer PRIVATE simdjson::simdjson)
+mdsio_library(maintain PUBLIC mdsio_writer)
+mdsio_library(export PUBLIC mdsio_maintain)
 
 add_library(mdsio INTERFACE)
 add_library(mdsio::mdsio ALIAS mdsio)
-target_link_libraries(mdsio INTERFACE mdsio_writer mdsio_reader)
+target_link_libraries(mdsio INTERFACE mdsio_ingest mdsio_export)
 
 add_subdirectory(cli)
 if(MDSIO_PYTHON)

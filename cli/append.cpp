@@ -1,11 +1,11 @@
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/report.h"
-#include "format/text.h"
+#include "ingest/settings.h"
 #include "store/http/url.h"
-#include "writer/records/settings.h"
 
 namespace mdsio::cli {
 namespace {

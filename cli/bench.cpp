@@ -4,12 +4,12 @@
 #include <array>
 #include <cstdio>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/list.h"
 #include "cli/report.h"
 #include "cli/signals.h"
-#include "format/text.h"
-#include "reader/measure.h"
+#include "maintain/measure.h"
 
 namespace mdsio::cli {
 namespace {

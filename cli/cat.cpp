@@ -5,11 +5,11 @@
 
 #include <mdsio/dataset.h>
 
+#include "base/text.h"
+#include "base/wait.h"
 #include "cli/commands.h"
 #include "cli/list.h"
 #include "format/sample_json.h"
-#include "format/text.h"
-#include "store/wait.h"
 
 namespace mdsio::cli {
 namespace {

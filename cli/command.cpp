@@ -9,8 +9,8 @@
 
 #include <mdsio/warning.h>
 
-#include "format/text.h"
-#include "store/file.h"
+#include "base/file.h"
+#include "base/text.h"
 
 namespace mdsio::cli {
 namespace {

@@ -1,10 +1,10 @@
 #include <mdsio/export.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/list.h"
 #include "cli/meter.h"
 #include "cli/report.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <mdsio/gc.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/report.h"
 #include "cli/upkeep_json.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 namespace {

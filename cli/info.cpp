@@ -2,11 +2,11 @@
 
 #include <mdsio/info.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/report.h"
 #include "cli/table.h"
 #include "cli/upkeep_json.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/report.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <mdsio/index.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/table.h"
 #include "cli/upkeep_json.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 namespace {

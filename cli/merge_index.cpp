@@ -4,10 +4,10 @@
 
 #include <mdsio/merge.h>
 
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/programs.h"
 #include "cli/report.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <mdsio/warning.h>
 
+#include "base/text.h"
 #include "cli/report.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 namespace {

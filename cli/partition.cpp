@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/report.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 namespace {

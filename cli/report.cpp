@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "cli/command.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 

@@ -7,12 +7,12 @@
 
 #include <mdsio/rewrite.h>
 
+#include "base/file.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/meter.h"
 #include "cli/report.h"
 #include "cli/upkeep_json.h"
-#include "format/text.h"
-#include "store/file.h"
 
 namespace mdsio::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <thread>
 
-#include "store/wait.h"
+#include "base/wait.h"
 
 namespace mdsio::cli {
 namespace {

@@ -1,12 +1,12 @@
 #include <mdsio/export.h>
 
+#include "base/json_text.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/list.h"
 #include "cli/meter.h"
 #include "cli/table.h"
 #include "cli/upkeep_json.h"
-#include "format/json_text.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 namespace {

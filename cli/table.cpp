@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "format/code_points.h"
-#include "format/text.h"
+#include "base/code_points.h"
+#include "base/text.h"
 
 namespace mdsio::cli {
 

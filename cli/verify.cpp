@@ -1,10 +1,10 @@
 #include <mdsio/verify.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/meter.h"
 #include "cli/report.h"
 #include "cli/upkeep_json.h"
-#include "format/text.h"
 
 namespace mdsio::cli {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <mdsio/error.h>
 
-#include "format/endian.h"
-#include "format/json_text.h"
-#include "format/text.h"
+#include "base/endian.h"
+#include "base/json_text.h"
+#include "base/text.h"
 
 namespace mdsio {
 namespace {

@@ -10,9 +10,9 @@
 
 #include <mdsio/error.h>
 
+#include "base/text.h"
 #include "format/codec.h"
 #include "format/pump.h"
-#include "format/text.h"
 
 namespace mdsio {
 namespace {

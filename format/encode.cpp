@@ -6,11 +6,11 @@
 #include <mdsio/error.h>
 #include <mdsio/shard.h>
 
+#include "base/endian.h"
+#include "base/json_text.h"
+#include "base/text.h"
 #include "format/decode.h"
-#include "format/endian.h"
-#include "format/json_text.h"
 #include "format/number.h"
-#include "format/text.h"
 
 namespace mdsio {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <mdsio/error.h>
 
-#include "format/json_text.h"
-#include "format/text.h"
+#include "base/json_text.h"
+#include "base/text.h"
 
 namespace mdsio {
 namespace {

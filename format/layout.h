@@ -12,7 +12,7 @@
 #include <mdsio/buffer.h>
 #include <mdsio/shard.h>
 
-#include "format/endian.h"
+#include "base/endian.h"
 
 namespace mdsio {
 

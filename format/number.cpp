@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "format/endian.h"
+#include "base/endian.h"
 
 namespace mdsio {
 namespace {

@@ -4,7 +4,7 @@
 //   u64 checksum of the entries | u32 length of the entries | u32 version | "MDSP"
 #include <algorithm>
 
-#include "format/endian.h"
+#include "base/endian.h"
 #include "format/hash.h"
 #include "format/pieces.h"
 

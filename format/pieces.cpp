@@ -13,9 +13,9 @@
 
 #include <mdsio/error.h>
 
-#include "format/endian.h"
+#include "base/endian.h"
+#include "base/text.h"
 #include "format/hash.h"
-#include "format/text.h"
 
 namespace mdsio {
 namespace {

@@ -3,9 +3,9 @@
 #include <mdsio/error.h>
 #include <mdsio/sample.h>
 
+#include "base/text.h"
 #include "format/decode.h"
 #include "format/number.h"
-#include "format/text.h"
 
 namespace mdsio {
 namespace {

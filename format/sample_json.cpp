@@ -8,10 +8,10 @@
 
 #include <mdsio/error.h>
 
+#include "base/json_text.h"
+#include "base/text.h"
 #include "format/decode.h"
-#include "format/json_text.h"
 #include "format/number.h"
-#include "format/text.h"
 
 namespace mdsio {
 namespace {

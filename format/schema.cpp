@@ -5,7 +5,7 @@
 #include <mdsio/schema.h>
 #include <mdsio/shard.h>
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace mdsio {
 namespace {

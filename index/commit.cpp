@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <random>
 
-#include "format/text.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "base/wait.h"
 #include "index/index_json.h"
 #include "index/names.h"
 #include "store/access.h"
 #include "store/stat_all.h"
-#include "store/wait.h"
 
 namespace mdsio {
 namespace {

@@ -1,11 +1,11 @@
 #include "index/copy.h"
 
+#include "base/executor.h"
+#include "base/text.h"
 #include "format/hash.h"
-#include "format/text.h"
 #include "index/commit.h"
 #include "index/names.h"
 #include "index/report.h"
-#include "store/pool.h"
 #include "store/scratch.h"
 
 namespace mdsio {

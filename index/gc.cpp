@@ -5,13 +5,13 @@
 #include <mdsio/gc.h>
 #include <mdsio/warning.h>
 
-#include "format/text.h"
+#include "base/executor.h"
+#include "base/text.h"
 #include "index/commit.h"
 #include "index/index_json.h"
 #include "index/names.h"
 #include "index/report.h"
 #include "store/access.h"
-#include "store/pool.h"
 
 namespace mdsio {
 namespace {

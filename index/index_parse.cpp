@@ -6,10 +6,10 @@
 #include <set>
 #include <unordered_map>
 
+#include "base/json_text.h"
+#include "base/text.h"
 #include "format/codec.h"
-#include "format/json_text.h"
 #include "format/layout.h"
-#include "format/text.h"
 #include "index/index_json.h"
 #include "index/state_json.h"
 #include "store/access.h"

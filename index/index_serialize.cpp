@@ -1,10 +1,10 @@
 // Writes index.json, laid out as Mosaic's is.
 #include <algorithm>
 
+#include "base/json_text.h"
+#include "base/text.h"
 #include "format/hash.h"
-#include "format/json_text.h"
 #include "format/layout.h"
-#include "format/text.h"
 #include "index/index_json.h"
 #include "index/state_json.h"
 

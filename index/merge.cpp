@@ -5,7 +5,7 @@
 #include <mdsio/merge.h>
 #include <mdsio/warning.h>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "index/commit.h"
 #include "index/mirror.h"
 #include "index/names.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "index/index_json.h"
 #include "index/snapshot.h"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
 #include "format/codec.h"
-#include "format/text.h"
-#include "store/access.h"
-#include "store/file.h"
 
 namespace mdsio {
 namespace {

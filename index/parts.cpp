@@ -4,14 +4,14 @@
 #include <set>
 #include <unordered_set>
 
+#include "base/executor.h"
+#include "base/text.h"
 #include "format/hash.h"
-#include "format/text.h"
 #include "index/copy.h"
 #include "index/index_json.h"
 #include "index/names.h"
 #include "index/snapshot.h"
 #include "store/access.h"
-#include "store/pool.h"
 
 namespace mdsio {
 namespace {

@@ -9,7 +9,7 @@
 #include <mdsio/shard.h>
 #include <mdsio/store.h>
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace mdsio {
 

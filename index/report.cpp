@@ -5,7 +5,7 @@
 
 #include <mdsio/warning.h>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "index/index_json.h"
 #include "index/names.h"
 #include "store/scratch.h"

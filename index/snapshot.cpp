@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "base/random.h"
+#include "base/text.h"
 #include "format/hash.h"
-#include "format/text.h"
 #include "index/index_json.h"
 #include "store/access.h"
 

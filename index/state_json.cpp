@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "index/index_json.h"
 #include "index/report.h"
 #include "store/access.h"

@@ -3,8 +3,8 @@
 
 #include <mdsio/dataset.h>
 
-#include "reader/batch_stream.h"
-#include "reader/open_dataset.h"
+#include "reader/epoch/batch_stream.h"
+#include "reader/epoch/open_dataset.h"
 #include "reader/order/timeline.h"
 
 namespace mdsio {

@@ -5,34 +5,40 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-#: The layers that each layer may include from, beside itself.
-_BASE = {"format", "store"}
-_LIBRARY = _BASE | {"index", "upload", "writer", "reader"}
-ALLOWED: dict[str, set[str]] = {
-    "format": set(),
-    "store": {"format"},
-    "index": _BASE,
-    "upload": _BASE,
-    "writer": _BASE | {"index", "upload"},
-    "reader": _BASE | {"index", "upload"},
-    "cli": _LIBRARY,
-    "python": _LIBRARY | {"cli"},
+#: What each layer builds on. It may include from those, and from all that they may.
+BUILDS_ON: dict[str, list[str]] = {
+    "base": [],
+    "format": ["base"],
+    "store": ["format"],
+    "index": ["store"],
+    "upload": ["store"],
+    "reader": ["index"],
+    "writer": ["reader", "upload"],
+    "ingest": ["writer"],
+    "maintain": ["writer"],
+    "export": ["maintain"],
+    "cli": ["ingest", "export"],
+    "python": ["cli"],
 }
 INCLUDE = re.compile(r'^\s*#\s*include (?:<mdsio/(?P<public>.+)>|"(?P<internal>.+)")', re.MULTILINE)
 
 
-def faults(root: Path) -> Iterator[str]:
+def visible_from(layer: str) -> set[str]:
+    return {layer}.union(*map(visible_from, BUILDS_ON[layer]))
+
+
+def violations(root: Path) -> Iterator[str]:
     owners = {path.name: path.parts[-4] for path in root.glob("*/include/mdsio/*.h")}
-    for layer, allowed in ALLOWED.items():
+    for layer in BUILDS_ON:
         for path in sorted([*(root / layer).rglob("*.h"), *(root / layer).rglob("*.cpp")]):
             for include in INCLUDE.finditer(path.read_text()):
                 public, internal = include["public"], include["internal"]
                 target = owners.get(public) if public else internal.partition("/")[0]
-                if target != layer and target not in allowed:
+                if target not in visible_from(layer):
                     yield f"{path}: {layer} may not include {public or internal}"
                 elif internal and path.parent.name == "mdsio":
                     yield f"{path}: a public header may not include {internal}"
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(faults(Path(sys.argv[1] if sys.argv[1:] else "."))) or None)
+    sys.exit("\n".join(violations(Path(sys.argv[1] if sys.argv[1:] else "."))) or None)

@@ -6,11 +6,11 @@ THREADED_TESTS=(index model read store upkeep writer)
 
 # Each is a name, a file, and a sed script that takes one safeguard out of that file.
 MUTANTS=(
-  "the fsync of a file" store/durable_file.cpp '/^void write_and_sync/,/^}/{/file.sync();/d}'
-  "the fsync after a rename" store/durable_file.cpp
+  "the fsync of a file" store/local/durable_file.cpp '/^void write_and_sync/,/^}/{/file.sync();/d}'
+  "the fsync after a rename" store/local/durable_file.cpp
   '/^bool replace_durably/,/^}/{/sync_folder(/d}'
-  "the fsync of a new name" store/durable_file.cpp '/^bool create_durably/,/^}/{/sync_path(/d}'
-  "the precondition of a write" store/local_store.cpp
+  "the fsync of a new name" store/local/durable_file.cpp '/^bool create_durably/,/^}/{/sync_path(/d}'
+  "the precondition of a write" store/local/local_store.cpp
   's/current->version != expected/expected.empty()/'
   "the check that a commit id is ours" index/commit.cpp 's/ && entry->id == id//'
   "the search for a commit id" index/commit.cpp 's/entry->id == id/false/'

@@ -1,10 +1,8 @@
 #include "store/access.h"
 
-#include <sys/random.h>
-
 #include <algorithm>
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace mdsio {
 namespace {
@@ -82,14 +80,6 @@ Buffer read_range(Store& store, std::string_view key, Range range) {
 std::shared_ptr<Store> substore(std::shared_ptr<Store> store, std::string_view folder) {
   if (folder.empty()) return store;
   return std::make_shared<Substore>(std::move(store), folder);
-}
-
-std::string random_token(std::size_t digits) {
-  std::string bytes((digits + 1) / 2, '\0');
-  if (getrandom(bytes.data(), bytes.size(), 0) != static_cast<ssize_t>(bytes.size())) {
-    throw Error("the system gives no random bytes");
-  }
-  return to_hex(bytes).substr(0, digits);
 }
 
 Time now() {

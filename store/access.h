@@ -14,9 +14,6 @@ Buffer read_range(Store& store, std::string_view key, Range range);
 /// The part of `store` below `folder`, as a Store.
 std::shared_ptr<Store> substore(std::shared_ptr<Store> store, std::string_view folder);
 
-/// So many random lower-case hex digits, which also differ across a fork.
-std::string random_token(std::size_t digits);
-
 Time now();
 
 }  // namespace mdsio

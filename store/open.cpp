@@ -1,9 +1,9 @@
 // Picks the backend for a path or URL.
 #include <mdsio/store.h>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "store/http/url.h"
-#include "store/local_store.h"
+#include "store/local/local_store.h"
 #include "store/remote/backends.h"
 
 namespace mdsio {

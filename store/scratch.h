@@ -7,7 +7,7 @@
 
 #include <mdsio/store.h>
 
-#include "store/file.h"
+#include "base/file.h"
 
 namespace mdsio {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "store/pool.h"
+#include "base/executor.h"
 
 namespace mdsio {
 namespace {

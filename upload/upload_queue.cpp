@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "format/text.h"
-#include "store/wait.h"
+#include "base/text.h"
+#include "base/wait.h"
 
 namespace mdsio {
 

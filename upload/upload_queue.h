@@ -13,7 +13,7 @@
 #include <mdsio/shard.h>
 #include <mdsio/store.h>
 
-#include "store/pool.h"
+#include "base/executor.h"
 
 namespace mdsio {
 

@@ -2,13 +2,13 @@
 
 #include <mdsio/distributed.h>
 
+#include "base/executor.h"
+#include "base/random.h"
+#include "base/text.h"
 #include "format/layout.h"
-#include "format/text.h"
-#include "store/access.h"
-#include "store/pool.h"
 #include "store/stat_all.h"
+#include "writer/append_transaction.h"
 #include "writer/messages.h"
-#include "writer/publisher.h"
 
 namespace mdsio {
 namespace {

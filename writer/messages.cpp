@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "index/names.h"
 
 namespace mdsio {
@@ -73,15 +73,15 @@ std::string to_text(const WritePlan& plan) {
 WritePlan parse_plan(std::string_view text) {
   return parse(text, "plan", [](const Json& json) {
     return WritePlan{json.at("write"),
-                {.columns = json.at("columns").get<Columns>(),
-                 .compression = json.at("compression").get<std::string>(),
-                 .hashes = json.at("hashes").get<std::vector<std::string>>(),
-                 .size_limit = count_at(json, "size_limit"),
-                 .max_samples = count_at(json, "max_samples"),
-                 .local = json.at("local"),
-                 .keep_local = json.at("keep_local"),
-                 .retry = json.at("retry"),
-                 .max_workers = json.at("max_workers")}};
+                     {.columns = json.at("columns").get<Columns>(),
+                      .compression = json.at("compression").get<std::string>(),
+                      .hashes = json.at("hashes").get<std::vector<std::string>>(),
+                      .size_limit = count_at(json, "size_limit"),
+                      .max_samples = count_at(json, "max_samples"),
+                      .local = json.at("local"),
+                      .keep_local = json.at("keep_local"),
+                      .retry = json.at("retry"),
+                      .max_workers = json.at("max_workers")}};
   });
 }
 

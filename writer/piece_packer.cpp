@@ -1,7 +1,7 @@
 #include "writer/piece_packer.h"
 
+#include "base/wait.h"
 #include "format/hash.h"
-#include "store/wait.h"
 
 namespace mdsio {
 

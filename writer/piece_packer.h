@@ -7,8 +7,8 @@
 #include <memory>
 #include <mutex>
 
+#include "base/executor.h"
 #include "format/pieces.h"
-#include "store/pool.h"
 #include "upload/spool.h"
 
 namespace mdsio {

@@ -1,8 +1,8 @@
 #include "writer/shard_builder.h"
 
+#include "base/wait.h"
 #include "format/hash.h"
 #include "format/layout.h"
-#include "store/wait.h"
 #include "writer/piece_packer.h"
 
 namespace mdsio {

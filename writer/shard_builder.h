@@ -7,8 +7,8 @@
 
 #include <mdsio/shard.h>
 
+#include "base/executor.h"
 #include "format/codec.h"
-#include "store/pool.h"
 #include "upload/spool.h"
 
 namespace mdsio {

@@ -1,9 +1,9 @@
 #include "writer/tail.h"
 
+#include "base/text.h"
 #include "format/layout.h"
-#include "format/text.h"
 #include "index/names.h"
-#include "index/scan.h"
+#include "reader/shard/scan.h"
 
 namespace mdsio {
 

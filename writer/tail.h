@@ -1,7 +1,7 @@
 // Filling a dataset's last shard: it is written again with new samples after its own.
 #pragma once
 
-#include "writer/stager.h"
+#include "writer/shard_writer.h"
 
 namespace mdsio {
 

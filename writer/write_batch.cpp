@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "base/wait.h"
 #include "format/encode.h"
-#include "format/text.h"
-#include "store/wait.h"
 #include "writer/arrow/columns.h"
 #include "writer/arrow/rows.h"
 #include "writer/internals.h"

@@ -5,14 +5,14 @@
 #include <mdsio/warning.h>
 #include <mdsio/writer.h>
 
+#include "base/executor.h"
+#include "base/text.h"
+#include "base/wait.h"
 #include "format/encode.h"
-#include "format/text.h"
 #include "index/report.h"
-#include "store/pool.h"
-#include "store/wait.h"
+#include "writer/append_transaction.h"
 #include "writer/internals.h"
-#include "writer/publisher.h"
-#include "writer/stager.h"
+#include "writer/shard_writer.h"
 
 namespace mdsio {
 namespace {

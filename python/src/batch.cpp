@@ -10,7 +10,7 @@
 #include <mdsio/batch.h>
 #include <mdsio/error.h>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "python/src/decode.h"
 #include "python/src/encode.h"
 #include "python/src/numpy.h"

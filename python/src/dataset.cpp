@@ -10,10 +10,10 @@
 
 #include <algorithm>
 
+#include "base/wait.h"
 #include "python/src/host.h"
 #include "python/src/iterators.h"
 #include "reader/order/timeline.h"
-#include "store/wait.h"
 
 namespace mdsio::python {
 namespace {

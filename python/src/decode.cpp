@@ -6,9 +6,9 @@
 
 #include <mdsio/error.h>
 
+#include "base/endian.h"
+#include "base/text.h"
 #include "format/decode.h"
-#include "format/endian.h"
-#include "format/text.h"
 #include "python/src/numpy.h"
 
 namespace mdsio::python {

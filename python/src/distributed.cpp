@@ -5,9 +5,9 @@
 
 #include <mdsio/distributed.h>
 
+#include "base/wait.h"
 #include "python/src/host.h"
 #include "python/src/writer.h"
-#include "store/wait.h"
 
 namespace mdsio::python {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <mdsio/error.h>
 
+#include "base/text.h"
 #include "format/encode.h"
-#include "format/text.h"
 #include "python/src/numpy.h"
 #include "writer/internals.h"
 

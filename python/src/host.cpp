@@ -9,8 +9,8 @@
 
 #include <mdsio/warning.h>
 
-#include "format/text.h"
-#include "store/wait.h"
+#include "base/text.h"
+#include "base/wait.h"
 
 namespace mdsio::python {
 namespace {

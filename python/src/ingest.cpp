@@ -3,11 +3,11 @@
 
 #include <mdsio/ingest.h>
 
+#include "base/wait.h"
 #include "python/src/host.h"
 #include "python/src/report.h"
 #include "python/src/tables.h"
 #include "python/src/writer.h"
-#include "store/wait.h"
 
 namespace mdsio::python {
 namespace {

@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "python/src/decode.h"
-#include "reader/batch_stream.h"
-#include "reader/open_dataset.h"
+#include "reader/epoch/batch_stream.h"
+#include "reader/epoch/open_dataset.h"
 
 namespace mdsio::python {
 

@@ -3,9 +3,9 @@
 
 #include <mdsio/merge.h>
 
+#include "base/wait.h"
 #include "python/src/host.h"
 #include "python/src/report.h"
-#include "store/wait.h"
 
 namespace mdsio::python {
 namespace {

@@ -1,7 +1,7 @@
 #define MDSIO_DEFINE_NUMPY_API
 #include <nanobind/stl/string_view.h>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "python/src/bindings.h"
 #include "python/src/numpy.h"
 

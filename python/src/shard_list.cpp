@@ -6,12 +6,12 @@
 #include <mdsio/batch.h>
 #include <mdsio/index.h>
 
+#include "base/text.h"
+#include "base/wait.h"
 #include "format/decode.h"
-#include "format/text.h"
 #include "index/index_json.h"
-#include "index/scan.h"
 #include "python/src/host.h"
-#include "store/wait.h"
+#include "reader/shard/scan.h"
 
 namespace mdsio::python {
 namespace {

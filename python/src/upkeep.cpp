@@ -6,10 +6,10 @@
 
 #include <mdsio/export.h>
 
+#include "base/wait.h"
 #include "cli/upkeep_json.h"
 #include "python/src/host.h"
 #include "python/src/tables.h"
-#include "store/wait.h"
 
 namespace mdsio::python {
 namespace {

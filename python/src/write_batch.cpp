@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "base/wait.h"
 #include "format/number.h"
-#include "format/text.h"
 #include "python/src/encode.h"
 #include "python/src/numpy.h"
-#include "store/wait.h"
 #include "writer/arrow/columns.h"
 #include "writer/arrow/rows.h"
 #include "writer/internals.h"

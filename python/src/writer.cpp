@@ -5,9 +5,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/wait.h"
 #include "python/src/host.h"
 #include "python/src/write_batch.h"
-#include "store/wait.h"
 #include "writer/internals.h"
 
 namespace mdsio::python {

@@ -6,7 +6,7 @@
 #include <mdsio/batch.h>
 #include <mdsio/error.h>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "reader/batch/batch_columns.h"
 
 namespace mdsio {

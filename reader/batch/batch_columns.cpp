@@ -6,9 +6,9 @@
 
 #include <mdsio/error.h>
 
+#include "base/text.h"
 #include "format/decode.h"
 #include "format/encode.h"
-#include "format/text.h"
 
 namespace mdsio {
 namespace {

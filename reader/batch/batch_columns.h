@@ -5,7 +5,7 @@
 
 #include <mdsio/batch.h>
 
-#include "reader/shards/buffer_pool.h"
+#include "reader/shard/buffer_pool.h"
 
 namespace mdsio {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/text.h"
 #include "format/decode.h"
-#include "format/text.h"
 #include "reader/batch/batch_columns.h"
 
 namespace mdsio {

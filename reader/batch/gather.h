@@ -6,7 +6,7 @@
 
 #include <mdsio/batch.h>
 
-#include "reader/feed/locate.h"
+#include "reader/epoch/resolved_samples.h"
 
 namespace mdsio {
 

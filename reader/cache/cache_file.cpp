@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <ctime>
 
+#include "base/text.h"
 #include "format/hash.h"
 #include "format/pieces.h"
-#include "format/text.h"
 
 namespace mdsio {
 namespace {

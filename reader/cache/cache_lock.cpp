@@ -4,8 +4,8 @@
 
 #include <cerrno>
 
-#include "format/text.h"
-#include "store/wait.h"
+#include "base/text.h"
+#include "base/wait.h"
 
 namespace mdsio {
 namespace {

@@ -7,7 +7,7 @@
 
 #include <mdsio/error.h>
 
-#include "store/file.h"
+#include "base/file.h"
 
 namespace mdsio {
 

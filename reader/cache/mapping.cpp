@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "store/wait.h"
+#include "base/wait.h"
 
 namespace mdsio {
 

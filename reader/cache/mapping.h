@@ -5,7 +5,7 @@
 
 #include <mdsio/buffer.h>
 
-#include "store/file.h"
+#include "base/file.h"
 
 namespace mdsio {
 

@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "reader/order/keyed.h"
+#include "reader/order/sample_source.h"
 #include "reader/order/settings.h"
-#include "reader/source.h"
 
 namespace mdsio::order {
 

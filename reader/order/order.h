@@ -14,9 +14,9 @@
 
 #include "reader/order/deal.h"
 #include "reader/order/draws.h"
+#include "reader/order/sample_source.h"
 #include "reader/order/settings.h"
 #include "reader/order/timeline.h"
-#include "reader/source.h"
 
 namespace mdsio::order {
 

@@ -1,6 +1,6 @@
 #include "store/azure/azure_account.h"
 
-#include "format/text.h"
+#include "base/text.h"
 #include "store/remote/crypto.h"
 
 namespace mdsio::net {

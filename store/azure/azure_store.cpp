@@ -1,5 +1,6 @@
 // Azure Blob Storage, with or without a hierarchical namespace.
-#include "format/text.h"
+#include "base/random.h"
+#include "base/text.h"
 #include "store/access.h"
 #include "store/azure/azure_account.h"
 #include "store/http/dates.h"

@@ -1,6 +1,7 @@
 // Google Cloud Storage: its JSON API, or for an HMAC key, which only that one takes, its XML API.
 // A version is an object's generation.
-#include "format/text.h"
+#include "base/random.h"
+#include "base/text.h"
 #include "store/access.h"
 #include "store/gcs/google_credentials.h"
 #include "store/http/dates.h"

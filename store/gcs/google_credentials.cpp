@@ -1,6 +1,6 @@
 #include "store/gcs/google_credentials.h"
 
-#include "format/text.h"
+#include "base/text.h"
 #include "store/access.h"
 #include "store/http/dates.h"
 #include "store/remote/crypto.h"

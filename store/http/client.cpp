@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <sstream>
 
-#include "format/text.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "base/wait.h"
 #include "store/access.h"
 #include "store/http/dates.h"
-#include "store/wait.h"
 
 namespace mdsio::net {
 namespace {

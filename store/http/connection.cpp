@@ -3,8 +3,8 @@
 #include <array>
 #include <new>
 
+#include "base/executor.h"
 #include "store/http/shared_state.h"
-#include "store/pool.h"
 
 namespace mdsio::net {
 namespace {

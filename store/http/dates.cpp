@@ -5,7 +5,7 @@
 #include <array>
 #include <ctime>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "store/http/url.h"
 
 namespace mdsio::net {

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <exception>
 
-#include "format/text.h"
+#include "base/text.h"
+#include "base/wait.h"
 #include "store/http/connection.h"
-#include "store/wait.h"
 
 namespace mdsio::net {
 namespace {

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <memory>
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace mdsio::net {
 namespace {

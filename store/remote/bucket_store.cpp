@@ -4,12 +4,13 @@
 
 #include <mdsio/warning.h>
 
-#include "format/text.h"
+#include "base/executor.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
 #include "store/access.h"
 #include "store/http/dates.h"
 #include "store/http/shared_state.h"
-#include "store/file.h"
-#include "store/pool.h"
 
 namespace mdsio::net {
 namespace {

@@ -8,10 +8,10 @@
 #include <array>
 #include <csignal>
 
-#include "format/text.h"
-#include "store/file.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/wait.h"
 #include "store/remote/credentials.h"
-#include "store/wait.h"
 
 namespace mdsio::net {
 namespace {

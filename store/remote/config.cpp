@@ -7,7 +7,7 @@
 #include <cmath>
 #include <utility>
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace mdsio::net {
 namespace {

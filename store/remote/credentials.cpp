@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <tuple>
 
-#include "format/text.h"
+#include "base/executor.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/wait.h"
 #include "store/access.h"
-#include "store/file.h"
 #include "store/http/dates.h"
 #include "store/http/shared_state.h"
-#include "store/pool.h"
 #include "store/remote/service_error.h"
-#include "store/wait.h"
 
 namespace mdsio::net {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace mdsio::net {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "format/text.h"
+#include "base/text.h"
+#include "base/wait.h"
 #include "store/access.h"
 #include "store/http/dates.h"
 #include "store/remote/download.h"
 #include "store/remote/service_error.h"
-#include "store/wait.h"
 
 namespace mdsio::net {
 namespace {

@@ -1,6 +1,6 @@
 #include "store/remote/service_error.h"
 
-#include "format/text.h"
+#include "base/text.h"
 #include "store/http/client.h"
 #include "store/http/document.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "format/hash.h"
-#include "format/text.h"
 #include "store/http/dates.h"
 #include "store/remote/crypto.h"
 

@@ -1,6 +1,6 @@
 #include "store/s3/aws_config.h"
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace mdsio::net {
 namespace {

@@ -1,5 +1,6 @@
 // The places where the AWS tools look for credentials.
-#include "format/text.h"
+#include "base/random.h"
+#include "base/text.h"
 #include "store/access.h"
 #include "store/http/dates.h"
 #include "store/remote/signing.h"

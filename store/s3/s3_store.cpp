@@ -1,5 +1,5 @@
 // Amazon S3, and the servers that copy its API.
-#include "format/text.h"
+#include "base/text.h"
 #include "store/access.h"
 #include "store/http/shared_state.h"
 #include "store/remote/backends.h"

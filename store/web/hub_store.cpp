@@ -5,7 +5,7 @@
 // from another host under a signed URL, which is used again for as long as it works.
 #include <algorithm>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "store/http/shared_state.h"
 #include "store/remote/backends.h"
 #include "store/remote/remote_store.h"

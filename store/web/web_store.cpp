@@ -1,5 +1,5 @@
 // A folder on any HTTP server, read-only.
-#include "format/text.h"
+#include "base/text.h"
 #include "store/remote/backends.h"
 #include "store/remote/crypto.h"
 #include "store/remote/remote_store.h"

@@ -4,14 +4,14 @@
 #include <mdsio/warning.h>
 #include <mdsio/writer.h>
 
-#include "format/json_text.h"
-#include "format/text.h"
-#include "store/access.h"
+#include "base/json_text.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "export/json_column.h"
+#include "ingest/row_parser.h"
+#include "ingest/row_reader.h"
+#include "ingest/sniff.h"
 #include "tests/fuzz/targets.h"
-#include "writer/export/json_column.h"
-#include "writer/records/row_parser.h"
-#include "writer/records/row_reader.h"
-#include "writer/records/sniff.h"
 
 namespace mdsio::fuzz {
 namespace {

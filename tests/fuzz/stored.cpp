@@ -1,13 +1,13 @@
 // The stored formats: the index, a shard, its table of pieces, and an array.
 #include <mdsio/error.h>
 
+#include "base/json_text.h"
+#include "base/text.h"
 #include "format/decode.h"
 #include "format/hash.h"
-#include "format/json_text.h"
 #include "format/layout.h"
 #include "format/pieces.h"
 #include "format/sample_json.h"
-#include "format/text.h"
 #include "index/index_json.h"
 #include "tests/fuzz/targets.h"
 

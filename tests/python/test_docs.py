@@ -69,15 +69,15 @@ def test_the_demo():
 
 def test_an_include_against_the_layers_is_found(tmp_path):
     for name, text in {
-        "writer/include/mdsio/writer.h": '#include "format/text.h"',
+        "writer/include/mdsio/writer.h": '#include "base/text.h"',
         "reader/a.cpp": "#include <mdsio/writer.h>",
-        "store/b.h": '#include "index/commit.h"\n#include "format/text.h"',
+        "store/b.h": '#include "index/commit.h"\n#include "base/text.h"',
     }.items():
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(text)
     faults = python(ROOT / "scripts/check_includes.py", tmp_path, status=1).stderr.splitlines()
     assert [line.partition(": ")[2] for line in faults] == [
         "store may not include index/commit.h",
-        "a public header may not include format/text.h",
+        "a public header may not include base/text.h",
         "reader may not include writer.h",
     ]

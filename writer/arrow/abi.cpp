@@ -4,7 +4,7 @@
 
 #include <mdsio/error.h>
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace mdsio {
 namespace {

@@ -4,10 +4,10 @@
 
 #include <mdsio/error.h>
 
+#include "base/endian.h"
+#include "base/text.h"
 #include "format/decode.h"
-#include "format/endian.h"
 #include "format/number.h"
-#include "format/text.h"
 
 namespace mdsio {
 namespace {

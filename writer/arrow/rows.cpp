@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/text.h"
 #include "format/encode.h"
 #include "format/number.h"
-#include "format/text.h"
 #include "writer/arrow/columns.h"
-#include "writer/arrow/spell.h"
+#include "writer/arrow/to_text.h"
 
 namespace mdsio {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <mdsio/error.h>
 
-#include "format/endian.h"
-#include "format/text.h"
+#include "base/endian.h"
+#include "base/text.h"
 
 namespace mdsio {
 namespace {

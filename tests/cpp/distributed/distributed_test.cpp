@@ -3,7 +3,7 @@
 #include <mdsio/distributed.h>
 #include <mdsio/gc.h>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "store/stat_all.h"
 #include "tests/cpp/support/hooked_store.h"
 #include "tests/cpp/support/ids.h"

@@ -3,11 +3,11 @@
 
 #include <mdsio/error.h>
 
+#include "base/text.h"
 #include "format/codec.h"
 #include "format/hash.h"
 #include "format/layout.h"
 #include "format/pieces.h"
-#include "format/text.h"
 #include "tests/cpp/support/support.h"
 
 namespace mdsio {

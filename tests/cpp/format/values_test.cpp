@@ -5,12 +5,12 @@
 #include <mdsio/error.h>
 #include <mdsio/sample.h>
 
+#include "base/json_text.h"
+#include "base/text.h"
 #include "format/decode.h"
 #include "format/encode.h"
-#include "format/json_text.h"
 #include "format/number.h"
 #include "format/sample_json.h"
-#include "format/text.h"
 #include "tests/cpp/support/support.h"
 
 namespace mdsio {

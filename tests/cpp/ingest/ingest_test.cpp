@@ -6,12 +6,12 @@
 #include <mdsio/gc.h>
 #include <mdsio/ingest.h>
 
-#include "format/json_text.h"
-#include "format/text.h"
+#include "base/json_text.h"
+#include "base/text.h"
+#include "ingest/row_reader.h"
 #include "tests/cpp/support/hooked_store.h"
 #include "tests/cpp/support/ids.h"
 #include "tests/cpp/support/support.h"
-#include "writer/records/row_reader.h"
 
 namespace mdsio::test {
 namespace {

@@ -10,8 +10,8 @@
 #include <thread>
 #include <utility>
 
-#include "format/text.h"
-#include "store/wait.h"
+#include "base/text.h"
+#include "base/wait.h"
 
 namespace fs = std::filesystem;
 

@@ -12,7 +12,7 @@
 #include <random>
 #include <string>
 
-#include "store/file.h"
+#include "base/file.h"
 
 namespace mdsio::test {
 

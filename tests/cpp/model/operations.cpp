@@ -8,9 +8,9 @@
 #include <mdsio/rewrite.h>
 #include <mdsio/writer.h>
 
-#include "format/text.h"
-#include "index/scan.h"
+#include "base/text.h"
 #include "index/snapshot.h"
+#include "reader/shard/scan.h"
 
 namespace mdsio::test {
 namespace {

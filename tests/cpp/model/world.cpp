@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace mdsio::test {
 

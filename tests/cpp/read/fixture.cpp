@@ -10,8 +10,8 @@
 
 #include <mdsio/index.h>
 
-#include "format/text.h"
-#include "store/file.h"
+#include "base/file.h"
+#include "base/text.h"
 
 namespace mdsio::test {
 namespace {

@@ -8,7 +8,7 @@
 #include <mdsio/warning.h>
 #include <mdsio/writer.h>
 
-#include "reader/feed.h"
+#include "reader/epoch/feed.h"
 #include "tests/cpp/support/support.h"
 
 namespace mdsio::test {

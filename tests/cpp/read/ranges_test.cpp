@@ -1,7 +1,7 @@
 // What is asked of a remote store, and when.
 #include <thread>
 
-#include "store/wait.h"
+#include "base/wait.h"
 #include "tests/cpp/read/fixture.h"
 
 namespace mdsio::test {

@@ -2,7 +2,7 @@
 #include <random>
 #include <thread>
 
-#include "store/wait.h"
+#include "base/wait.h"
 #include "tests/cpp/read/fixture.h"
 
 namespace mdsio::test {

@@ -12,9 +12,9 @@
 
 #include <mdsio/store.h>
 
-#include "format/text.h"
+#include "base/executor.h"
+#include "base/text.h"
 #include "store/access.h"
-#include "store/pool.h"
 #include "tests/cpp/support/support.h"
 
 namespace mdsio {

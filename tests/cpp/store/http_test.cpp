@@ -3,8 +3,8 @@
 
 #include <mdsio/store.h>
 
+#include "base/wait.h"
 #include "store/access.h"
-#include "store/wait.h"
 #include "tests/cpp/store/scripted_server.h"
 #include "tests/cpp/support/support.h"
 

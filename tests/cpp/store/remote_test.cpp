@@ -2,11 +2,11 @@
 #include <atomic>
 #include <thread>
 
-#include "format/text.h"
+#include "base/executor.h"
+#include "base/text.h"
 #include "store/access.h"
 #include "store/azure/azure_account.h"
 #include "store/http/dates.h"
-#include "store/pool.h"
 #include "store/remote/signing.h"
 #include "store/s3/aws_config.h"
 #include "tests/cpp/support/support.h"

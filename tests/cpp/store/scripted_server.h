@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace mdsio::test {
 

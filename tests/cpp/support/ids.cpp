@@ -5,7 +5,7 @@
 #include <mdsio/index.h>
 #include <mdsio/sample.h>
 
-#include "index/scan.h"
+#include "reader/shard/scan.h"
 
 namespace mdsio::test {
 

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <random>
 
-#include "store/access.h"
+#include "base/random.h"
 
 namespace mdsio::test {
 

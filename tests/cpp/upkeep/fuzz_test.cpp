@@ -1,7 +1,7 @@
 // The fuzzer's targets, on their seeds and on seeded mutations of them.
 #include <random>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "tests/cpp/support/support.h"
 #include "tests/fuzz/targets.h"
 

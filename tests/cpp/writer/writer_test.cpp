@@ -8,7 +8,7 @@
 #include <mdsio/warning.h>
 #include <mdsio/writer.h>
 
-#include "index/scan.h"
+#include "reader/shard/scan.h"
 #include "tests/cpp/support/hooked_store.h"
 #include "tests/cpp/support/ids.h"
 #include "tests/cpp/support/support.h"

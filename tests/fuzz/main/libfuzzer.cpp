@@ -4,7 +4,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "tests/fuzz/targets.h"
 
 namespace {

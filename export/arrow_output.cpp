@@ -1,0 +1,192 @@
+#include "export/arrow_output.h"
+
+#include <cerrno>
+#include <memory>
+
+#include <mdsio/error.h>
+
+#include "base/endian.h"
+#include "base/text.h"
+
+namespace mdsio {
+namespace {
+
+using Kind = OutColumn::Kind;
+
+void add_offset(OutColumn& column, std::uint64_t end) {
+  if (end > INT32_MAX) throw InvalidArgument("Parquet holds no value of 2 GiB or more");
+  column.offsets.push_back(static_cast<std::int32_t>(end));
+}
+
+std::string format_of(const OutColumn& column) {
+  switch (column.kind) {
+    case Kind::kNull:
+      return "n";
+    case Kind::kBool:
+      return "b";
+    case Kind::kNumber: {
+      const char* by_size = is_float(column.dtype)      ? " efg"
+                            : is_unsigned(column.dtype) ? "CSIL"
+                                                        : "csil";
+      return {by_size[std::countr_zero(size_of(column.dtype))]};
+    }
+    case Kind::kBinary:
+      return "z";
+    case Kind::kList:
+      return "+l";
+    case Kind::kFixedList:
+      return cat("+w:", column.width);
+    case Kind::kStruct:
+      return "+s";
+    default:
+      return "u";
+  }
+}
+
+std::string json_metadata() {
+  std::string metadata;
+  append_le<std::int32_t>(metadata, 2);
+  for (const Bytes text : {"ARROW:extension:name", "arrow.json", "ARROW:extension:metadata", ""}) {
+    append_le(metadata, static_cast<std::int32_t>(text.size()));
+    metadata += text;
+  }
+  return metadata;
+}
+
+// What an exported struct points to. A consumer may move a child out, so each owns its own.
+template <class Struct>
+struct Held {
+  std::string texts[3];
+  std::vector<std::int32_t> offsets;
+  std::vector<const void*> buffers;
+  std::vector<ArrowOwner<Struct>> children;
+  std::vector<Struct*> pointers;
+
+  static ArrowOwner<Struct> finish(std::unique_ptr<Held> held, Struct exported) {
+    for (auto& child : held->children) held->pointers.push_back(child.get());
+    exported.n_children = static_cast<std::int64_t>(held->pointers.size());
+    exported.children = held->pointers.data();
+    exported.private_data = held.release();
+    exported.release = [](Struct* self) {
+      delete static_cast<Held*>(self->private_data);
+      self->release = nullptr;
+    };
+    return ArrowOwner<Struct>(&exported);
+  }
+};
+
+OwnedSchema export_schema(const OutColumn& column) {
+  auto held = std::make_unique<Held<ArrowSchema>>();
+  for (const OutColumn& child : column.children) held->children.push_back(export_schema(child));
+  auto& [format, name, metadata] = held->texts;
+  format = format_of(column);
+  name = column.name;
+  if (column.kind == Kind::kJsonText) metadata = json_metadata();
+  const ArrowSchema schema{.format = format.c_str(),
+                           .name = name.c_str(),
+                           .metadata = metadata.empty() ? nullptr : metadata.data(),
+                           .flags = ARROW_FLAG_NULLABLE};
+  return Held<ArrowSchema>::finish(std::move(held), schema);
+}
+
+void flip_bit(std::string& bits, std::int64_t i) { bits[i / 8] ^= static_cast<char>(1 << i % 8); }
+
+OwnedArray export_array(OutColumn column) {
+  auto held = std::make_unique<Held<ArrowArray>>();
+  for (OutColumn& child : column.children) held->children.push_back(export_array(std::move(child)));
+  std::string& validity = held->texts[0];
+  std::string& data = held->texts[1];
+  const std::size_t bitmap_size = (column.length + 7) / 8;
+  if (!column.nulls.empty()) validity.assign(bitmap_size, '\xFF');
+  for (const std::int64_t row : column.nulls) flip_bit(validity, row);
+  if (column.kind == Kind::kBool) {
+    data.assign(bitmap_size, '\0');
+    for (std::int64_t row = 0; row < column.length; ++row) {
+      if (column.data[row] != 0) flip_bit(data, row);
+    }
+  } else {
+    data = std::move(column.data);
+  }
+  held->offsets = std::move(column.offsets);
+
+  const Kind kind = column.kind;
+  const bool has_bytes = kind == Kind::kText || kind == Kind::kJsonText || kind == Kind::kBinary;
+  auto& buffers = held->buffers;
+  buffers.reserve(3);
+  if (kind != Kind::kNull) buffers.push_back(validity.empty() ? nullptr : validity.data());
+  if (has_bytes || kind == Kind::kList) buffers.push_back(held->offsets.data());
+  if (has_bytes || kind == Kind::kBool || kind == Kind::kNumber) buffers.push_back(data.data());
+  const ArrowArray array{.length = column.length,
+                         .null_count = std::ssize(column.nulls),
+                         .n_buffers = std::ssize(buffers),
+                         .buffers = buffers.data()};
+  return Held<ArrowArray>::finish(std::move(held), array);
+}
+
+OutStream& self_of(ArrowArrayStream* stream) {
+  return *static_cast<OutStream*>(stream->private_data);
+}
+
+}  // namespace
+
+void OutColumn::add_null() {
+  nulls.push_back(length);
+  if (kind == Kind::kStruct) {
+    for (OutColumn& child : children) child.add_null();
+  }
+  if (kind == Kind::kNull || kind == Kind::kList || kind == Kind::kStruct) return end_row();
+  add(Bytes("\0\0\0\0\0\0\0\0", kind == Kind::kNumber ? size_of(dtype)
+                                : kind == Kind::kBool ? 1
+                                                      : 0));
+}
+
+void OutColumn::add(Bytes value) {
+  if (kind != Kind::kNumber && kind != Kind::kBool) add_offset(*this, data.size() + value.size());
+  data += value;
+  length += kind == Kind::kNumber ? static_cast<std::int64_t>(value.size() / size_of(dtype)) : 1;
+}
+
+void OutColumn::end_row() {
+  if (kind == Kind::kList) add_offset(*this, children[0].length);
+  ++length;
+}
+
+OutStream::OutStream(OutColumn record, std::function<bool(OutColumn&)> fill)
+    : record_(std::move(record)), fill_(std::move(fill)) {}
+
+int OutStream::guard(const std::function<void()>& work) noexcept {
+  try {
+    if (!failure_) work();
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+  return failure_ ? EIO : 0;
+}
+
+void OutStream::feed(const std::function<void(ArrowArrayStream&)>& consumer) {
+  ArrowArrayStream stream{
+      .get_schema =
+          [](ArrowArrayStream* from, ArrowSchema* out) {
+            OutStream& self = self_of(from);
+            return self.guard([&] { *out = export_schema(self.record_).release(); });
+          },
+      .get_next =
+          [](ArrowArrayStream* from, ArrowArray* out) {
+            OutStream& self = self_of(from);
+            return self.guard([&] {
+              OutColumn batch = self.record_;
+              *out = self.fill_(batch) ? export_array(std::move(batch)).release() : ArrowArray{};
+            });
+          },
+      .get_last_error = [](ArrowArrayStream*) { return "mdsio could not make the rows"; },
+      .release = [](ArrowArrayStream* from) { from->release = nullptr; },
+      .private_data = this};
+  try {
+    consumer(stream);
+  } catch (...) {
+    if (!failure_) throw;
+  }
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+}  // namespace mdsio

@@ -1,0 +1,177 @@
+#include "export/parquet.h"
+
+#include <algorithm>
+
+#include "export/sample_column.h"
+#include "format/decode.h"
+#include "index/pick_columns.h"
+
+namespace mdsio {
+namespace {
+
+using Kind = OutColumn::Kind;
+
+constexpr std::size_t kStatsShardsInBatch = 256;
+
+std::string codec_of(const ExportTarget& target) { return target.compression.value_or("zstd"); }
+
+void write(OutStream& rows, const ExportTarget& target, OutputFile& out) {
+  const int fd = out.restart().file().fd();
+  rows.feed([&](ArrowArrayStream& stream) { target.parquet(stream, fd, codec_of(target)); });
+}
+
+// A value does not fit the type that the values before it gave.
+struct TypeChanged : std::exception {};
+
+class SampleTable {
+ public:
+  explicit SampleTable(const ExportSource& source) : source_(source) {
+    const ShardConfig* checked = nullptr;
+    for (const ShardEntry& shard : source.shards()) {
+      if (checked == shard.config.get()) continue;
+      std::vector<Column> columns;
+      for (const std::size_t place : places_in(shard)) {
+        columns.push_back(shard.config->schema[place]);
+      }
+      const Schema picked(std::move(columns));
+      if (std::exchange(checked, shard.config.get()) == nullptr) schema_ = picked;
+      if (picked == schema_) continue;
+      throw InvalidArgument(
+          cat(source.store().url(shard.file().basename),
+              ": a Parquet file has one set of columns, but this shard's differ: ",
+              schema_.describe_difference(picked)));
+    }
+    for (const Column& column : schema_) {
+      record_.children.push_back(arrow_type(column, source.options().json_as_text));
+      needs_survey_ |= needs_survey(column.encoding, source.options().json_as_text);
+    }
+  }
+
+  // Widens the types for the values in `shards`, which start at the dataset's first.
+  void survey(std::span<const ShardEntry> shards) {
+    if (!needs_survey_) return;
+    BlockScanner scanner(source_.store(), shards, source_.samples());
+    while (const auto block = scanner.next()) {
+      for_each_value(*block, [&](std::size_t i, Bytes value) { widen(i, value); });
+    }
+  }
+
+  // Throws TypeChanged.
+  void write_to(const ExportTarget& target, OutputFile& out) {
+    BlockScanner scanner(source_.store(), source_.shards(), source_.samples());
+    OutStream rows(record_, [&](OutColumn& batch) {
+      const auto block = scanner.next();
+      if (!block) return false;
+      for_each_value(*block, [&](std::size_t i, Bytes value) {
+        if (widen(i, value)) throw TypeChanged();
+        add_value(batch.children[i], schema_[i].encoding, value);
+      });
+      batch.length = static_cast<std::int64_t>(block->size());
+      source_.report(*block);
+      return true;
+    });
+    write(rows, target, out);
+  }
+
+ private:
+  std::vector<std::size_t> places_in(const ShardEntry& shard) const {
+    return pick_columns(source_.store(), shard, source_.options().columns);
+  }
+
+  bool widen(std::size_t i, Bytes value) {
+    check_encoded(schema_[i].encoding, value);
+    return widen_for_value(record_.children[i], schema_[i].encoding, value);
+  }
+
+  template <class Take>
+  void for_each_value(const SampleBlock& block, Take take) const {
+    const Schema& stored = block.shard->config->schema;
+    const auto places = places_in(*block.shard);
+    std::vector<Bytes> values(stored.size());
+    source_.for_each(block, [&](Bytes sample) {
+      split_sample(stored, sample, values);
+      std::size_t i = 0;
+      const auto column = [&] { return cat("column ", quote(schema_[i].name), ": "); };
+      try {
+        for (; i < places.size(); ++i) take(i, values[places[i]]);
+      } catch (const CorruptData& error) {
+        throw CorruptData(column() + error.what());
+      } catch (const InvalidArgument& error) {
+        throw InvalidArgument(column() + error.what());
+      }
+    });
+  }
+
+  const ExportSource& source_;
+  Schema schema_;
+  OutColumn record_{.kind = Kind::kStruct};
+  bool needs_survey_ = false;
+};
+
+template <class T>
+Bytes bytes_of(const T& number) {
+  return {reinterpret_cast<const char*>(&number), sizeof number};
+}
+
+void add_stats(OutColumn& batch, std::int64_t shard, const ShardStats& stats) {
+  auto& columns = batch.children;
+  for (const Statistic& statistic : stats.statistics) {
+    columns[0].add(bytes_of(shard));
+    columns[1].add(stats.file);
+    statistic.column ? columns[2].add(*statistic.column) : columns[2].add_null();
+    columns[3].add(statistic.name);
+    columns[4].add(bytes_of(
+        std::visit([](auto value) { return static_cast<double>(value); }, statistic.value)));
+    batch.end_row();
+  }
+}
+
+}  // namespace
+
+void check_parquet(const ExportTarget& target) {
+  constexpr std::string_view kCodecs[] = {"zstd", "snappy", "gzip", "brotli", "lz4", "none"};
+  const std::string codec = codec_of(target);
+  if (std::ranges::count(kCodecs, codec.substr(0, codec.find(':'))) == 0) {
+    throw InvalidArgument(cat("Parquet has no codec ", quote(codec),
+                              "; it has zstd, snappy, gzip, brotli, lz4 and none"));
+  }
+  if (!target.parquet) {
+    throw InvalidArgument(
+        "Parquet is written through pyarrow.\nUse the `mds` of the Python package "
+        "(python -m mdsio), with pyarrow installed.");
+  }
+}
+
+// The first samples nearly always tell the types, so the whole dataset is surveyed only once a
+// later value has proved them wrong.
+void write_parquet(const ExportSource& source, const ExportTarget& target, OutputFile& out) {
+  SampleTable table(source);
+  const std::span shards(source.shards());
+  const auto first = std::ranges::find_if(shards, &ShardEntry::samples);
+  if (first != shards.end()) table.survey({first, 1});
+  try {
+    table.write_to(target, out);
+  } catch (const TypeChanged&) {
+    table.survey(shards);
+    table.write_to(target, out);
+  }
+}
+
+void write_parquet(std::span<const ShardStats> stats, const ExportTarget& target, OutputFile& out) {
+  const OutColumn record{.kind = Kind::kStruct,
+                         .children = {{"shard", Kind::kNumber, DType::kInt64},
+                                      {"file", Kind::kText},
+                                      {"column", Kind::kText},
+                                      {"statistic", Kind::kText},
+                                      {"value", Kind::kNumber, DType::kFloat64}}};
+  std::size_t next = 0;
+  OutStream rows(record, [&](OutColumn& batch) {
+    for (const auto end = std::min(next + kStatsShardsInBatch, stats.size()); next < end; ++next) {
+      add_stats(batch, static_cast<std::int64_t>(next), stats[next]);
+    }
+    return batch.length != 0;
+  });
+  write(rows, target, out);
+}
+
+}  // namespace mdsio

@@ -1,0 +1,15 @@
+// Samples and statistics as Parquet, through the caller's ParquetWriter.
+#pragma once
+
+#include "export/output_file.h"
+#include "export/source.h"
+
+namespace mdsio {
+
+/// Throws InvalidArgument unless `target` has a writer and a codec that Parquet knows.
+void check_parquet(const ExportTarget& target);
+
+void write_parquet(const ExportSource& source, const ExportTarget& target, OutputFile& out);
+void write_parquet(std::span<const ShardStats> stats, const ExportTarget& target, OutputFile& out);
+
+}  // namespace mdsio

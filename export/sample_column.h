@@ -1,0 +1,21 @@
+// A column of samples as an Arrow column. The values must have passed check_encoded().
+#pragma once
+
+#include "export/arrow_output.h"
+
+namespace mdsio {
+
+/// The type as far as the encoding says. It is null where only the values can tell.
+OutColumn arrow_type(const Column& column, bool json_as_text);
+
+/// Whether the type depends on the values.
+bool needs_survey(const Encoding& encoding, bool json_as_text);
+
+/// Widens `type` so that it also holds `value`, and returns whether it changed.
+/// Throws InvalidArgument if no type can.
+bool widen_for_value(OutColumn& type, const Encoding& encoding, Bytes value);
+
+/// Adds a value for which the column's type was widened.
+void add_value(OutColumn& column, const Encoding& encoding, Bytes value);
+
+}  // namespace mdsio

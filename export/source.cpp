@@ -1,0 +1,44 @@
+#include "export/source.h"
+
+#include "base/text.h"
+#include "index/snapshot.h"
+
+namespace mdsio {
+
+ExportSource::ExportSource(const Location& dataset, const ExportOptions& options)
+    : options_(options), store_(dataset.open(options.storage)) {
+  Index index = load_existing(*store_).index;
+  if (!options.revision || options.revision == index.state.revision) {
+    samples_ = index.samples();
+    shards_ = std::move(index.shards);
+    return;
+  }
+  const Pin pin = pin_of_revision(*store_, index, *options.revision);
+  auto shards = shards_at(*store_, index, pin);
+  if (!shards) {
+    throw NotFound(cat(store_->url(), ": revision ", *options.revision,
+                       " was replaced, and gc has removed its index"));
+  }
+  samples_ = pin.samples;
+  shards_ = std::move(*shards);
+}
+
+void ExportSource::for_each(const SampleBlock& block, const ByteSink& take) const {
+  std::size_t i = 0;
+  const auto place = [&] {
+    return cat(store_->url(block.shard->file().basename), ": sample ", block.first + i, ": ");
+  };
+  try {
+    for (; i < block.size(); ++i) take(block[i]);
+  } catch (const CorruptData& error) {
+    throw CorruptData(place() + error.what());
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(place() + error.what());
+  }
+}
+
+void ExportSource::report(const SampleBlock& block) const {
+  if (options_.on_progress) options_.on_progress(block.first + block.size(), samples_);
+}
+
+}  // namespace mdsio

@@ -1,0 +1,32 @@
+// The samples and columns that an export is to write.
+#pragma once
+
+#include <mdsio/export.h>
+
+#include "reader/shard/dataset_scanner.h"
+
+namespace mdsio {
+
+class ExportSource {
+ public:
+  /// Reads the index. `options` must outlive this.
+  ExportSource(const Location& dataset, const ExportOptions& options);
+
+  Store& store() const { return *store_; }
+  const std::vector<ShardEntry>& shards() const { return shards_; }
+  std::uint64_t samples() const { return samples_; }
+  const ExportOptions& options() const { return options_; }
+
+  /// Calls `take` for each sample of `block`, and adds the file and the sample to its faults.
+  void for_each(const SampleBlock& block, const ByteSink& take) const;
+  /// Tells the caller that `block` is written.
+  void report(const SampleBlock& block) const;
+
+ private:
+  const ExportOptions& options_;
+  std::shared_ptr<Store> store_;
+  std::vector<ShardEntry> shards_;
+  std::uint64_t samples_;
+};
+
+}  // namespace mdsio

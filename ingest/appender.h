@@ -1,0 +1,57 @@
+// One attempt to append the new rows of some inputs, through one Writer. Not thread-safe.
+#pragma once
+
+#include "ingest/matcher.h"
+#include "ingest/pass.h"
+#include "ingest/pending_commit.h"
+#include "ingest/relay.h"
+
+namespace mdsio::records {
+
+class Appender {
+ public:
+  /// `options` are the user's, and `settings` those for the Writer, with all columns known.
+  Appender(const Location& dataset, WriterOptions settings, Inputs& inputs,
+           const IngestOptions& options);
+  Appender(const Appender&) = delete;
+  Appender& operator=(const Appender&) = delete;
+  ~Appender();
+
+  /// Sets `result`, but adds to its report what was committed: also if it throws.
+  void run(IngestResult& result);
+
+ private:
+  struct Task;
+
+  // How far the rows of the current input have been written or rejected.
+  struct Position {
+    std::uint64_t rows = 0;
+    Chain chain{};
+  };
+
+  void take(Input& input, IngestResult& result);
+  Pass::Outcome read(Input& input);
+  void submit(Block& block);
+  void write(const Task& task);
+  void note_position(bool complete, const std::string& stamp = {});
+
+  Inputs& inputs_;
+  const IngestOptions& options_;
+  Writer writer_;
+  WriterInternals internals_{writer_};
+  Journal journal_;
+  Ledger ledger_;
+  Pass pass_;
+  std::uint64_t pipes_ = 0;
+
+  Input* input_ = nullptr;
+  std::optional<Matcher> matcher_;
+  std::deque<std::vector<Chain>> chains_;  // For each block on its way.
+  Position position_;                      // Counts new rows only.
+  std::optional<InputRecord> noted_;       // The last position in the journal.
+  bool noted_complete_ = false;
+  bool ends_open_ = false;
+  std::unique_ptr<Relay<Task>> relay_;
+};
+
+}  // namespace mdsio::records

@@ -1,0 +1,74 @@
+// The files and pipes that users name, directly or through a folder. Not thread-safe.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include <mdsio/ingest.h>
+
+#include "ingest/splitter.h"
+#include "store/scratch.h"
+
+namespace mdsio::records {
+
+class Input {
+ public:
+  Input(std::string_view name, std::shared_ptr<Store> store, ObjectInfo info, bool in_folder);
+  Input(std::string_view name, File pipe);
+
+  /// For messages: printable, and without secrets.
+  const std::string& name() const { return name_; }
+  bool is_pipe() const { return pipe_ != nullptr; }
+  bool in_folder() const { return in_folder_; }
+  /// As listed. 0 for a pipe.
+  std::uint64_t size() const { return info_.size; }
+  /// The whole path or URL. Empty for a pipe.
+  std::string url() const;
+  /// Text that changes whenever the file does. Empty where that cannot be relied on.
+  std::string version() const;
+
+  /// Passes the bytes from the start, and of a local file only those that it had when listed.
+  /// A pipe keeps what it gave on disk, to give it again, until last_read() is called.
+  Ending read(const ByteSink& sink);
+  /// Says that no read() follows the current one.
+  void last_read();
+
+  /// The bytes as a local file. That of a download lasts as long as the result.
+  struct LocalFile {
+    std::string path;
+    std::unique_ptr<Scratch> download;
+  };
+  LocalFile local_file();
+
+ private:
+  struct Pipe {
+    File file;
+    std::optional<Scratch> kept;
+    bool keeps = true;
+    bool ended = false;
+  };
+
+  void read_pipe(const ByteSink& sink);
+
+  std::string name_;
+  std::shared_ptr<Store> store_;
+  ObjectInfo info_;
+  bool in_folder_ = false;
+  bool settled_ = false;
+  std::unique_ptr<Pipe> pipe_;
+};
+
+struct Inputs {
+  std::vector<Input> inputs;
+  std::vector<std::string> ignored;
+
+  /// 0 if there is a pipe among them.
+  std::uint64_t total_bytes() const;
+};
+
+/// Lists folders in natural order, without clutter, datasets, and the files that we write to
+/// `output`. Throws NotFound.
+Inputs find_inputs(const std::vector<std::string>& given, const InputOptions& options,
+                   const Store& output, const StorageOptions& output_storage);
+
+}  // namespace mdsio::records

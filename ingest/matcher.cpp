@@ -1,0 +1,111 @@
+#include "ingest/matcher.h"
+
+#include <xxhash.h>
+
+#include <bit>
+
+#include <mdsio/warning.h>
+
+#include "base/text.h"
+
+namespace mdsio::records {
+namespace {
+
+Chain hash_of(const void* data, std::size_t size) {
+  XXH128_canonical_t hash;
+  XXH128_canonicalFromHash(&hash, XXH3_128bits(data, size));
+  return std::bit_cast<Chain>(hash);
+}
+
+Chain extend(const Chain& chain, Bytes row) {
+  const Chain both[] = {chain, hash_of(row.data(), row.size())};
+  return hash_of(both, sizeof both);
+}
+
+}  // namespace
+
+Matcher::Matcher(const Ledger& ledger, std::string name, InputRecord like, bool by_count)
+    : ledger_(ledger),
+      name_(std::move(name)),
+      like_(std::move(like)),
+      by_count_(by_count && ledger.latest(like_.source) != nullptr),
+      settled_(by_count_) {
+  if (by_count_) base_ = *ledger.latest(like_.source);
+}
+
+InputRecord Matcher::record(std::uint64_t rows, const Chain& chain) const {
+  InputRecord record = like_;
+  record.rows = rows;
+  record.content = to_hex({chain.data(), chain.size()});
+  return record;
+}
+
+void Matcher::admit(Block& block, std::vector<Chain>& chains) {
+  chains.clear();
+  for (const Row& row : block.rows) {
+    // The wording of a message must not be part of an input's identity.
+    chain_ = extend(chain_, block.syntax == Syntax::kUnfit ? Bytes() : block[row]);
+    if (++rows_ == 1) {
+      like_.head = to_hex({chain_.data(), 8});
+      next_count_ = ledger_.next_count(like_.head, 0);
+    }
+    if (is_new()) chains.push_back(chain_);
+  }
+  block.rows.erase(block.rows.begin(), block.rows.end() - std::ssize(chains));
+}
+
+bool Matcher::is_new() {
+  if (!settled_ && rows_ == next_count_) {
+    if (InputRecord here = record(rows_, chain_); ledger_.has(here)) base_ = std::move(here);
+    next_count_ = ledger_.next_count(like_.head, rows_);
+    return false;
+  }
+  if (!settled_ && next_count_ == 0) settle(rows_ - 1);
+  if (settled_ && rows_ == known_rows() && record(rows_, chain_).content != base_->content) {
+    if (!by_count_) refuse_change();
+    warn(cat(name_, ": its first ", rows_, " rows are skipped, because the job ", quote(like_.job),
+             " has taken so many, but they are not the same rows"));
+  }
+  return settled_ && rows_ > known_rows();
+}
+
+void Matcher::finish() {
+  if (!settled_ && rows_ != known_rows()) settle(rows_);
+  if (rows_ >= known_rows()) return;
+  if (!by_count_) refuse_change();
+  warn(cat(name_, ": its ", rows_, " rows are skipped, because the job ", quote(like_.job),
+           " has taken ", known_rows()));
+}
+
+// The input has new rows.
+void Matcher::settle(std::uint64_t rows_passed) {
+  check_history();
+  settled_ = true;
+  if (rows_passed == known_rows()) return;
+  rows_ = 0;
+  chain_ = {};
+  throw ReadAgain();
+}
+
+void Matcher::check_history() const {
+  const InputRecord* const before = ledger_.latest(like_.source);
+  if (before != nullptr && before->head == like_.head && before->rows > known_rows()) {
+    throw InvalidArgument(
+        cat(name_, ": this file was rewritten: it begins as it did, but its first ", before->rows,
+            " rows are not those that were taken from it.\n"
+            "Put the new rows in another file, or add all of it again with --force."));
+  }
+  if (base_) return;
+  if (before != nullptr) {
+    warn(cat(name_, ": this file had other content when it was last taken, so all of it is added"));
+  } else if (ledger_.next_count(like_.head, 0) != 0) {
+    warn(cat(name_,
+             ": it begins like an earlier input but is no copy of it, so all of it is added"));
+  }
+}
+
+void Matcher::refuse_change() const {
+  throw Conflict(cat(name_, ": the file changed while it was read"));
+}
+
+}  // namespace mdsio::records

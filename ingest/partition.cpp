@@ -1,0 +1,257 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include <mdsio/ingest.h>
+#include <mdsio/warning.h>
+
+#include "base/executor.h"
+#include "base/json_text.h"
+#include "base/text.h"
+#include "format/hash.h"
+#include "format/sample_json.h"
+#include "ingest/json_tokens.h"
+#include "ingest/pass.h"
+#include "ingest/row_parser.h"
+#include "ingest/table.h"
+
+namespace mdsio {
+namespace {
+
+using namespace records;
+
+constexpr std::size_t kBufferBytes = 32 << 20;  // For all parts together.
+constexpr std::size_t kStoreThreads = 4;
+
+// Each label goes round the parts, from the one that was emptiest when the label first came.
+class Dealer {
+ public:
+  explicit Dealer(std::size_t parts) : rows_(parts) {}
+
+  std::size_t deal(std::optional<std::uint64_t> label) {
+    std::optional<std::uint32_t>& next = label ? next_[*label] : next_unlabelled_;
+    const std::size_t part = next ? *next : emptiest();
+    next = (part + 1) % rows_.size();
+    ++rows_[part];
+    return part;
+  }
+
+  std::uint64_t rows(std::size_t part) const { return rows_[part]; }
+  std::uint64_t labels() const { return next_.size(); }
+
+ private:
+  // Parts only grow, so the search goes on from where it last ended.
+  std::size_t emptiest() {
+    while (rows_[cursor_] > level_) {
+      cursor_ = (cursor_ + 1) % rows_.size();
+      if (cursor_ == 0) ++level_;
+    }
+    return cursor_;
+  }
+
+  std::vector<std::uint64_t> rows_;
+  std::unordered_map<std::uint64_t, std::optional<std::uint32_t>> next_;  // By the label's hash.
+  std::optional<std::uint32_t> next_unlabelled_;
+  std::size_t cursor_ = 0;
+  std::uint64_t level_ = 0;
+};
+
+// All parts share one scratch file, so their number is not bound by that of descriptors.
+class Partitioner {
+ public:
+  Partitioner(Store& out, const PartitionOptions& options)
+      : out_(out),
+        options_(options),
+        dealer_(options.parts),
+        scratch_(scratch_folder(out)),
+        parts_(options.parts, Part{.extents = Extents(scratch_)}),
+        buffer_bytes_(std::min(kBufferBytes / options.parts, kBlockBytes)) {}
+
+  void add(const Input& input, const Block& block) {
+    for (const Row& row : block.rows) {
+      const Bytes text = block[row];
+      if (block.syntax == Syntax::kJsonLines) {
+        add_line(text);
+      } else if (block.syntax == Syntax::kText) {
+        check(input, block, row);
+        std::string json = "{\"text\": ";
+        append_json_string(json, text, false);
+        add_made(json + '}');
+      } else {
+        check(input, block, row);
+        add_made(respace(text));
+      }
+    }
+  }
+
+  void add_table(Input& input, Pass& pass) {
+    const Schema schema(Table(input, options_.input).infer({}));
+    std::string json;
+    Table(input, options_.input).read(schema, false, [&](Block& block) {
+      for (const Row& row : block.rows) {
+        if (block.syntax == Syntax::kUnfit) {
+          throw InvalidValue(cat(input.name(), ": row ", row.line, ": ", block[row]),
+                             block.unfit_column);
+        }
+        json.clear();
+        append_sample_json(json, schema, block[row]);
+        add_made({json.data(), json.size() - 1});
+      }
+      pass.count(block.rows.size());
+    });
+    const auto is_bytes = [](const Column& column) { return column.encoding.name == "bytes"; };
+    if (std::ranges::any_of(schema, is_bytes) && !std::exchange(warned_of_bytes_, true)) {
+      warn(cat(input.name(),
+               ": bytes become Base64 text in the parts. Append those with --columns ",
+               quote(schema.describe(), 2000)));
+    }
+  }
+
+  PartitionResult finish() {
+    PartitionResult result{.labels = dealer_.labels(), .unlabelled_rows = unlabelled_};
+    // The parts that have rows are always the first ones.
+    for (std::size_t i = 0; i < parts_.size() && dealer_.rows(i) != 0; ++i) {
+      flush(parts_[i]);
+      result.parts.push_back({cat("part-", cat(100'000 + i).substr(1), ".jsonl"), dealer_.rows(i)});
+    }
+    if (unlabelled_ != 0 && result.labels == 0) {
+      warn(cat("no row has a scalar ", quote(*options_.stratify), ", so all go round-robin"));
+    }
+    parallel_for(result.parts.size(), kStoreThreads, [&](std::size_t i) {
+      const std::string& file = result.parts[i].file;
+      if (!out_.create(file, parts_[i].extents) && !is_stored(file, parts_[i].extents)) {
+        throw AlreadyExists(cat(out_.url(file), ": another process has written this part"));
+      }
+    });
+    return result;
+  }
+
+ private:
+  struct Part {
+    std::string buffer;
+    Extents extents;
+  };
+
+  // The temporary folder is often small, or in memory.
+  static std::filesystem::path scratch_folder(const Store& out) {
+    auto folder = out.local_path({});
+    if (!folder) return std::filesystem::temp_directory_path();
+    std::error_code ignored;
+    while (!std::filesystem::exists(*folder, ignored) && folder->has_relative_path()) {
+      *folder = folder->parent_path();
+    }
+    return *folder;
+  }
+
+  // The reply to our own write may have been lost.
+  bool is_stored(const std::string& file, const Payload& part) const {
+    const auto ours = Hasher::create(kDefaultHash);
+    const auto theirs = Hasher::create(kDefaultHash);
+    part.read({}, [&](Bytes bytes) { ours->update(bytes); });
+    out_.read(file, {}, [&](std::uint64_t /*offset*/, Bytes bytes) { theirs->update(bytes); });
+    return ours->hex() == theirs->hex();
+  }
+
+  // A bad line of JSON Lines is passed on, for `mds append` to refuse or set aside. These cannot
+  // be.
+  static void check(const Input& input, const Block& block, const Row& row) {
+    std::optional<JsonFault> fault;
+    if (block.syntax != Syntax::kText) {
+      fault = find_json_fault(block[row]);
+    } else if (const std::size_t at = find_invalid_utf8(block[row]); at != Bytes::npos) {
+      fault = {at, "a byte that is not UTF-8"};
+    }
+    if (!fault) return;
+    const BadRow bad(BadRow::kInvalidJson, std::string(fault->cause), {}, fault->offset);
+    throw InvalidValue(bad.describe(input.name(), block, row), {});
+  }
+
+  // The parser needs padding after the text.
+  void add_made(Bytes json) {
+    made_.resize(0);
+    made_.append(json);
+    add_line(made_.view());
+  }
+
+  void add_line(Bytes line) {
+    const auto label = options_.stratify ? label_of(line) : std::nullopt;
+    if (options_.stratify && !label) ++unlabelled_;
+    Part& part = parts_[dealer_.deal(label)];
+    if (part.buffer.size() + line.size() >= buffer_bytes_) flush(part);
+    if (line.size() >= buffer_bytes_) {
+      part.extents.add(scratch_.append(line));
+    } else {
+      part.buffer += line;
+    }
+    part.buffer += '\n';
+  }
+
+  std::optional<std::uint64_t> label_of(Bytes line) {
+    using Kind = Member::Kind;
+    try {
+      const auto members = parser_.parse(line, Syntax::kJsonLines);
+      const auto member = std::ranges::find(members, *options_.stratify, &Member::key);
+      if (member == members.end() || member->kind == Kind::kNull || member->kind == Kind::kList ||
+          member->kind == Kind::kObject) {
+        return std::nullopt;
+      }
+      if (member->kind == Kind::kText) return ~checksum(std::get<Bytes>(member->value.get()));
+      return checksum(parser_.json(member - members.begin()));
+    } catch (const BadRow&) {
+      return std::nullopt;
+    }
+  }
+
+  void flush(Part& part) {
+    part.extents.add(scratch_.append(part.buffer));
+    part.buffer.clear();
+  }
+
+  Store& out_;
+  const PartitionOptions& options_;
+  Dealer dealer_;
+  Scratch scratch_;
+  std::vector<Part> parts_;
+  std::size_t buffer_bytes_;
+  RowParser parser_;
+  Buffer made_;
+  std::uint64_t unlabelled_ = 0;
+  bool warned_of_bytes_ = false;
+};
+
+}  // namespace
+
+PartitionResult partition_records(const std::string& input, const Location& out,
+                                  const PartitionOptions& options) {
+  if (options.parts < 1 || options.parts > PartitionOptions::kMaxParts) {
+    throw InvalidArgument(cat("the number of parts must be from 1 to 10,000, not ", options.parts));
+  }
+  const auto store = out.open(options.storage);
+  store->check_writable(true);
+  for (const ObjectInfo& file : store->list("part-")) {
+    if (!file.key.ends_with(".jsonl") || file.key.find('/') != std::string::npos) continue;
+    throw AlreadyExists(
+        cat(store->url(file.key), ": the folder has parts already. Remove them, or name another"));
+  }
+  Inputs inputs = find_inputs({input}, options.input, *store, options.storage);
+  Partitioner partitioner(*store, options);
+  Pass pass(inputs, options.input, false);
+  for (Input& each : inputs.inputs) {
+    const Pass::Outcome outcome = pass.read(each, [&](Block& block) {
+      each.last_read();
+      partitioner.add(each, block);
+      pass.count(block.rows.size());
+    });
+    if (outcome.kind == Pass::Outcome::Kind::kTable) partitioner.add_table(each, pass);
+    if (outcome.kind == Pass::Outcome::Kind::kGone) {
+      throw NotFound(cat(each.name(), ": this file is gone since its folder was listed"));
+    }
+    if (outcome.kind == Pass::Outcome::Kind::kForeign) inputs.ignored.push_back(each.name());
+    if (!outcome.unread.empty()) warn(outcome.unread);
+    pass.leave(each);
+  }
+  PartitionResult result = partitioner.finish();
+  result.ignored = std::move(inputs.ignored);
+  return result;
+}
+
+}  // namespace mdsio

@@ -1,0 +1,286 @@
+#include "ingest/row_parser.h"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <charconv>
+#include <deque>
+
+#include "base/json_text.h"
+#include "base/text.h"
+#include "ingest/json_tokens.h"
+
+namespace mdsio::records {
+namespace {
+
+namespace dom = simdjson::dom;
+using Kind = Member::Kind;
+
+static_assert(Buffer::kPadding >= simdjson::SIMDJSON_PADDING);
+
+// NumPy 1 reads no more.
+constexpr std::size_t kMaxDimensions = 32;
+
+template <class T>
+bool read_number(Bytes word, Member& member) {
+  T number{};
+  if (std::from_chars(word.begin(), word.end(), number).ec != std::errc()) return false;
+  member.value = number;
+  return true;
+}
+
+// from_chars() knows NaN and Infinity too.
+Member number_of(Bytes word) {
+  Member member{.kind = Kind::kNumber};
+  if (word.find_first_not_of("-0123456789") != Bytes::npos) {
+    if (!read_number<double>(word, member)) member.kind = Kind::kLongFloat;
+  } else if (!read_number<std::int64_t>(word, member) &&
+             !read_number<std::uint64_t>(word, member)) {
+    member.kind = Kind::kLongInteger;
+  }
+  return member;
+}
+
+Kind kind_of(Bytes token) {
+  switch (token[0]) {
+    case 'n':
+      return Kind::kNull;
+    case 't':
+    case 'f':
+      return Kind::kBool;
+    case '"':
+      return Kind::kText;
+    case '[':
+      return Kind::kList;
+    case '{':
+      return Kind::kObject;
+    default:
+      return Kind::kNumber;
+  }
+}
+
+Member member_of(dom::element element) {
+  switch (element.type()) {
+    case dom::element_type::INT64:
+      return {.kind = Kind::kNumber, .value = element.get_int64().value_unsafe()};
+    case dom::element_type::UINT64:
+      return {.kind = Kind::kNumber, .value = element.get_uint64().value_unsafe()};
+    case dom::element_type::DOUBLE:
+      return {.kind = Kind::kNumber, .value = element.get_double().value_unsafe()};
+    case dom::element_type::STRING:
+      return {.kind = Kind::kText, .value = element.get_string().value_unsafe()};
+    case dom::element_type::ARRAY:
+      return {.kind = Kind::kList};
+    case dom::element_type::OBJECT:
+      return {.kind = Kind::kObject};
+    case dom::element_type::BOOL:
+      return {.kind = Kind::kBool};
+    default:
+      return {};
+  }
+}
+
+// Each step says whether the lists so far can still be an array.
+class ArrayBuilder {
+ public:
+  explicit ArrayBuilder(Numbers& numbers) : numbers_(numbers) {
+    numbers.values.clear();
+    numbers.shape.clear();
+  }
+
+  bool walk(dom::element element) {
+    if (!element.is_array()) return add(member_of(element));
+    if (!open()) return false;
+    const dom::array list = element.get_array().value_unsafe();
+    for (const dom::element item : list) {
+      if (!walk(item)) return false;
+    }
+    return close();
+  }
+
+  bool walk(Bytes text) {
+    for (Bytes token = take_token(text); !token.empty(); token = take_token(text)) {
+      const bool fits = token == "["   ? open()
+                        : token == "]" ? close()
+                                       : token == "," || (kind_of(token) == Kind::kNumber &&
+                                                          add(number_of(token)));
+      if (!fits) return false;
+    }
+    return true;
+  }
+
+ private:
+  static constexpr std::uint64_t kUnknown = UINT64_MAX;
+
+  bool open() {
+    if (depth_ == numbers_.shape.size()) {
+      if (settled_ || depth_ == kMaxDimensions) return false;
+      numbers_.shape.push_back(kUnknown);
+    }
+    if (depth_ != 0) ++counts_[depth_ - 1];
+    counts_[depth_++] = 0;
+    return true;
+  }
+
+  bool add(const Member& member) {
+    settled_ = true;
+    ++counts_[depth_ - 1];
+    numbers_.values.push_back(member.value);
+    return member.kind == Kind::kNumber && depth_ == numbers_.shape.size();
+  }
+
+  bool close() {
+    settled_ = true;
+    std::uint64_t& size = numbers_.shape[--depth_];
+    if (size == kUnknown) size = counts_[depth_];
+    return size == counts_[depth_];
+  }
+
+  Numbers& numbers_;
+  std::array<std::uint64_t, kMaxDimensions> counts_{};
+  std::size_t depth_ = 0;
+  bool settled_ = false;  // Whether the number of dimensions is known.
+};
+
+[[noreturn]] void refuse_encoding(Bytes row, std::size_t at) {
+  throw BadRow("not UTF-8",
+               cat("the byte 0x", to_hex(row.substr(at, 1)),
+                   " is not UTF-8. If the file has another encoding, convert it, as with "
+                   "iconv -f windows-1252 -t utf-8"),
+               {}, at);
+}
+
+[[noreturn]] void refuse_non_object(Bytes row) {
+  throw BadRow("not an object", cat("a row must be a JSON object, but this is ", quote(row, 60)));
+}
+
+}  // namespace
+
+class RowParser::Impl {
+ public:
+  std::span<const Member> parse(Bytes row, Syntax syntax) {
+    row_ = row;
+    is_text_ = syntax == Syntax::kText;
+    members_.clear();
+    elements_.clear();
+    written_.clear();
+    if (!strings_.empty()) strings_.clear();
+    if (is_text_) {
+      if (const std::size_t at = find_invalid_utf8(row); at != Bytes::npos)
+        refuse_encoding(row, at);
+      members_.push_back({"text", Kind::kText, row});
+    } else if (!parse_strict()) {
+      parse_dialect();
+    }
+    if (!std::ranges::equal(members_, keys_, {}, &Member::key)) note_keys();
+    return members_;
+  }
+
+  std::uint64_t key_order() const { return key_order_; }
+
+  Bytes json(std::size_t i) {
+    if (is_text_) {
+      append_json_string(strings_.emplace_back(), row_);
+      return strings_.back();
+    }
+    if (written_.empty()) split_object(row_, written_);
+    const Bytes text = written_[i].second;
+    const bool is_nested = members_[i].kind == Kind::kList || members_[i].kind == Kind::kObject;
+    return is_nested ? Bytes(strings_.emplace_back(respace(text))) : text;
+  }
+
+  const Numbers* numbers(std::size_t i) {
+    if (members_[i].kind != Kind::kList) return nullptr;
+    ArrayBuilder builder(numbers_);
+    const bool fits = elements_.empty() ? builder.walk(json(i)) : builder.walk(elements_[i]);
+    return fits ? &numbers_ : nullptr;
+  }
+
+ private:
+  bool parse_in_place(Bytes text, dom::element& element) {
+    const auto error = parser_.parse(text.data(), text.size(), false).get(element);
+    if (error == simdjson::MEMALLOC) throw std::bad_alloc();
+    return error == simdjson::SUCCESS;
+  }
+
+  bool parse_strict() {
+    dom::element root;
+    if (!parse_in_place(row_, root)) return false;
+    if (!root.is_object()) refuse_non_object(row_);
+    const dom::object object = root.get_object().value_unsafe();
+    for (const auto [key, element] : object) {
+      members_.emplace_back(member_of(element)).key = key;
+      elements_.push_back(element);
+    }
+    return true;
+  }
+
+  void parse_dialect() {
+    if (const std::size_t at = find_invalid_utf8(row_); at != Bytes::npos) {
+      refuse_encoding(row_, at);
+    }
+    if (const auto fault = find_json_fault(row_)) {
+      throw BadRow(BadRow::kInvalidJson, cat("invalid JSON: ", fault->cause), {}, fault->offset);
+    }
+    if (!row_.starts_with('{')) refuse_non_object(row_);
+    split_object(row_, written_);
+    for (const auto& [quoted_key, text] : written_) {
+      const Kind kind = kind_of(text);
+      Member member = kind == Kind::kNumber ? number_of(text)
+                      : kind == Kind::kText ? unescape(text)
+                                            : Member{.kind = kind};
+      const Member key = unescape(quoted_key);
+      if (key.kind != Kind::kText) {
+        throw BadRow("not UTF-8", "a key holds half of a surrogate pair", {},
+                     quoted_key.data() - row_.data());
+      }
+      member.key = std::get<Bytes>(key.value.get());
+      members_.push_back(member);
+    }
+  }
+
+  Member unescape(Bytes quoted) {
+    dom::element element;
+    if (!parse_in_place(quoted, element)) return {.kind = Kind::kBrokenText};
+    return {.kind = Kind::kText,
+            .value = strings_.emplace_back(element.get_string().value_unsafe())};
+  }
+
+  // Parsers differ in which value of a repeated key they keep, so neither is chosen here.
+  void note_keys() {
+    sorted_keys_.clear();
+    for (const Member& member : members_) sorted_keys_.push_back(member.key);
+    std::ranges::sort(sorted_keys_);
+    if (const auto twice = std::ranges::adjacent_find(sorted_keys_); twice != sorted_keys_.end()) {
+      throw BadRow("duplicate key", cat("the key ", quote(*twice), " is given twice"),
+                   std::string(*twice));
+    }
+    keys_.resize(members_.size());
+    for (std::size_t i = 0; i < keys_.size(); ++i) keys_[i] = members_[i].key;
+    ++key_order_;
+  }
+
+  dom::parser parser_;
+  Bytes row_;
+  bool is_text_ = false;
+  std::vector<Member> members_;
+  std::vector<dom::element> elements_;            // Empty unless the row is strict JSON.
+  std::vector<std::pair<Bytes, Bytes>> written_;  // Filled when first needed.
+  std::deque<std::string> strings_;
+  Numbers numbers_;
+  std::vector<std::string> keys_;
+  std::vector<Bytes> sorted_keys_;
+  std::uint64_t key_order_ = 1;
+};
+
+RowParser::RowParser() : impl_(std::make_unique<Impl>()) {}
+RowParser::~RowParser() = default;
+
+std::span<const Member> RowParser::parse(Bytes row, Syntax syntax) {
+  return impl_->parse(row, syntax);
+}
+std::uint64_t RowParser::key_order() const { return impl_->key_order(); }
+Bytes RowParser::json(std::size_t i) { return impl_->json(i); }
+const Numbers* RowParser::numbers(std::size_t i) { return impl_->numbers(i); }
+
+}  // namespace mdsio::records

@@ -1,0 +1,61 @@
+// One row to its keys and values. simdjson reads strict JSON; a row that it refuses is read again
+// in Python's dialect, which has NaN, Infinity and integers of any length. Not thread-safe.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include <mdsio/value.h>
+
+#include "ingest/row_group.h"
+
+namespace mdsio::records {
+
+struct Member {
+  enum class Kind : std::uint8_t {
+    kNull,
+    kBool,
+    kNumber,
+    kLongInteger,  ///< Beyond 64 bits.
+    kLongFloat,    ///< Beyond float64.
+    kText,
+    kBrokenText,  ///< With half of a surrogate pair, which UTF-8 cannot hold.
+    kList,
+    kObject,
+  };
+
+  Bytes key;
+  Kind kind = Kind::kNull;
+  Value value;  ///< Of kNumber and kText. Only an integer past int64 is unsigned.
+};
+
+/// A list of numbers, or of such lists that all have one shape.
+struct Numbers {
+  std::vector<Value> values;
+  Shape shape;
+};
+
+class RowParser {
+ public:
+  RowParser();
+  RowParser(const RowParser&) = delete;
+  RowParser& operator=(const RowParser&) = delete;
+  ~RowParser();
+
+  /// Plain text has one member, "text". Buffer::kPadding readable bytes must follow `row`, as they
+  /// do in a Block. Whatever this class returns is valid until the next row. Throws BadRow.
+  std::span<const Member> parse(Bytes row, Syntax syntax);
+  /// Changes whenever a row has other keys than the one before, or has them in another order.
+  std::uint64_t key_order() const;
+
+  /// Member `i` as JSON, spaced as by Python but with its numbers and escapes as they were written.
+  Bytes json(std::size_t i);
+  /// Member `i`, if it is such a list; else null. Valid until the next call.
+  const Numbers* numbers(std::size_t i);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace mdsio::records

@@ -1,0 +1,73 @@
+// From the bytes of an input, as it is stored, to blocks of rows. Not thread-safe.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include <mdsio/ingest.h>
+
+#include "format/codec.h"
+#include "ingest/splitter.h"
+
+namespace mdsio::records {
+
+/// Thrown before any row, for a Parquet or Arrow file.
+class IsTable : public InvalidArgument {
+ public:
+  using InvalidArgument::InvalidArgument;
+};
+
+/// Thrown before any row, for bytes in no format that is read.
+class NotRecords : public InvalidArgument {
+ public:
+  using InvalidArgument::InvalidArgument;
+};
+
+class RowReader {
+ public:
+  /// `name` is a hint at the format, and stands in messages. Without `allow_text`, plain text is
+  /// NotRecords.
+  RowReader(std::string name, InputFormat format, bool allow_text, BlockSink sink);
+  RowReader(const RowReader&) = delete;
+  RowReader& operator=(const RowReader&) = delete;
+
+  /// Throws the two above, CorruptData for damaged compression, and whatever the sink throws.
+  void write(Bytes bytes);
+  /// See Splitter::finish().
+  std::string finish(Ending ending);
+
+ private:
+  // Holds bytes back until there are enough to choose what takes them.
+  class Stage {
+   public:
+    Stage(std::size_t enough, std::function<ByteSink(Bytes)> choose)
+        : enough_(enough), choose_(std::move(choose)) {}
+    void write(Bytes bytes);
+    void flush();
+
+   private:
+    std::size_t enough_;
+    std::function<ByteSink(Bytes)> choose_;
+    std::string held_;
+    ByteSink next_;
+  };
+
+  ByteSink choose_codec(Bytes start);
+  ByteSink choose_encoding(Bytes start);
+  ByteSink choose_layout(Bytes start);
+  void decompress(const std::function<void()>& step);
+
+  std::string name_;
+  InputFormat format_;
+  bool allow_text_;
+  BlockSink sink_;
+  Stage stored_;
+  std::unique_ptr<Transcoder> decompressor_;
+  bool past_decompressor_ = false;
+  Stage plain_;
+  std::unique_ptr<Transcoder> converter_;
+  Stage text_;
+  std::optional<Splitter> splitter_;
+};
+
+}  // namespace mdsio::records

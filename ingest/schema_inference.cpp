@@ -1,0 +1,138 @@
+#include "ingest/schema_inference.h"
+
+#include "base/text.h"
+#include "ingest/json_tokens.h"
+
+namespace mdsio::records {
+namespace {
+
+using Kind = Member::Kind;
+
+constexpr unsigned bit(Kind kind) { return 1U << static_cast<unsigned>(kind); }
+
+constexpr unsigned kNumbers = bit(Kind::kNumber) | bit(Kind::kLongInteger) | bit(Kind::kLongFloat);
+// Broken text is a bad row, which should not turn a column of text into json.
+constexpr unsigned kTexts = bit(Kind::kText) | bit(Kind::kBrokenText);
+
+}  // namespace
+
+void NumberRange::add(const Value& number) {
+  constexpr std::int64_t kExact = std::int64_t{1} << 53;
+  if (const auto* integer = std::get_if<std::int64_t>(&number.get())) {
+    if (*integer < 0) seen_ |= kNegative;
+    if (*integer > kExact || *integer < -kExact) seen_ |= kPastFloat64;
+  } else {
+    seen_ |= std::holds_alternative<double>(number.get()) ? kFloat : kPastFloat64 | kPastInt64;
+  }
+}
+
+std::optional<DType> NumberRange::dtype() const {
+  if (has_floats()) {
+    return (seen_ & kPastFloat64) == 0 ? std::optional(DType::kFloat64) : std::nullopt;
+  }
+  if ((seen_ & kPastInt64) == 0) return DType::kInt64;
+  return (seen_ & kNegative) == 0 ? std::optional(DType::kUInt64) : std::nullopt;
+}
+
+Census::Seen* Census::find(Bytes key) {
+  if (const auto found = keys_.find(key); found != keys_.end()) return &found->second;
+  if (!wanted_.empty() && !wanted_.contains(std::string(key))) return nullptr;
+  if (keys_.size() == kMaxColumns) {
+    throw InvalidArgument(
+        "the rows have more than 10,000 different keys. Name those to keep with --columns");
+  }
+  return &keys_[std::string(key)];
+}
+
+// What a string says has no bearing on its column, and reading it is most of the work.
+std::span<const Member> Census::parse(Bytes row, Syntax syntax) {
+  try {
+    return parser_.parse(without_long_strings(row, shortened_), syntax);
+  } catch (const BadRow&) {
+    return parser_.parse(row, syntax);  // Throws with the right place.
+  }
+}
+
+void Census::add_row(Bytes row, Syntax syntax) {
+  const auto members = parse(row, syntax);
+  if (key_order_ != parser_.key_order()) {
+    in_order_.clear();
+    for (const Member& member : members) in_order_.push_back(find(member.key));
+    key_order_ = parser_.key_order();
+  }
+  ++rows_;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    if (in_order_[i] == nullptr) continue;
+    Seen& seen = *in_order_[i];
+    ++seen.rows;
+    seen.kinds |= bit(members[i].kind);
+    if (members[i].kind == Kind::kNumber) seen.numbers.add(members[i].value);
+    if (members[i].kind != Kind::kList || seen.has_other_lists) continue;
+    const Numbers* numbers = parser_.numbers(i);
+    seen.has_other_lists = numbers == nullptr;
+    if (numbers == nullptr) continue;
+    seen.has_items |= !numbers->values.empty();
+    for (const Value& number : numbers->values) seen.numbers.add(number);
+  }
+}
+
+void Census::add(const Census& other) {
+  rows_ += other.rows_;
+  for (const auto& [key, theirs] : other.keys_) {
+    Seen& seen = *find(key);
+    seen.rows += theirs.rows;
+    seen.kinds |= theirs.kinds;
+    seen.numbers.add(theirs.numbers);
+    seen.has_other_lists |= theirs.has_other_lists;
+    seen.has_items |= theirs.has_items;
+  }
+}
+
+// A key that a row lacks counts as null.
+unsigned Census::kinds_of(const Seen& seen) const {
+  return seen.kinds | (seen.rows < rows_ ? bit(Kind::kNull) : 0);
+}
+
+std::string Census::encoding_of(const Seen& seen) const {
+  const unsigned kinds = kinds_of(seen);
+  const auto only = [&](unsigned allowed) { return (kinds & ~allowed) == 0; };
+  const auto dtype = seen.numbers.dtype();
+  if (only(kTexts)) return "str";
+  if (only(bit(Kind::kNumber)) && dtype) {
+    return *dtype == DType::kInt64 ? "int" : std::string(name_of(*dtype));
+  }
+  if (only(bit(Kind::kNumber) | bit(Kind::kLongInteger)) && !seen.numbers.has_floats()) {
+    return "str_int";
+  }
+  if (only(bit(Kind::kList)) && !seen.has_other_lists && seen.has_items && dtype) {
+    return cat("ndarray:", name_of(*dtype));
+  }
+  return "json";
+}
+
+Columns Census::columns() const {
+  Columns columns;
+  for (const auto& [key, seen] : keys_) columns[key] = encoding_of(seen);
+  return columns;
+}
+
+std::vector<std::string> Census::surprises() const {
+  constexpr std::pair<unsigned, std::string_view> kGroups[] = {{kNumbers, "numbers"},
+                                                               {kTexts, "text"},
+                                                               {bit(Kind::kBool), "booleans"},
+                                                               {bit(Kind::kList), "lists"},
+                                                               {bit(Kind::kObject), "objects"}};
+  std::vector<std::string> sentences;
+  for (const auto& [key, seen] : keys_) {
+    std::string found;
+    for (const auto& [kinds, word] : kGroups) {
+      if ((seen.kinds & kinds) != 0) found += cat(found.empty() ? "" : " and ", word);
+    }
+    const bool was_declared = wanted_.contains(key) && !wanted_.at(key).empty();
+    if (found.find(' ') == std::string::npos || was_declared) continue;
+    sentences.push_back(cat("column ", quote(key), " holds ", found, ", so it is stored as json"));
+  }
+  return sentences;
+}
+
+}  // namespace mdsio::records

@@ -1,0 +1,67 @@
+// Finds the columns that hold every value of some rows unchanged. Not thread-safe.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "ingest/row_parser.h"
+
+namespace mdsio::records {
+
+inline constexpr std::size_t kMaxColumns = 10'000;
+
+/// What kinds of numbers have been seen.
+class NumberRange {
+ public:
+  void add(const Value& number);
+  void add(NumberRange other) { seen_ |= other.seen_; }
+  bool has_floats() const { return (seen_ & kFloat) != 0; }
+  /// The 64-bit type that holds them all exactly, if there is one.
+  std::optional<DType> dtype() const;
+
+ private:
+  enum : std::uint8_t { kFloat = 1, kNegative = 2, kPastFloat64 = 4, kPastInt64 = 8 };
+  unsigned seen_ = 0;
+};
+
+class Census {
+ public:
+  /// Counts only the keys of `wanted`, unless that is empty.
+  explicit Census(Columns wanted) : wanted_(std::move(wanted)) {}
+  Census(const Census&) = delete;
+  Census& operator=(const Census&) = delete;
+
+  /// Throws BadRow, and has then not counted the row, or InvalidArgument for too many keys.
+  /// A fault within a long string may pass.
+  void add_row(Bytes row, Syntax syntax);
+  void add(const Census& other);
+
+  std::uint64_t rows() const { return rows_; }
+  Columns columns() const;
+  /// A sentence for each column that is json only because its rows disagree.
+  std::vector<std::string> surprises() const;
+
+ private:
+  struct Seen {
+    std::uint64_t rows = 0;
+    unsigned kinds = 0;  // A bit for each Member::Kind.
+    NumberRange numbers;
+    bool has_other_lists = false;  // Than arrays of numbers.
+    bool has_items = false;
+  };
+
+  std::span<const Member> parse(Bytes row, Syntax syntax);
+  Seen* find(Bytes key);
+  unsigned kinds_of(const Seen& seen) const;
+  std::string encoding_of(const Seen& seen) const;
+
+  Columns wanted_;
+  RowParser parser_;
+  Buffer shortened_;
+  std::map<std::string, Seen, std::less<>> keys_;
+  std::uint64_t rows_ = 0;
+  std::uint64_t key_order_ = 0;
+  std::vector<Seen*> in_order_;
+};
+
+}  // namespace mdsio::records

@@ -1,0 +1,212 @@
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include <mdsio/reindex.h>
+
+#include "base/executor.h"
+#include "base/text.h"
+#include "base/wait.h"
+#include "format/decode.h"
+#include "format/hash.h"
+#include "format/layout.h"
+#include "index/commit.h"
+#include "index/index_json.h"
+#include "index/names.h"
+#include "reader/shard/scan.h"
+
+namespace mdsio {
+namespace {
+
+constexpr std::string_view kPrefix = "shard.";
+constexpr std::string_view kSuffix = ".mds";
+
+std::string_view raw_name(std::string_view file) {
+  return file.substr(0, file.rfind(kSuffix) + kSuffix.size());
+}
+
+// Describes a file whose hashes are named only some way into it.
+class Recorder {
+ public:
+  void start(const std::vector<std::string>& algorithms) {
+    hasher_.emplace(algorithms).update(std::exchange(early_, {}));
+  }
+  void write(Bytes bytes) {
+    size_ += bytes.size();
+    if (hasher_) return hasher_->update(bytes);
+    early_ += bytes;
+  }
+  FileRecord record(std::string_view name) const {
+    return {std::string(name), size_, hasher_->digests()};
+  }
+
+ private:
+  std::optional<MultiHasher> hasher_;
+  std::string early_;
+  std::uint64_t size_ = 0;
+};
+
+// Throws CorruptData.
+ShardEntry describe(Store& store, const std::string& file) {
+  const std::string suffix = file.substr(std::min(raw_name(file).size() + 1, file.size()));
+  const Codec::Kind kind = Codec::parse(suffix).kind;
+  ShardEntry shard;
+  Recorder raw;
+  Recorder zip;
+  const auto configure = [&](Bytes text) {
+    ShardConfig config = parse_config(text);
+    if (Codec::parse(config.compression).kind != kind) config.compression = suffix;
+    std::erase_if(config.hashes, [](const std::string& name) {
+      Digests one;
+      one.add(name, "0");
+      return known_hashes(one).empty();
+    });
+    raw.start(config.hashes);
+    zip.start(config.hashes);
+    shard.config = std::make_shared<const ShardConfig>(std::move(config));
+  };
+  ShardScanner scanner(std::nullopt, [&](Bytes sample) {
+    if (shard.samples++ == 0) configure(scanner.config());
+    check_sample(shard.config->schema, sample);
+  });
+  const auto decompressor = make_decompressor(kind, kMaxShardBytes, [&](Bytes bytes) {
+    check_interrupt();
+    raw.write(bytes);
+    scanner.write(bytes);
+  });
+  store.read(file, {}, [&](std::uint64_t /*offset*/, Bytes bytes) {
+    if (!suffix.empty()) zip.write(bytes);
+    decompressor->write(bytes);
+  });
+  decompressor->finish();
+  scanner.finish();
+  if (shard.samples == 0) configure(scanner.config());
+  shard.raw = raw.record(raw_name(file));
+  if (!suffix.empty()) shard.zip = zip.record(file);
+  return shard;
+}
+
+// The files with one number: a shard, compressed or not or both.
+struct Candidate {
+  std::uint64_t number = 0;
+  std::vector<std::string> files;  // The compressed one first.
+  std::optional<ShardEntry> shard;
+  std::string problem;
+};
+
+std::vector<Candidate> find_candidates(Store& store) {
+  std::map<std::uint64_t, std::vector<std::string>> numbered;
+  for (const ObjectInfo& file : store.list(kPrefix)) {
+    if (!folder_of(file.key).empty() || !is_shard_name(file.key)) continue;
+    std::uint64_t number = 0;
+    std::from_chars(&file.key[kPrefix.size()], file.key.data() + file.key.size(), number);
+    auto& files = numbered[number];
+    if (!files.empty() && files.front() != raw_name(file.key)) {
+      throw InvalidArgument(cat(store.url(), ": ", files.front(), " and ", file.key,
+                                " have the same number, and only the index knew which belongs to "
+                                "the dataset. Move one of them away, or give it a free number"));
+    }
+    files.insert(files.begin(), file.key);
+  }
+  if (numbered.empty()) {
+    throw NotFound(cat(store.url(), ": this folder has no files like shard.00000.mds to index"));
+  }
+  std::vector<Candidate> candidates;
+  candidates.reserve(numbered.size());
+  for (auto& [number, files] : numbered) candidates.push_back({number, std::move(files)});
+  return candidates;
+}
+
+void examine(Store& store, Candidate& candidate) {
+  for (const std::string& file : candidate.files) {
+    try {
+      candidate.shard = describe(store, file);
+      return;
+    } catch (const CorruptData& error) {
+      candidate.problem = cat(file, " is damaged: ", error.what());
+    }
+  }
+}
+
+std::vector<ShardEntry> choose(const Store& store, std::vector<Candidate>& candidates,
+                               bool skip_bad, std::vector<std::string>& left_out) {
+  std::vector<ShardEntry> shards;
+  std::uint64_t next = 0;
+  for (Candidate& candidate : candidates) {
+    if (candidate.number != next) {
+      left_out.push_back(candidate.number == next + 1
+                             ? cat("shard ", next, " is missing")
+                             : cat("shards ", next, " to ", candidate.number - 1, " are missing"));
+    }
+    next = candidate.number + 1;
+    if (!candidate.shard) {
+      left_out.push_back(candidate.problem);
+      continue;
+    }
+    if (!left_out.empty() && !skip_bad) {
+      throw CorruptData(cat(store.url(), ": ", left_out.front(), ", and sound shards follow. ",
+                            "Use --skip-bad (skip_bad=True) to index those all the same"));
+    }
+    ShardEntry& shard = *candidate.shard;
+    const auto& previous = (shards.empty() ? shard : shards.back()).config;
+    if (previous->schema != shard.config->schema) {
+      throw InvalidArgument(cat(store.url(shard.file().basename),
+                                ": its columns differ from those of the shards before it: ",
+                                previous->schema.describe_difference(shard.config->schema)));
+    }
+    if (*previous == *shard.config) shard.config = previous;
+    shards.push_back(std::move(shard));
+  }
+  if (shards.empty()) throw CorruptData(cat(store.url(), ": no shard is sound: ", left_out.back()));
+  return shards;
+}
+
+[[noreturn]] void refuse_existing(const Store& store) {
+  throw AlreadyExists(cat(store.url(kIndexName), ": the folder has an index. `mds verify` checks ",
+                          "it; move it away to build another"));
+}
+
+bool is_sound(const Object& index) {
+  try {
+    parse_index(index.data, kIndexName);
+    return true;
+  } catch (const CorruptData&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+ReindexResult reindex(const Location& folder, const ReindexOptions& options) {
+  const auto store = folder.open(options.storage);
+  const auto damaged = store->get(kIndexName, kMaxIndexBytes);
+  if (damaged && is_sound(*damaged)) refuse_existing(*store);
+  if (!options.dry_run) store->check_writable(!damaged);
+
+  auto candidates = find_candidates(*store);
+  parallel_for(candidates.size(), scan_threads(*store),
+               [&](std::size_t i) { examine(*store, candidates[i]); });
+  ReindexResult result;
+  const Index index{.shards = choose(*store, candidates, options.skip_bad, result.left_out)};
+  result.shards = index.shards.size();
+  result.samples = index.samples();
+  if (options.dry_run) return result;
+
+  // What a damaged index still says may help its owner, so it is kept like a retired one.
+  const std::string kept = retired_index_name(0);
+  Snapshot snapshot;
+  if (damaged) {
+    store->create(kept, BytesPayload(damaged->data.view()));
+    snapshot.version = damaged->version;
+  }
+  commit(*store, snapshot, "reindex", [&](Draft& draft) {
+    if (!draft.index.state.lineage.empty()) refuse_existing(*store);
+    draft.index.shards = index.shards;
+    draft.index.state = {.lineage = new_lineage(), .revision = 1};
+    if (damaged) draft.retire(kept);
+    return true;
+  });
+  return result;
+}
+
+}  // namespace mdsio

@@ -1,0 +1,220 @@
+#include "maintain/rewriter.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/text.h"
+#include "format/pieces.h"
+#include "index/commit.h"
+#include "index/names.h"
+#include "reader/shard/dataset_scanner.h"
+#include "upload/upload_queue.h"
+#include "writer/shard_builder.h"
+#include "writer/shard_writer.h"
+
+namespace mdsio {
+namespace {
+
+// Each holds a few shards in memory, and compresses on every core.
+constexpr std::size_t kReplacementsAtOnce = 2;
+constexpr std::size_t kSmallReplacementsAtOnce = 8;
+constexpr std::uint64_t kSmallBytes = 16 << 20;
+
+std::span<const ShardEntry> sources_of(const Replacement& replacement, const Index& index) {
+  return std::span(index.shards).subspan(replacement.begin, replacement.end - replacement.begin);
+}
+
+std::uint64_t count_dropped(const Replacement& replacement) {
+  std::uint64_t count = 0;
+  for (const SampleRange& range : replacement.dropped) count += range.end - range.begin;
+  return count;
+}
+
+void add_to(RewriteResult& result, const Replacement& replacement, const Index& index) {
+  for (const ShardEntry& shard : sources_of(replacement, index)) {
+    ++result.old_shards;
+    result.old_bytes += shard.file().bytes;
+  }
+  for (const ShardEntry& shard : replacement.shards) {
+    ++result.new_shards;
+    result.new_bytes += shard.file().bytes;
+  }
+  result.deleted += count_dropped(replacement);
+}
+
+std::vector<ShardEntry> apply(std::span<const Replacement> plan, Draft& draft) {
+  const auto old = draft.index.shards.begin();
+  std::vector<ShardEntry> shards;
+  std::size_t kept_from = 0;
+  for (const Replacement& replacement : plan) {
+    shards.insert(shards.end(), old + kept_from, old + replacement.begin);
+    shards.insert(shards.end(), replacement.shards.begin(), replacement.shards.end());
+    for (const ShardEntry& shard : sources_of(replacement, draft.index)) {
+      draft.retire(shard.file().basename);
+    }
+    kept_from = replacement.end;
+  }
+  shards.insert(shards.end(), old + kept_from, draft.index.shards.end());
+  return shards;
+}
+
+}  // namespace
+
+std::uint64_t count_samples(std::span<const ShardEntry> shards) {
+  std::uint64_t count = 0;
+  for (const ShardEntry& shard : shards) count += shard.samples;
+  return count;
+}
+
+Rewriter::Rewriter(const Location& dataset, const StorageOptions& storage, std::string operation,
+                   bool dry_run)
+    : store_(dataset.open(storage)),
+      operation_(std::move(operation)),
+      dry_run_(dry_run),
+      snapshot_(load_existing(*store_)),
+      base_(snapshot_.index) {
+  check_index_writable(*store_, base_);
+}
+
+Rewriter::~Rewriter() { remove_unpublished(*store_, unnamed_); }
+
+void Rewriter::check_own(const ShardEntry& shard) const {
+  const std::string_view folder = folder_of(shard.file().basename);
+  if (folder.empty()) return;
+  throw InvalidArgument(cat(store_->url(shard.file().basename),
+                            ": this shard belongs to a part of the merge. Run `mds ", operation_,
+                            "` on ", store_->url(folder), ", and then mds-merge-index again"));
+}
+
+void Rewriter::check_lineage(const Index& index, const std::string& lineage) const {
+  if (index.state.lineage == lineage) return;
+  std::string cause = "another tool changed the index";
+  const auto& log = index.state.log;
+  for (std::size_t i = 1; i < log.size(); ++i) {
+    if (log[i - 1].lineage != lineage) continue;
+    cause = cat("revision ", log[i].revision, " (", printable(log[i].operation),
+                ") began a new lineage");
+  }
+  throw Conflict(cat(store_->url(), ": ", cause, ", in which samples may have other numbers. This ",
+                     operation_, " changed nothing; `mds log` shows what did"));
+}
+
+void Rewriter::note_staged(std::span<const ShardEntry> shards) {
+  const std::lock_guard lock(mutex_);
+  unnamed_.insert(unnamed_.end(), shards.begin(), shards.end());
+}
+
+std::vector<ShardEntry> Rewriter::stage(std::span<const ShardEntry> sources, const Replacement& how,
+                                        Progress* progress) {
+  const std::uint64_t samples = count_samples(sources);
+  // Nothing is read, so that a damaged or missing shard can be deleted.
+  if (count_dropped(how) == samples) {
+    if (progress != nullptr) progress->add(samples);
+    return {};
+  }
+  Stager stager(store_, {.config = how.config, .first_number = how.begin});
+  BlockScanner scanner(*store_, sources, samples);
+  auto dropped = how.dropped.begin();
+  while (const auto block = scanner.next()) {
+    for (std::size_t i = 0; i < block->size(); ++i) {
+      const std::uint64_t number = block->first + i;
+      if (dropped != how.dropped.end() && dropped->end <= number) ++dropped;
+      if (dropped == how.dropped.end() || number < dropped->begin) stager.append((*block)[i]);
+    }
+    if (progress != nullptr) progress->add(block->size());
+  }
+  auto shards = stager.take_all();
+  note_staged(shards);
+  return shards;
+}
+
+// Appends an empty shard, which appenders then fill instead of the one before it.
+void Rewriter::add_fence() {
+  ChunkPool chunks;
+  Pool pool(1);
+  const auto config = snapshot_.index.shards.back().config;
+  ShardBuilder builder(config, writes_pieces(Codec::parse(config->compression)) ? &pool : nullptr,
+                       chunks, {});
+  builder.close();
+  const auto sealed = builder.seal();
+  ShardEntry& fence = fence_.emplace(sealed.entry);
+  name_shard(fence, snapshot_.index.shards.size(), true);
+  const std::string& file = fence.file().basename;
+  put_with_retries(*store_, file, sealed.file, StagerOptions().retry, true);
+  commit(*store_, snapshot_, "append", [&](Draft& draft) {
+    check_lineage(draft.index, base_.state.lineage);
+    check_not_collected(*store_, draft.index, base_.state.gc_revision, {&file, 1});
+    draft.index.shards.push_back(fence);
+    return true;
+  });
+}
+
+// False if `last`, the last shard to be replaced, is no longer in its place. Within a lineage no
+// other one can have changed.
+bool Rewriter::try_commit(std::span<const Replacement> plan, const ShardEntry& last) {
+  std::vector<std::string> files;
+  for (const Replacement& replacement : plan) {
+    for (const ShardEntry& shard : replacement.shards) files.push_back(shard.file().basename);
+  }
+  const std::vector<ShardEntry> staged = unnamed_;
+  const std::unordered_set<std::string_view> named(files.begin(), files.end());
+  std::erase_if(unnamed_,
+                [&](const ShardEntry& shard) { return named.contains(shard.file().basename); });
+  // Both kinds of refusal follow from a newer index, so no earlier try can still land.
+  try {
+    const bool landed = commit(*store_, snapshot_, operation_, [&](Draft& draft) {
+      check_lineage(draft.index, base_.state.lineage);
+      check_not_collected(*store_, draft.index, base_.state.gc_revision, files);
+      if (draft.index.shards.at(plan.back().end - 1) != last) return false;
+      draft.index.shards = apply(plan, draft);
+      if (fence_ && std::erase(draft.index.shards, *fence_) != 0) {
+        draft.retire(fence_->file().basename);
+      }
+      draft.new_lineage = true;
+      return true;
+    });
+    if (!landed) unnamed_ = staged;
+    return landed;
+  } catch (const Conflict&) {
+    unnamed_ = staged;
+    throw;
+  }
+}
+
+// 1. Store the new shards.
+// 2. Commit them, if the lineage and the shards that they replace are still there.
+// 3. If an append has filled the last of those meanwhile, let `follow` mend that, and go to 2.
+RewriteResult Rewriter::run(std::vector<Replacement> plan, const Progress::Listener& on_progress,
+                            const Follow& follow, bool fence) {
+  std::uint64_t total = 0;
+  std::uint64_t largest = 0;
+  for (const Replacement& replacement : plan) {
+    std::uint64_t bytes = 0;
+    for (const ShardEntry& shard : sources_of(replacement, base_)) bytes += shard.raw.bytes;
+    largest = std::max(largest, bytes);
+    total += count_samples(sources_of(replacement, base_));
+  }
+  Index before = base_;
+  if (!dry_run_ && !plan.empty()) {
+    store_->check_writable(false);
+    Progress progress(total, on_progress);
+    parallel_for(plan.size(),
+                 largest > kSmallBytes ? kReplacementsAtOnce : kSmallReplacementsAtOnce,
+                 [&](std::size_t i) {
+                   plan[i].shards = stage(sources_of(plan[i], base_), plan[i], &progress);
+                 });
+    for (bool lost = false; !plan.empty(); lost = true) {
+      if (try_commit(plan, before.shards[plan.back().end - 1])) break;
+      if (lost && fence && !fence_) add_fence();
+      before = snapshot_.index;
+      follow(plan.back(), before);
+      if (plan.back().begin == plan.back().end) plan.pop_back();
+    }
+  }
+  RewriteResult result{.revision = snapshot_.index.state.revision};
+  for (const Replacement& replacement : plan) add_to(result, replacement, before);
+  result.samples = snapshot_.index.samples() - (dry_run_ ? result.deleted : 0);
+  return result;
+}
+
+}  // namespace mdsio

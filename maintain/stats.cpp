@@ -1,0 +1,191 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include <mdsio/stats.h>
+
+#include "base/code_points.h"
+#include "base/endian.h"
+#include "base/executor.h"
+#include "base/progress.h"
+#include "format/decode.h"
+#include "format/number.h"
+#include "index/pick_columns.h"
+#include "index/snapshot.h"
+#include "reader/shard/scan.h"
+
+namespace mdsio {
+namespace {
+
+using Kind = Encoding::Kind;
+using Emit = std::function<void(std::string_view name, Statistic::Number value)>;
+
+// Of some measure of each value's length.
+class Lengths {
+ public:
+  void add(std::uint64_t length) {
+    total_ += length;
+    least_ = std::min(least_, length);
+    most_ = std::max(most_, length);
+    ++count_;
+  }
+  void emit(const Emit& emit, const std::array<std::string_view, 4>& names) const {
+    emit(names[0], total_);
+    emit(names[1], least_);
+    emit(names[2], most_);
+    emit(names[3], static_cast<double>(total_) / static_cast<double>(count_));
+  }
+
+ private:
+  std::uint64_t count_ = 0, total_ = 0, least_ = UINT64_MAX, most_ = 0;
+};
+
+// Of the finite numbers of a column. A long double holds every 64-bit integer.
+class Numbers {
+ public:
+  void add(DType type, Bytes values) {
+    has_floats_ |= is_float(type);
+    switch (type) {
+      case DType::kUInt16:
+        return add_all<std::uint16_t>(values);
+      case DType::kUInt32:
+        return add_all<std::uint32_t>(values);
+      case DType::kInt32:
+        return add_all<std::int32_t>(values);
+      case DType::kFloat32:
+        return add_all<float>(values);
+      default:
+        for (std::size_t at = 0; at < values.size(); at += size_of(type)) {
+          std::visit(
+              [&]<class T>(const T& number) {
+                if constexpr (Number<T>) add_one(number);
+              },
+              load_number(type, &values[at]).get());
+        }
+    }
+  }
+
+  void emit(const Emit& emit) const {
+    if (has_floats_) emit("not_finite", not_finite_);
+    if (count_ == 0) return;
+    const long double mean = sum_ / count_;
+    emit("min", exact(least_));
+    emit("max", exact(most_));
+    emit("mean", static_cast<double>(origin_ + mean));
+    emit("std", static_cast<double>(std::sqrt(std::max(squares_ / count_ - mean * mean, 0.0L))));
+  }
+
+ private:
+  template <class T>
+  void add_all(Bytes values) {
+    for (std::size_t at = 0; at < values.size(); at += sizeof(T)) add_one(load<T>(&values[at]));
+  }
+
+  // Sums are taken around the first number, so that a large mean does not swamp the deviation.
+  void add_one(long double number) {
+    if (!std::isfinite(number)) {
+      ++not_finite_;
+      return;
+    }
+    if (count_++ == 0) origin_ = least_ = most_ = number;
+    least_ = std::min(least_, number);
+    most_ = std::max(most_, number);
+    sum_ += number - origin_;
+    squares_ += (number - origin_) * (number - origin_);
+  }
+
+  Statistic::Number exact(long double number) const {
+    if (has_floats_) return static_cast<double>(number);
+    if (number < 0) return static_cast<std::int64_t>(number);
+    return static_cast<std::uint64_t>(number);
+  }
+
+  long double origin_ = 0, least_ = 0, most_ = 0, sum_ = 0, squares_ = 0;
+  std::uint64_t count_ = 0, not_finite_ = 0;
+  bool has_floats_ = false;
+};
+
+class ColumnStats {
+ public:
+  explicit ColumnStats(const Encoding& encoding) : encoding_(encoding) {}
+
+  void add(Bytes value) {
+    bytes_.add(value.size());
+    switch (encoding_.kind) {
+      case Kind::kInt:
+      case Kind::kScalar:
+        return numbers_.add(*encoding_.dtype, value);
+      case Kind::kStr:
+        return lengths_.add(count_code_points(value));
+      case Kind::kJson:
+        nulls_ += static_cast<std::uint64_t>(value == "null");
+        return;
+      case Kind::kArray:
+        decode_array(encoding_, value, array_);
+        lengths_.add(array_.data.size() / size_of(array_.dtype));
+        return numbers_.add(array_.dtype, array_.data);
+      default:
+        return;
+    }
+  }
+
+  void emit(const Emit& emit) const {
+    bytes_.emit(emit, {"bytes", "min_bytes", "max_bytes", "mean_bytes"});
+    if (encoding_.kind == Kind::kStr) {
+      lengths_.emit(emit, {"chars", "min_chars", "max_chars", "mean_chars"});
+    } else if (encoding_.kind == Kind::kArray) {
+      lengths_.emit(emit, {"elements", "min_elements", "max_elements", "mean_elements"});
+    } else if (encoding_.kind == Kind::kJson) {
+      emit("nulls", nulls_);
+    }
+    numbers_.emit(emit);
+  }
+
+ private:
+  const Encoding& encoding_;
+  Lengths bytes_;
+  Lengths lengths_;
+  Numbers numbers_;
+  std::uint64_t nulls_ = 0;
+  Array array_;
+};
+
+ShardStats stats_of(Store& store, const ShardEntry& shard, const std::vector<std::string>& names) {
+  const Schema& schema = shard.config->schema;
+  const auto places = pick_columns(store, shard, names);
+  std::vector<ColumnStats> columns;
+  columns.reserve(places.size());
+  for (const std::size_t place : places) columns.emplace_back(schema[place].encoding);
+  std::vector<Bytes> values(schema.size());
+  scan_shard(store, shard, [&](Bytes sample) {
+    split_sample(schema, sample, values);
+    for (std::size_t i = 0; i < places.size(); ++i) columns[i].add(values[places[i]]);
+  });
+
+  ShardStats stats{shard.file().basename,
+                   {{.name = "samples", .value = shard.samples},
+                    {.name = "stored_bytes", .value = shard.file().bytes},
+                    {.name = "raw_bytes", .value = shard.raw.bytes}}};
+  for (std::size_t i = 0; shard.samples != 0 && i < places.size(); ++i) {
+    columns[i].emit([&](std::string_view name, Statistic::Number value) {
+      stats.statistics.push_back({schema[places[i]].name, name, value});
+    });
+  }
+  return stats;
+}
+
+}  // namespace
+
+std::vector<ShardStats> dataset_stats(const Location& dataset, const StatsOptions& options) {
+  const auto store = dataset.open(options.storage);
+  const Index index = load_existing(*store).index;
+  std::vector<ShardStats> stats(index.shards.size());
+  Progress progress(index.samples(), options.on_progress);
+  parallel_for(stats.size(), scan_threads(*store), [&](std::size_t i) {
+    stats[i] = stats_of(*store, index.shards[i], options.columns);
+    progress.add(index.shards[i].samples);
+  });
+  return stats;
+}
+
+}  // namespace mdsio

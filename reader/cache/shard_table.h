@@ -1,0 +1,56 @@
+// The shards of all streams under one numbering, and where each stream's are read from. Immutable.
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "reader/cache/disk_cache.h"
+#include "reader/order/sample_source.h"
+
+namespace mdsio {
+
+class ShardTable {
+ public:
+  struct Stream : StreamShards {
+    std::uint32_t first_shard = 0;
+    /// Whether shards are fetched into the cache, rather than read where they are.
+    bool remote = false;
+    /// Our own folder. Empty if the stream has no use for one.
+    std::filesystem::path cache;
+    std::shared_ptr<std::atomic<bool>> ignores_ranges = std::make_shared<std::atomic<bool>>();
+  };
+
+  /// Throws InvalidArgument, as ShardReader says.
+  ShardTable(std::vector<StreamShards> streams, ReadOptions options);
+
+  /// Throws OutOfRange.
+  std::uint32_t stream_number(std::uint32_t shard) const;
+  const Stream& stream_of(std::uint32_t shard) const { return streams_[stream_number(shard)]; }
+  const ShardEntry& operator[](std::uint32_t shard) const;
+
+  const std::vector<std::string>& columns() const { return options_.columns; }
+  const Cache& cache() const { return *cache_; }
+  /// As the user gave it.
+  std::optional<std::uint64_t> cache_limit() const { return options_.cache_limit; }
+  std::uint64_t memory_limit() const { return *options_.memory_limit; }
+  /// The uncompressed size of all compressed local shards.
+  std::uint64_t local_decoded_bytes() const { return local_decoded_bytes_; }
+  /// The size of all uncompressed local shards.
+  std::uint64_t mapped_bytes() const { return mapped_bytes_; }
+  /// Differs from one opening of a dataset to the next.
+  const std::string& token() const { return token_; }
+
+ private:
+  void add(StreamShards shards);
+
+  ReadOptions options_;
+  std::vector<Stream> streams_;
+  std::uint64_t size_ = 0;
+  std::uint64_t local_decoded_bytes_ = 0, mapped_bytes_ = 0;
+  std::optional<Cache> cache_;
+  std::string token_;
+};
+
+}  // namespace mdsio

@@ -1,0 +1,165 @@
+#include "reader/epoch/epoch_state.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/text.h"
+
+namespace mdsio {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::uint64_t kCheckpointVersion = 1;
+constexpr int kMaxDepth = 16;
+constexpr std::array<std::string_view, 2> kSamplings = {"balanced", "fixed"};
+constexpr std::array<std::string_view, 4> kBatchings = {"random", "stratified", "per_stream",
+                                                        "device_per_stream"};
+
+std::size_t find_name(std::span<const std::string_view> names, std::string_view name,
+                      std::string_view setting) {
+  const auto found = std::ranges::find(names, name);
+  if (found != names.end()) return found - names.begin();
+  std::string known;
+  for (const std::string_view each : names) known += cat(known.empty() ? "" : ", ", each);
+  throw InvalidArgument(cat(setting, " is ", quote(name), "; use one of ", known));
+}
+
+[[noreturn]] void refuse(std::string_view key, std::string_view problem) {
+  throw InvalidArgument(cat("the checkpoint is not valid: \"", key, "\" ", problem));
+}
+
+const Json& member(const Json& object, const char* key, Json::value_t type, std::string_view what) {
+  const auto found = object.find(key);
+  if (found == object.end()) refuse(key, "is missing");
+  if (found->type() != type) refuse(key, cat("must be ", what));
+  return *found;
+}
+
+std::uint64_t number(const Json& object, const char* key, std::uint64_t least = 0,
+                     std::uint64_t most = UINT64_MAX) {
+  const auto value =
+      member(object, key, Json::value_t::number_unsigned, "a whole number, not negative")
+          .get<std::uint64_t>();
+  if (value < least || value > most) refuse(key, cat("must be from ", least, " to ", most));
+  return value;
+}
+
+std::string text(const Json& object, const char* key) {
+  return member(object, key, Json::value_t::string, "a string").get<std::string>();
+}
+
+bool has(const Json& object, const char* key) {
+  return object.contains(key) && !object[key].is_null();
+}
+
+void read_streams(const Json& ours, Plan& plan) {
+  std::uint64_t room = order::kMaxEpochSize;
+  for (const Json& stream : member(ours, "streams", Json::value_t::array, "a list")) {
+    plan.streams.push_back({{text(stream, "lineage"), number(stream, "samples")},
+                            has(stream, "indices") ? text(stream, "indices") : ""});
+    plan.order.draws.push_back(number(stream, "choose", 0, room));
+    room -= plan.order.draws.back();
+  }
+  if (plan.streams.empty()) refuse("streams", "is empty");
+}
+
+void read_legs(const Json& ours, order::Settings& order) {
+  for (const Json& leg : member(ours, "legs", Json::value_t::array, "a list")) {
+    const bool first = order.legs.empty();
+    order.legs.push_back({number(leg, "from", first ? 0 : order.legs.back().origin + 1,
+                                 first ? 0 : 2 * order::kMaxEpochSize),
+                          number(leg, "batch_size", 1, order::kMaxGlobalBatch)});
+  }
+  if (order.legs.empty()) refuse("legs", "is empty");
+}
+
+void read_ours(const Json& ours, Plan& plan) {
+  if (number(ours, "version", 1) > kCheckpointVersion ||
+      number(ours, "order", 1) > order::kOrderVersion) {
+    throw InvalidArgument("the checkpoint was made by a newer mdsio; upgrade to resume from it");
+  }
+  plan.planned_epoch = number(ours, "epoch");
+  plan.order.shuffle = member(ours, "shuffle", Json::value_t::boolean, "true or false").get<bool>();
+  plan.order.block_size = number(ours, "shuffle_block_size", 1);
+  plan.order.sampling = parse_sampling(text(ours, "sampling_method"));
+  plan.order.granularity = number(ours, "sampling_granularity", 1);
+  plan.order.batching = parse_batching(text(ours, "batching_method"));
+  read_streams(ours, plan);
+  if (plan.order.batching != Batching::kRandom) read_legs(ours, plan.order);
+}
+
+Json parse(std::string_view text) {
+  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
+    if (depth > kMaxDepth) throw InvalidArgument("the checkpoint is not valid: it nests too deep");
+    return true;
+  };
+  Json json = Json::parse(text, limit_depth, /*allow_exceptions=*/false);
+  if (!json.is_object()) throw InvalidArgument("the checkpoint is not a JSON object");
+  return json;
+}
+
+}  // namespace
+
+std::string plan_to_json(const Plan& plan) {
+  const order::Settings& order = plan.order;
+  Json json = {{"epoch", order.epoch},
+               {"sample_in_epoch", plan.position},
+               {"num_canonical_nodes", order.lanes == 0 ? Json() : Json(order.lanes)},
+               {"shuffle_seed", order.seed},
+               {"initial_physical_nodes", plan.initial_nodes}};
+  if (plan.is_from_mosaic()) return json.dump();
+
+  Json& ours = json["mdsio"];
+  ours = {{"version", kCheckpointVersion},
+          {"order", order::kOrderVersion},
+          {"epoch", plan.planned_epoch},
+          {"shuffle", order.shuffle},
+          {"shuffle_block_size", order.block_size},
+          {"sampling_method", kSamplings[static_cast<std::size_t>(order.sampling)]},
+          {"sampling_granularity", order.granularity},
+          {"batching_method", kBatchings[static_cast<std::size_t>(order.batching)]}};
+  for (const order::Leg& leg : order.legs) {
+    ours["legs"].push_back({{"from", leg.origin}, {"batch_size", leg.group}});
+  }
+  for (std::size_t i = 0; i < plan.streams.size(); ++i) {
+    const auto& [pin, subset] = plan.streams[i];
+    Json stream = {{"lineage", pin.lineage}, {"samples", pin.samples}, {"choose", order.draws[i]}};
+    if (!subset.empty()) stream["indices"] = subset;
+    ours["streams"].push_back(std::move(stream));
+  }
+  return json.dump();
+}
+
+Plan plan_from_json(std::string_view text) {
+  const Json json = parse(text);
+  const bool is_ours = json.contains("mdsio");
+  Plan plan;
+  // Before its first epoch, Mosaic saves the epoch -1.
+  const bool unstarted = !is_ours && has(json, "epoch") && json["epoch"] == -1;
+  plan.order.epoch = unstarted ? 0 : number(json, "epoch", 0, order::kMaxEpochSize);
+  plan.position = number(json, "sample_in_epoch");
+  plan.order.seed = number(json, "shuffle_seed");
+  plan.order.lanes =
+      static_cast<std::uint32_t>(is_ours || has(json, "num_canonical_nodes")
+                                     ? number(json, "num_canonical_nodes", 1, order::kMaxLanes)
+                                     : 0);
+  if (has(json, "initial_physical_nodes")) {
+    plan.initial_nodes = number(json, "initial_physical_nodes");
+  }
+  if (is_ours) read_ours(member(json, "mdsio", Json::value_t::object, "an object"), plan);
+  return plan;
+}
+
+Sampling parse_sampling(std::string_view name) {
+  return static_cast<Sampling>(find_name(kSamplings, name, "sampling_method"));
+}
+
+Batching parse_batching(std::string_view name) {
+  return static_cast<Batching>(find_name(kBatchings, name, "batching_method"));
+}
+
+}  // namespace mdsio

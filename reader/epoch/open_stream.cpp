@@ -1,0 +1,145 @@
+#include "reader/epoch/open_stream.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "format/hash.h"
+#include "reader/order/mix.h"
+#include "store/access.h"
+
+namespace mdsio {
+namespace {
+
+bool is_same_folder(const Store& store, const std::filesystem::path& folder) {
+  const std::optional<std::filesystem::path> path = store.local_path("index.json");
+  std::error_code ignored;
+  return path && std::filesystem::equivalent(path->parent_path(), folder, ignored);
+}
+
+StreamShards open_source(const Stream& stream) {
+  if (stream.remote.empty() && stream.local.empty()) {
+    throw InvalidArgument("a stream needs a remote or a local folder");
+  }
+  StreamShards source{.validate_hash = stream.validate_hash};
+  source.store =
+      (stream.remote.empty() ? Location(stream.local) : stream.remote).open(stream.storage_options);
+  std::string split = std::filesystem::path(stream.split).lexically_normal();
+  if (split.ends_with('/')) split.pop_back();
+  if (split == ".") split.clear();
+  if (!split.empty()) {
+    if (!is_safe_key(split)) {
+      throw InvalidArgument(cat("split is ", quote(stream.split), ", but must be a subfolder"));
+    }
+    source.store = substore(source.store, split);
+  }
+  if (!stream.remote.empty() && !stream.local.empty()) {
+    const std::filesystem::path cache =
+        std::filesystem::absolute(split.empty() ? stream.local : stream.local / split);
+    if (!is_same_folder(*source.store, cache)) source.cache_folder = cache;
+  }
+  return source;
+}
+
+bool was_extended(const IndexState& state) {
+  std::size_t commits = 0;
+  for (const LogEntry& commit : state.log) {
+    if (commit.lineage != state.lineage) continue;
+    if (commit.operation == "append" || (commit.operation == "merge" && commits > 0)) return true;
+    ++commits;
+  }
+  return false;
+}
+
+}  // namespace
+
+OpenStream::OpenStream(Stream stream)
+    : settings_(std::make_shared<const Stream>(std::move(stream))),
+      source_(open_source(*settings_)) {
+  if (const auto& indices = settings_->indices) {
+    subset_ = hash_hex(kDefaultHash, {reinterpret_cast<const char*>(indices->data()),
+                                      indices->size() * sizeof(std::uint64_t)});
+  }
+  load(std::nullopt);
+  check_indices();
+}
+
+OpenStream OpenStream::refreshed() const {
+  OpenStream stream = *this;
+  if (settings_->revision) return stream;
+  stream.load(std::nullopt);
+  stream.check_indices();
+  // The same list keeps the shards that are open.
+  if (stream.pin_ == pin_ && *stream.source_.shards == *source_.shards) stream.source_ = source_;
+  return stream;
+}
+
+std::optional<OpenStream> OpenStream::at(const Pin& pin) const {
+  OpenStream stream = *this;
+  if (pin == pin_) return stream;
+  const bool known = pin.lineage == pin_.lineage && pin.samples <= bounds_->back();
+  if (!known && !stream.load(pin)) return std::nullopt;
+  stream.pin_ = pin;
+  stream.revision_ = 0;
+  for (const LogEntry& commit : *stream.log_) {
+    if (Pin{commit.lineage, commit.samples} == pin) stream.revision_ = commit.revision;
+  }
+  stream.check_indices();
+  return stream;
+}
+
+bool OpenStream::load(const std::optional<Pin>& pin) {
+  Store& store = *source_.store;
+  Index index = load_existing(store).index;
+  const Pin newest{index.state.lineage, index.samples()};
+  revision_ = settings_->revision.value_or(index.state.revision);
+  if (pin) {
+    pin_ = *pin;
+  } else {
+    pin_ = revision_ == index.state.revision ? newest : pin_of_revision(store, index, revision_);
+  }
+  if (pin_.lineage != newest.lineage || pin_.samples > newest.samples) {
+    std::optional<std::vector<ShardEntry>> shards = shards_at(store, index, pin_);
+    if (!shards && pin) return false;
+    if (!shards) {
+      throw InvalidArgument(
+          cat(url(), ": revision ", revision_, " was replaced, and its files have been collected"));
+    }
+    index.shards = std::move(*shards);
+  }
+
+  std::vector<std::uint64_t> bounds{0};
+  bounds.reserve(index.shards.size() + 1);
+  for (const ShardEntry& shard : index.shards) bounds.push_back(bounds.back() + shard.samples);
+  has_grown_ = was_extended(index.state);
+  bounds_ = std::make_shared<const std::vector<std::uint64_t>>(std::move(bounds));
+  log_ = std::make_shared<const std::vector<LogEntry>>(std::move(index.state.log));
+  source_.shards = std::make_shared<const std::vector<ShardEntry>>(std::move(index.shards));
+  source_.lineage = pin_.lineage;
+  return true;
+}
+
+void OpenStream::check_indices() const {
+  if (!settings_->indices || settings_->indices->empty()) return;
+  if (const std::uint64_t last = std::ranges::max(*settings_->indices); last >= pin_.samples) {
+    throw OutOfRange(
+        cat(url(), ": indices holds ", last, ", but there are only ", pin_.samples, " samples"));
+  }
+}
+
+std::vector<std::uint32_t> OpenStream::shard_sizes(std::uint64_t samples) const {
+  const std::vector<std::uint64_t>& bounds = *bounds_;
+  std::vector<std::uint32_t> sizes(bounds.size() - 1);
+  for (std::size_t i = 0; i < sizes.size() && bounds[i] < samples; ++i) {
+    sizes[i] = static_cast<std::uint32_t>(std::min(bounds[i + 1], samples) - bounds[i]);
+  }
+  return sizes;
+}
+
+SampleRef OpenStream::locate(std::uint64_t index) const {
+  const std::uint64_t stored = settings_->indices ? (*settings_->indices)[index] : index;
+  const std::uint32_t shard = order::part_at(*bounds_, stored);
+  return {index, shard, static_cast<std::uint32_t>(stored - (*bounds_)[shard])};
+}
+
+}  // namespace mdsio

@@ -1,0 +1,61 @@
+// One stream at one state of its data. Immutable; copies share the shard list.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <mdsio/dataset_options.h>
+
+#include "index/snapshot.h"
+#include "reader/order/sample_source.h"
+
+namespace mdsio {
+
+class OpenStream {
+ public:
+  /// Reads the index. Throws InvalidArgument, StoreError and CorruptData.
+  explicit OpenStream(Stream stream);
+
+  /// At the newest revision, unless the stream names one.
+  OpenStream refreshed() const;
+  /// At `pin`, which may take another read of the index. Nothing if the data never was so.
+  std::optional<OpenStream> at(const Pin& pin) const;
+
+  const Stream& settings() const { return *settings_; }
+  std::string url() const { return source_.store->url(); }
+  const Pin& pin() const { return pin_; }
+  std::uint64_t revision() const { return revision_; }
+  /// Whether samples have been appended, or merged in, since the lineage began.
+  bool has_grown() const { return has_grown_; }
+  /// The shard list may go on past the pin.
+  const StreamShards& source() const { return source_; }
+
+  /// The samples of the stream: those of the pin, or of its `indices`.
+  std::uint64_t size() const {
+    return settings_->indices ? settings_->indices->size() : pin_.samples;
+  }
+  /// A hash of `indices`, or an empty string.
+  const std::string& subset() const { return subset_; }
+  /// For each shard, how many of the first `samples` stored samples it holds.
+  std::vector<std::uint32_t> shard_sizes(std::uint64_t samples) const;
+  /// Where the stream's sample `index` is. The shard is counted within the stream.
+  SampleRef locate(std::uint64_t index) const;
+
+ private:
+  /// Reads the index and moves to `pin`, or else to the stream's revision. False if it cannot.
+  bool load(const std::optional<Pin>& pin);
+  void check_indices() const;
+
+  std::shared_ptr<const Stream> settings_;
+  std::string subset_;
+  StreamShards source_;
+  std::shared_ptr<const std::vector<std::uint64_t>> bounds_;  // Of the shards.
+  std::shared_ptr<const std::vector<LogEntry>> log_;
+  Pin pin_;
+  std::uint64_t revision_ = 0;
+  bool has_grown_ = false;
+};
+
+}  // namespace mdsio

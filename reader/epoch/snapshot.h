@@ -1,0 +1,48 @@
+// All of a dataset's streams at one state, numbered through, with the reader for their shards.
+// Immutable and thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "reader/epoch/epoch_state.h"
+#include "reader/epoch/open_stream.h"
+#include "reader/sample_reader.h"
+
+namespace mdsio {
+
+class View {
+ public:
+  /// Shares the reader of `earlier`, if that has the same shards. Throws InvalidArgument.
+  View(std::vector<OpenStream> streams, const DatasetOptions& options,
+       const View* earlier = nullptr);
+
+  const std::vector<OpenStream>& streams() const { return streams_; }
+  const std::shared_ptr<const ShardReader>& reader() const { return reader_; }
+  std::uint64_t size() const { return sample_bounds_.back(); }
+  std::uint32_t first_shard(std::size_t stream) const { return shard_bounds_[stream]; }
+  std::uint64_t first_sample(std::size_t stream) const { return sample_bounds_[stream]; }
+
+  /// These throw OutOfRange.
+  SampleRef locate(std::uint64_t index) const;
+  std::vector<SampleRef> locate(std::span<const std::uint64_t> indices) const;
+  /// The shard's URL and the sample's place in it, for messages.
+  std::string describe(std::uint64_t index) const;
+
+  /// The different schemas among the shards that have samples.
+  std::vector<const Schema*> schemas() const;
+
+ private:
+  std::vector<OpenStream> streams_;
+  std::vector<std::uint64_t> sample_bounds_{0};
+  std::vector<std::uint32_t> shard_bounds_{0};
+  std::shared_ptr<const ShardReader> reader_;
+};
+
+/// The samples of `plan` for `layout`, as `view` numbers them. The view must hold all of them.
+std::unique_ptr<SampleSource> planned_samples(std::shared_ptr<const View> view, const Plan& plan,
+                                              const order::Layout& layout);
+
+}  // namespace mdsio

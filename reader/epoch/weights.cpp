@@ -1,0 +1,180 @@
+#include "reader/epoch/weights.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "reader/order/order.h"
+#include "reader/sample_reader.h"
+
+namespace mdsio {
+namespace {
+
+using Counts = std::vector<std::uint64_t>;
+using order::Wide;
+
+bool is_absolute(const Stream& stream) { return stream.repeat || stream.choose; }
+
+void check_weight(const Stream& stream, std::size_t number) {
+  if (stream.proportion.has_value() + stream.repeat.has_value() + stream.choose.has_value() > 1) {
+    throw InvalidArgument(
+        cat("stream ", number, " has more than one of proportion, repeat and choose; keep one"));
+  }
+  const double weight = stream.proportion.value_or(stream.repeat.value_or(0));
+  if (!std::isfinite(weight) || weight < 0) {
+    throw InvalidArgument(cat("stream ", number, ": ", stream.repeat ? "repeat" : "proportion",
+                              " must be a finite number, not negative"));
+  }
+}
+
+[[noreturn]] void refuse_size() {
+  throw InvalidArgument(cat("an epoch can have at most ", order::kMaxEpochSize,
+                            " samples; lower epoch_size, repeat or choose"));
+}
+
+std::uint64_t absolute_draws(const OpenStream& stream) {
+  const Stream& settings = stream.settings();
+  if (!settings.repeat) return settings.choose.value_or(stream.size());
+  const double draws = *settings.repeat * static_cast<double>(stream.size());
+  if (draws > static_cast<double>(order::kMaxEpochSize)) refuse_size();
+  return static_cast<std::uint64_t>(draws);
+}
+
+/// As whole numbers, so that the rest needs no floating point.
+Counts relative_weights(const std::vector<OpenStream>& streams) {
+  double largest = 0;
+  for (const OpenStream& stream : streams) {
+    largest = std::max(largest, stream.settings().proportion.value_or(0));
+  }
+  Counts weights;
+  for (const OpenStream& stream : streams) {
+    const std::optional<double> proportion = stream.settings().proportion;
+    weights.push_back(proportion ? static_cast<std::uint64_t>(*proportion / largest * 0x1p53)
+                                 : stream.size());
+  }
+  return weights;
+}
+
+/// Rounds the weights to whole samples of a global batch, unless that leaves a stream out.
+Counts stratified_draws(const Counts& weights, std::uint64_t total, std::uint64_t global_batch) {
+  const Counts portions = order::apportion(global_batch, weights);
+  Counts draws = order::apportion(total % global_batch, portions);
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    if (portions[i] == 0 && weights[i] > 0) return order::apportion(total, weights);
+    draws[i] += total / global_batch * portions[i];
+  }
+  return draws;
+}
+
+/// What a stream can put into the cache.
+struct Footprint {
+  std::uint64_t bytes = 0;
+  std::uint64_t largest = 0;
+  std::uint64_t shards = 0;
+};
+
+Footprint footprint_of(const OpenStream& stream) {
+  const StreamShards& source = stream.source();
+  const bool in_place = source.cache_folder.empty() && source.store->local_path("index.json");
+  Footprint footprint;
+  std::uint64_t samples = 0;
+  for (const ShardEntry& shard : *source.shards) {
+    if (samples >= stream.pin().samples) break;
+    samples += shard.samples;
+    if (in_place && !shard.zip) continue;
+    footprint.bytes += cached_size(shard);
+    footprint.largest = std::max(footprint.largest, cached_size(shard));
+    ++footprint.shards;
+  }
+  return footprint;
+}
+
+}  // namespace
+
+void check_weights(const std::vector<Stream>& streams, const DatasetOptions& options) {
+  if (streams.empty()) throw InvalidArgument("a dataset needs at least one stream");
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    check_weight(streams[i], i);
+    if (streams[i].proportion.has_value() != streams[0].proportion.has_value()) {
+      throw InvalidArgument(cat("of streams 0 and ", i,
+                                " only one has a proportion; give every stream a proportion, or "
+                                "weigh them with repeat and choose"));
+    }
+    if (options.epoch_size && is_absolute(streams[i])) {
+      throw InvalidArgument(cat("epoch_size conflicts with the repeat or choose of stream ", i,
+                                "; leave epoch_size out, or give every stream a proportion"));
+    }
+  }
+  if (std::ranges::all_of(streams, [](const Stream& stream) { return stream.proportion == 0.0; })) {
+    throw InvalidArgument("every proportion is 0; raise at least one");
+  }
+}
+
+Counts count_draws(const std::vector<OpenStream>& streams, const DatasetOptions& options,
+                   std::uint64_t global_batch) {
+  Counts draws;
+  std::uint64_t total = 0;
+  for (const OpenStream& stream : streams) {
+    draws.push_back(absolute_draws(stream));
+    if (draws.back() > order::kMaxEpochSize - total) refuse_size();
+    total += draws.back();
+  }
+  if (options.epoch_size || streams.front().settings().proportion) {
+    if (total == 0 && options.epoch_size > 0) {
+      throw InvalidArgument(cat(streams.front().url(), " has no samples to fill epoch_size with"));
+    }
+    total = options.epoch_size.value_or(total);
+    if (total > order::kMaxEpochSize) refuse_size();
+    const Counts weights = relative_weights(streams);
+    draws = options.batching_method == Batching::kStratified
+                ? stratified_draws(weights, total, global_batch)
+                : order::apportion(total, weights);
+  }
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    if (draws[i] > 0 && streams[i].size() == 0) {
+      throw InvalidArgument(cat(streams[i].url(), " has no samples, but its weight asks for ",
+                                draws[i], "; leave the stream out"));
+    }
+  }
+  return draws;
+}
+
+std::uint64_t fit_block_size(const std::vector<OpenStream>& streams, order::Settings settings,
+                             std::uint64_t lanes, std::uint64_t cache_limit) {
+  std::vector<Footprint> footprints;
+  // Each shard is shuffled in itself, so windows far smaller than a shard would save nothing.
+  std::uint64_t low = settings.block_size;
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    footprints.push_back(settings.draws[i] == 0 ? Footprint() : footprint_of(streams[i]));
+    if (footprints[i].shards > 0) low = std::min(low, streams[i].size() / footprints[i].shards / 4);
+  }
+  low = std::max<std::uint64_t>(low, 1);
+  std::uint64_t high = settings.block_size;
+
+  const auto fits = [&](std::uint64_t block_size) {
+    settings.block_size = block_size;
+    Wide need = 0;
+    for (std::size_t i = 0; i < streams.size(); ++i) {
+      const Footprint& footprint = footprints[i];
+      if (footprint.shards == 0) continue;
+      // A lane goes through its shards once in each pass. Both ends may lie within a shard.
+      const std::uint64_t passes = order::divide_up(settings.draws[i], streams[i].size());
+      const Wide share = footprint.bytes / settings.lanes;
+      const Wide two_windows =
+          std::min(share, share * 2 / order::windows_per_pass(settings, passes));
+      need += std::min<Wide>(footprint.bytes, (two_windows + Wide{2} * footprint.largest) * lanes);
+    }
+    return need <= cache_limit;
+  };
+  while (low < high) {
+    const std::uint64_t middle = high - (high - low) / 2;
+    if (fits(middle)) {
+      low = middle;
+    } else {
+      high = middle - 1;
+    }
+  }
+  return low;
+}
+
+}  // namespace mdsio

@@ -1,0 +1,104 @@
+#include "reader/sample_reader.h"
+
+#include <atomic>
+
+#include "base/executor.h"
+#include "base/wait.h"
+#include "reader/batch/gather.h"
+#include "reader/epoch/resolved_samples.h"
+
+namespace mdsio {
+namespace {
+
+// Past so many, samples are copied, so that a long list neither maps nor pins all of its shards.
+constexpr std::size_t kMostBorrowed = 1;
+
+Located locate(Shelf& shelf, std::span<const SampleRef> refs) {
+  const Purpose purpose{.kind = Purpose::Kind::kRandomAccess};
+  Located located(shelf, {refs.begin(), refs.end()});
+  if (!located.find_at_hand(purpose)) {
+    const auto start = std::chrono::steady_clock::now();
+    const BufferPool::Use reuse(shelf.buffers());
+    blocking([&] {
+      located.fetch_rest(purpose, Reach::kPieces, located.shards().size() > kMostBorrowed);
+    });
+    shelf.tally().add_wait_since(start);
+  }
+  return located;
+}
+
+}  // namespace
+
+// The child of a fork leaves its parent's shelf alone, whose mutexes may be locked for good.
+struct ShardReader::State {
+  struct OfProcess {
+    unsigned generation;
+    std::shared_ptr<Shelf> shelf;
+  };
+
+  explicit State(std::shared_ptr<const ShardTable> shards) : table(std::move(shards)) {}
+  ~State() {
+    const OfProcess* last = current;
+    if (last != nullptr && last->generation == fork_generation()) delete last;
+  }
+
+  const std::shared_ptr<const ShardTable> table;
+  std::atomic<OfProcess*> current = nullptr;
+};
+
+std::uint64_t cached_size(const ShardEntry& shard) { return CacheLayout(shard).file_size; }
+
+ShardReader::ShardReader(std::vector<StreamShards> streams, ReadOptions options)
+    : state_(std::make_shared<State>(
+          std::make_shared<const ShardTable>(std::move(streams), std::move(options)))) {}
+
+std::shared_ptr<Shelf> ShardReader::shelf() const {
+  const unsigned generation = fork_generation();
+  State::OfProcess* known = state_->current;
+  while (known == nullptr || known->generation != generation) {
+    auto fresh = std::make_unique<State::OfProcess>(
+        State::OfProcess{generation, std::make_shared<Shelf>(state_->table)});
+    if (state_->current.compare_exchange_strong(known, fresh.get())) known = fresh.release();
+  }
+  return known->shelf;
+}
+
+Sample ShardReader::get(const SampleRef& ref) const {
+  return locate(*shelf(), {&ref, 1}).samples().front().keep();
+}
+
+std::vector<Sample> ShardReader::take(std::span<const SampleRef> refs) const {
+  const Located located = locate(*shelf(), refs);
+  std::vector<Sample> samples;
+  samples.reserve(refs.size());
+  for (const FedSample& sample : located.samples()) samples.push_back(sample.keep());
+  return samples;
+}
+
+Batch ShardReader::gather(std::span<const SampleRef> refs) const {
+  const std::shared_ptr<Shelf> shards = shelf();
+  Batch batch;
+  blocking([&] {
+    batch = gather_batch(locate(*shards, refs), 0, refs.size(), state_->table->columns(),
+                         *shards->buffers());
+  });
+  return batch;
+}
+
+Batch ShardReader::load(const Batch& batch, std::span<const SampleRef> refs) const {
+  return batch.is_ready() ? batch : gather(refs).union_with(batch);
+}
+
+Batch ShardReader::describe(std::span<const SampleRef> refs) const {
+  std::vector<std::uint64_t> indices;
+  std::vector<std::uint32_t> streams;
+  for (const SampleRef& ref : refs) {
+    indices.push_back(ref.index);
+    streams.push_back(state_->table->stream_number(ref.shard));
+  }
+  return {std::move(indices), std::move(streams)};
+}
+
+ReadCounters ShardReader::counters() const { return shelf()->tally().read(); }
+
+}  // namespace mdsio

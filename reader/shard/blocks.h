@@ -1,0 +1,103 @@
+// The room for one shard, in memory or in the cache, and which of its blocks are there.
+//
+// A block is a piece of the stored file, or where that has none, kBlockSize bytes. It is written by
+// whoever claims it first, among the threads of this process and, in the cache, among processes.
+// Once it is ready it has been checked by this process and never changes. Thread-safe.
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "format/pieces.h"
+#include "reader/cache/cache_file.h"
+#include "reader/shard/shard_file.h"
+
+namespace mdsio {
+
+/// The blocks from `first` up to `end`.
+struct BlockRun {
+  std::size_t first = 0, end = 0;
+};
+
+class Blocks {
+ public:
+  Blocks(const Origin& origin, std::shared_ptr<Buffer> memory);
+  Blocks(const Origin& origin, CacheFile file);
+
+  /// Only ready blocks may be read.
+  Bytes shard() const { return file_ ? file_->shard() : memory_->view(); }
+  const std::optional<CacheFile>& file() const { return file_; }
+
+  /// Whether the shard is cut into blocks yet, here or by another process. All below but
+  /// claim_all() and await() needs that.
+  bool is_cut();
+  const PieceTable& table() const { return table_; }
+  /// Whether the blocks are the stored file's pieces.
+  bool has_pieces() const { return has_pieces_; }
+
+  bool is_ready(BlockRun run) const;
+  std::size_t count_ready() const;
+
+  /// The right to write some blocks, for one thread. What it has not finished is free again after.
+  class Claim {
+   public:
+    explicit Claim(Blocks& blocks) : blocks_(blocks) {}
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    ~Claim();
+
+    /// Takes the blocks of `run` that are neither ready nor taken, and returns those.
+    std::vector<BlockRun> take(BlockRun run);
+    /// Takes the whole shard, if nobody has any of it.
+    bool take_all();
+    /// Cuts the shard by the piece table in `tail`, or evenly if it has none. Needs take_all().
+    void cut(Bytes tail);
+    /// The blocks that are not ready, nor found in the cache. Needs take_all().
+    std::vector<std::size_t> missing();
+
+    /// Where `size` bytes of the shard from `offset` go, or null if only write() can take them.
+    char* place(std::uint64_t offset, std::size_t size) const;
+    void write(std::uint64_t offset, Bytes bytes) const;
+    /// Makes a block ready. `known` saves working out its checksum.
+    void finish(std::size_t block, std::optional<std::uint64_t> known = std::nullopt);
+
+   private:
+    const CacheFile::Editor& editor();
+    bool adopt(std::size_t block);
+
+    Blocks& blocks_;
+    std::optional<CacheFile::Editor> editor_;
+    std::vector<std::size_t> taken_;
+    bool has_all_ = false;
+  };
+
+  /// Calls `attempt` until it returns true, with a pause between calls while others do the work.
+  /// If they fail meanwhile, their fault is thrown here, so that one time-out ends all waits.
+  void await(const std::function<bool()>& attempt);
+
+ private:
+  enum class State : char { kMissing, kTaken, kReady };
+  void cut_locked(Bytes tail);
+  void set_state(std::size_t block, State state);
+
+  const Origin& origin_;
+  std::shared_ptr<Buffer> memory_;
+  std::optional<CacheFile> file_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  PieceTable table_;  // This and has_pieces_ are set once.
+  bool has_pieces_ = false;
+  std::vector<State> states_;
+  std::size_t taken_ = 0;
+  bool all_taken_ = false;
+  std::uint64_t changes_ = 0;
+  std::exception_ptr fault_;  // The latest.
+};
+
+}  // namespace mdsio

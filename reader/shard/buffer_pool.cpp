@@ -1,0 +1,108 @@
+#include "reader/shard/buffer_pool.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <chrono>
+#include <ctime>
+#include <utility>
+
+namespace mdsio {
+namespace {
+
+// Below this, malloc reuses memory well enough.
+constexpr std::size_t kSmallestPooled = 32 << 10;
+constexpr std::size_t kMaxSpareBytes = 256 << 20;
+constexpr std::size_t kMaxSpares = 64;
+
+// Leaves room for the next request, which is seldom of just the same size.
+std::size_t with_slack(std::size_t size) { return size + size / 8; }
+
+std::chrono::nanoseconds thread_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
+
+// A huge page usually comes ten times as fast as its 512 small ones. But where the kernel must
+// compact memory for it, or a virtual machine must get it back from its host, it is several times
+// slower than they are, and the rest of the buffer is then made of small pages.
+void fault_in(Buffer& buffer, std::size_t offset, std::size_t size) {
+  constexpr std::size_t kPage = 4096, kHugePage = 2 << 20;
+  // A call that is quicker than kFaulted found its pages there.
+  constexpr std::chrono::microseconds kFaulted{30}, kSlow{1500};
+  constexpr int kSlowInARow = 3;
+  thread_local int slow = 0;
+  constexpr int kPopulateWrite = 23;  // Linux 5.14 has it; before that, writing does the job.
+  if (buffer.capacity() < kHugePage) return;
+  for (std::size_t at = offset / kPage * kPage; at < offset + size; at += kHugePage) {
+    const auto start = thread_time();
+    madvise(buffer.data() + at, std::min(kHugePage, offset + size - at), kPopulateWrite);
+    if (const auto took = thread_time() - start; took > kFaulted)
+      slow = took > kSlow ? slow + 1 : 0;
+    if (slow == kSlowInARow) {
+      slow = 0;
+      madvise(buffer.data(), buffer.capacity(), MADV_NOHUGEPAGE);
+    }
+  }
+}
+
+std::shared_ptr<Buffer> BufferPool::take(std::size_t size) { return take(size, false); }
+
+std::shared_ptr<Buffer> BufferPool::take_sparse(std::size_t size) { return take(size, true); }
+
+std::shared_ptr<Buffer> BufferPool::take(std::size_t size, bool is_sparse) {
+  if (size < kSmallestPooled) return std::make_shared<Buffer>(size);
+  auto buffer = std::make_unique<Buffer>();
+  {
+    const std::lock_guard lock(mutex_);
+    const auto fit = std::find_if(spare_.rbegin(), spare_.rend(), [&](const Buffer& spare) {
+      return spare.capacity() >= size && spare.capacity() / 2 <= size;
+    });
+    if (fit != spare_.rend()) {
+      *buffer = std::move(*fit);
+      spare_bytes_ -= buffer->capacity();
+      spare_.erase(std::next(fit).base());
+    }
+  }
+  if (buffer->capacity() == 0) {
+    buffer->reserve(with_slack(size));
+    if (!is_sparse) fault_in(*buffer, 0, size);
+  }
+  buffer->resize(size);
+  return {buffer.release(), [home = weak_from_this()](Buffer* used) {
+            const std::unique_ptr<Buffer> owned(used);
+            if (const auto pool = home.lock()) pool->give_back(std::move(*owned));
+          }};
+}
+
+void BufferPool::give_back(Buffer buffer) {
+  if (generation_ != fork_generation()) return;
+  std::vector<Buffer> dropped;  // Freed after the lock is released.
+  const std::lock_guard lock(mutex_);
+  if (users_ == 0) return;
+  spare_bytes_ += buffer.capacity();
+  spare_.push_back(std::move(buffer));
+  while (spare_bytes_ > kMaxSpareBytes || spare_.size() > kMaxSpares) {
+    spare_bytes_ -= spare_.front().capacity();
+    dropped.push_back(std::move(spare_.front()));
+    spare_.erase(spare_.begin());
+  }
+}
+
+BufferPool::Use::Use(std::shared_ptr<BufferPool> pool) : pool_(std::move(pool)) {
+  const std::lock_guard lock(pool_->mutex_);
+  ++pool_->users_;
+}
+
+BufferPool::Use::~Use() {
+  std::vector<Buffer> dropped;
+  const std::lock_guard lock(pool_->mutex_);
+  if (--pool_->users_ != 0) return;
+  dropped.swap(pool_->spare_);
+  pool_->spare_bytes_ = 0;
+}
+
+}  // namespace mdsio

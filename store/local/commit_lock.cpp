@@ -1,0 +1,148 @@
+#include "store/local/commit_lock.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+
+#include "base/random.h"
+#include "base/text.h"
+#include "base/wait.h"
+#include "format/hash.h"
+#include "store/local/durable_file.h"
+
+namespace mdsio {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::milliseconds kPause{2};
+// A holder gets 5 seconds, and one more for each 10 MB of the target.
+constexpr std::uint64_t kPausesPerHolder = 2500, kBytesPerPause = 20'000;
+constexpr int kPausesForFolder = 1000;
+
+// A holder's file is named ".<host>.<process>.<token>.mdsio-tmp".
+std::string host_prefix() {
+  utsname system{};
+  ::uname(&system);
+  return cat('.', hash_hex("xxh32", system.nodename), '.');
+}
+
+bool has_died(const fs::path& holder) {
+  const std::string name = holder.filename(), prefix = host_prefix();
+  if (!name.starts_with(prefix)) return false;
+  const auto process = static_cast<pid_t>(std::strtol(&name[prefix.size()], nullptr, 10));
+  return process > 0 && ::kill(process, 0) != 0 && errno == ESRCH;
+}
+
+// Empty if the lock is free.
+fs::path holder_of(const fs::path& lock) {
+  std::error_code error;
+  const fs::directory_iterator first(lock, error);
+  if (error && error.value() != ENOENT && error.value() != ESTALE) {
+    throw_system_error(error.value(), lock, "list");
+  }
+  return first == fs::directory_iterator() ? fs::path() : first->path();
+}
+
+bool is_unsupported(int error) { return error == ENOSYS || error == EOPNOTSUPP || error == EPERM; }
+
+[[noreturn]] void refuse(const fs::path& folder) {
+  throw StoreError(cat(folder.string(),
+                       ": this file system has no atomic rename, so two writers could lose each "
+                       "other's samples. Give the bucket's URL in place of its mount, or if only "
+                       "one writes at a time, set single_writer=true in the storage options or "
+                       "MDSIO_SINGLE_WRITER=true"));
+}
+
+}  // namespace
+
+CommitLock::CommitLock(fs::path target)
+    : target_(std::move(target)),
+      lock_(target_.parent_path() / cat('.', target_.filename().string(), ".lock")),
+      holder_(lock_ / cat(host_prefix(), ::getpid(), '.', random_token(12), kTemporarySuffix)),
+      folder_(target_.parent_path(), O_RDONLY | O_DIRECTORY) {
+  const fs::path staging = temporary_in(folder_.path());
+  try {
+    lock_folder();
+    acquire(staging);
+  } catch (...) {
+    ::unlink((staging / holder_.filename()).c_str());
+    ::rmdir(staging.c_str());
+    release();
+    throw;
+  }
+}
+
+CommitLock::~CommitLock() { release(); }
+
+// Release 0.1.0 has only this lock, so taking it lets both releases append on one host. The wait is
+// short because `flock DIR mds append DIR` holds it until we exit.
+void CommitLock::lock_folder() const {
+  for (int pauses = 0; pauses < kPausesForFolder; ++pauses) {
+    if (::flock(folder_.fd(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+    sleep_interruptibly(kPause);
+  }
+}
+
+void CommitLock::acquire(const fs::path& staging) const {
+  make_folder(staging);
+  // Whoever may write the dataset must be able to remove a dead holder's file.
+  if (struct stat folder{}; ::fstat(folder_.fd(), &folder) == 0) {
+    std::ignore = ::chown(staging.c_str(), -1, folder.st_gid);
+    ::chmod(staging.c_str(), folder.st_mode & 07777);
+  }
+  std::ignore = File(staging / holder_.filename(), O_CREAT | O_EXCL | O_WRONLY);
+
+  std::error_code missing;
+  const std::uint64_t size = fs::file_size(target_, missing);
+  const std::uint64_t timeout = kPausesPerHolder + (missing ? 0 : size / kBytesPerPause);
+  fs::path holder;
+  for (std::uint64_t pauses = 0; ::rename(staging.c_str(), lock_.c_str()) != 0; ++pauses) {
+    const int error = errno;
+    if (is_unsupported(error)) refuse(folder_.path());
+    if (error != ENOTEMPTY && error != EEXIST) throw_system_error(error, target_, "lock");
+    if (fs::path present = holder_of(lock_); present != holder) {
+      holder = std::move(present);
+      pauses = 0;
+    }
+    if (pauses > 2 * timeout) throw_system_error(error, lock_, "take over the lock");
+    const bool is_stale = !holder.empty() && (pauses > timeout || has_died(holder));
+    if (is_stale && ::unlink(holder.c_str()) != 0 && errno != ENOENT) {
+      throw_system_error(errno, holder, "remove this stale lock");
+    }
+    ::rmdir(lock_.c_str());  // Only if it is empty. SMB renames over no folder.
+    sleep_interruptibly(kPause);
+  }
+}
+
+void CommitLock::release() const {
+  ::unlink(holder_.c_str());
+  ::rmdir(lock_.c_str());
+  // Closing is not enough: a forked child may hold the descriptor too.
+  ::flock(folder_.fd(), LOCK_UN);
+}
+
+bool CommitLock::replace(Bytes data) const { return replace_durably(target_, holder_, data); }
+
+// gcsfuse, s3fs, mountpoint-s3, blobfuse and rclone do not say what they are, but unlike the FUSE
+// drivers of real file systems, none of them has hard links.
+void require_atomic_rename(const fs::path& folder) {
+  struct statfs mount{};
+  if (::statfs(folder.c_str(), &mount) != 0 || mount.f_type != FUSE_SUPER_MAGIC) return;
+  const fs::path first = temporary_in(folder), second = temporary_in(folder);
+  std::ignore = File(first, O_CREAT | O_EXCL | O_WRONLY);
+  const bool has_links = ::link(first.c_str(), second.c_str()) == 0 || !is_unsupported(errno);
+  ::unlink(first.c_str());
+  ::unlink(second.c_str());
+  if (!has_links) refuse(folder);
+}
+
+}  // namespace mdsio

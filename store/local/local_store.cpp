@@ -1,0 +1,177 @@
+#include "store/local/local_store.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <set>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "format/hash.h"
+#include "store/access.h"
+#include "store/local/commit_lock.h"
+#include "store/local/durable_file.h"
+#include "store/remote/config.h"
+
+namespace mdsio {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Inode numbers and times can repeat, so a version is a hash of the content.
+constexpr std::string_view kVersionHash = "xxh3_128";
+
+Version version_of(const Payload& data) {
+  const auto hasher = Hasher::create(kVersionHash);
+  data.read({}, [&](Bytes bytes) { hasher->update(bytes); });
+  return hasher->hex();
+}
+
+ObjectInfo describe(std::string key, const struct stat& status) {
+  const auto time = std::chrono::seconds(status.st_mtim.tv_sec) +
+                    std::chrono::milliseconds(status.st_mtim.tv_nsec / 1'000'000);
+  return {.key = std::move(key),
+          .size = static_cast<std::uint64_t>(status.st_size),
+          .tag = cat(status.st_ino, '-', status.st_size, '-', status.st_mtim.tv_sec, '.',
+                     status.st_mtim.tv_nsec),
+          .modified = Time(time)};
+}
+
+std::optional<struct stat> stat_path(const fs::path& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0) return status;
+  if (errno == ENOENT || errno == ELOOP) return std::nullopt;
+  throw_system_error(errno, path, "stat");
+}
+
+class LocalStore final : public Store {
+ public:
+  LocalStore(fs::path root, bool single_writer)
+      : root_(std::move(root)), single_writer_(single_writer) {}
+
+  std::string url(std::string_view key) const override { return path_of(key).string(); }
+
+  std::optional<fs::path> local_path(std::string_view key) const override { return path_of(key); }
+
+  std::optional<Object> get(std::string_view key, std::uint64_t limit) override {
+    const auto file = File::open_if_exists(path_of(key), O_RDONLY | O_NONBLOCK);
+    if (!file) return std::nullopt;
+    const std::uint64_t size = file->size();
+    if (size > limit) {
+      throw CorruptData(cat(url(key), ": the file has ", format_size(size), "; the limit is ",
+                            format_size(limit)));
+    }
+    Buffer data(size);
+    data.resize(file->read_at(0, {data.data(), size}));
+    Version version = hash_hex(kVersionHash, data.view());
+    return Object{std::move(data), std::move(version)};
+  }
+
+  void read(std::string_view key, Range range, const ReadSink& sink) override {
+    const File file(path_of(key), O_RDONLY | O_NONBLOCK);
+    const std::uint64_t size = file.size();
+    if (range.offset >= size) return;
+    std::uint64_t at = range.offset;
+    file.read(at, std::min(range.length, size - at), [&](Bytes bytes) {
+      sink(at, bytes);
+      at += bytes.size();
+    });
+  }
+
+  std::optional<ObjectInfo> stat(std::string_view key) override {
+    const auto status = stat_path(path_of(key));
+    if (!status || !S_ISREG(status->st_mode)) return std::nullopt;
+    return describe(std::string(key), *status);
+  }
+
+  std::vector<ObjectInfo> list(std::string_view prefix) override {
+    std::vector<ObjectInfo> objects;
+    std::set<std::pair<dev_t, ino_t>> parents;
+    if (const auto status = stat_path(root_)) parents.emplace(status->st_dev, status->st_ino);
+    walk("", prefix, parents, objects);
+    std::ranges::sort(objects, {}, &ObjectInfo::key);
+    return objects;
+  }
+
+  std::optional<Version> create(std::string_view key, const Payload& data) override {
+    if (!create_durably(path_of(key), data)) return std::nullopt;
+    return data.size() <= kMaxVersionedCreate ? version_of(data) : Version();
+  }
+
+  std::optional<Version> replace(std::string_view key, Bytes data,
+                                 const Version& expected) override {
+    const fs::path path = path_of(key);
+    if (!stat_path(path)) return std::nullopt;
+    std::optional<CommitLock> lock;
+    if (!single_writer_) lock.emplace(path);
+    const auto current = get(key, Range::kToEnd);
+    if (!current || current->version != expected) return std::nullopt;
+    if (!(lock ? lock->replace(data) : replace_durably(path, data))) return std::nullopt;
+    return hash_hex(kVersionHash, data);
+  }
+
+  void remove(std::string_view key) override {
+    const fs::path path = path_of(key);
+    if (::unlink(path.c_str()) != 0 && errno != ENOENT) throw_system_error(errno, path, "remove");
+  }
+
+  void sync(std::string_view key) override { sync_path(path_of(key)); }
+
+  void check_writable(bool creating) override {
+    if (!creating && !single_writer_) require_atomic_rename(root_);
+  }
+
+ private:
+  fs::path path_of(std::string_view key) const {
+    if (key.empty()) return root_;
+    if (!is_safe_key(key.ends_with('/') ? key.substr(0, key.size() - 1) : key)) {
+      throw InvalidArgument(cat(root_.string(), ": ", quote(key), " is outside the folder"));
+    }
+    return root_ / key;
+  }
+
+  // Follows links, as a reader of the files would, but not around in a circle.
+  void walk(const std::string& folder, std::string_view prefix,
+            std::set<std::pair<dev_t, ino_t>>& parents, std::vector<ObjectInfo>& objects) const {
+    std::error_code error;
+    for (fs::directory_iterator entry(root_ / folder, error), end; !error && entry != end;
+         entry.increment(error)) {
+      const std::string key = folder + entry->path().filename().string();
+      const bool wanted = key.starts_with(prefix);
+      if (!wanted && !prefix.starts_with(key + '/')) continue;
+      const auto status = stat_path(entry->path());
+      if (!status) continue;
+      if (S_ISREG(status->st_mode) && wanted) objects.push_back(describe(key, *status));
+      if (!S_ISDIR(status->st_mode) || key == "lost+found") continue;
+      if (const auto [at, fresh] = parents.emplace(status->st_dev, status->st_ino); fresh) {
+        walk(key + '/', prefix, parents, objects);
+        parents.erase(at);
+      }
+    }
+    if (error && error.value() != ENOENT) throw_system_error(error.value(), root_ / folder, "list");
+  }
+
+  fs::path root_;
+  bool single_writer_;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> open_local_store(const std::string& folder, const StorageOptions& options) {
+  if (folder.find('\0') != std::string::npos) {
+    throw InvalidArgument(cat("the path ", quote(folder), " holds a NUL character"));
+  }
+  const char* home = std::getenv("HOME");
+  const bool in_home = home != nullptr && (folder == "~" || folder.starts_with("~/"));
+  fs::path root;
+  for (const fs::path& part : fs::absolute(in_home ? home + folder.substr(1) : folder)) {
+    if (!part.empty() && part != ".") root /= part;
+  }
+  return std::make_shared<LocalStore>(std::move(root), net::is_single_writer(options));
+}
+
+}  // namespace mdsio

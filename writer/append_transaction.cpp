@@ -1,0 +1,262 @@
+#include "writer/append_transaction.h"
+
+#include <algorithm>
+
+#include <mdsio/gc.h>
+#include <mdsio/warning.h>
+
+#include "base/text.h"
+#include "index/index_json.h"
+#include "index/mirror.h"
+#include "index/names.h"
+#include "index/report.h"
+#include "writer/tail.h"
+
+namespace mdsio {
+namespace {
+
+[[noreturn]] void refuse_existing(const Store& store) {
+  throw AlreadyExists(cat(store.url(),
+                          ": a dataset exists here. Use mode=\"append\" to add to it, ",
+                          "or mode=\"overwrite\" to replace it"));
+}
+
+bool has_shard_files(Store& store) {
+  return std::ranges::any_of(store.list("shard."),
+                             [](const ObjectInfo& file) { return is_shard_name(file.key); });
+}
+
+Job job_in(const Index& index, const std::string& name) {
+  const auto found = index.state.jobs.find(name);
+  return found == index.state.jobs.end() ? Job() : found->second;
+}
+
+std::vector<std::string> files_of(std::span<const ShardEntry> shards) {
+  std::vector<std::string> files;
+  for (const ShardEntry& shard : shards) files.push_back(shard.file().basename);
+  return files;
+}
+
+std::string_view operation_of(Mode mode) {
+  return mode == Mode::kCreate ? "create" : mode == Mode::kAppend ? "append" : "overwrite";
+}
+
+}  // namespace
+
+Mode resolve_mode(const WriterOptions& options) {
+  if (options.job.empty()) return options.mode.value_or(Mode::kCreate);
+  if (options.mode.value_or(Mode::kAppend) != Mode::kAppend) {
+    throw InvalidArgument(
+        "a job appends, so that it can resume: leave mode out, or use \"append\"");
+  }
+  if (find_invalid_utf8(options.job) != std::string::npos) {
+    throw InvalidArgument(cat("the job name ", quote(options.job), " is not UTF-8"));
+  }
+  return Mode::kAppend;
+}
+
+Publisher::Publisher(Location out, const WriterOptions& options, bool needs_columns)
+    : out_(std::move(out)),
+      storage_(options.storage),
+      store_(out_.open(storage_)),
+      mode_(resolve_mode(options)),
+      job_name_(options.job) {
+  load();
+  check_index_writable(*store_, index());
+  const bool continues = mode_ == Mode::kAppend && !index().shards.empty();
+  configure(options, continues ? index().shards.back().config.get() : nullptr, needs_columns);
+  if (continues) check_columns(*store_, index(), staging_.config->schema);
+  store_->check_writable(mode_ != Mode::kAppend && !snapshot_.exists());
+  job_ = job_in(index(), job_name_);
+  gc_revision_ = index().state.gc_revision;
+
+  if (staging_.mirror && mode_ != Mode::kOverwrite) check_mirror(*staging_.mirror, index());
+  // After a collection a plain name may have been used before.
+  staging_.plain_names = mode_ != Mode::kAppend && index().state.gc_revision == 0 &&
+                         !has_shard_files(*store_) &&
+                         !(staging_.mirror && has_shard_files(*staging_.mirror));
+}
+
+Publisher::Publisher(Location out, const WriterOptions& options, std::uint64_t first_number,
+                     Handover handover)
+    : out_(std::move(out)),
+      store_(out_.open(options.storage)),
+      mode_(Mode::kAppend),
+      handover_(std::move(handover)) {
+  configure(options, nullptr, true);
+  staging_.first_number = first_number;
+}
+
+void Publisher::configure(const WriterOptions& options, const ShardConfig* last,
+                          bool needs_columns) {
+  staging_ = {.max_samples = options.max_samples,
+              .retry = options.retry,
+              .max_workers = options.max_workers};
+  try {
+    staging_.config = resolve_config(options, last, needs_columns);
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(cat(store_->url(), ": ", error.what()));
+  }
+  if (options.local.empty()) return;
+  const auto local = Location(options.local).open();
+  if (!local->local_path({})) {
+    throw InvalidArgument(cat(local->url(), ": the first of (local, remote) must be a folder"));
+  }
+  staging_.spool_folder = *local->local_path({});
+  if (options.keep_local && local->url() != store_->url()) staging_.mirror = local;
+}
+
+void Publisher::set_columns(Schema schema) {
+  ShardConfig config = *staging_.config;
+  config.schema = std::move(schema);
+  staging_.config = std::make_shared<const ShardConfig>(std::move(config));
+}
+
+void Publisher::load() {
+  try {
+    snapshot_ = load_snapshot(*store_);
+  } catch (const CorruptData&) {
+    if (mode_ == Mode::kAppend) throw;
+    // Overwriting is one way to mend a damaged index.
+    const auto damaged = store_->get(kIndexName, kMaxIndexBytes);
+    snapshot_ = {.version = damaged ? std::optional(damaged->version) : std::nullopt};
+  }
+  if (mode_ == Mode::kCreate && snapshot_.exists()) refuse_existing(*store_);
+}
+
+void Publisher::begin(Stager& stager, bool fill, std::uint64_t next_bytes) {
+  if (handover_) return;
+  gc_revision_ = index().state.gc_revision;
+  while (mode_ == Mode::kAppend && fill && !index().shards.empty()) {
+    FilledTail tail{index().shards.back(), index().state.lineage};
+    try {
+      if (copy_tail(*store_, tail.shard, staging_.config->schema, next_bytes, stager)) {
+        tail_ = std::move(tail);
+      }
+      break;
+    } catch (const NotFound&) {
+      // Another writer may have replaced it, and gc removed it, since the index was read.
+      stager.discard();
+      load();
+      if (!index().shards.empty() && index().shards.back() == tail.shard) throw;
+    }
+  }
+  stager.renumber(mode_ == Mode::kAppend ? index().shards.size() - (tail_ ? 1 : 0) : 0);
+}
+
+void Publisher::check(const Draft& draft) const {
+  if (mode_ == Mode::kCreate && draft.existed) refuse_existing(*store_);
+  const Schema& schema = staging_.config->schema;
+  if (mode_ == Mode::kAppend && schema.size() != 0) check_columns(*store_, draft.index, schema);
+  if (!job_name_.empty() && job_in(draft.index, job_name_) != job_) {
+    throw Conflict(cat(store_->url(), ": the job ", quote(job_name_),
+                       " was continued by another writer, or cleared by an overwrite"));
+  }
+}
+
+void Publisher::clear(Draft& draft) const {
+  for (const ShardEntry& shard : draft.index.shards) draft.retire(shard.file().basename);
+  draft.index.shards.clear();
+  draft.index.state.jobs.clear();
+  clear_records(draft);
+  draft.new_lineage = true;
+}
+
+// The first shard takes the tail's place. If the tail is no longer last, its samples are elsewhere
+// in the dataset or deleted, so the first shard is written again without them.
+void Publisher::settle_tail(Draft& draft, ShardEntry& first, std::vector<ShardEntry>& superseded) {
+  auto& shards = draft.index.shards;
+  if (!shards.empty() && shards.back() == tail_->shard &&
+      draft.index.state.lineage == tail_->lineage) {
+    draft.retire(shards.back().file().basename);
+    shards.pop_back();
+    return;
+  }
+  StagerOptions options = staging_;
+  options.first_number = shards.size();
+  ShardEntry shorter = restage_without(store_, first, tail_->shard.samples, std::move(options));
+  superseded.push_back(std::exchange(first, std::move(shorter)));
+  tail_.reset();
+}
+
+std::uint64_t Publisher::publish(std::vector<ShardEntry> shards, std::span<const Mark> marks,
+                                 const std::optional<std::string>& cursor) {
+  std::uint64_t samples = 0;
+  for (const ShardEntry& shard : shards) samples += shard.samples;
+  if (handover_) {
+    handover_(std::move(shards), marks);
+    return samples;
+  }
+  if (tail_ && !shards.empty()) samples -= tail_->shard.samples;
+  const bool moves_job = !job_name_.empty() && (samples != 0 || (cursor && cursor != job_.cursor));
+  Job job{.samples = job_.samples + samples, .cursor = cursor ? cursor : job_.cursor};
+  std::vector<ShardEntry> superseded;
+
+  const Change change = [&](Draft& draft) {
+    if (draft.existed && mode_ == Mode::kAppend && shards.empty() && marks.empty() && !moves_job) {
+      return false;
+    }
+    check(draft);
+    check_not_collected(*store_, draft.index, gc_revision_, files_of(shards));
+    if (mode_ == Mode::kOverwrite) clear(draft);
+    if (tail_ && !shards.empty()) settle_tail(draft, shards.front(), superseded);
+    draft.index.shards.insert(draft.index.shards.end(), shards.begin(), shards.end());
+    job.commit = draft.commit_id;
+    if (moves_job) draft.index.state.jobs[job_name_] = job;
+    for (const Mark& mark : marks) mark(draft);
+    return true;
+  };
+  // A refusal follows from what the index says, so an earlier try that passed was made against
+  // an index that is gone, and cannot land.
+  const auto refused = [&] {
+    remove(shards);
+    remove(superseded);
+  };
+  const bool replaces = mode_ == Mode::kOverwrite;
+  try {
+    commit(*store_, snapshot_, operation_of(mode_), change);
+  } catch (const Conflict&) {
+    refused();
+    throw;
+  } catch (const AlreadyExists&) {
+    refused();
+    throw;
+  } catch (const InvalidArgument&) {
+    refused();
+    throw;
+  }
+  mode_ = Mode::kAppend;
+  if (moves_job) job_ = job;
+  if (!shards.empty()) tail_.reset();
+  remove(superseded);
+  tidy(replaces);
+  return samples;
+}
+
+void Publisher::remove(std::span<const ShardEntry> shards) const {
+  remove_unpublished(*store_, shards);
+  if (staging_.mirror) remove_unpublished(*staging_.mirror, shards);
+}
+
+// The commit stands, so a fault here must not look like a failed write that is to be repeated.
+void Publisher::tidy(bool overwritten) {
+  try {
+    const GcOptions at_once{.older_than = {}, .storage = storage_};
+    if (overwritten) {
+      collect_garbage(out_, at_once);
+      snapshot_ = load_snapshot(*store_);
+    }
+    if (!staging_.mirror) return;
+    if (overwritten) {
+      write_mirror(*staging_.mirror, index());
+      collect_garbage(staging_.mirror, at_once);
+    }
+    write_mirror(*staging_.mirror, index());
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const Error& error) {
+    warn(cat("the samples are published, but clearing up after that failed: ", error.what()));
+  }
+}
+
+}  // namespace mdsio
