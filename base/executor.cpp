@@ -34,17 +34,17 @@ unsigned fork_generation() {
   return generation.load(std::memory_order_relaxed);
 }
 
-struct Pool::Threads {
+struct TaskGroup::Threads {
   explicit Threads(std::size_t count) : pool(count) {}
   std::stop_source stop;
   boost::asio::thread_pool pool;
 };
 
-Pool::Pool(std::size_t threads)
+TaskGroup::TaskGroup(std::size_t threads)
     : threads_(std::make_unique<Threads>(std::max<std::size_t>(threads, 1))),
       generation_(fork_generation()) {}
 
-Pool::~Pool() {
+TaskGroup::~TaskGroup() {
   if (generation_ == fork_generation()) {
     stop();
   } else {
@@ -52,14 +52,14 @@ Pool::~Pool() {
   }
 }
 
-void Pool::post(std::function<void()> task) {
+void TaskGroup::post(std::function<void()> task) {
   boost::asio::post(threads_->pool, [task = std::move(task), token = threads_->stop.get_token()] {
     const StopScope scope(token);
     task();
   });
 }
 
-void Pool::stop() {
+void TaskGroup::stop() {
   threads_->stop.request_stop();
   threads_->pool.stop();
   // A task may be waiting for the host's lock.
@@ -81,7 +81,7 @@ void parallel_for(std::size_t count, std::size_t threads,
   std::exception_ptr failure;
   std::size_t running = threads;
   std::atomic<std::size_t> next = 0;
-  Pool pool(threads);
+  TaskGroup pool(threads);
   for (std::size_t t = 0; t < threads; ++t) {
     pool.post([&] {
       std::exception_ptr error;

@@ -14,13 +14,13 @@ std::size_t default_threads();
 /// child, where its threads are gone and its mutexes may be locked, abandons its state.
 unsigned fork_generation();
 
-class Pool {
+class TaskGroup {
  public:
-  explicit Pool(std::size_t threads);
+  explicit TaskGroup(std::size_t threads);
   /// Stops the pool. In the child of a fork it lets go of the threads instead.
-  ~Pool();
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
+  ~TaskGroup();
+  TaskGroup(const TaskGroup&) = delete;
+  TaskGroup& operator=(const TaskGroup&) = delete;
 
   /// Tasks start in the order posted. A task must not throw.
   void post(std::function<void()> task);

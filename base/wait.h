@@ -1,4 +1,4 @@
-// Waiting that can be cut short: by a Pool that is cancelled, or by Ctrl-C in a host such as
+// Waiting that can be cut short: by a TaskGroup that is cancelled, or by Ctrl-C in a host such as
 // Python. Every long wait in the library goes through here. Thread-safe.
 #pragma once
 

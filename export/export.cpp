@@ -37,15 +37,16 @@ std::string compress(Codec codec, std::string text) {
 }
 
 void write_json_lines(const ExportSource& source, Codec codec, const ByteSink& sink) {
-  BlockScanner scanner(source.store(), source.shards(), source.samples(), [&](SampleBlock& block) {
-    const auto columns = pick_columns(source.store(), *block.shard, source.options().columns);
-    std::string lines;
-    lines.reserve(block.data.size() + block.data.size() / 4);
-    source.for_each(block, [&](Bytes sample) {
-      append_sample_json(lines, block.shard->config->schema, sample, columns);
-    });
-    block.data = compress(codec, std::move(lines));
-  });
+  DatasetScanner scanner(
+      source.store(), source.shards(), source.samples(), [&](SampleGroup& block) {
+        const auto columns = pick_columns(source.store(), *block.shard, source.options().columns);
+        std::string lines;
+        lines.reserve(block.data.size() + block.data.size() / 4);
+        source.for_each(block, [&](Bytes sample) {
+          append_sample_json(lines, block.shard->config->schema, sample, columns);
+        });
+        block.data = compress(codec, std::move(lines));
+      });
   while (const auto block = scanner.next()) {
     sink(block->data);
     source.report(*block);

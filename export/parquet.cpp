@@ -50,7 +50,7 @@ class SampleTable {
   // Widens the types for the values in `shards`, which start at the dataset's first.
   void survey(std::span<const ShardEntry> shards) {
     if (!needs_survey_) return;
-    BlockScanner scanner(source_.store(), shards, source_.samples());
+    DatasetScanner scanner(source_.store(), shards, source_.samples());
     while (const auto block = scanner.next()) {
       for_each_value(*block, [&](std::size_t i, Bytes value) { widen(i, value); });
     }
@@ -58,7 +58,7 @@ class SampleTable {
 
   // Throws TypeChanged.
   void write_to(const ExportTarget& target, OutputFile& out) {
-    BlockScanner scanner(source_.store(), source_.shards(), source_.samples());
+    DatasetScanner scanner(source_.store(), source_.shards(), source_.samples());
     OutStream rows(record_, [&](OutColumn& batch) {
       const auto block = scanner.next();
       if (!block) return false;
@@ -84,7 +84,7 @@ class SampleTable {
   }
 
   template <class Take>
-  void for_each_value(const SampleBlock& block, Take take) const {
+  void for_each_value(const SampleGroup& block, Take take) const {
     const Schema& stored = block.shard->config->schema;
     const auto places = places_in(*block.shard);
     std::vector<Bytes> values(stored.size());

@@ -13,7 +13,7 @@ ExportSource::ExportSource(const Location& dataset, const ExportOptions& options
     shards_ = std::move(index.shards);
     return;
   }
-  const Pin pin = pin_of_revision(*store_, index, *options.revision);
+  const DatasetVersion pin = version_of_revision(*store_, index, *options.revision);
   auto shards = shards_at(*store_, index, pin);
   if (!shards) {
     throw NotFound(cat(store_->url(), ": revision ", *options.revision,
@@ -23,7 +23,7 @@ ExportSource::ExportSource(const Location& dataset, const ExportOptions& options
   shards_ = std::move(*shards);
 }
 
-void ExportSource::for_each(const SampleBlock& block, const ByteSink& take) const {
+void ExportSource::for_each(const SampleGroup& block, const ByteSink& take) const {
   std::size_t i = 0;
   const auto place = [&] {
     return cat(store_->url(block.shard->file().basename), ": sample ", block.first + i, ": ");
@@ -37,7 +37,7 @@ void ExportSource::for_each(const SampleBlock& block, const ByteSink& take) cons
   }
 }
 
-void ExportSource::report(const SampleBlock& block) const {
+void ExportSource::report(const SampleGroup& block) const {
   if (options_.on_progress) options_.on_progress(block.first + block.size(), samples_);
 }
 

@@ -18,9 +18,9 @@ class ExportSource {
   const ExportOptions& options() const { return options_; }
 
   /// Calls `take` for each sample of `block`, and adds the file and the sample to its faults.
-  void for_each(const SampleBlock& block, const ByteSink& take) const;
+  void for_each(const SampleGroup& block, const ByteSink& take) const;
   /// Tells the caller that `block` is written.
-  void report(const SampleBlock& block) const;
+  void report(const SampleGroup& block) const;
 
  private:
   const ExportOptions& options_;

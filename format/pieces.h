@@ -34,7 +34,7 @@ bool writes_pieces(Codec codec);
 /// What precedes the first piece.
 std::string frame_header(Codec::Kind kind, std::uint64_t raw_bytes);
 /// Compresses 1 to kPieceSize bytes. The result is valid until this thread's next call.
-/// zstd keeps a thread for each caller, so a thread that may fork must leave this to a Pool.
+/// zstd keeps a thread for each caller, so a thread that may fork must leave this to a TaskGroup.
 Bytes compress_piece(Codec codec, Bytes raw);
 /// What ends the frame.
 Bytes frame_end(Codec::Kind kind);

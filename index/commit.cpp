@@ -39,27 +39,28 @@ void log_state(Index& index, std::string id, std::string_view operation) {
   }
 }
 
-Draft start_draft(const Snapshot& base, const std::string& id) {
-  Draft draft{.index = base.index, .existed = base.exists(), .commit_id = id};
+IndexEdit start_edit(const IndexSnapshot& base, const std::string& id) {
+  IndexEdit edit{.index = base.index, .existed = base.exists(), .commit_id = id};
   // So that revision 0, the dataset as another tool left it, can still be asked for.
-  if (base.exists() && base.index.state.revision == 0) log_state(draft.index, "", "adopt");
-  ++draft.index.state.revision;
-  return draft;
+  if (base.exists() && base.index.state.revision == 0) log_state(edit.index, "", "adopt");
+  ++edit.index.state.revision;
+  return edit;
 }
 
 // Keeps the index that a new lineage replaces, for readers and checkpoints that are still in it.
-void retire_index(Store& store, const Index& old, Draft& draft) {
+void retire_index(Store& store, const Index& old, IndexEdit& edit) {
   const std::string name = retired_index_name(old.state.revision);
   const std::string text = serialize_index(old);
   store.create(name, BytesPayload(text));
-  draft.index.state.retired.push_back({.file = name, .time = now(), .lineage = old.state.lineage});
+  edit.index.state.retired.push_back({.file = name, .time = now(), .lineage = old.state.lineage});
 }
 
-std::string seal(Store& store, const Snapshot& base, Draft& draft, std::string_view operation) {
-  if (base.exists() && draft.new_lineage) retire_index(store, base.index, draft);
-  if (!base.exists() || draft.new_lineage) draft.index.state.lineage = new_lineage();
-  log_state(draft.index, draft.commit_id, operation);
-  std::string text = serialize_index(draft.index);
+std::string seal(Store& store, const IndexSnapshot& base, IndexEdit& edit,
+                 std::string_view operation) {
+  if (base.exists() && edit.new_lineage) retire_index(store, base.index, edit);
+  if (!base.exists() || edit.new_lineage) edit.index.state.lineage = new_lineage();
+  log_state(edit.index, edit.commit_id, operation);
+  std::string text = serialize_index(edit.index);
   if (text.size() > kMaxIndexBytes) {
     throw InvalidArgument(
         cat(store.url(kIndexName), ": the index would pass the limit of 4 GiB. Use larger shards"));
@@ -67,10 +68,10 @@ std::string seal(Store& store, const Snapshot& base, Draft& draft, std::string_v
   return text;
 }
 
-// For a draft that has lost its race for good.
-void remove_retired_index(Store& store, const Draft& draft) {
+// For a edit that has lost its race for good.
+void remove_retired_index(Store& store, const IndexEdit& edit) {
   try {
-    if (draft.existed && draft.new_lineage) store.remove(draft.index.state.retired.back().file);
+    if (edit.existed && edit.new_lineage) store.remove(edit.index.state.retired.back().file);
   } catch (const StoreError&) {
     // Ignored: gc finds what is left.
   }
@@ -86,7 +87,8 @@ std::string last_commit(const Index& index) {
 }
 
 // Reads the index again and says whether it holds the commit that was tried as `revision`.
-bool has_landed(Store& store, Snapshot& snapshot, const std::string& id, std::uint64_t revision) {
+bool has_landed(Store& store, IndexSnapshot& snapshot, const std::string& id,
+                std::uint64_t revision) {
   const auto before = snapshot.version;
   const std::string base_id = last_commit(snapshot.index);
   for (int attempt = 1;; ++attempt) {
@@ -114,7 +116,7 @@ bool has_landed(Store& store, Snapshot& snapshot, const std::string& id, std::ui
 
 }  // namespace
 
-void Draft::retire(const std::string& file) {
+void IndexEdit::retire(const std::string& file) {
   index.state.retired.push_back({.file = file, .time = now()});
 }
 
@@ -124,26 +126,27 @@ void Draft::retire(const std::string& file) {
 //    was lost, so only the log can tell: if it has our commit id, we are done.
 // 4. Otherwise start again from what was read. All attempts share the id, and an attempt that is
 //    still on its way can only win instead of the next one, which step 3 then sees.
-bool commit(Store& store, Snapshot& snapshot, std::string_view operation, const Change& change) {
+bool commit(Store& store, IndexSnapshot& snapshot, std::string_view operation,
+            const Change& change) {
   const std::string id = random_token(16);
   int faults = 0;
   int refusals = 0;
   for (int attempt = 0;; ++attempt) {
     check_index_writable(store, snapshot.index);
-    Draft draft = start_draft(snapshot, id);
-    if (!change(draft)) {
+    IndexEdit edit = start_edit(snapshot, id);
+    if (!change(edit)) {
       // What the caller takes as done may be the write of a process that died before syncing.
       if (snapshot.exists()) store.sync(kIndexName);
       return false;
     }
-    const std::string text = seal(store, snapshot, draft, operation);
+    const std::string text = seal(store, snapshot, edit, operation);
     const auto tried = snapshot.version;
     std::exception_ptr fault;
     try {
       auto version = tried ? store.replace(kIndexName, text, *tried)
                            : store.create(kIndexName, BytesPayload(text));
       if (version) {
-        snapshot = {std::move(draft.index), std::move(version)};
+        snapshot = {std::move(edit.index), std::move(version)};
         return true;
       }
     } catch (const AccessDenied&) {
@@ -154,8 +157,8 @@ bool commit(Store& store, Snapshot& snapshot, std::string_view operation, const 
       ++faults;
     }
     back_off(attempt);
-    if (has_landed(store, snapshot, id, draft.index.state.revision)) return true;
-    if (snapshot.version != tried) remove_retired_index(store, draft);
+    if (has_landed(store, snapshot, id, edit.index.state.revision)) return true;
+    if (snapshot.version != tried) remove_retired_index(store, edit);
     if (faults >= kWriteAttempts) std::rethrow_exception(fault);
     refusals = !fault && snapshot.version == tried ? refusals + 1 : 0;
     if (refusals == kRefusalsWithoutChange) {

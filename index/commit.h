@@ -10,7 +10,7 @@
 namespace mdsio {
 
 /// The next index, with the next revision, while a change is made to it.
-struct Draft {
+struct IndexEdit {
   Index index;
   bool existed = false;   ///< Whether the dataset had an index.
   std::string commit_id;  ///< The same in every attempt.
@@ -21,15 +21,16 @@ struct Draft {
   void retire(const std::string& file);
 };
 
-/// Edits the draft, and returns false if there is nothing to do. It runs again on a fresh draft
+/// Edits the edit, and returns false if there is nothing to do. It runs again on a fresh edit
 /// after each lost race, so it must check again all that it relies on, and throw to give up.
-using Change = std::function<bool(Draft&)>;
+using Change = std::function<bool(IndexEdit&)>;
 
 /// Applies `change` to the dataset exactly once, and moves `snapshot`, the index as last read, to
 /// one that holds the change. Returns false if there was nothing to do.
 /// Throws UnknownOutcome if it cannot tell whether the commit was published. After any StoreError
 /// a write may still be on its way: delete no file that the change names.
-bool commit(Store& store, Snapshot& snapshot, std::string_view operation, const Change& change);
+bool commit(Store& store, IndexSnapshot& snapshot, std::string_view operation,
+            const Change& change);
 
 /// Throws InvalidArgument if commit() would refuse this index.
 void check_index_writable(const Store& store, const Index& index);

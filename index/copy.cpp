@@ -55,25 +55,25 @@ ShardEntry copy_shard(Store& source, ShardEntry shard, Store& target, std::size_
 void copy_dataset(Store& source, Store& target) {
   const Index original = load_existing(source).index;
   std::vector<ShardEntry> shards = original.shards;
-  Snapshot snapshot = load_snapshot(target);
+  IndexSnapshot snapshot = load_snapshot(target);
   const Index before = snapshot.index;
   parallel_for(shards.size(), kCopyThreads, [&](std::size_t i) {
     const bool have =
         i < before.shards.size() && is_copy(source, shards[i], target, before.shards[i]);
     shards[i] = have ? before.shards[i] : copy_shard(source, shards[i], target, i);
   });
-  commit(target, snapshot, "copy", [&](Draft& draft) {
-    if (draft.index.state.revision != before.state.revision + 1) {
+  commit(target, snapshot, "copy", [&](IndexEdit& edit) {
+    if (edit.index.state.revision != before.state.revision + 1) {
       throw Conflict(cat(target.url(), ": it changed during the copy. Run the merge again"));
     }
-    const bool report_changed = copy_report(source, original.report(), target, draft);
-    if (draft.existed && shards == before.shards) return report_changed;
+    const bool report_changed = copy_report(source, original.report(), target, edit);
+    if (edit.existed && shards == before.shards) return report_changed;
     for (std::size_t i = 0; i < before.shards.size(); ++i) {
       if (i < shards.size() && shards[i] == before.shards[i]) continue;
-      draft.retire(before.shards[i].file().basename);
-      draft.new_lineage = true;
+      edit.retire(before.shards[i].file().basename);
+      edit.new_lineage = true;
     }
-    draft.index.shards = shards;
+    edit.index.shards = shards;
     return true;
   });
 }

@@ -133,7 +133,7 @@ GcResult collect_garbage(const Location& dataset, const GcOptions& options) {
   const auto store = dataset.open(options.storage);
   if (!options.dry_run) store->check_writable(false);
   auto files = store->list();
-  Snapshot snapshot = load_existing(*store);
+  IndexSnapshot snapshot = load_existing(*store);
   const Collector collector(std::move(files), named_above(dataset, *store, options.storage),
                             options.older_than);
   GcResult result;
@@ -141,9 +141,9 @@ GcResult collect_garbage(const Location& dataset, const GcOptions& options) {
     collector.plan(snapshot.index, result);
     return result;
   }
-  commit(*store, snapshot, "gc", [&](Draft& draft) {
-    if (!draft.existed) throw Conflict(cat(store->url(), ": the index was removed meanwhile"));
-    return collector.plan(draft.index, result);
+  commit(*store, snapshot, "gc", [&](IndexEdit& edit) {
+    if (!edit.existed) throw Conflict(cat(store->url(), ": the index was removed meanwhile"));
+    return collector.plan(edit.index, result);
   });
   parallel_for(result.files.size(), store->local_path({}) ? 1 : kRemoveThreads,
                [&](std::size_t i) { store->remove(result.files[i]); });

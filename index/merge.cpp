@@ -131,7 +131,7 @@ void check_found(const Store& root, const FoundParts& found, const MergeOptions&
 
 MergeResult merge_index(const Location& root, const MergeOptions& options) {
   const auto store = root.open(options.storage);
-  Snapshot snapshot = load_snapshot(*store);
+  IndexSnapshot snapshot = load_snapshot(*store);
   if (!options.dry_run) store->check_writable(!snapshot.exists());
   const FoundParts found = find_parts(store, snapshot.index, options);
   check_found(*store, found, options);
@@ -141,26 +141,26 @@ MergeResult merge_index(const Location& root, const MergeOptions& options) {
 
   const Merger merger(*store, found);
   MergeResult result;
-  const Change change = [&](Draft& draft) {
+  const Change change = [&](IndexEdit& edit) {
     result = {.skipped = found.incomplete};
     for (const Part& part : found.parts) result.parts.push_back(part.folder);
-    const Shards& old = draft.index.shards;
+    const Shards& old = edit.index.shards;
     Shards merged = merger.merge(old, result);
-    result.changed = !draft.existed || merged != old;
+    result.changed = !edit.existed || merged != old;
     if (result.changed) merger.check(merged);
-    draft.new_lineage = std::ranges::mismatch(old, merged).in1 != old.end();
-    draft.index.shards = std::move(merged);
-    if (merge_reports(*store, found.parts, result.removed, options.dry_run, draft)) {
+    edit.new_lineage = std::ranges::mismatch(old, merged).in1 != old.end();
+    edit.index.shards = std::move(merged);
+    if (merge_reports(*store, found.parts, result.removed, options.dry_run, edit)) {
       result.changed = true;
     }
-    result.report = draft.index.report();
-    result.shards = draft.index.shards.size();
-    result.samples = draft.index.samples();
+    result.report = edit.index.report();
+    result.shards = edit.index.shards.size();
+    result.samples = edit.index.samples();
     return result.changed;
   };
   if (options.dry_run) {
-    Draft draft{.index = snapshot.index, .existed = snapshot.exists()};
-    change(draft);
+    IndexEdit edit{.index = snapshot.index, .existed = snapshot.exists()};
+    change(edit);
   } else {
     commit(*store, snapshot, "merge", change);
   }

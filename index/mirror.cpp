@@ -9,7 +9,7 @@
 namespace mdsio {
 
 void check_mirror(Store& mirror, const Index& index) {
-  const Snapshot copy = load_snapshot(mirror);
+  const IndexSnapshot copy = load_snapshot(mirror);
   const std::string& lineage = copy.index.state.lineage;
   if (!copy.exists() || lineage == index.state.lineage || copy.index.shards == index.shards ||
       std::ranges::count(index.state.log, lineage, &LogEntry::lineage) != 0) {

@@ -101,9 +101,9 @@ std::vector<std::string> side_files(const IndexState& state) {
   return files;
 }
 
-void clear_records(Draft& draft) {
-  IndexState& state = draft.index.state;
-  for (const std::string& file : side_files(state)) draft.retire(file);
+void clear_records(IndexEdit& edit) {
+  IndexState& state = edit.index.state;
+  for (const std::string& file : side_files(state)) edit.retire(file);
   state.inputs.clear();
   state.input_lists.clear();
   state.report = {};
@@ -111,22 +111,22 @@ void clear_records(Draft& draft) {
   state.part_rejects.reset();
 }
 
-void add_rejects(Store& store, const Payload& rows, Draft& draft) {
-  std::vector<RejectsFile>& files = draft.index.state.report.rejects;
+void add_rejects(Store& store, const Payload& rows, IndexEdit& edit) {
+  std::vector<RejectsFile>& files = edit.index.state.report.rejects;
   const auto is_small = [](const RejectsFile& file) { return file.bytes < kSmallRejectsBytes; };
   std::vector<RejectsFile> small;
   std::ranges::copy_if(files, std::back_inserter(small), is_small);
   if (small.size() >= kMaxSmallRejectsFiles) {
     std::erase_if(files, is_small);
     files.push_back(store_rejects(store, join(store, small)));
-    for (const RejectsFile& rejects : small) draft.retire(rejects.file);
+    for (const RejectsFile& rejects : small) edit.retire(rejects.file);
   }
   files.push_back(store_rejects(store, rows));
 }
 
 bool merge_reports(Store& root, std::span<const Part> parts, std::span<const std::string> removed,
-                   bool dry_run, Draft& draft) {
-  IndexState& state = draft.index.state;
+                   bool dry_run, IndexEdit& edit) {
+  IndexState& state = edit.index.state;
   std::map<std::string, Report> reports = state.part_reports;
   // A part that is gone may have had shards in subfolders, or rejects and no shards.
   std::unordered_set<std::string_view> found;
@@ -145,7 +145,7 @@ bool merge_reports(Store& root, std::span<const Part> parts, std::span<const std
 
   const std::vector<RejectsFile> files = rejects_of_parts(reports);
   if (files != rejects_of_parts(state.part_reports)) {
-    if (state.part_rejects) draft.retire(state.part_rejects->file);
+    if (state.part_rejects) edit.retire(state.part_rejects->file);
     state.part_rejects.reset();
     if (!files.empty() && !dry_run) state.part_rejects = store_rejects(root, join(root, files));
   }
@@ -153,12 +153,12 @@ bool merge_reports(Store& root, std::span<const Part> parts, std::span<const std
   return true;
 }
 
-bool copy_report(Store& source, const Report& report, Store& target, Draft& draft) {
-  Report& own = draft.index.state.report;
+bool copy_report(Store& source, const Report& report, Store& target, IndexEdit& edit) {
+  Report& own = edit.index.state.report;
   Report copy = report;
   copy.rejects = own.rejects;
   if (copy == own) return false;
-  for (const RejectsFile& rejects : own.rejects) draft.retire(rejects.file);
+  for (const RejectsFile& rejects : own.rejects) edit.retire(rejects.file);
   copy.rejects.clear();
   if (!report.rejects.empty()) {
     copy.rejects.push_back(store_rejects(target, join(source, report.rejects)));

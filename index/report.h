@@ -1,6 +1,6 @@
 // Reports and rejects files through commits, merges and copies.
 //
-// The functions that take a Draft write their files inside a Change. Such a file needs no check
+// The functions that take a IndexEdit write their files inside a Change. Such a file needs no check
 // against gc: a collection that could have listed it makes that attempt to commit lose its race.
 #pragma once
 
@@ -22,17 +22,17 @@ void add_count(std::map<std::string, std::uint64_t>& counts, const std::string& 
 std::vector<std::string> side_files(const IndexState& state);
 
 /// Forgets the inputs and reports, and retires their files.
-void clear_records(Draft& draft);
+void clear_records(IndexEdit& edit);
 
 /// Stores `rows` as a rejects file and names it. Many small files are joined into one.
-void add_rejects(Store& store, const Payload& rows, Draft& draft);
+void add_rejects(Store& store, const Payload& rows, IndexEdit& edit);
 
 /// Takes over the reports of `parts`, drops those of the `removed` folders, and joins the rejects
 /// if they changed. False if all is as it was.
 bool merge_reports(Store& root, std::span<const Part> parts, std::span<const std::string> removed,
-                   bool dry_run, Draft& draft);
+                   bool dry_run, IndexEdit& edit);
 
 /// Gives `target` the report of `source` and a copy of its rejects. False if it has them.
-bool copy_report(Store& source, const Report& report, Store& target, Draft& draft);
+bool copy_report(Store& source, const Report& report, Store& target, IndexEdit& edit);
 
 }  // namespace mdsio

@@ -54,17 +54,18 @@ std::uint64_t Index::samples() const {
 
 std::string new_lineage() { return random_token(kLineageDigits); }
 
-Snapshot load_snapshot(Store& store) {
+IndexSnapshot load_snapshot(Store& store) {
   auto object = store.get(kIndexName, kMaxIndexBytes);
   if (!object) return {};
-  Snapshot snapshot{parse_index(object->data, store.url(kIndexName)), std::move(object->version)};
+  IndexSnapshot snapshot{parse_index(object->data, store.url(kIndexName)),
+                         std::move(object->version)};
   Index& index = snapshot.index;
   if (index.state.lineage.empty()) index.state.lineage = derive_lineage(store, index.shards);
   return snapshot;
 }
 
-Snapshot load_existing(Store& store) {
-  Snapshot snapshot = load_snapshot(store);
+IndexSnapshot load_existing(Store& store) {
+  IndexSnapshot snapshot = load_snapshot(store);
   if (!snapshot.exists()) {
     throw NotFound(cat(store.url(), ": there is no dataset here: ", kIndexName, " is missing"));
   }
@@ -75,7 +76,7 @@ Index read_index(const Location& dataset, const StorageOptions& options) {
   return load_existing(*dataset.open(options)).index;
 }
 
-Pin pin_of_revision(const Store& store, const Index& index, std::uint64_t revision) {
+DatasetVersion version_of_revision(const Store& store, const Index& index, std::uint64_t revision) {
   const IndexState& state = index.state;
   if (revision == state.revision) return {state.lineage, index.samples()};
   for (const LogEntry& entry : state.log) {
@@ -87,7 +88,7 @@ Pin pin_of_revision(const Store& store, const Index& index, std::uint64_t revisi
 }
 
 std::optional<std::vector<ShardEntry>> shards_at(Store& store, const Index& current,
-                                                 const Pin& pin) {
+                                                 const DatasetVersion& pin) {
   if (pin.lineage == current.state.lineage) return first_samples(current, pin.samples);
   for (const RetiredFile& retired : current.state.retired) {
     if (retired.lineage.empty() || retired.lineage != pin.lineage) continue;

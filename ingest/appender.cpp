@@ -47,7 +47,7 @@ struct Appender::Task {
     return samples.view().substr(begin, ends[i] - begin);
   }
 
-  Block block;
+  RowGroup block;
   RowEncoder encoder;
   bool reject;
   Buffer samples;
@@ -145,7 +145,7 @@ void Appender::take(Input& input, IngestResult& result) {
 }
 
 Pass::Outcome Appender::read(Input& input) {
-  const BlockSink sink = [this](Block& block) { submit(block); };
+  const BlockSink sink = [this](RowGroup& block) { submit(block); };
   for (;;) {
     try {
       Pass::Outcome outcome = pass_.read(input, sink);
@@ -161,7 +161,7 @@ Pass::Outcome Appender::read(Input& input) {
   }
 }
 
-void Appender::submit(Block& block) {
+void Appender::submit(RowGroup& block) {
   std::vector<Chain> chains;
   matcher_->admit(block, chains);
   if (matcher_->is_settled()) input_->last_read();
@@ -171,7 +171,7 @@ void Appender::submit(Block& block) {
 }
 
 void Appender::write(const Task& task) {
-  const Block& block = task.block;
+  const RowGroup& block = task.block;
   auto fault = task.faults.begin();
   for (std::size_t i = 0; i < block.rows.size(); ++i) {
     if (block.ends_open && i + 1 == block.rows.size()) {

@@ -31,7 +31,7 @@ class Appender {
 
   void take(Input& input, IngestResult& result);
   Pass::Outcome read(Input& input);
-  void submit(Block& block);
+  void submit(RowGroup& block);
   void write(const Task& task);
   void note_position(bool complete, const std::string& stamp = {});
 
@@ -39,8 +39,8 @@ class Appender {
   const IngestOptions& options_;
   Writer writer_;
   WriterInternals internals_{writer_};
-  Journal journal_;
-  Ledger ledger_;
+  PendingCommit journal_;
+  IngestedInputs ledger_;
   Pass pass_;
   std::uint64_t pipes_ = 0;
 

@@ -34,8 +34,8 @@ struct Task {
     }
   }
 
-  Block block;
-  Census census;
+  RowGroup block;
+  SchemaInference census;
   bool reject;
   std::optional<std::pair<BadRow, Row>> fault;
 };
@@ -72,7 +72,7 @@ class Inference {
     input_ = &input;
     pipe_rows_ = pipe_bytes_ = 0;
     try {
-      const auto outcome = pass_.read(input, [this](Block& block) { submit(block); });
+      const auto outcome = pass_.read(input, [this](RowGroup& block) { submit(block); });
       if (outcome.kind == Pass::Outcome::Kind::kTable) {
         add(Table(input, options_.input).infer(options_.writer.columns));
       }
@@ -85,7 +85,7 @@ class Inference {
   }
 
   Columns finish() {
-    Census census(options_.writer.columns);
+    SchemaInference census(options_.writer.columns);
     relay_.for_each_task([&](const Task& task) { census.add(task.census); });
     for (const std::string& sentence : census.surprises()) warn(sentence);
     add(census.columns());
@@ -109,7 +109,7 @@ class Inference {
   }
 
  private:
-  void submit(Block& block) {
+  void submit(RowGroup& block) {
     has_text_ |= block.syntax == Syntax::kText;
     if (block.syntax == Syntax::kText) throw Enough();
     for (std::size_t i = 0; input_->is_pipe() && i < block.rows.size(); ++i) {
@@ -155,7 +155,7 @@ Columns infer_columns(Inputs& inputs, const IngestOptions& options) {
   return inference.finish();
 }
 
-void stop_at(const BadRow& fault, const Input& input, const Block& block, const Row& row) {
+void stop_at(const BadRow& fault, const Input& input, const RowGroup& block, const Row& row) {
   throw InvalidValue(
       cat(fault.describe(input.name(), block, row), '\n',
           fault.can_pass(block)

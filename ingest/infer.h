@@ -10,7 +10,7 @@ namespace mdsio::records {
 Columns infer_columns(Inputs& inputs, const IngestOptions& options);
 
 /// For a row that stops the ingestion: throws InvalidValue with its place, and the way past it.
-[[noreturn]] void stop_at(const BadRow& fault, const Input& input, const Block& block,
+[[noreturn]] void stop_at(const BadRow& fault, const Input& input, const RowGroup& block,
                           const Row& row);
 
 }  // namespace mdsio::records

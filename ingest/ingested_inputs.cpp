@@ -32,27 +32,27 @@ void drop_repeats(std::vector<InputRecord>& records) {
 
 }  // namespace
 
-void Ledger::add(const InputRecord& record) {
+void IngestedInputs::add(const InputRecord& record) {
   contents_.emplace(record.head, record.rows, record.content);
   if (!record.stamp.empty()) stamps_[record.stamp] = record.rows;
   if (!record.source.empty()) latest_[record.source] = record;
 }
 
-std::optional<std::uint64_t> Ledger::rows_of_stamp(const std::string& stamp) const {
+std::optional<std::uint64_t> IngestedInputs::rows_of_stamp(const std::string& stamp) const {
   const auto found = stamps_.find(stamp);
   return found == stamps_.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::uint64_t Ledger::next_count(const std::string& head, std::uint64_t rows) const {
+std::uint64_t IngestedInputs::next_count(const std::string& head, std::uint64_t rows) const {
   const auto next = contents_.lower_bound({head, rows + 1, {}});
   return next != contents_.end() && std::get<0>(*next) == head ? std::get<1>(*next) : 0;
 }
 
-bool Ledger::has(const InputRecord& record) const {
+bool IngestedInputs::has(const InputRecord& record) const {
   return contents_.contains({record.head, record.rows, record.content});
 }
 
-const InputRecord* Ledger::latest(const std::string& source) const {
+const InputRecord* IngestedInputs::latest(const std::string& source) const {
   const auto found = latest_.find(source);
   return found == latest_.end() ? nullptr : &found->second;
 }
@@ -112,8 +112,8 @@ bool LedgerKeeper::holds(const IndexState& state, const InputRecord& record) con
          });
 }
 
-void LedgerKeeper::record(Draft& draft, std::uint64_t step, std::span<const Advance> advances) {
-  IndexState& state = draft.index.state;
+void LedgerKeeper::record(IndexEdit& edit, std::uint64_t step, std::span<const Advance> advances) {
+  IndexState& state = edit.index.state;
   notice(state, step);
   for (const auto& [record, base, replaces_base] : advances) {
     if (exclusive_ && contested_.contains(record.head)) {
@@ -129,13 +129,13 @@ void LedgerKeeper::record(Draft& draft, std::uint64_t step, std::span<const Adva
     steps_.emplace(key_of(record), step);
   }
   drop_repeats(state.inputs);
-  if (state.inputs.size() > kMaxRecordsInIndex) move_to_list(draft);
+  if (state.inputs.size() > kMaxRecordsInIndex) move_to_list(edit);
 }
 
 // Each list is more than twice the size of the next, so there are few, and a record is written
 // again only a few times. Like a rejects file, it needs no check against gc.
-void LedgerKeeper::move_to_list(Draft& draft) {
-  IndexState& state = draft.index.state;
+void LedgerKeeper::move_to_list(IndexEdit& edit) {
+  IndexState& state = edit.index.state;
   std::vector<InputRecord> records = std::exchange(state.inputs, {});
   // The newest may mark progress, which the next commit replaces.
   state.inputs.push_back(std::move(records.back()));
@@ -144,7 +144,7 @@ void LedgerKeeper::move_to_list(Draft& draft) {
     std::vector<InputRecord> older = read_list(state.input_lists.back());
     std::ranges::move(records, std::back_inserter(older));
     records = std::move(older);
-    draft.retire(state.input_lists.back().file);
+    edit.retire(state.input_lists.back().file);
     state.input_lists.pop_back();
   }
   drop_repeats(records);

@@ -14,7 +14,7 @@
 namespace mdsio::records {
 
 /// The records as one run knows them: those that it found, and its own. Not thread-safe.
-class Ledger {
+class IngestedInputs {
  public:
   void add(const InputRecord& record);
 
@@ -51,15 +51,15 @@ class LedgerKeeper {
   /// Passes each record of the index on, oldest first. Comes before record().
   void load(const IndexState& state, const std::function<void(const InputRecord&)>& on_record);
 
-  /// For a Mark. `step` rises from 1 with each mark, and is the same when a mark runs again.
+  /// For a CommitHook. `step` rises from 1 with each mark, and is the same when a mark runs again.
   /// Throws Conflict.
-  void record(Draft& draft, std::uint64_t step, std::span<const Advance> advances);
+  void record(IndexEdit& edit, std::uint64_t step, std::span<const Advance> advances);
 
  private:
   std::vector<InputRecord> read_list(const InputList& list);
   void notice(const IndexState& state, std::uint64_t step);
   bool holds(const IndexState& state, const InputRecord& record) const;
-  void move_to_list(Draft& draft);
+  void move_to_list(IndexEdit& edit);
 
   Store& store_;
   bool exclusive_;

@@ -168,7 +168,7 @@ void Input::read_pipe(const ByteSink& sink) {
   Pipe& pipe = *pipe_;
   if (pipe.kept) pipe.kept->read({}, sink);
   if (!pipe.keeps) pipe.kept.reset();
-  Buffer bytes(kBlockBytes);
+  Buffer bytes(kRowGroupBytes);
   while (!pipe.ended) {
     check_interrupt();
     pollfd wanted{.fd = pipe.file.fd(), .events = POLLIN};

@@ -24,7 +24,7 @@ Chain extend(const Chain& chain, Bytes row) {
 
 }  // namespace
 
-Matcher::Matcher(const Ledger& ledger, std::string name, InputRecord like, bool by_count)
+Matcher::Matcher(const IngestedInputs& ledger, std::string name, InputRecord like, bool by_count)
     : ledger_(ledger),
       name_(std::move(name)),
       like_(std::move(like)),
@@ -40,7 +40,7 @@ InputRecord Matcher::record(std::uint64_t rows, const Chain& chain) const {
   return record;
 }
 
-void Matcher::admit(Block& block, std::vector<Chain>& chains) {
+void Matcher::admit(RowGroup& block, std::vector<Chain>& chains) {
   chains.clear();
   for (const Row& row : block.rows) {
     // The wording of a message must not be part of an input's identity.

@@ -19,14 +19,14 @@ class Matcher {
  public:
   /// `like` has the source and job of the input's records. With `by_count`, the source's latest
   /// record counts as matching whatever the rows are.
-  Matcher(const Ledger& ledger, std::string name, InputRecord like, bool by_count);
+  Matcher(const IngestedInputs& ledger, std::string name, InputRecord like, bool by_count);
 
   /// Thrown where rows have passed that turn out to be new.
   struct ReadAgain : std::exception {};
 
   /// Drops the rows that the dataset has, and sets `chains` to the hash up to each other row.
   /// Throws ReadAgain, or InvalidArgument for a file that was rewritten.
-  void admit(Block& block, std::vector<Chain>& chains);
+  void admit(RowGroup& block, std::vector<Chain>& chains);
   /// After the last block. Throws as admit() does.
   void finish();
 
@@ -43,7 +43,7 @@ class Matcher {
   void check_history() const;
   [[noreturn]] void refuse_change() const;
 
-  const Ledger& ledger_;
+  const IngestedInputs& ledger_;
   std::string name_;
   InputRecord like_;
   bool by_count_;

@@ -64,9 +64,9 @@ class Partitioner {
         dealer_(options.parts),
         scratch_(scratch_folder(out)),
         parts_(options.parts, Part{.extents = Extents(scratch_)}),
-        buffer_bytes_(std::min(kBufferBytes / options.parts, kBlockBytes)) {}
+        buffer_bytes_(std::min(kBufferBytes / options.parts, kRowGroupBytes)) {}
 
-  void add(const Input& input, const Block& block) {
+  void add(const Input& input, const RowGroup& block) {
     for (const Row& row : block.rows) {
       const Bytes text = block[row];
       if (block.syntax == Syntax::kJsonLines) {
@@ -86,7 +86,7 @@ class Partitioner {
   void add_table(Input& input, Pass& pass) {
     const Schema schema(Table(input, options_.input).infer({}));
     std::string json;
-    Table(input, options_.input).read(schema, false, [&](Block& block) {
+    Table(input, options_.input).read(schema, false, [&](RowGroup& block) {
       for (const Row& row : block.rows) {
         if (block.syntax == Syntax::kUnfit) {
           throw InvalidValue(cat(input.name(), ": row ", row.line, ": ", block[row]),
@@ -153,7 +153,7 @@ class Partitioner {
 
   // A bad line of JSON Lines is passed on, for `mds append` to refuse or set aside. These cannot
   // be.
-  static void check(const Input& input, const Block& block, const Row& row) {
+  static void check(const Input& input, const RowGroup& block, const Row& row) {
     std::optional<JsonFault> fault;
     if (block.syntax != Syntax::kText) {
       fault = find_json_fault(block[row]);
@@ -236,7 +236,7 @@ PartitionResult partition_records(const std::string& input, const Location& out,
   Partitioner partitioner(*store, options);
   Pass pass(inputs, options.input, false);
   for (Input& each : inputs.inputs) {
-    const Pass::Outcome outcome = pass.read(each, [&](Block& block) {
+    const Pass::Outcome outcome = pass.read(each, [&](RowGroup& block) {
       each.last_read();
       partitioner.add(each, block);
       pass.count(block.rows.size());

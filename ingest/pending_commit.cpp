@@ -6,42 +6,42 @@
 
 namespace mdsio::records {
 
-void Journal::reject(const std::string& reason, Bytes line) {
+void PendingCommit::reject(const std::string& reason, Bytes line) {
   if (!rejects_) rejects_.emplace();
   if (!new_rejects_) new_rejects_.emplace(*rejects_);
   new_rejects_->add(rejects_->append(line));
   ++counts_.rejected[reason];
 }
 
-void Journal::advance(Advance advance) {
+void PendingCommit::advance(Advance advance) {
   advances_.push_back(std::move(advance));
   has_news_ = true;
 }
 
-Mark Journal::take_mark() {
+CommitHook PendingCommit::take_mark() {
   if (!std::exchange(has_news_, false)) return nullptr;
   samples_ += counts_.accepted;
   if (!counts_.rejected.empty())
     rejected_.emplace_back(samples_, Report{.rejected = counts_.rejected});
   return [this, step = ++steps_, samples = samples_, advances = std::exchange(advances_, {}),
           counts = std::exchange(counts_, {}),
-          rejects = std::exchange(new_rejects_, std::nullopt)](Draft& draft) {
-    keeper_.record(draft, step, advances);
-    draft.index.state.report.add_counts(counts);
-    if (rejects) add_rejects(store_, *rejects, draft);
-    tried_commit_ = draft.commit_id;
+          rejects = std::exchange(new_rejects_, std::nullopt)](IndexEdit& edit) {
+    keeper_.record(edit, step, advances);
+    edit.index.state.report.add_counts(counts);
+    if (rejects) add_rejects(store_, *rejects, edit);
+    tried_commit_ = edit.commit_id;
     tried_samples_ = samples;
   };
 }
 
-std::uint64_t Journal::samples_if_landed() const {
+std::uint64_t PendingCommit::samples_if_landed() const {
   if (tried_commit_.empty()) return 0;
   const Index index = load_snapshot(store_).index;
   return std::ranges::count(index.state.log, tried_commit_, &LogEntry::id) != 0 ? tried_samples_
                                                                                 : 0;
 }
 
-Report Journal::counts(std::optional<std::uint64_t> samples) const {
+Report PendingCommit::counts(std::optional<std::uint64_t> samples) const {
   Report total{.accepted = samples.value_or(samples_)};
   for (const auto& [up_to, counts] : rejected_) {
     if (!samples || (*samples != 0 && up_to <= *samples)) total.add_counts(counts);

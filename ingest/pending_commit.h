@@ -9,9 +9,9 @@
 namespace mdsio::records {
 
 /// Must outlive its marks.
-class Journal {
+class PendingCommit {
  public:
-  Journal(Store& store, bool exclusive) : store_(store), keeper_(store, exclusive) {}
+  PendingCommit(Store& store, bool exclusive) : store_(store), keeper_(store, exclusive) {}
 
   LedgerKeeper& keeper() { return keeper_; }
 
@@ -25,7 +25,7 @@ class Journal {
   /// Whether there has been anything to commit.
   bool is_used() const { return has_news_ || steps_ != 0; }
   /// Empty if there is nothing new.
-  Mark take_mark();
+  CommitHook take_mark();
 
   /// The samples that the last commit to be tried goes up to, if the index shows that it landed;
   /// else 0. For after the writer has been aborted, which may have cut that commit short.

@@ -22,14 +22,14 @@ class Relay {
       : make_(std::move(make)), take_(std::move(take)) {}
 
   /// Swaps `block` for a used one. Throws what an earlier block's run() or `take` throws.
-  void submit(Block& block) {
+  void submit(RowGroup& block) {
     while (!busy_.empty() && (busy_.size() == 2 * threads_ + 2 || bytes_ > kMaxBytes))
       take_oldest();
     if (free_.empty()) free_.push_back(&slots_.emplace_back(make_()));
     Slot* const slot = free_.back();
     free_.pop_back();
     std::swap(slot->task->block, block);
-    if (busy_.empty() && slot->task->block.text.size() < kBlockBytes / 4) {
+    if (busy_.empty() && slot->task->block.text.size() < kRowGroupBytes / 4) {
       // Handing a small file to a thread costs more than the work.
       slot->task->run();
       return finish(*slot);
@@ -101,7 +101,7 @@ class Relay {
   std::size_t bytes_ = 0;  // In the busy blocks.
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<Pool> pool_;  // Last, so that it ends first.
+  std::optional<TaskGroup> pool_;  // Last, so that it ends first.
 };
 
 }  // namespace mdsio::records

@@ -9,7 +9,7 @@
 namespace mdsio::records {
 namespace {
 
-bool is_table(const Block& block) {
+bool is_table(const RowGroup& block) {
   return block.syntax == Syntax::kSamples || block.syntax == Syntax::kUnfit;
 }
 
@@ -20,7 +20,7 @@ void append_field(std::string& out, std::string_view key, std::string_view text)
 
 }  // namespace
 
-std::string BadRow::describe(std::string_view input, const Block& block, const Row& row) const {
+std::string BadRow::describe(std::string_view input, const RowGroup& block, const Row& row) const {
   if (is_table(block)) return cat(input, ": row ", row.line, ": ", what());
   if (offset_ == Bytes::npos) return cat(input, ':', row.line, ": ", what());
   const Bytes before = block[row].substr(0, offset_);
@@ -30,7 +30,7 @@ std::string BadRow::describe(std::string_view input, const Block& block, const R
   return cat(input, ':', row.line + breaks, ':', column + 1, ": ", what());
 }
 
-std::string BadRow::to_json(std::string_view input, const Block& block, const Row& row) const {
+std::string BadRow::to_json(std::string_view input, const RowGroup& block, const Row& row) const {
   std::string out = "{\"file\": ";
   append_json_string(out, input, false);
   out += cat(", \"line\": ", row.line);

@@ -11,7 +11,7 @@
 
 namespace mdsio::records {
 
-inline constexpr std::size_t kBlockBytes = 256 << 10;
+inline constexpr std::size_t kRowGroupBytes = 256 << 10;
 inline constexpr std::size_t kMaxRowBytes = 1 << 30;
 
 enum class Syntax : std::uint8_t {
@@ -30,7 +30,7 @@ struct Row {
   std::size_t indent = 0;  ///< Characters before it on that line.
 };
 
-struct Block {
+struct RowGroup {
   Syntax syntax = Syntax::kJsonLines;
   Buffer text;
   std::vector<Row> rows;
@@ -42,7 +42,7 @@ struct Block {
 };
 
 /// May swap the block for a used one, whose memory then serves again.
-using BlockSink = std::function<void(Block&)>;
+using BlockSink = std::function<void(RowGroup&)>;
 
 /// Why one row cannot be taken.
 class BadRow : public InvalidValue {
@@ -59,13 +59,13 @@ class BadRow : public InvalidValue {
 
   const std::string& reason() const { return reason_; }
   /// Whether the rows after this one can still be told apart.
-  bool can_pass(const Block& block) const {
+  bool can_pass(const RowGroup& block) const {
     return block.syntax != Syntax::kJsonValues || reason_ != kInvalidJson;
   }
   /// "day2.jsonl:4812:17: expected ':'"
-  std::string describe(std::string_view input, const Block& block, const Row& row) const;
+  std::string describe(std::string_view input, const RowGroup& block, const Row& row) const;
   /// A line for a rejects file.
-  std::string to_json(std::string_view input, const Block& block, const Row& row) const;
+  std::string to_json(std::string_view input, const RowGroup& block, const Row& row) const;
 
  private:
   std::string reason_;

@@ -43,7 +43,7 @@ class RowParser {
   ~RowParser();
 
   /// Plain text has one member, "text". Buffer::kPadding readable bytes must follow `row`, as they
-  /// do in a Block. Whatever this class returns is valid until the next row. Throws BadRow.
+  /// do in a RowGroup. Whatever this class returns is valid until the next row. Throws BadRow.
   std::span<const Member> parse(Bytes row, Syntax syntax);
   /// Changes whenever a row has other keys than the one before, or has them in another order.
   std::uint64_t key_order() const;

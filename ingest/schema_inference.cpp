@@ -34,7 +34,7 @@ std::optional<DType> NumberRange::dtype() const {
   return (seen_ & kNegative) == 0 ? std::optional(DType::kUInt64) : std::nullopt;
 }
 
-Census::Seen* Census::find(Bytes key) {
+SchemaInference::Seen* SchemaInference::find(Bytes key) {
   if (const auto found = keys_.find(key); found != keys_.end()) return &found->second;
   if (!wanted_.empty() && !wanted_.contains(std::string(key))) return nullptr;
   if (keys_.size() == kMaxColumns) {
@@ -45,7 +45,7 @@ Census::Seen* Census::find(Bytes key) {
 }
 
 // What a string says has no bearing on its column, and reading it is most of the work.
-std::span<const Member> Census::parse(Bytes row, Syntax syntax) {
+std::span<const Member> SchemaInference::parse(Bytes row, Syntax syntax) {
   try {
     return parser_.parse(without_long_strings(row, shortened_), syntax);
   } catch (const BadRow&) {
@@ -53,7 +53,7 @@ std::span<const Member> Census::parse(Bytes row, Syntax syntax) {
   }
 }
 
-void Census::add_row(Bytes row, Syntax syntax) {
+void SchemaInference::add_row(Bytes row, Syntax syntax) {
   const auto members = parse(row, syntax);
   if (key_order_ != parser_.key_order()) {
     in_order_.clear();
@@ -76,7 +76,7 @@ void Census::add_row(Bytes row, Syntax syntax) {
   }
 }
 
-void Census::add(const Census& other) {
+void SchemaInference::add(const SchemaInference& other) {
   rows_ += other.rows_;
   for (const auto& [key, theirs] : other.keys_) {
     Seen& seen = *find(key);
@@ -89,11 +89,11 @@ void Census::add(const Census& other) {
 }
 
 // A key that a row lacks counts as null.
-unsigned Census::kinds_of(const Seen& seen) const {
+unsigned SchemaInference::kinds_of(const Seen& seen) const {
   return seen.kinds | (seen.rows < rows_ ? bit(Kind::kNull) : 0);
 }
 
-std::string Census::encoding_of(const Seen& seen) const {
+std::string SchemaInference::encoding_of(const Seen& seen) const {
   const unsigned kinds = kinds_of(seen);
   const auto only = [&](unsigned allowed) { return (kinds & ~allowed) == 0; };
   const auto dtype = seen.numbers.dtype();
@@ -110,13 +110,13 @@ std::string Census::encoding_of(const Seen& seen) const {
   return "json";
 }
 
-Columns Census::columns() const {
+Columns SchemaInference::columns() const {
   Columns columns;
   for (const auto& [key, seen] : keys_) columns[key] = encoding_of(seen);
   return columns;
 }
 
-std::vector<std::string> Census::surprises() const {
+std::vector<std::string> SchemaInference::surprises() const {
   constexpr std::pair<unsigned, std::string_view> kGroups[] = {{kNumbers, "numbers"},
                                                                {kTexts, "text"},
                                                                {bit(Kind::kBool), "booleans"},

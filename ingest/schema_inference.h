@@ -24,17 +24,17 @@ class NumberRange {
   unsigned seen_ = 0;
 };
 
-class Census {
+class SchemaInference {
  public:
   /// Counts only the keys of `wanted`, unless that is empty.
-  explicit Census(Columns wanted) : wanted_(std::move(wanted)) {}
-  Census(const Census&) = delete;
-  Census& operator=(const Census&) = delete;
+  explicit SchemaInference(Columns wanted) : wanted_(std::move(wanted)) {}
+  SchemaInference(const SchemaInference&) = delete;
+  SchemaInference& operator=(const SchemaInference&) = delete;
 
   /// Throws BadRow, and has then not counted the row, or InvalidArgument for too many keys.
   /// A fault within a long string may pass.
   void add_row(Bytes row, Syntax syntax);
-  void add(const Census& other);
+  void add(const SchemaInference& other);
 
   std::uint64_t rows() const { return rows_; }
   Columns columns() const;

@@ -25,10 +25,11 @@ Splitter::Splitter(std::string name, Syntax syntax, char line_end, BlockSink sin
 void Splitter::write(Bytes text) {
   while (!text.empty()) {
     const std::size_t held = block_.text.size();
-    const Bytes stretch = text.substr(0, held < kBlockBytes ? kBlockBytes - held : kBlockBytes);
+    const Bytes stretch =
+        text.substr(0, held < kRowGroupBytes ? kRowGroupBytes - held : kRowGroupBytes);
     text.remove_prefix(stretch.size());
     // Untouched memory is free, and saves copying a very long row again and again.
-    if (held > kMaxRowBytes / 16) block_.text.reserve(kMaxRowBytes + 2 * kBlockBytes);
+    if (held > kMaxRowBytes / 16) block_.text.reserve(kMaxRowBytes + 2 * kRowGroupBytes);
     block_.text.append(stretch);
     syntax_ == Syntax::kJsonValues ? scan_values() : scan_lines();
     const bool has_long_row = !block_.rows.empty() && block_.rows.front().size > kMaxRowBytes;
@@ -38,7 +39,7 @@ void Splitter::write(Bytes text) {
                                               : line_;
       throw InvalidArgument(cat(name_, ':', line, ": the row is longer than the limit of 1 GiB"));
     }
-    if (block_.text.size() >= kBlockBytes && start_ != 0) emit();
+    if (block_.text.size() >= kRowGroupBytes && start_ != 0) emit();
   }
 }
 

@@ -38,7 +38,7 @@ class Splitter {
   Syntax syntax_;
   char line_end_;
   BlockSink sink_;
-  Block block_;
+  RowGroup block_;
   std::string carried_;
   std::size_t start_ = 0;  // Of the text in the block that belongs to no row yet.
   std::size_t at_ = 0;     // Of the text that is not scanned yet.

@@ -23,7 +23,7 @@ class BlockFiller {
     const std::size_t offset = block_.text.size();
     for (const Bytes part : parts) block_.text.append(part);
     block_.rows.push_back({offset, block_.text.size() - offset, ++rows_});
-    if (block_.text.size() >= kBlockBytes) flush();
+    if (block_.text.size() >= kRowGroupBytes) flush();
   }
 
   void add_unfit(const InvalidValue& error) {
@@ -44,7 +44,7 @@ class BlockFiller {
 
  private:
   const BlockSink& sink_;
-  Block block_;
+  RowGroup block_;
   std::uint64_t rows_ = 0;
 };
 

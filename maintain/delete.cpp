@@ -54,7 +54,7 @@ RewriteResult delete_samples(const Location& dataset, std::vector<SampleRange> s
                              std::uint64_t revision, const DeleteOptions& options) {
   samples = normalize(std::move(samples));
   Rewriter rewriter(dataset, options.storage, "delete", options.dry_run);
-  const Pin pin = pin_of_revision(rewriter.store(), rewriter.base(), revision);
+  const DatasetVersion pin = version_of_revision(rewriter.store(), rewriter.base(), revision);
   rewriter.check_lineage(rewriter.base(), pin.lineage);
   if (!samples.empty() && samples.back().end > std::min(pin.samples, rewriter.base().samples())) {
     throw OutOfRange(cat(rewriter.store().url(), ": there is no sample ", samples.back().end - 1,

@@ -194,16 +194,16 @@ ReindexResult reindex(const Location& folder, const ReindexOptions& options) {
 
   // What a damaged index still says may help its owner, so it is kept like a retired one.
   const std::string kept = retired_index_name(0);
-  Snapshot snapshot;
+  IndexSnapshot snapshot;
   if (damaged) {
     store->create(kept, BytesPayload(damaged->data.view()));
     snapshot.version = damaged->version;
   }
-  commit(*store, snapshot, "reindex", [&](Draft& draft) {
-    if (!draft.index.state.lineage.empty()) refuse_existing(*store);
-    draft.index.shards = index.shards;
-    draft.index.state = {.lineage = new_lineage(), .revision = 1};
-    if (damaged) draft.retire(kept);
+  commit(*store, snapshot, "reindex", [&](IndexEdit& edit) {
+    if (!edit.index.state.lineage.empty()) refuse_existing(*store);
+    edit.index.shards = index.shards;
+    edit.index.state = {.lineage = new_lineage(), .revision = 1};
+    if (damaged) edit.retire(kept);
     return true;
   });
   return result;

@@ -42,19 +42,19 @@ void add_to(RewriteResult& result, const Replacement& replacement, const Index& 
   result.deleted += count_dropped(replacement);
 }
 
-std::vector<ShardEntry> apply(std::span<const Replacement> plan, Draft& draft) {
-  const auto old = draft.index.shards.begin();
+std::vector<ShardEntry> apply(std::span<const Replacement> plan, IndexEdit& edit) {
+  const auto old = edit.index.shards.begin();
   std::vector<ShardEntry> shards;
   std::size_t kept_from = 0;
   for (const Replacement& replacement : plan) {
     shards.insert(shards.end(), old + kept_from, old + replacement.begin);
     shards.insert(shards.end(), replacement.shards.begin(), replacement.shards.end());
-    for (const ShardEntry& shard : sources_of(replacement, draft.index)) {
-      draft.retire(shard.file().basename);
+    for (const ShardEntry& shard : sources_of(replacement, edit.index)) {
+      edit.retire(shard.file().basename);
     }
     kept_from = replacement.end;
   }
-  shards.insert(shards.end(), old + kept_from, draft.index.shards.end());
+  shards.insert(shards.end(), old + kept_from, edit.index.shards.end());
   return shards;
 }
 
@@ -112,18 +112,18 @@ std::vector<ShardEntry> Rewriter::stage(std::span<const ShardEntry> sources, con
     if (progress != nullptr) progress->add(samples);
     return {};
   }
-  Stager stager(store_, {.config = how.config, .first_number = how.begin});
-  BlockScanner scanner(*store_, sources, samples);
+  ShardWriter shard_writer(store_, {.config = how.config, .first_number = how.begin});
+  DatasetScanner scanner(*store_, sources, samples);
   auto dropped = how.dropped.begin();
   while (const auto block = scanner.next()) {
     for (std::size_t i = 0; i < block->size(); ++i) {
       const std::uint64_t number = block->first + i;
       if (dropped != how.dropped.end() && dropped->end <= number) ++dropped;
-      if (dropped == how.dropped.end() || number < dropped->begin) stager.append((*block)[i]);
+      if (dropped == how.dropped.end() || number < dropped->begin) shard_writer.append((*block)[i]);
     }
     if (progress != nullptr) progress->add(block->size());
   }
-  auto shards = stager.take_all();
+  auto shards = shard_writer.take_all();
   note_staged(shards);
   return shards;
 }
@@ -131,7 +131,7 @@ std::vector<ShardEntry> Rewriter::stage(std::span<const ShardEntry> sources, con
 // Appends an empty shard, which appenders then fill instead of the one before it.
 void Rewriter::add_fence() {
   ChunkPool chunks;
-  Pool pool(1);
+  TaskGroup pool(1);
   const auto config = snapshot_.index.shards.back().config;
   ShardBuilder builder(config, writes_pieces(Codec::parse(config->compression)) ? &pool : nullptr,
                        chunks, {});
@@ -140,11 +140,11 @@ void Rewriter::add_fence() {
   ShardEntry& fence = fence_.emplace(sealed.entry);
   name_shard(fence, snapshot_.index.shards.size(), true);
   const std::string& file = fence.file().basename;
-  put_with_retries(*store_, file, sealed.file, StagerOptions().retry, true);
-  commit(*store_, snapshot_, "append", [&](Draft& draft) {
-    check_lineage(draft.index, base_.state.lineage);
-    check_not_collected(*store_, draft.index, base_.state.gc_revision, {&file, 1});
-    draft.index.shards.push_back(fence);
+  put_with_retries(*store_, file, sealed.file, ShardWriterOptions().retry, true);
+  commit(*store_, snapshot_, "append", [&](IndexEdit& edit) {
+    check_lineage(edit.index, base_.state.lineage);
+    check_not_collected(*store_, edit.index, base_.state.gc_revision, {&file, 1});
+    edit.index.shards.push_back(fence);
     return true;
   });
 }
@@ -162,15 +162,15 @@ bool Rewriter::try_commit(std::span<const Replacement> plan, const ShardEntry& l
                 [&](const ShardEntry& shard) { return named.contains(shard.file().basename); });
   // Both kinds of refusal follow from a newer index, so no earlier try can still land.
   try {
-    const bool landed = commit(*store_, snapshot_, operation_, [&](Draft& draft) {
-      check_lineage(draft.index, base_.state.lineage);
-      check_not_collected(*store_, draft.index, base_.state.gc_revision, files);
-      if (draft.index.shards.at(plan.back().end - 1) != last) return false;
-      draft.index.shards = apply(plan, draft);
-      if (fence_ && std::erase(draft.index.shards, *fence_) != 0) {
-        draft.retire(fence_->file().basename);
+    const bool landed = commit(*store_, snapshot_, operation_, [&](IndexEdit& edit) {
+      check_lineage(edit.index, base_.state.lineage);
+      check_not_collected(*store_, edit.index, base_.state.gc_revision, files);
+      if (edit.index.shards.at(plan.back().end - 1) != last) return false;
+      edit.index.shards = apply(plan, edit);
+      if (fence_ && std::erase(edit.index.shards, *fence_) != 0) {
+        edit.retire(fence_->file().basename);
       }
-      draft.new_lineage = true;
+      edit.new_lineage = true;
       return true;
     });
     if (!landed) unnamed_ = staged;

@@ -64,7 +64,7 @@ class Rewriter {
   std::shared_ptr<Store> store_;
   std::string operation_;
   bool dry_run_;
-  Snapshot snapshot_;
+  IndexSnapshot snapshot_;
   Index base_;
   std::optional<ShardEntry> fence_;
   std::mutex mutex_;

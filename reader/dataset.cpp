@@ -22,7 +22,7 @@ class Items<Sample> {
         feed_(*view_->reader(), std::move(iteration.source), iteration.feed) {}
 
   const Sample* next(std::uint64_t& count) {
-    const FedSample* fed = feed_.next();
+    const ResolvedSample* fed = feed_.next();
     if (fed == nullptr) return nullptr;
     ++count;
     sample_ = fed->keep();
@@ -32,7 +32,7 @@ class Items<Sample> {
   std::uint64_t index() const { return index_; }
 
  private:
-  std::shared_ptr<const View> view_;
+  std::shared_ptr<const DatasetSnapshot> view_;
   SampleFeed feed_;
   Sample sample_;
   std::uint64_t index_ = 0;
@@ -57,22 +57,25 @@ class Items<Batch> {
 
 }  // namespace
 
-Checkpoint::Checkpoint(Plan plan) : plan_(std::make_shared<const Plan>(std::move(plan))) {}
-Checkpoint Checkpoint::from_json(std::string_view text) { return Checkpoint(plan_from_json(text)); }
-std::string Checkpoint::to_json() const { return plan_to_json(*plan_); }
+Checkpoint::Checkpoint(EpochState plan)
+    : plan_(std::make_shared<const EpochState>(std::move(plan))) {}
+Checkpoint Checkpoint::from_json(std::string_view text) {
+  return Checkpoint(checkpoint_from_json(text));
+}
+std::string Checkpoint::to_json() const { return checkpoint_to_json(*plan_); }
 std::uint64_t Checkpoint::epoch() const { return plan_->order.epoch; }
 std::uint64_t Checkpoint::position() const { return plan_->position; }
 
 template <class Item>
 struct Epoch<Item>::State {
-  State(const OpenDataset& dataset, Plan start, BatchOptions options)
+  State(const OpenDataset& dataset, EpochState start, BatchOptions options)
       : plan(std::move(start)),
         layout(dataset.layout()),
         size(order::Timeline(plan.order).size()),
         length(dataset.length(plan)),
         items(dataset.iterate(plan, {}, options), options) {}
 
-  Plan plan;
+  EpochState plan;
   order::Layout layout;
   std::uint64_t size;    // Of the whole epoch.
   std::uint64_t length;  // Of this rank's part, from the plan's position on.
@@ -82,7 +85,7 @@ struct Epoch<Item>::State {
 };
 
 template <class Item>
-Epoch<Item>::Epoch(const OpenDataset& dataset, Plan plan, bool load)
+Epoch<Item>::Epoch(const OpenDataset& dataset, EpochState plan, bool load)
     : state_(std::make_unique<State>(dataset, std::move(plan), BatchOptions{load})) {}
 template <class Item>
 Epoch<Item>::Epoch(Epoch&&) noexcept = default;
@@ -116,7 +119,7 @@ Checkpoint Epoch<Item>::checkpoint() const {
   const order::Layout& layout = state.layout;
   const std::uint64_t open = layout.ranks == 1 ? 0 : state.handed_out % layout.batch_size;
   const bool had_short_batch = open > 0 && state.handed_out == state.length;
-  Plan plan = state.plan;
+  EpochState plan = state.plan;
   plan.position =
       state.ended || had_short_batch
           ? state.size
@@ -172,17 +175,17 @@ Epoch<Batch> Dataset::batches(std::uint64_t epoch, BatchOptions options) const {
 }
 
 Epoch<Sample> Dataset::epoch(const Checkpoint& from) {
-  Plan plan = resume(from);
+  EpochState plan = resume(from);
   return {*open_, std::move(plan), true};
 }
 
 Epoch<Batch> Dataset::batches(const Checkpoint& from, BatchOptions options) {
-  Plan plan = resume(from);
+  EpochState plan = resume(from);
   return {*open_, std::move(plan), options.load};
 }
 
-Plan Dataset::resume(const Checkpoint& from) {
-  Plan plan = open_->resume(*from.plan_);
+EpochState Dataset::resume(const Checkpoint& from) {
+  EpochState plan = open_->resume(*from.plan_);
   open_ = std::make_shared<const OpenDataset>(open_->following(plan));
   return plan;
 }

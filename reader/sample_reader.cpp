@@ -10,30 +10,31 @@
 namespace mdsio {
 namespace {
 
-// Past so many, samples are copied, so that a long list neither maps nor pins all of its shards.
+// Past so many, samples are copied, so that a long list neither maps nor versions all of its
+// shards.
 constexpr std::size_t kMostBorrowed = 1;
 
-Located locate(Shelf& shelf, std::span<const SampleRef> refs) {
-  const Purpose purpose{.kind = Purpose::Kind::kRandomAccess};
-  Located located(shelf, {refs.begin(), refs.end()});
-  if (!located.find_at_hand(purpose)) {
+ResolvedSamples locate(ShardCache& shards, std::span<const SampleRef> refs) {
+  const AccessHint hint{.kind = AccessHint::Kind::kRandomAccess};
+  ResolvedSamples resolved(shards, {refs.begin(), refs.end()});
+  if (!resolved.find_at_hand(hint)) {
     const auto start = std::chrono::steady_clock::now();
-    const BufferPool::Use reuse(shelf.buffers());
+    const BufferPool::Use reuse(shards.buffers());
     blocking([&] {
-      located.fetch_rest(purpose, Reach::kPieces, located.shards().size() > kMostBorrowed);
+      resolved.fetch_rest(hint, Reach::kPieces, resolved.shards().size() > kMostBorrowed);
     });
-    shelf.tally().add_wait_since(start);
+    shards.stats().add_wait_since(start);
   }
-  return located;
+  return resolved;
 }
 
 }  // namespace
 
-// The child of a fork leaves its parent's shelf alone, whose mutexes may be locked for good.
-struct ShardReader::State {
+// The child of a fork leaves its parent's shards alone, whose mutexes may be locked for good.
+struct SampleReader::State {
   struct OfProcess {
     unsigned generation;
-    std::shared_ptr<Shelf> shelf;
+    std::shared_ptr<ShardCache> shards;
   };
 
   explicit State(std::shared_ptr<const ShardTable> shards) : table(std::move(shards)) {}
@@ -48,35 +49,35 @@ struct ShardReader::State {
 
 std::uint64_t cached_size(const ShardEntry& shard) { return CacheLayout(shard).file_size; }
 
-ShardReader::ShardReader(std::vector<StreamShards> streams, ReadOptions options)
+SampleReader::SampleReader(std::vector<StreamShards> streams, ReadOptions options)
     : state_(std::make_shared<State>(
           std::make_shared<const ShardTable>(std::move(streams), std::move(options)))) {}
 
-std::shared_ptr<Shelf> ShardReader::shelf() const {
+std::shared_ptr<ShardCache> SampleReader::shards() const {
   const unsigned generation = fork_generation();
   State::OfProcess* known = state_->current;
   while (known == nullptr || known->generation != generation) {
     auto fresh = std::make_unique<State::OfProcess>(
-        State::OfProcess{generation, std::make_shared<Shelf>(state_->table)});
+        State::OfProcess{generation, std::make_shared<ShardCache>(state_->table)});
     if (state_->current.compare_exchange_strong(known, fresh.get())) known = fresh.release();
   }
-  return known->shelf;
+  return known->shards;
 }
 
-Sample ShardReader::get(const SampleRef& ref) const {
-  return locate(*shelf(), {&ref, 1}).samples().front().keep();
+Sample SampleReader::get(const SampleRef& ref) const {
+  return locate(*shards(), {&ref, 1}).samples().front().keep();
 }
 
-std::vector<Sample> ShardReader::take(std::span<const SampleRef> refs) const {
-  const Located located = locate(*shelf(), refs);
+std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs) const {
+  const ResolvedSamples resolved = locate(*shards(), refs);
   std::vector<Sample> samples;
   samples.reserve(refs.size());
-  for (const FedSample& sample : located.samples()) samples.push_back(sample.keep());
+  for (const ResolvedSample& sample : resolved.samples()) samples.push_back(sample.keep());
   return samples;
 }
 
-Batch ShardReader::gather(std::span<const SampleRef> refs) const {
-  const std::shared_ptr<Shelf> shards = shelf();
+Batch SampleReader::gather(std::span<const SampleRef> refs) const {
+  const std::shared_ptr<ShardCache> shards = this->shards();
   Batch batch;
   blocking([&] {
     batch = gather_batch(locate(*shards, refs), 0, refs.size(), state_->table->columns(),
@@ -85,11 +86,11 @@ Batch ShardReader::gather(std::span<const SampleRef> refs) const {
   return batch;
 }
 
-Batch ShardReader::load(const Batch& batch, std::span<const SampleRef> refs) const {
+Batch SampleReader::load(const Batch& batch, std::span<const SampleRef> refs) const {
   return batch.is_ready() ? batch : gather(refs).union_with(batch);
 }
 
-Batch ShardReader::describe(std::span<const SampleRef> refs) const {
+Batch SampleReader::describe(std::span<const SampleRef> refs) const {
   std::vector<std::uint64_t> indices;
   std::vector<std::uint32_t> streams;
   for (const SampleRef& ref : refs) {
@@ -99,6 +100,6 @@ Batch ShardReader::describe(std::span<const SampleRef> refs) const {
   return {std::move(indices), std::move(streams)};
 }
 
-ReadCounters ShardReader::counters() const { return shelf()->tally().read(); }
+ReadCounters SampleReader::counters() const { return shards()->stats().read(); }
 
 }  // namespace mdsio

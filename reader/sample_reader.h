@@ -17,17 +17,17 @@
 
 namespace mdsio {
 
-class Shelf;
+class ShardCache;
 
 /// The room that a shard takes in the cache, where it is kept decompressed.
 std::uint64_t cached_size(const ShardEntry& shard);
 
 /// Copies share everything.
-class ShardReader {
+class SampleReader {
  public:
   /// Reads no shard. Throws InvalidArgument if `cache_limit` is too small for a remote shard, or
   /// if a shard lacks its stream's `validate_hash`.
-  ShardReader(std::vector<StreamShards> streams, ReadOptions options);
+  SampleReader(std::vector<StreamShards> streams, ReadOptions options);
 
   /// Random access, which fetches only the pieces that it needs.
   Sample get(const SampleRef& ref) const;
@@ -43,7 +43,7 @@ class ShardReader {
   ReadCounters counters() const;
 
   /// This process's open shards, for the feeds.
-  std::shared_ptr<Shelf> shelf() const;
+  std::shared_ptr<ShardCache> shards() const;
 
  private:
   struct State;

@@ -49,7 +49,7 @@ class UploadQueue {
   std::deque<std::optional<ShardEntry>> slots_;
   std::size_t running_ = 0;
   std::exception_ptr failure_;
-  std::optional<Pool> pool_;
+  std::optional<TaskGroup> pool_;
 };
 
 }  // namespace mdsio

@@ -55,7 +55,7 @@ Mode resolve_mode(const WriterOptions& options) {
   return Mode::kAppend;
 }
 
-Publisher::Publisher(Location out, const WriterOptions& options, bool needs_columns)
+AppendTransaction::AppendTransaction(Location out, const WriterOptions& options, bool needs_columns)
     : out_(std::move(out)),
       storage_(options.storage),
       store_(out_.open(storage_)),
@@ -77,8 +77,8 @@ Publisher::Publisher(Location out, const WriterOptions& options, bool needs_colu
                          !(staging_.mirror && has_shard_files(*staging_.mirror));
 }
 
-Publisher::Publisher(Location out, const WriterOptions& options, std::uint64_t first_number,
-                     Handover handover)
+AppendTransaction::AppendTransaction(Location out, const WriterOptions& options,
+                                     std::uint64_t first_number, Handover handover)
     : out_(std::move(out)),
       store_(out_.open(options.storage)),
       mode_(Mode::kAppend),
@@ -87,8 +87,8 @@ Publisher::Publisher(Location out, const WriterOptions& options, std::uint64_t f
   staging_.first_number = first_number;
 }
 
-void Publisher::configure(const WriterOptions& options, const ShardConfig* last,
-                          bool needs_columns) {
+void AppendTransaction::configure(const WriterOptions& options, const ShardConfig* last,
+                                  bool needs_columns) {
   staging_ = {.max_samples = options.max_samples,
               .retry = options.retry,
               .max_workers = options.max_workers};
@@ -106,13 +106,13 @@ void Publisher::configure(const WriterOptions& options, const ShardConfig* last,
   if (options.keep_local && local->url() != store_->url()) staging_.mirror = local;
 }
 
-void Publisher::set_columns(Schema schema) {
+void AppendTransaction::set_columns(Schema schema) {
   ShardConfig config = *staging_.config;
   config.schema = std::move(schema);
   staging_.config = std::make_shared<const ShardConfig>(std::move(config));
 }
 
-void Publisher::load() {
+void AppendTransaction::load() {
   try {
     snapshot_ = load_snapshot(*store_);
   } catch (const CorruptData&) {
@@ -124,63 +124,65 @@ void Publisher::load() {
   if (mode_ == Mode::kCreate && snapshot_.exists()) refuse_existing(*store_);
 }
 
-void Publisher::begin(Stager& stager, bool fill, std::uint64_t next_bytes) {
+void AppendTransaction::begin(ShardWriter& shard_writer, bool fill, std::uint64_t next_bytes) {
   if (handover_) return;
   gc_revision_ = index().state.gc_revision;
   while (mode_ == Mode::kAppend && fill && !index().shards.empty()) {
     FilledTail tail{index().shards.back(), index().state.lineage};
     try {
-      if (copy_tail(*store_, tail.shard, staging_.config->schema, next_bytes, stager)) {
+      if (copy_tail(*store_, tail.shard, staging_.config->schema, next_bytes, shard_writer)) {
         tail_ = std::move(tail);
       }
       break;
     } catch (const NotFound&) {
       // Another writer may have replaced it, and gc removed it, since the index was read.
-      stager.discard();
+      shard_writer.discard();
       load();
       if (!index().shards.empty() && index().shards.back() == tail.shard) throw;
     }
   }
-  stager.renumber(mode_ == Mode::kAppend ? index().shards.size() - (tail_ ? 1 : 0) : 0);
+  shard_writer.renumber(mode_ == Mode::kAppend ? index().shards.size() - (tail_ ? 1 : 0) : 0);
 }
 
-void Publisher::check(const Draft& draft) const {
-  if (mode_ == Mode::kCreate && draft.existed) refuse_existing(*store_);
+void AppendTransaction::check(const IndexEdit& edit) const {
+  if (mode_ == Mode::kCreate && edit.existed) refuse_existing(*store_);
   const Schema& schema = staging_.config->schema;
-  if (mode_ == Mode::kAppend && schema.size() != 0) check_columns(*store_, draft.index, schema);
-  if (!job_name_.empty() && job_in(draft.index, job_name_) != job_) {
+  if (mode_ == Mode::kAppend && schema.size() != 0) check_columns(*store_, edit.index, schema);
+  if (!job_name_.empty() && job_in(edit.index, job_name_) != job_) {
     throw Conflict(cat(store_->url(), ": the job ", quote(job_name_),
                        " was continued by another writer, or cleared by an overwrite"));
   }
 }
 
-void Publisher::clear(Draft& draft) const {
-  for (const ShardEntry& shard : draft.index.shards) draft.retire(shard.file().basename);
-  draft.index.shards.clear();
-  draft.index.state.jobs.clear();
-  clear_records(draft);
-  draft.new_lineage = true;
+void AppendTransaction::clear(IndexEdit& edit) const {
+  for (const ShardEntry& shard : edit.index.shards) edit.retire(shard.file().basename);
+  edit.index.shards.clear();
+  edit.index.state.jobs.clear();
+  clear_records(edit);
+  edit.new_lineage = true;
 }
 
 // The first shard takes the tail's place. If the tail is no longer last, its samples are elsewhere
 // in the dataset or deleted, so the first shard is written again without them.
-void Publisher::settle_tail(Draft& draft, ShardEntry& first, std::vector<ShardEntry>& superseded) {
-  auto& shards = draft.index.shards;
+void AppendTransaction::settle_tail(IndexEdit& edit, ShardEntry& first,
+                                    std::vector<ShardEntry>& superseded) {
+  auto& shards = edit.index.shards;
   if (!shards.empty() && shards.back() == tail_->shard &&
-      draft.index.state.lineage == tail_->lineage) {
-    draft.retire(shards.back().file().basename);
+      edit.index.state.lineage == tail_->lineage) {
+    edit.retire(shards.back().file().basename);
     shards.pop_back();
     return;
   }
-  StagerOptions options = staging_;
+  ShardWriterOptions options = staging_;
   options.first_number = shards.size();
   ShardEntry shorter = restage_without(store_, first, tail_->shard.samples, std::move(options));
   superseded.push_back(std::exchange(first, std::move(shorter)));
   tail_.reset();
 }
 
-std::uint64_t Publisher::publish(std::vector<ShardEntry> shards, std::span<const Mark> marks,
-                                 const std::optional<std::string>& cursor) {
+std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
+                                         std::span<const CommitHook> marks,
+                                         const std::optional<std::string>& cursor) {
   std::uint64_t samples = 0;
   for (const ShardEntry& shard : shards) samples += shard.samples;
   if (handover_) {
@@ -192,18 +194,18 @@ std::uint64_t Publisher::publish(std::vector<ShardEntry> shards, std::span<const
   Job job{.samples = job_.samples + samples, .cursor = cursor ? cursor : job_.cursor};
   std::vector<ShardEntry> superseded;
 
-  const Change change = [&](Draft& draft) {
-    if (draft.existed && mode_ == Mode::kAppend && shards.empty() && marks.empty() && !moves_job) {
+  const Change change = [&](IndexEdit& edit) {
+    if (edit.existed && mode_ == Mode::kAppend && shards.empty() && marks.empty() && !moves_job) {
       return false;
     }
-    check(draft);
-    check_not_collected(*store_, draft.index, gc_revision_, files_of(shards));
-    if (mode_ == Mode::kOverwrite) clear(draft);
-    if (tail_ && !shards.empty()) settle_tail(draft, shards.front(), superseded);
-    draft.index.shards.insert(draft.index.shards.end(), shards.begin(), shards.end());
-    job.commit = draft.commit_id;
-    if (moves_job) draft.index.state.jobs[job_name_] = job;
-    for (const Mark& mark : marks) mark(draft);
+    check(edit);
+    check_not_collected(*store_, edit.index, gc_revision_, files_of(shards));
+    if (mode_ == Mode::kOverwrite) clear(edit);
+    if (tail_ && !shards.empty()) settle_tail(edit, shards.front(), superseded);
+    edit.index.shards.insert(edit.index.shards.end(), shards.begin(), shards.end());
+    job.commit = edit.commit_id;
+    if (moves_job) edit.index.state.jobs[job_name_] = job;
+    for (const CommitHook& mark : marks) mark(edit);
     return true;
   };
   // A refusal follows from what the index says, so an earlier try that passed was made against
@@ -233,13 +235,13 @@ std::uint64_t Publisher::publish(std::vector<ShardEntry> shards, std::span<const
   return samples;
 }
 
-void Publisher::remove(std::span<const ShardEntry> shards) const {
+void AppendTransaction::remove(std::span<const ShardEntry> shards) const {
   remove_unpublished(*store_, shards);
   if (staging_.mirror) remove_unpublished(*staging_.mirror, shards);
 }
 
 // The commit stands, so a fault here must not look like a failed write that is to be repeated.
-void Publisher::tidy(bool overwritten) {
+void AppendTransaction::tidy(bool overwritten) {
   try {
     const GcOptions at_once{.older_than = {}, .storage = storage_};
     if (overwritten) {

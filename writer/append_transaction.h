@@ -17,32 +17,32 @@ namespace mdsio {
 /// The mode that `options` ask for. Throws InvalidArgument where they contradict each other.
 Mode resolve_mode(const WriterOptions& options);
 
-class Publisher {
+class AppendTransaction {
  public:
   /// Reads the index, and checks that it can be written to as `options` say.
   /// Without `needs_columns` they may be left for set_columns().
-  Publisher(Location out, const WriterOptions& options, bool needs_columns = true);
+  AppendTransaction(Location out, const WriterOptions& options, bool needs_columns = true);
   /// For one task of many: reads nothing, and publish() gives the shards to `handover`.
-  Publisher(Location out, const WriterOptions& options, std::uint64_t first_number,
-            Handover handover);
+  AppendTransaction(Location out, const WriterOptions& options, std::uint64_t first_number,
+                    Handover handover);
 
   const std::shared_ptr<Store>& store() const { return store_; }
   /// As last read or written.
   const Index& index() const { return snapshot_.index; }
   /// How to stage this writer's shards.
-  const StagerOptions& staging() const { return staging_; }
+  const ShardWriterOptions& staging() const { return staging_; }
   /// The job's record when it was last read or written.
   const Job& job() const { return job_; }
 
   void set_columns(Schema schema);
 
-  /// Prepares an empty `stager` for a sample of `next_bytes`: numbers its shards, and with `fill`
-  /// gives it the samples of the last shard if there is room after them.
-  void begin(Stager& stager, bool fill, std::uint64_t next_bytes);
+  /// Prepares an empty `shard_writer` for a sample of `next_bytes`: numbers its shards, and with
+  /// `fill` gives it the samples of the last shard if there is room after them.
+  void begin(ShardWriter& shard_writer, bool fill, std::uint64_t next_bytes);
 
   /// Publishes `shards`, which are next in order, and returns the number of new samples. Where the
   /// commit is refused for certain, the shards are removed.
-  std::uint64_t publish(std::vector<ShardEntry> shards, std::span<const Mark> marks,
+  std::uint64_t publish(std::vector<ShardEntry> shards, std::span<const CommitHook> marks,
                         const std::optional<std::string>& cursor);
 
  private:
@@ -53,9 +53,9 @@ class Publisher {
 
   void load();
   void configure(const WriterOptions& options, const ShardConfig* last, bool needs_columns);
-  void check(const Draft& draft) const;
-  void clear(Draft& draft) const;
-  void settle_tail(Draft& draft, ShardEntry& first, std::vector<ShardEntry>& superseded);
+  void check(const IndexEdit& edit) const;
+  void clear(IndexEdit& edit) const;
+  void settle_tail(IndexEdit& edit, ShardEntry& first, std::vector<ShardEntry>& superseded);
   void remove(std::span<const ShardEntry> shards) const;
   void tidy(bool overwritten);
 
@@ -65,8 +65,8 @@ class Publisher {
   Mode mode_;  // kAppend after the first commit.
   std::string job_name_;
   Job job_;
-  Snapshot snapshot_;
-  StagerOptions staging_;
+  IndexSnapshot snapshot_;
+  ShardWriterOptions staging_;
   Handover handover_;
   std::optional<FilledTail> tail_;  // Whose samples open the next shard to be published.
   std::uint64_t gc_revision_ = 0;   // Of the index before the unpublished shards were begun.

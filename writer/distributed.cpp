@@ -32,46 +32,47 @@ WritePlan make_plan(const WriterOptions& options, const ShardConfig& config) {
 class DistributedWrite::Impl {
  public:
   Impl(const Location& out, const WriterOptions& options)
-      : publisher_(out, options, false), plan_(make_plan(options, *publisher_.staging().config)) {
-    if (!is_done() && publisher_.job() != Job()) {
+      : transaction_(out, options, false),
+        plan_(make_plan(options, *transaction_.staging().config)) {
+    if (!is_done() && transaction_.job() != Job()) {
       refuse(cat("the job ", quote(options.job), " belongs to a single writer. Use another name"));
     }
     // The tasks store the columns sorted, whatever order the last shard has.
-    publisher_.set_columns(Schema(plan_.options.columns));
+    transaction_.set_columns(Schema(plan_.options.columns));
   }
 
-  bool is_done() const { return publisher_.job().cursor == kDone; }
+  bool is_done() const { return transaction_.job().cursor == kDone; }
   const WritePlan& plan() const { return plan_; }
 
   std::uint64_t commit(std::span<const std::string> texts, std::uint64_t partitions) {
     if (is_done()) return 0;
     if (tried_) refuse("commit() was already called. Begin a new write");
     std::vector<Receipt> receipts = choose(texts, partitions);
-    if (plan_.options.columns.empty()) publisher_.set_columns(agree_on_columns(receipts));
+    if (plan_.options.columns.empty()) transaction_.set_columns(agree_on_columns(receipts));
     std::vector<ShardEntry> shards;
     Report counted;
     for (Receipt& receipt : receipts) {
       counted.add_counts({.counters = std::move(receipt.counters)});
       for (ShardEntry& shard : receipt.shards) {
-        shard.config = publisher_.staging().config;
+        shard.config = transaction_.staging().config;
         check_entry(shard, receipt.partition);
         shards.push_back(std::move(shard));
       }
     }
     check_stored(shards);
     tried_ = true;
-    std::vector<Mark> marks;
+    std::vector<CommitHook> marks;
     if (!counted.counters.empty()) {
-      marks.emplace_back([&](Draft& draft) { draft.index.state.report.add_counts(counted); });
+      marks.emplace_back([&](IndexEdit& edit) { edit.index.state.report.add_counts(counted); });
     }
     std::optional<std::string> cursor;
     if (!plan_.options.job.empty()) cursor = kDone;
-    return publisher_.publish(std::move(shards), marks, cursor);
+    return transaction_.publish(std::move(shards), marks, cursor);
   }
 
  private:
   [[noreturn]] void refuse(std::string_view why) const {
-    throw InvalidArgument(cat(publisher_.store()->url(), ": ", why));
+    throw InvalidArgument(cat(transaction_.store()->url(), ": ", why));
   }
 
   // One receipt for each partition, in order.
@@ -124,7 +125,7 @@ class DistributedWrite::Impl {
 
   // A path that the nodes do not share would otherwise give an index of files that are not there.
   void check_stored(std::span<const ShardEntry> shards) const {
-    Store& store = *publisher_.store();
+    Store& store = *transaction_.store();
     std::vector<std::string> files;
     for (const ShardEntry& shard : shards) files.push_back(shard.file().basename);
     const auto infos = stat_all(store, files);
@@ -137,7 +138,7 @@ class DistributedWrite::Impl {
     }
   }
 
-  Publisher publisher_;
+  AppendTransaction transaction_;
   WritePlan plan_;
   bool tried_ = false;
 };
@@ -172,11 +173,11 @@ struct PartWriter::State {
   }
 
   // A task's only marks are those of Writer::count().
-  void count(std::span<const Mark> marks) {
-    Draft draft;
-    draft.index.state.report.counters = receipt.counters;
-    for (const Mark& mark : marks) mark(draft);
-    receipt.counters = std::move(draft.index.state.report.counters);
+  void count(std::span<const CommitHook> marks) {
+    IndexEdit edit;
+    edit.index.state.report.counters = receipt.counters;
+    for (const CommitHook& mark : marks) mark(edit);
+    receipt.counters = std::move(edit.index.state.report.counters);
   }
 
   WriterOptions options;
@@ -190,7 +191,7 @@ PartWriter::PartWriter(const Location& out, std::string_view plan, std::uint64_t
 PartWriter::PartWriter(const Location& out, std::shared_ptr<State> state)
     : Writer(WriterInternals::without_index(
           out, state->options, state->receipt.partition,
-          [state](std::vector<ShardEntry> shards, std::span<const Mark> marks) {
+          [state](std::vector<ShardEntry> shards, std::span<const CommitHook> marks) {
             state->count(marks);
             std::ranges::move(shards, std::back_inserter(state->receipt.shards));
           })),

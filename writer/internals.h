@@ -9,10 +9,10 @@ namespace mdsio {
 
 /// Records a producer's progress in the commit that publishes its samples. Like a Change, it may
 /// run again after a lost race, on another thread, and throws to give up.
-using Mark = std::function<void(Draft&)>;
+using CommitHook = std::function<void(IndexEdit&)>;
 
 /// Takes a writer's stored shards, in order, in place of a commit.
-using Handover = std::function<void(std::vector<ShardEntry>, std::span<const Mark>)>;
+using Handover = std::function<void(std::vector<ShardEntry>, std::span<const CommitHook>)>;
 
 void warn_of_dropped_key(std::string_view key);
 
@@ -31,7 +31,7 @@ class WriterInternals {
   /// Calls `mark` on the writing thread at the end of each shard, and at each commit() or finish().
   /// Its result covers exactly the samples whose write has returned, and may be empty. Marks are
   /// applied in order. With `auto_commit`, full shards are committed as they land, as for a job.
-  void set_marker(std::function<Mark()> mark, bool auto_commit);
+  void set_marker(std::function<CommitHook()> mark, bool auto_commit);
 
   /// Adds a sample that a SampleEncoder of the writer's schema has made.
   void write_encoded(Bytes sample);

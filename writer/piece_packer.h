@@ -16,7 +16,8 @@ namespace mdsio {
 /// One thread adds; afterwards any one thread may finish. Must be owned by a shared_ptr.
 class PiecePacker : public std::enable_shared_from_this<PiecePacker> {
  public:
-  PiecePacker(Codec codec, Pool& pool, ChunkPool& chunks, const std::filesystem::path& spool_folder)
+  PiecePacker(Codec codec, TaskGroup& pool, ChunkPool& chunks,
+              const std::filesystem::path& spool_folder)
       : codec_(codec), pool_(pool), file_(chunks, spool_folder) {}
 
   /// Adds the next piece of the samples. Waits while the pool is far behind.
@@ -38,7 +39,7 @@ class PiecePacker : public std::enable_shared_from_this<PiecePacker> {
   void keep_body(std::size_t number, Packed piece, Bytes zip);
 
   Codec codec_;
-  Pool& pool_;
+  TaskGroup& pool_;
   // Enough to keep every core busy. More would only hold memory.
   std::size_t max_backlog_ = std::min<std::size_t>(6 * default_threads(), 96);
   std::mutex mutex_;

@@ -21,8 +21,8 @@ FileRecord describe(const Payload& file, const ShardConfig& config) {
 
 }  // namespace
 
-ShardBuilder::ShardBuilder(std::shared_ptr<const ShardConfig> config, Pool* pool, ChunkPool& chunks,
-                           std::filesystem::path spool_folder)
+ShardBuilder::ShardBuilder(std::shared_ptr<const ShardConfig> config, TaskGroup* pool,
+                           ChunkPool& chunks, std::filesystem::path spool_folder)
     : config_(std::move(config)), chunks_(chunks), spool_folder_(std::move(spool_folder)) {
   Spool::ChunkSink on_chunk;
   if (pool != nullptr) {

@@ -18,7 +18,7 @@ class PiecePacker;
 class ShardBuilder {
  public:
   /// With a `pool`, the shard is compressed in pieces on it as it fills.
-  ShardBuilder(std::shared_ptr<const ShardConfig> config, Pool* pool, ChunkPool& chunks,
+  ShardBuilder(std::shared_ptr<const ShardConfig> config, TaskGroup* pool, ChunkPool& chunks,
                std::filesystem::path spool_folder);
 
   std::uint64_t samples() const { return ends_.size(); }

@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t kMaxCompressThreads = 32;
 
 // Two shards keep a disk or a link busy. More cores or smaller shards make more worth their memory.
-std::size_t choose_capacity(const StagerOptions& options) {
+std::size_t choose_capacity(const ShardWriterOptions& options) {
   if (options.max_workers != 0) return std::min(options.max_workers, 256U);
   const std::uint64_t size = options.config->size_limit.value_or(kMaxShardBytes);
   const std::uint64_t budget = std::max<std::uint64_t>(default_threads(), 2) * kDefaultSizeLimit;
@@ -48,9 +48,9 @@ std::shared_ptr<const ShardConfig> resolve_config(const WriterOptions& options,
   return std::make_shared<const ShardConfig>(std::move(config));
 }
 
-class Stager::Impl {
+class ShardWriter::Impl {
  public:
-  Impl(std::shared_ptr<Store> store, StagerOptions options)
+  Impl(std::shared_ptr<Store> store, ShardWriterOptions options)
       : store_(std::move(store)),
         options_(std::move(options)),
         codec_(Codec::parse(options_.config->compression)),
@@ -133,7 +133,7 @@ class Stager::Impl {
   }
 
   std::shared_ptr<Store> store_;
-  StagerOptions options_;
+  ShardWriterOptions options_;
   Codec codec_;
   std::uint64_t overhead_;
   std::uint64_t limit_;
@@ -142,29 +142,29 @@ class Stager::Impl {
   unsigned generation_ = fork_generation();
   // Each of these is used by those below it, which so must end first.
   ChunkPool chunks_;
-  std::optional<Pool> pool_;
+  std::optional<TaskGroup> pool_;
   std::shared_ptr<ShardBuilder> shard_;
   UploadQueue queue_;
 };
 
-Stager::Stager(std::shared_ptr<Store> store, StagerOptions options)
+ShardWriter::ShardWriter(std::shared_ptr<Store> store, ShardWriterOptions options)
     : impl_(std::make_unique<Impl>(std::move(store), std::move(options))) {}
 
-Stager::~Stager() {
+ShardWriter::~ShardWriter() {
   // In the child of a fork the shards are still the parent's.
   if (impl_->is_inherited()) std::ignore = impl_.release();
 }
 
-void Stager::append(std::span<const Bytes> parts) { impl_->append(parts); }
-bool Stager::fits(std::uint64_t samples, std::uint64_t bytes) const {
+void ShardWriter::append(std::span<const Bytes> parts) { impl_->append(parts); }
+bool ShardWriter::fits(std::uint64_t samples, std::uint64_t bytes) const {
   return impl_->fits(samples, bytes);
 }
-void Stager::discard() { impl_->discard(); }
-void Stager::renumber(std::uint64_t number) { impl_->renumber(number); }
-void Stager::cut() { impl_->cut(); }
-std::vector<ShardEntry> Stager::take_stored() { return impl_->take(false); }
+void ShardWriter::discard() { impl_->discard(); }
+void ShardWriter::renumber(std::uint64_t number) { impl_->renumber(number); }
+void ShardWriter::cut() { impl_->cut(); }
+std::vector<ShardEntry> ShardWriter::take_stored() { return impl_->take(false); }
 
-std::vector<ShardEntry> Stager::take_all() {
+std::vector<ShardEntry> ShardWriter::take_all() {
   impl_->cut();
   return impl_->take(true);
 }

@@ -21,7 +21,7 @@ std::shared_ptr<const ShardConfig> resolve_config(const WriterOptions& options,
                                                   const ShardConfig* last,
                                                   bool needs_columns = true);
 
-struct StagerOptions {
+struct ShardWriterOptions {
   std::shared_ptr<const ShardConfig> config;
   std::uint64_t max_samples = 0;
   std::uint64_t first_number = 0;  ///< In the name of the first shard.
@@ -37,11 +37,11 @@ struct StagerOptions {
 };
 
 /// The first fault sticks, and is thrown by the next call that ends a shard or takes.
-class Stager {
+class ShardWriter {
  public:
-  Stager(std::shared_ptr<Store> store, StagerOptions options);
+  ShardWriter(std::shared_ptr<Store> store, ShardWriterOptions options);
   /// Stops the work, and removes the shards that were not taken.
-  ~Stager();
+  ~ShardWriter();
 
   /// Adds the sample that `parts` make up. Throws InvalidValue if no shard can hold it.
   void append(std::span<const Bytes> parts);

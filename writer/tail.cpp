@@ -8,39 +8,39 @@
 namespace mdsio {
 
 bool copy_tail(Store& store, const ShardEntry& tail, const Schema& schema, std::uint64_t next_bytes,
-               Stager& stager) {
+               ShardWriter& shard_writer) {
   // A shard in a subfolder belongs to a part of a merge.
   if (!folder_of(tail.file().basename).empty() || tail.config->schema != schema) return false;
   const std::uint64_t header = offset_position(tail.samples + 1) + config_json(*tail.config).size();
   const std::uint64_t expected = tail.raw.bytes - std::min(header, tail.raw.bytes);
-  if (!stager.fits(tail.samples + 1, expected + next_bytes)) return false;
+  if (!shard_writer.fits(tail.samples + 1, expected + next_bytes)) return false;
 
   // Another tool's config block may be shorter than ours, and its samples so larger than expected.
   std::uint64_t bytes = next_bytes;
-  const auto fits = [&] { return stager.fits(tail.samples + 1, bytes); };
+  const auto fits = [&] { return shard_writer.fits(tail.samples + 1, bytes); };
   try {
     scan_shard(store, tail, [&](Bytes sample) {
       bytes += sample.size();
-      if (fits()) stager.append(sample);
+      if (fits()) shard_writer.append(sample);
     });
   } catch (const CorruptData& error) {
     throw CorruptData(cat(error.what(), ". An append with tail=\"new\" does not read it"));
   }
-  if (!fits()) stager.discard();
+  if (!fits()) shard_writer.discard();
   return fits();
 }
 
 ShardEntry restage_without(const std::shared_ptr<Store>& store, const ShardEntry& shard,
-                           std::uint64_t skip, StagerOptions options) {
+                           std::uint64_t skip, ShardWriterOptions options) {
   options.on_cut = nullptr;
   options.on_stored = nullptr;
   options.plain_names = false;
-  Stager stager(store, std::move(options));
+  ShardWriter shard_writer(store, std::move(options));
   std::uint64_t seen = 0;
   scan_shard(*store, shard, [&](Bytes sample) {
-    if (++seen > skip) stager.append(sample);
+    if (++seen > skip) shard_writer.append(sample);
   });
-  return stager.take_all().at(0);
+  return shard_writer.take_all().at(0);
 }
 
 }  // namespace mdsio

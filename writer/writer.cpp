@@ -24,19 +24,19 @@ constexpr std::chrono::seconds kAutoCommitInterval{1};
 
 class Writer::Impl {
  public:
-  Impl(WriterOptions options, Publisher publisher)
+  Impl(WriterOptions options, AppendTransaction publisher)
       : options_(std::move(options)),
-        publisher_(std::move(publisher)),
-        schema_(publisher_.staging().config->schema),
+        transaction_(std::move(publisher)),
+        schema_(transaction_.staging().config->schema),
         encoder_(schema_),
         values_(schema_.size()),
-        opened_job_(publisher_.job()),
+        opened_job_(transaction_.job()),
         may_write_(opened_job_.samples == 0),
         auto_commit_(!options_.job.empty() && options_.auto_commit) {
-    StagerOptions staging = publisher_.staging();
+    ShardWriterOptions staging = transaction_.staging();
     staging.on_cut = [this] { on_cut(); };
     staging.on_stored = [this](const ShardEntry& shard) { on_stored(shard); };
-    stager_.emplace(publisher_.store(), std::move(staging));
+    shard_writer_.emplace(transaction_.store(), std::move(staging));
   }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
@@ -88,10 +88,10 @@ class Writer::Impl {
     check_cursor(cursor);
     blocking([&] {
       guarded([&] {
-        stager_->cut();
+        shard_writer_->cut();
         const auto lock = lock_publisher();
         check_open();
-        publish(stager_->take_all(), true, cursor);
+        publish(shard_writer_->take_all(), true, cursor);
         running_ = false;
       });
     });
@@ -105,12 +105,12 @@ class Writer::Impl {
     running_ = false;
     blocking([&] {
       if (committer_) committer_->stop();
-      stager_.reset();
+      shard_writer_.reset();
     });
   }
 
   [[noreturn]] void rethrow_for_sample(const InvalidValue& error) const {
-    throw InvalidValue(cat(publisher_.store()->url(), ": sample ", opened_job_.samples + samples_,
+    throw InvalidValue(cat(transaction_.store()->url(), ": sample ", opened_job_.samples + samples_,
                            ": ", error.what()),
                        error.column());
   }
@@ -121,16 +121,16 @@ class Writer::Impl {
 
   void check_open() {
     if (const std::lock_guard lock(mutex_); failure_) std::rethrow_exception(failure_);
-    if (!stager_) {
+    if (!shard_writer_) {
       throw InvalidArgument(
-          cat(publisher_.store()->url(), ": the writer is ", finished_ ? "finished" : "aborted"));
+          cat(transaction_.store()->url(), ": the writer is ", finished_ ? "finished" : "aborted"));
     }
   }
 
   void check_may_write() {
     check_open();
     if (!may_write_) {
-      throw InvalidArgument(cat(publisher_.store()->url(), ": the job ", quote(options_.job),
+      throw InvalidArgument(cat(transaction_.store()->url(), ": the job ", quote(options_.job),
                                 " has stored ", opened_job_.samples,
                                 " samples. Ask resume_from or cursor, and skip what is stored"));
     }
@@ -183,17 +183,17 @@ class Writer::Impl {
   void append(std::span<const Bytes> parts) {
     guarded([&] {
       if (!running_.load(std::memory_order_relaxed)) blocking([&] { begin(parts); });
-      stager_->append(parts);
+      shard_writer_->append(parts);
     });
     ++samples_;
   }
 
-  Mark take_mark() {
-    Mark mark = marker_ ? marker_() : nullptr;
+  CommitHook take_mark() {
+    CommitHook mark = marker_ ? marker_() : nullptr;
     if (counted_.counters.empty()) return mark;
-    return [mark, counted = std::exchange(counted_, {})](Draft& draft) {
-      if (mark) mark(draft);
-      draft.index.state.report.add_counts(counted);
+    return [mark, counted = std::exchange(counted_, {})](IndexEdit& edit) {
+      if (mark) mark(edit);
+      edit.index.state.report.add_counts(counted);
     };
   }
 
@@ -209,14 +209,14 @@ class Writer::Impl {
     for (const Bytes part : parts) size += part.size();
     const auto lock = lock_publisher();
     check_open();
-    publisher_.begin(*stager_, options_.tail == Tail::kFill, size);
+    transaction_.begin(*shard_writer_, options_.tail == Tail::kFill, size);
     if (auto_commit_ && !committer_)
       committer_.emplace(1).post([this] { commit_as_shards_land(); });
     running_ = true;
   }
 
   void on_cut() {
-    Mark mark = take_mark();
+    CommitHook mark = take_mark();
     const std::lock_guard lock(mutex_);
     marks_.push_back(std::move(mark));
   }
@@ -233,7 +233,7 @@ class Writer::Impl {
 
   // The caller holds the publisher. `all` says that no sample of the writer is left out.
   void publish(std::vector<ShardEntry> shards, bool all, const std::optional<std::string>& cursor) {
-    std::vector<Mark> marks;
+    std::vector<CommitHook> marks;
     {
       const std::lock_guard lock(mutex_);
       const auto end = marks_.begin() + static_cast<std::ptrdiff_t>(shards.size());
@@ -242,7 +242,7 @@ class Writer::Impl {
     }
     if (all) marks.push_back(take_mark());
     std::erase(marks, nullptr);
-    committed_ += publisher_.publish(std::move(shards), marks, cursor);
+    committed_ += transaction_.publish(std::move(shards), marks, cursor);
   }
 
   void commit_as_shards_land() {
@@ -257,7 +257,7 @@ class Writer::Impl {
         const auto lock = lock_publisher();
         guarded([&] {
           check_open();
-          auto shards = stager_->take_stored();
+          auto shards = shard_writer_->take_stored();
           if (!shards.empty()) publish(std::move(shards), false, std::nullopt);
         });
       }
@@ -268,7 +268,7 @@ class Writer::Impl {
 
   WriterOptions options_;
   std::mutex publisher_mutex_;
-  Publisher publisher_;
+  AppendTransaction transaction_;
   const Schema& schema_;
   SampleEncoder encoder_;
   std::vector<Value> values_;
@@ -276,7 +276,7 @@ class Writer::Impl {
   const Job opened_job_;
   std::optional<std::string> cursor_ = opened_job_.cursor;
   const unsigned generation_ = fork_generation();
-  std::function<Mark()> marker_;
+  std::function<CommitHook()> marker_;
   Report counted_;  // Since the last mark.
   std::uint64_t samples_ = 0;
   std::uint64_t uncommitted_from_ = 0;
@@ -285,21 +285,21 @@ class Writer::Impl {
   bool warned_of_extra_ = false;
   bool finished_ = false;
   WriterProgress progress_;
-  std::atomic<bool> running_ = false;  // Whether a sample can go straight to the stager.
+  std::atomic<bool> running_ = false;  // Whether a sample can go straight to the shard_writer.
   std::atomic<std::uint64_t> committed_ = 0;
 
   std::mutex mutex_;  // For the four below.
   std::condition_variable stored_;
   bool has_stored_ = false;
-  std::deque<Mark> marks_;  // One for each shard that is cut and not published.
+  std::deque<CommitHook> marks_;  // One for each shard that is cut and not published.
   std::exception_ptr failure_;
 
-  std::optional<Stager> stager_;
-  std::optional<Pool> committer_;
+  std::optional<ShardWriter> shard_writer_;
+  std::optional<TaskGroup> committer_;
 };
 
 Writer::Writer(const Location& out, WriterOptions options) {
-  Publisher publisher(out, options);
+  AppendTransaction publisher(out, options);
   impl_ = std::make_unique<Impl>(std::move(options), std::move(publisher));
 }
 
@@ -345,8 +345,8 @@ void warn_of_dropped_key(std::string_view key) {
   warn(cat("the key ", quote(key), " is not a column, so it is dropped, as any others will be"));
 }
 
-Store& WriterInternals::store() const { return *writer_.impl().publisher_.store(); }
-const Index& WriterInternals::opened_index() const { return writer_.impl().publisher_.index(); }
+Store& WriterInternals::store() const { return *writer_.impl().transaction_.store(); }
+const Index& WriterInternals::opened_index() const { return writer_.impl().transaction_.index(); }
 std::uint64_t WriterInternals::committed_samples() const { return writer_.impl().committed_; }
 
 void WriterInternals::write_encoded(Bytes sample) {
@@ -355,7 +355,7 @@ void WriterInternals::write_encoded(Bytes sample) {
   impl.append({&sample, 1});
 }
 
-void WriterInternals::set_marker(std::function<Mark()> mark, bool auto_commit) {
+void WriterInternals::set_marker(std::function<CommitHook()> mark, bool auto_commit) {
   writer_.impl().marker_ = std::move(mark);
   writer_.impl().auto_commit_ = auto_commit;
 }
@@ -379,7 +379,7 @@ void WriterInternals::fail(std::exception_ptr fault) { writer_.impl().fail(std::
 
 Writer WriterInternals::without_index(const Location& out, WriterOptions options,
                                       std::uint64_t first_number, Handover handover) {
-  Publisher publisher(out, options, first_number, std::move(handover));
+  AppendTransaction publisher(out, options, first_number, std::move(handover));
   return Writer(std::make_unique<Writer::Impl>(std::move(options), std::move(publisher)));
 }
 

@@ -106,19 +106,19 @@ class PyDataset {
     return with(unlocked([&] { return dataset_.refreshed(); }));
   }
   PyDataset pinned(const Pins& pairs, bool agreed) const {
-    std::vector<Pin> pins;
-    for (const auto& [lineage, samples] : pairs) pins.push_back({lineage, samples});
-    return with(unlocked([&] { return dataset_.pinned(pins, agreed); }));
+    std::vector<DatasetVersion> versions;
+    for (const auto& [lineage, samples] : pairs) versions.push_back({lineage, samples});
+    return with(unlocked([&] { return dataset_.pinned(versions, agreed); }));
   }
   PyDataset following(std::string_view plan) const {
-    return with(dataset_.following(plan_from_json(plan)));
+    return with(dataset_.following(checkpoint_from_json(plan)));
   }
   PyDataset placed(Count rank, Count size, Count ranks_per_node) const {
     return with(dataset_.in(
         World::detect({.rank = rank, .world_size = size, .ranks_per_node = ranks_per_node})));
   }
 
-  const View& view() const { return dataset_.view(); }
+  const DatasetSnapshot& view() const { return dataset_.view(); }
   std::uint64_t size() const { return view().size(); }
   nb::tuple world() const {
     const World& world = dataset_.world();
@@ -127,14 +127,14 @@ class PyDataset {
   nb::list streams() const {
     nb::list streams;
     for (const OpenStream& stream : view().streams()) {
-      streams.append(nb::make_tuple(nb::bytes(stream.url().c_str()), stream.pin().lineage,
-                                    stream.pin().samples, stream.revision(), stream.size()));
+      streams.append(nb::make_tuple(nb::bytes(stream.url().c_str()), stream.version().lineage,
+                                    stream.version().samples, stream.revision(), stream.size()));
     }
     return streams;
   }
   nb::bytes shard_sizes(std::size_t number) const {
     const OpenStream& stream = view().streams().at(number);
-    std::vector<std::uint32_t> sizes = stream.shard_sizes(stream.pin().samples);
+    std::vector<std::uint32_t> sizes = stream.shard_sizes(stream.version().samples);
     const auto& shards = *stream.source().shards;
     // Shards past the revision that is read are no part of the dataset.
     while (!sizes.empty() && sizes.back() == 0 && shards[sizes.size() - 1].samples > 0) {
@@ -184,19 +184,20 @@ class PyDataset {
     return view().reader()->load(batch, view().locate(batch.indices()));
   }
 
-  std::string plan(std::uint64_t epoch) const { return plan_to_json(dataset_.plan(epoch)); }
+  std::string plan(std::uint64_t epoch) const { return checkpoint_to_json(dataset_.plan(epoch)); }
   std::string resume(std::string_view saved, bool move_on) const {
-    return plan_to_json(unlocked([&] { return dataset_.resume(plan_from_json(saved), move_on); }));
+    return checkpoint_to_json(
+        unlocked([&] { return dataset_.resume(checkpoint_from_json(saved), move_on); }));
   }
   std::uint64_t length(std::string_view plan) const {
-    return dataset_.length(plan_from_json(plan));
+    return dataset_.length(checkpoint_from_json(plan));
   }
 
   std::unique_ptr<SampleIterator> samples(std::string_view plan, std::uint64_t worker,
                                           std::uint64_t workers, bool indices,
                                           nb::object report) const {
     Iteration iteration = iterate(plan, {worker, workers}, {});
-    ViewDecoder decoder(iteration.view, dataset_.options(), allow_unsafe_types_);
+    SnapshotDecoder decoder(iteration.view, dataset_.options(), allow_unsafe_types_);
     return std::make_unique<SampleIterator>(std::move(iteration), std::move(decoder), indices,
                                             std::move(report));
   }
@@ -208,7 +209,7 @@ class PyDataset {
 
  private:
   // A Batch unpickles without asking, so no view may have pickles unless they are allowed.
-  void check_columns(const View& view) const {
+  void check_columns(const DatasetSnapshot& view) const {
     if (allow_unsafe_types_) return;
     const std::vector<std::string>& chosen = dataset_.options().columns;
     for (const Schema* schema : view.schemas()) {
@@ -223,14 +224,14 @@ class PyDataset {
   }
   Iteration iterate(std::string_view plan, Worker worker, BatchOptions options) const {
     Iteration iteration =
-        unlocked([&] { return dataset_.iterate(plan_from_json(plan), worker, options); });
+        unlocked([&] { return dataset_.iterate(checkpoint_from_json(plan), worker, options); });
     if (iteration.view->reader() != view().reader()) check_columns(*iteration.view);
     return iteration;
   }
 
   OpenDataset dataset_;
   bool allow_unsafe_types_;
-  ViewDecoder decoder_;
+  SnapshotDecoder decoder_;
 };
 
 }  // namespace
@@ -238,7 +239,7 @@ class PyDataset {
 void bind_dataset(nb::module_& module) {
   bind_iterators(module);
   module.def("epoch_end", [](std::string_view plan) {
-    return order::Timeline(plan_from_json(plan).order).size();
+    return order::Timeline(checkpoint_from_json(plan).order).size();
   });
   nb::class_<PyDataset>(module, "Dataset")
       .def_static("open", &PyDataset::open)

@@ -28,13 +28,13 @@ class Busy {
 
 }  // namespace
 
-ViewDecoder::ViewDecoder(std::shared_ptr<const View> view, const DatasetOptions& options,
-                         bool allow_unsafe_types)
+SnapshotDecoder::SnapshotDecoder(std::shared_ptr<const DatasetSnapshot> view,
+                                 const DatasetOptions& options, bool allow_unsafe_types)
     : view_(std::move(view)),
       decoder_(options.columns.empty() ? std::nullopt : std::optional(options.columns),
                allow_unsafe_types) {}
 
-nb::object ViewDecoder::decode(const Schema& schema, Bytes sample, std::uint64_t index) {
+nb::object SnapshotDecoder::decode(const Schema& schema, Bytes sample, std::uint64_t index) {
   try {
     return decoder_.decode(schema, sample);
   } catch (const CorruptData& error) {
@@ -42,12 +42,12 @@ nb::object ViewDecoder::decode(const Schema& schema, Bytes sample, std::uint64_t
   }
 }
 
-nb::object ViewDecoder::get(std::uint64_t index) {
+nb::object SnapshotDecoder::get(std::uint64_t index) {
   const Sample sample = view_->reader()->get(view_->locate(index));
   return decode(sample.schema(), sample.bytes(), index);
 }
 
-SampleIterator::SampleIterator(Iteration iteration, ViewDecoder decoder, bool indices,
+SampleIterator::SampleIterator(Iteration iteration, SnapshotDecoder decoder, bool indices,
                                nb::object report)
     : decoder_(std::move(decoder)),
       feed_(std::in_place, *iteration.view->reader(), std::move(iteration.source),
@@ -66,20 +66,20 @@ PyObject* SampleIterator::next_slot(PyObject* self) {
   try {
     return iterator->next().release().ptr();
   } catch (const std::exception&) {
-    iterator->fault_ = std::current_exception();
+    iterator->error_ = std::current_exception();
   }
   return PyObject_CallMethod(self, "_rethrow", nullptr);
 }
 
 void SampleIterator::rethrow() {
-  if (fault_) std::rethrow_exception(std::exchange(fault_, nullptr));
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
 nb::object SampleIterator::next() {
   const Busy busy(is_busy_);
   current_ = nullptr;
   if (until_pause_-- == 0) pause(false);
-  const FedSample* sample = feed_->next();
+  const ResolvedSample* sample = feed_->next();
   if (sample == nullptr) {
     pause(true);
     return {};

@@ -13,18 +13,18 @@
 namespace mdsio::python {
 
 /// Decodes the samples of one view, and says in an error which sample it was.
-class ViewDecoder {
+class SnapshotDecoder {
  public:
-  ViewDecoder(std::shared_ptr<const View> view, const DatasetOptions& options,
-              bool allow_unsafe_types);
-  ViewDecoder(ViewDecoder&&) = default;
+  SnapshotDecoder(std::shared_ptr<const DatasetSnapshot> view, const DatasetOptions& options,
+                  bool allow_unsafe_types);
+  SnapshotDecoder(SnapshotDecoder&&) = default;
 
   nb::object decode(const Schema& schema, Bytes sample, std::uint64_t index);
   /// Random access.
   nb::object get(std::uint64_t index);
 
  private:
-  std::shared_ptr<const View> view_;
+  std::shared_ptr<const DatasetSnapshot> view_;
   SampleDecoder decoder_;
 };
 
@@ -33,7 +33,7 @@ class SampleIterator {
  public:
   /// With `indices` it yields each sample's number, and get() then has that sample at hand.
   /// `report`, unless None, is called a few times a second and at the end.
-  SampleIterator(Iteration iteration, ViewDecoder decoder, bool indices, nb::object report);
+  SampleIterator(Iteration iteration, SnapshotDecoder decoder, bool indices, nb::object report);
   SampleIterator(const SampleIterator&) = delete;
   SampleIterator& operator=(const SampleIterator&) = delete;
   ~SampleIterator();
@@ -47,15 +47,15 @@ class SampleIterator {
   nb::object next();
   void pause(bool at_end);
 
-  ViewDecoder decoder_;
+  SnapshotDecoder decoder_;
   std::optional<SampleFeed> feed_;
   bool yields_indices_;
   nb::object report_;
   std::chrono::steady_clock::time_point next_report_;
   unsigned until_pause_ = 0;
-  const FedSample* current_ = nullptr;
+  const ResolvedSample* current_ = nullptr;
   bool is_busy_ = false;
-  std::exception_ptr fault_;
+  std::exception_ptr error_;
 };
 
 class BatchIterator {

@@ -152,13 +152,13 @@ Batch Batch::select_keys(std::string_view name, std::span<const Value> keys) con
   std::vector<std::size_t> positions;
   for (std::size_t k = 0; k < keys.size(); ++k) {
     const auto found = known.find(wanted[k]);
-    const std::string_view fault = found == known.end()          ? " is not in the batch"
+    const std::string_view error = found == known.end()          ? " is not in the batch"
                                    : found->second == kAmbiguous ? " is repeated in the batch"
                                    : found->second == kSelected  ? " is asked for twice"
                                                                  : "";
-    if (!fault.empty()) {
+    if (!error.empty()) {
       throw InvalidArgument(
-          cat("column ", quote(name), ": the key ", describe_key(keys[k], k), fault));
+          cat("column ", quote(name), ": the key ", describe_key(keys[k], k), error));
     }
     positions.push_back(std::exchange(found->second, kSelected));
   }

@@ -130,8 +130,8 @@ Encoding common_encoding(const std::string& name, const Encoding& a, const Encod
 }  // namespace
 
 BatchColumn::BatchColumn(Parts parts) : parts_(std::make_shared<const Parts>(std::move(parts))) {
-  if (const std::string_view fault = find_fault(*parts_); !fault.empty()) {
-    throw InvalidArgument(cat("column ", quote(name()), " is malformed: ", fault));
+  if (const std::string_view error = find_fault(*parts_); !error.empty()) {
+    throw InvalidArgument(cat("column ", quote(name()), " is malformed: ", error));
   }
 }
 

@@ -10,16 +10,16 @@
 namespace mdsio {
 namespace {
 
-std::vector<std::size_t> choose_columns(const Located& located, std::size_t i,
+std::vector<std::size_t> choose_columns(const ResolvedSamples& resolved, std::size_t i,
                                         const std::vector<std::string>& names) {
-  const Schema& schema = *located.samples()[i].shard->schema;
+  const Schema& schema = *resolved.samples()[i].shard->schema;
   std::vector<std::size_t> chosen(names.empty() ? schema.size() : 0);
   std::iota(chosen.begin(), chosen.end(), 0);
   for (const std::string& name : names) {
     const auto found = schema.find(name);
     if (!found) {
       throw InvalidArgument(
-          cat(located.describe(i), " has no column ", quote(name), ", only ", schema.describe()));
+          cat(resolved.describe(i), " has no column ", quote(name), ", only ", schema.describe()));
     }
     if (std::ranges::find(chosen, *found) == chosen.end()) chosen.push_back(*found);
   }
@@ -27,11 +27,11 @@ std::vector<std::size_t> choose_columns(const Located& located, std::size_t i,
 }
 
 // The samples at `positions` all have the same columns.
-Batch gather_alike(const Located& located, std::span<const std::size_t> positions,
+Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t> positions,
                    const std::vector<std::string>& names, BufferPool& buffers) {
-  const std::span<const FedSample> samples = located.samples();
+  const std::span<const ResolvedSample> samples = resolved.samples();
   const Schema& schema = *samples[positions.front()].shard->schema;
-  const std::vector<std::size_t> chosen = choose_columns(located, positions.front(), names);
+  const std::vector<std::size_t> chosen = choose_columns(resolved, positions.front(), names);
   const std::size_t size = positions.size();
 
   std::vector<std::uint64_t> indices(size);
@@ -42,7 +42,7 @@ Batch gather_alike(const Located& located, std::span<const std::size_t> position
   try {
     for (std::size_t i = 0; i < size; ++i) {
       prefetch_after(samples, positions[i]);
-      const FedSample& sample = samples[positions[i]];
+      const ResolvedSample& sample = samples[positions[i]];
       split_sample(schema, sample.bytes, row);
       for (std::size_t c = 0; c < chosen.size(); ++c) by_column[c * size + i] = row[chosen[c]];
       indices[i] = sample.index;
@@ -56,7 +56,7 @@ Batch gather_alike(const Located& located, std::span<const std::size_t> position
       try {
         check_sample(schema, samples[i].bytes);
       } catch (const CorruptData& error) {
-        throw CorruptData(cat(located.describe(i), ": ", error.what()));
+        throw CorruptData(cat(resolved.describe(i), ": ", error.what()));
       }
     }
     throw;
@@ -65,15 +65,15 @@ Batch gather_alike(const Located& located, std::span<const std::size_t> position
 }
 
 // The positions of the samples, in groups that have equal columns.
-std::vector<std::vector<std::size_t>> group_by_schema(const Located& located, std::size_t begin,
-                                                      std::size_t end) {
+std::vector<std::vector<std::size_t>> group_by_schema(const ResolvedSamples& resolved,
+                                                      std::size_t begin, std::size_t end) {
   constexpr std::size_t kUnknown = -1;
-  std::vector<std::size_t> group_of_shard(located.shards().size(), kUnknown);
+  std::vector<std::size_t> group_of_shard(resolved.shards().size(), kUnknown);
   std::vector<const Schema*> schemas;
   std::vector<std::vector<std::size_t>> groups;
   for (std::size_t i = begin; i < end; ++i) {
-    const ShardHandle* shard = located.samples()[i].shard;
-    std::size_t& group = group_of_shard[shard - located.shards().data()];
+    const SampleOwner* shard = resolved.samples()[i].shard;
+    std::size_t& group = group_of_shard[shard - resolved.shards().data()];
     if (group == kUnknown) {
       const auto is_equal = [&](const Schema* s) {
         return s == shard->schema || *s == *shard->schema;
@@ -91,24 +91,24 @@ std::vector<std::vector<std::size_t>> group_by_schema(const Located& located, st
 
 }  // namespace
 
-Batch gather_batch(const Located& located, std::size_t begin, std::size_t end,
+Batch gather_batch(const ResolvedSamples& resolved, std::size_t begin, std::size_t end,
                    const std::vector<std::string>& names, BufferPool& buffers) {
   if (begin == end) return {{}, {}, {}};
-  const auto groups = group_by_schema(located, begin, end);
-  if (groups.size() == 1) return gather_alike(located, groups.front(), names, buffers);
+  const auto groups = group_by_schema(resolved, begin, end);
+  if (groups.size() == 1) return gather_alike(resolved, groups.front(), names, buffers);
 
   std::vector<Batch> parts;
   std::vector<std::size_t> order(end - begin);
   std::size_t at = 0;
   for (const auto& group : groups) {
-    parts.push_back(gather_alike(located, group, names, buffers));
+    parts.push_back(gather_alike(resolved, group, names, buffers));
     for (const std::size_t i : group) order[i - begin] = at++;
   }
   try {
     return Batch::concat(parts).select_samples(order);
   } catch (const InvalidArgument& error) {
     throw InvalidArgument(
-        cat(located.describe(groups[0].front()), " and ", located.describe(groups[1].front()),
+        cat(resolved.describe(groups[0].front()), " and ", resolved.describe(groups[1].front()),
             " have different columns, and cannot share a batch (", error.what(),
             "). Name their common columns with `columns`, or use the batching method per_stream."));
   }

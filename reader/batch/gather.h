@@ -1,4 +1,4 @@
-// From located samples to a Batch.
+// From resolved samples to a Batch.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ namespace mdsio {
 
 /// The batch of the samples from `begin` up to `end`, with the columns `names`, or all if that is
 /// empty. Throws CorruptData, and InvalidArgument if the samples' columns do not go together.
-Batch gather_batch(const Located& located, std::size_t begin, std::size_t end,
+Batch gather_batch(const ResolvedSamples& resolved, std::size_t begin, std::size_t end,
                    const std::vector<std::string>& names, BufferPool& buffers);
 
 }  // namespace mdsio

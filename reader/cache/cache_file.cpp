@@ -123,7 +123,7 @@ File CacheFile::reopen() const {
     const struct stat status = status_of(file);
     if (status.st_ino != inode_ ||
         static_cast<std::uint64_t>(status.st_size) != layout_.file_size) {
-      throw CacheFault(cat(path_.string(), ": the file was changed while in use"));
+      throw CacheError(cat(path_.string(), ": the file was changed while in use"));
     }
     return file;
   });
@@ -142,8 +142,8 @@ bool CacheFile::Editor::try_lock_all() const {
 
 void CacheFile::Editor::require_progress() const {
   const std::time_t written = in_cache([&] { return status_of(file_).st_mtime; });
-  if (std::time(nullptr) - written > kLockPatience.count()) {
-    throw CacheFault(cat(file_.path().string(), ": the process that fills it has stopped"));
+  if (std::time(nullptr) - written > kLockTimeout.count()) {
+    throw CacheError(cat(file_.path().string(), ": the process that fills it has stopped"));
   }
 }
 

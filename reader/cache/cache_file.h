@@ -57,14 +57,14 @@ class CacheFile {
   /// Removes the file, whose contents are wrong.
   void discard() const;
 
-  /// Write access, for one thread. Its locks end with it. Throws CacheFault.
+  /// Write access, for one thread. Its locks end with it. Throws CacheError.
   class Editor {
    public:
     explicit Editor(const CacheFile& file);
 
     bool try_lock(std::size_t block) const;
     bool try_lock_all() const;
-    /// Throws CacheFault if nothing was written for kLockPatience.
+    /// Throws CacheError if nothing was written for kLockTimeout.
     void require_progress() const;
 
     /// These need the lock of the blocks that they change; the tail needs all.

@@ -30,10 +30,10 @@ bool try_lock_bytes(const File& file, LockKind kind, std::uint64_t first, std::u
 LockingFile::~LockingFile() { set_lock(*this, F_UNLCK, 0, 0); }
 
 void LockingFile::lock(std::uint64_t byte) const {
-  const auto end = std::chrono::steady_clock::now() + kLockPatience;
+  const auto end = std::chrono::steady_clock::now() + kLockTimeout;
   while (!try_lock_bytes(*this, LockKind::kExclusive, byte, 1)) {
     if (std::chrono::steady_clock::now() > end) {
-      throw CacheFault(cat(path().string(), ": another process does not release its lock"));
+      throw CacheError(cat(path().string(), ": another process does not release its lock"));
     }
     sleep_interruptibly(std::chrono::milliseconds(1));
   }

@@ -13,7 +13,7 @@ namespace mdsio {
 
 /// The cache cannot be used for a shard: its disk is full, its file was removed, or the process
 /// that fills it has stopped. The shard can still be read without it.
-class CacheFault : public StoreError {
+class CacheError : public StoreError {
  public:
   using StoreError::StoreError;
 };
@@ -24,12 +24,12 @@ auto in_cache(Work work) {
   try {
     return work();
   } catch (const StoreError& error) {
-    throw CacheFault(error.what());
+    throw CacheError(error.what());
   }
 }
 
 /// How long to wait for another process that holds a lock and shows no progress.
-inline constexpr std::chrono::seconds kLockPatience{120};
+inline constexpr std::chrono::seconds kLockTimeout{120};
 
 enum class LockKind { kShared, kExclusive };
 
@@ -44,7 +44,7 @@ class LockingFile : public File {
   LockingFile& operator=(const LockingFile&) = delete;
   ~LockingFile();
 
-  /// Waits for an exclusive lock on one byte. Throws CacheFault after kLockPatience.
+  /// Waits for an exclusive lock on one byte. Throws CacheError after kLockTimeout.
   void lock(std::uint64_t byte) const;
 };
 

@@ -70,9 +70,9 @@ File open_ledger(const fs::path& folder) {
 // Holds a folder's lock, and keeps the size of its files so that adding one need not list them all.
 // The size is raised before a file is made and lowered after one is removed, so a crash can only
 // leave it too high, and it is counted again before anything is evicted.
-class Ledger {
+class Usage {
  public:
-  explicit Ledger(fs::path folder) : folder_(std::move(folder)), file_(open_ledger(folder_)) {
+  explicit Usage(fs::path folder) : folder_(std::move(folder)), file_(open_ledger(folder_)) {
     file_.lock(kFolderLock);
   }
 
@@ -134,14 +134,14 @@ std::string cache_name(const ShardEntry& shard, std::string_view origin) {
   return cat(hash_hex("xxh3_128", cat(identity, '\n', origin)), kSuffix);
 }
 
-Cache::Cache(std::vector<fs::path> folders, std::optional<std::uint64_t> limit)
+DiskCache::DiskCache(std::vector<fs::path> folders, std::optional<std::uint64_t> limit)
     : folders_(std::move(folders)),
       limit_(limit ? std::min(*limit, kUnknownLimit - 1) : kUnknownLimit) {
   std::ranges::sort(folders_);
   folders_.erase(std::unique(folders_.begin(), folders_.end()), folders_.end());
 }
 
-std::uint64_t Cache::limit() const {
+std::uint64_t DiskCache::limit() const {
   if (folders_.empty()) return 0;
   if (limit_ == kUnknownLimit) {
     // What the cache holds counts as room, or the limit would shrink from one run to the next.
@@ -152,14 +152,14 @@ std::uint64_t Cache::limit() const {
   return limit_;
 }
 
-bool Cache::make_room(std::uint64_t size, Tally& tally) const {
+bool DiskCache::make_room(std::uint64_t size, ReadStats& stats) const {
   std::uint64_t used = 0;
-  for (const fs::path& folder : folders_) used += is_there(folder) ? Ledger(folder).size() : 0;
+  for (const fs::path& folder : folders_) used += is_there(folder) ? Usage(folder).size() : 0;
   if (used + size <= limit()) return true;
 
   std::vector<Entry> entries;
   for (const fs::path& folder : folders_) {
-    if (is_there(folder)) std::ranges::move(Ledger(folder).recount(), std::back_inserter(entries));
+    if (is_there(folder)) std::ranges::move(Usage(folder).recount(), std::back_inserter(entries));
   }
   used = total_size(entries);
   std::ranges::sort(entries, {}, &Entry::used);
@@ -167,24 +167,24 @@ bool Cache::make_room(std::uint64_t size, Tally& tally) const {
   const std::uint64_t spare = entries.size() > 256 ? limit() / 32 : 0;
   for (const Entry& entry : entries) {
     if (used + size + spare <= limit()) break;
-    const Ledger ledger(entry.path.parent_path());
+    const Usage ledger(entry.path.parent_path());
     if (!is_there(entry.path)) {
       used -= entry.size;
     } else if (const std::uint64_t before = ledger.size(); CacheFile::evict(entry.path)) {
       ledger.set_size(before - std::min(before, entry.size));
       used -= entry.size;
-      ++tally.evictions;
+      ++stats.evictions;
     }
   }
   return used + size <= limit();
 }
 
-std::optional<CacheFile> Cache::open(const fs::path& folder, const std::string& name,
-                                     const CacheLayout& layout, Tally& tally) const {
+std::optional<CacheFile> DiskCache::open(const fs::path& folder, const std::string& name,
+                                         const CacheLayout& layout, ReadStats& stats) const {
   const fs::path path = folder / name;
   const auto find = [&] {
     auto file = CacheFile::open(path, layout);
-    if (file) ++tally.cache_hits;
+    if (file) ++stats.cache_hits;
     return file;
   };
   return in_cache([&]() -> std::optional<CacheFile> {
@@ -193,12 +193,12 @@ std::optional<CacheFile> Cache::open(const fs::path& folder, const std::string& 
     const LockingFile sum(open_ledger(folders_.front()));
     sum.lock(kSumLock);
     if (auto file = find()) return file;
-    if (!make_room(layout.file_size, tally)) return std::nullopt;
+    if (!make_room(layout.file_size, stats)) return std::nullopt;
 
-    const Ledger ledger(folder);
+    const Usage ledger(folder);
     if (auto file = find()) return file;
     ledger.set_size(ledger.size() + layout.file_size);
-    ++tally.cache_misses;
+    ++stats.cache_misses;
     return CacheFile::create(path, layout);
   });
 }

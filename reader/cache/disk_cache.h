@@ -20,20 +20,20 @@ std::filesystem::path choose_cache_folder(const std::filesystem::path& local);
 /// The name of a shard in the cache. `origin` tells shards apart that have no hash.
 std::string cache_name(const ShardEntry& shard, std::string_view origin);
 
-class Cache {
+class DiskCache {
  public:
   /// Does no I/O. Without a `limit` it is half of the room on the first folder's disk.
-  Cache(std::vector<std::filesystem::path> folders, std::optional<std::uint64_t> limit);
+  DiskCache(std::vector<std::filesystem::path> folders, std::optional<std::uint64_t> limit);
 
   std::uint64_t limit() const;
 
   /// The file `name` in one of our folders; a new and empty one if it was missing or damaged.
   /// Evicts the files that were opened longest ago. Nothing if those in use leave no room.
   std::optional<CacheFile> open(const std::filesystem::path& folder, const std::string& name,
-                                const CacheLayout& layout, Tally& tally) const;
+                                const CacheLayout& layout, ReadStats& stats) const;
 
  private:
-  bool make_room(std::uint64_t size, Tally& tally) const;
+  bool make_room(std::uint64_t size, ReadStats& stats) const;
 
   std::vector<std::filesystem::path> folders_;  // Sorted, so that all processes lock the same one.
   mutable std::atomic<std::uint64_t> limit_;

@@ -14,27 +14,28 @@ constexpr std::chrono::milliseconds kRetryPause{50};
 
 }  // namespace
 
-Prefetcher::Prefetcher(Shelf& shelf, std::size_t processes)
-    : shelf_(shelf), purpose_{.kind = Purpose::Kind::kPrefetch, .processes = processes} {
+Prefetcher::Prefetcher(ShardCache& shards, std::size_t processes)
+    : shards_(shards), hint_{.kind = AccessHint::Kind::kPrefetch, .processes = processes} {
   local_.threads = std::clamp<std::size_t>(default_threads() / processes, 1, 16);
   remote_.threads = std::max<std::size_t>(kParallelShards / processes, 2);
   remote_.threads_each = kRequestsPerShard;
 }
 
-void Prefetcher::follow(Forecast forecast) {
+void Prefetcher::follow(ReadAhead read_ahead) {
   std::unordered_map<std::uint32_t, Held> before;  // Freed after the lock is released.
   const std::lock_guard lock(mutex_);
   const bool is_due = retry_at_ && Clock::now() >= *retry_at_;
-  if (!is_due && forecast.current == forecast_.current && forecast.next == forecast_.next) return;
-  forecast_ = std::move(forecast);
+  if (!is_due && read_ahead.current == read_ahead_.current && read_ahead.next == read_ahead_.next)
+    return;
+  read_ahead_ = std::move(read_ahead);
   before.swap(held_);
-  for (const auto* shards : {&forecast_.current, &forecast_.next}) {
+  for (const auto* shards : {&read_ahead_.current, &read_ahead_.next}) {
     for (const std::uint32_t shard : *shards) {
       if (held_.size() == kMaxHeld) break;
       if (auto kept = before.extract(shard)) {
         held_.insert(std::move(kept));
       } else {
-        held_.try_emplace(shard, Held{shelf_.lease(shard)});
+        held_.try_emplace(shard, Held{shards_.handle(shard)});
       }
     }
   }
@@ -47,14 +48,14 @@ void Prefetcher::begin() {
 }
 
 void Prefetcher::plan() {
-  const ShardTable& table = shelf_.table();
+  const ShardTable& table = shards_.table();
   retry_at_.reset();
   local_.queue.clear();
   remote_.queue.clear();
   // Reading more ahead than the page cache holds would only push out what is needed sooner.
   const std::uint64_t page_cache = 4 * table.memory_limit();
   std::uint64_t mapped = 0;
-  for (const auto* shards : {&forecast_.current, &forecast_.next}) {
+  for (const auto* shards : {&read_ahead_.current, &read_ahead_.next}) {
     for (const std::uint32_t shard : *shards) {
       const auto held = held_.find(shard);
       const ShardEntry& entry = table[shard];
@@ -72,7 +73,7 @@ void Prefetcher::plan() {
 
 void Prefetcher::start(Lane& lane) {
   if (lane.queue.empty()) return;
-  if (!lane.pool) lane.pool = std::make_unique<Pool>(lane.threads);
+  if (!lane.pool) lane.pool = std::make_unique<TaskGroup>(lane.threads);
   for (; lane.running < lane.threads; ++lane.running) {
     lane.pool->post([this, &lane] { drain(lane); });
   }
@@ -85,17 +86,17 @@ void Prefetcher::drain(Lane& lane) {
     lane.queue.pop_front();
     Held& held = held_.at(shard);
     held.is_begun = true;
-    Shelf::Lease lease = held.lease;
+    ShardCache::ShardHandle handle = held.handle;
     lock.unlock();
     bool had_room = true;
     try {
-      had_room = shelf_.use(lease, purpose_,
-                            [&](const Opened& opened) { opened.image->fill(lane.threads_each); });
+      had_room = shards_.use(
+          handle, hint_, [&](const OpenedShard& opened) { opened.data->fill(lane.threads_each); });
     } catch (const Interrupted&) {
       return;
-    } catch (...) {  // Ignored: whoever needs the shard meets the fault again, and reports it.
+    } catch (...) {  // Ignored: whoever needs the shard meets the error again, and reports it.
     }
-    lease.reset();
+    handle.reset();
     lock.lock();
     if (had_room) continue;
     if (const auto again = held_.find(shard); again != held_.end()) again->second.is_begun = false;

@@ -1,5 +1,5 @@
-// Holds the shards of an iteration's forecast open, and completes them on its own threads, the
-// soonest first. It reports no fault: whoever needs the shard meets it again. Thread-safe.
+// Holds the shards of an iteration's read_ahead open, and completes them on its own threads, the
+// soonest first. It reports no error: whoever needs the shard meets it again. Thread-safe.
 #pragma once
 
 #include <chrono>
@@ -15,34 +15,34 @@ namespace mdsio {
 
 class Prefetcher {
  public:
-  Prefetcher(Shelf& shelf, std::size_t processes);
+  Prefetcher(ShardCache& shards, std::size_t processes);
 
-  /// Lets go of the shards that are not in `forecast`.
-  void follow(Forecast forecast);
+  /// Lets go of the shards that are not in `read_ahead`.
+  void follow(ReadAhead read_ahead);
   /// Until this is called, shards are only held.
   void begin();
 
  private:
   struct Held {
-    Shelf::Lease lease;
+    ShardCache::ShardHandle handle;
     bool is_begun = false;
   };
   // Downloads wait and decompression works, so each kind has its own number of threads.
   struct Lane {
     std::size_t threads = 0, threads_each = 1, running = 0;
     std::deque<std::uint32_t> queue;
-    std::unique_ptr<Pool> pool;
+    std::unique_ptr<TaskGroup> pool;
   };
 
   void plan();
   void start(Lane& lane);
   void drain(Lane& lane);
 
-  Shelf& shelf_;
-  const Purpose purpose_;
+  ShardCache& shards_;
+  const AccessHint hint_;
 
   std::mutex mutex_;
-  Forecast forecast_;
+  ReadAhead read_ahead_;
   std::unordered_map<std::uint32_t, Held> held_;
   bool has_begun_ = false;
   std::optional<std::chrono::steady_clock::time_point> retry_at_;  // After finding no room.

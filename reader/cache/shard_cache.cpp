@@ -11,148 +11,150 @@ constexpr std::uint64_t kIdleShareOfCache = 16;
 
 }  // namespace
 
-Shelf::Lease Shelf::lease(std::uint32_t shard) {
+ShardCache::ShardHandle ShardCache::handle(std::uint32_t shard) {
   std::unique_lock lock(mutex_);
-  if (slots_.size() >= sweep_at_) {
-    std::erase_if(slots_, [](const auto& slot) { return slot.second.expired(); });
-    sweep_at_ = 2 * slots_.size() + 64;
+  if (entries_.size() >= sweep_at_) {
+    std::erase_if(entries_, [](const auto& entry) { return entry.second.expired(); });
+    sweep_at_ = 2 * entries_.size() + 64;
   }
-  std::weak_ptr<Slot>& known = slots_[shard];
-  Lease lease = known.lock();
-  if (!lease) known = lease = std::make_shared<Slot>(Slot{.shard = shard});
+  std::weak_ptr<Entry>& known = entries_[shard];
+  ShardHandle handle = known.lock();
+  if (!handle) known = handle = std::make_shared<Entry>(Entry{.shard = shard});
   // Anything may have happened to the cache while the shard lay idle.
-  const std::shared_ptr<Image> idle = lease->idle ? lease->image : nullptr;
+  const std::shared_ptr<ShardData> idle = handle->idle ? handle->data : nullptr;
   lock.unlock();
-  if (idle && idle->is_cut_short()) forget(lease, idle);
-  return lease;
+  if (idle && idle->is_cut_short()) forget(handle, idle);
+  return handle;
 }
 
-std::shared_ptr<Image> Shelf::find_complete(const Lease& lease, const Purpose& purpose) {
+std::shared_ptr<ShardData> ShardCache::find_complete(const ShardHandle& handle,
+                                                     const AccessHint& hint) {
   const std::lock_guard lock(mutex_);
-  if (!lease->image || !lease->image->is_complete()) return nullptr;
-  if (lease->idle && purpose.kind == Purpose::Kind::kRandomAccess) {
-    idle_.splice(idle_.end(), idle_, *lease->idle);
+  if (!handle->data || !handle->data->is_complete()) return nullptr;
+  if (handle->idle && hint.kind == AccessHint::Kind::kRandomAccess) {
+    idle_.splice(idle_.end(), idle_, *handle->idle);
   }
-  return lease->image;
+  return handle->data;
 }
 
-Opened Shelf::open(const Lease& lease, const Purpose& purpose) {
+OpenedShard ShardCache::open(const ShardHandle& handle, const AccessHint& hint) {
   std::list<Idle> dropped;
   std::unique_lock lock(mutex_);
-  wait_interruptibly(opened_, lock, [&] { return !lease->is_opening; });
-  Opened opened{lease->image ? lease->image : lease->excess.lock(), !lease->image};
-  if (!opened.image) {
-    lease->is_opening = true;
+  wait_interruptibly(opened_, lock, [&] { return !handle->is_opening; });
+  OpenedShard opened{handle->data ? handle->data : handle->excess.lock(), !handle->data};
+  if (!opened.data) {
+    handle->is_opening = true;
     lock.unlock();
-    std::exception_ptr fault;
+    std::exception_ptr error;
     try {
-      opened = opener_.open(lease->shard, purpose, [this] { free_idle(); });
+      opened = opener_.open(handle->shard, hint, [this] { free_idle(); });
     } catch (...) {
-      fault = std::current_exception();
+      error = std::current_exception();
     }
     lock.lock();
-    lease->is_opening = false;
+    handle->is_opening = false;
     opened_.notify_all();
-    if (fault) std::rethrow_exception(fault);
-    if (!opened.image) return opened;
+    if (error) std::rethrow_exception(error);
+    if (!opened.data) return opened;
     if (opened.is_excess) {
-      lease->excess = opened.image;
+      handle->excess = opened.data;
     } else {
-      lease->image = opened.image;
+      handle->data = opened.data;
     }
   }
   // An iteration holds what it will use again, but the next epoch of a small dataset is free.
-  const Image::Home home = opened.image->home();
-  const std::uint64_t all_such =
-      home == Image::Home::kInPlace ? table_->mapped_bytes() : table_->local_decoded_bytes();
-  const bool is_small =
-      home != Image::Home::kCache && !opened.image->origin().remote && all_such <= kIdleMemory;
-  if (purpose.kind == Purpose::Kind::kRandomAccess || opened.is_excess || is_small) {
-    keep_idle(lease, opened.image, dropped);
+  const ShardData::Placement placement = opened.data->placement();
+  const std::uint64_t all_such = placement == ShardData::Placement::kInPlace
+                                     ? table_->mapped_bytes()
+                                     : table_->local_decoded_bytes();
+  const bool is_small = placement != ShardData::Placement::kCache &&
+                        !opened.data->origin().remote && all_such <= kIdleMemory;
+  if (hint.kind == AccessHint::Kind::kRandomAccess || opened.is_excess || is_small) {
+    keep_idle(handle, opened.data, dropped);
   }
   return opened;
 }
 
-bool Shelf::use(const Lease& lease, Purpose purpose,
-                const std::function<void(const Opened&)>& work) {
-  const bool is_prefetch = purpose.kind == Purpose::Kind::kPrefetch;
+bool ShardCache::use(const ShardHandle& handle, AccessHint hint,
+                     const std::function<void(const OpenedShard&)>& work) {
+  const bool is_prefetch = hint.kind == AccessHint::Kind::kPrefetch;
   for (int cache_faults = 0;;) {
-    std::string name = opener_.entry_of(lease->shard).file().basename;
-    Opened opened;
+    std::string name = opener_.entry_of(handle->shard).file().basename;
+    OpenedShard opened;
     try {
-      opened = open(lease, purpose);
-      if (!opened.image || (is_prefetch && opened.is_excess)) return false;
-      name = opened.image->origin().entry.file().basename;
+      opened = open(handle, hint);
+      if (!opened.data || (is_prefetch && opened.is_excess)) return false;
+      name = opened.data->origin().entry.file().basename;
       work(opened);
       return true;
-    } catch (const CacheFault& fault) {
-      forget(lease, opened.image);
+    } catch (const CacheError& error) {
+      forget(handle, opened.data);
       // A file that was removed is made again. A full disk or a stopped process fails twice.
       if (++cache_faults < 2) continue;
-      opener_.report(fault);
-      purpose.avoid_cache = true;
+      opener_.report(error);
+      hint.avoid_cache = true;
     } catch (const NotFound&) {
-      forget(lease, opened.image);
-      if (!opener_.relocate(lease->shard, name)) throw;
+      forget(handle, opened.data);
+      if (!opener_.relocate(handle->shard, name)) throw;
     } catch (const AccessDenied&) {
       // That is how S3 tells a caller who may not list that a file is missing.
-      if (!opener_.relocate(lease->shard, name)) throw;
-      forget(lease, opened.image);
+      if (!opener_.relocate(handle->shard, name)) throw;
+      forget(handle, opened.data);
     } catch (const CorruptData&) {
-      // Samples may have been read from this image, so its fault must reach the consumer.
-      if (!is_prefetch) forget(lease, opened.image);
+      // Samples may have been read from this data, so its error must reach the consumer.
+      if (!is_prefetch) forget(handle, opened.data);
       throw;
     }
   }
 }
 
-void Shelf::forget(const Lease& lease, const std::shared_ptr<Image>& image) {
+void ShardCache::forget(const ShardHandle& handle, const std::shared_ptr<ShardData>& data) {
   std::list<Idle> dropped;
   const std::lock_guard lock(mutex_);
-  if (!image || (lease->image != image && lease->excess.lock() != image)) return;
-  lease->image.reset();
-  lease->excess.reset();
-  drop_idle(*lease, dropped);
+  if (!data || (handle->data != data && handle->excess.lock() != data)) return;
+  handle->data.reset();
+  handle->excess.reset();
+  drop_idle(*handle, dropped);
 }
 
-void Shelf::free_idle() {
+void ShardCache::free_idle() {
   std::list<Idle> dropped;
   const std::lock_guard lock(mutex_);
   for (auto at = idle_.begin(); at != idle_.end();) {
     const Idle& idle = *at++;
-    // An excess image makes no room by going.
-    if (idle.lease->image && idle.image->home() != Image::Home::kInPlace) {
-      drop_idle(*idle.lease, dropped);
+    // An excess data makes no room by going.
+    if (idle.handle->data && idle.data->placement() != ShardData::Placement::kInPlace) {
+      drop_idle(*idle.handle, dropped);
     }
   }
 }
 
-void Shelf::keep_idle(const Lease& lease, const std::shared_ptr<Image>& image,
-                      std::list<Idle>& dropped) {
-  drop_idle(*lease, dropped);
-  lease->idle = idle_.insert(idle_.end(), {lease, image});
-  idle_bytes(*image) += image->origin().entry.raw.bytes;
-  if (idle_.size() > kMaxIdleShards) drop_idle(*idle_.front().lease, dropped);
-  if (image->home() == Image::Home::kInPlace) return;
+void ShardCache::keep_idle(const ShardHandle& handle, const std::shared_ptr<ShardData>& data,
+                           std::list<Idle>& dropped) {
+  drop_idle(*handle, dropped);
+  handle->idle = idle_.insert(idle_.end(), {handle, data});
+  idle_bytes(*data) += data->origin().entry.raw.bytes;
+  if (idle_.size() > kMaxIdleShards) drop_idle(*idle_.front().handle, dropped);
+  if (data->placement() == ShardData::Placement::kInPlace) return;
 
-  const bool in_memory = image->home() == Image::Home::kMemory;
+  const bool in_memory = data->placement() == ShardData::Placement::kMemory;
   const std::uint64_t limit = in_memory ? std::min(kIdleMemory, table_->memory_limit())
                                         : table_->cache().limit() / kIdleShareOfCache;
-  for (auto at = idle_.begin(); at != idle_.end() && idle_bytes(*image) > limit;) {
+  for (auto at = idle_.begin(); at != idle_.end() && idle_bytes(*data) > limit;) {
     const Idle& idle = *at++;
     // Unlike the cache, memory keeps nothing that is let go, so the newest stays whatever its size.
-    if (idle.image->home() == image->home() && !(in_memory && idle.image == image)) {
-      drop_idle(*idle.lease, dropped);
+    if (idle.data->placement() == data->placement() && !(in_memory && idle.data == data)) {
+      drop_idle(*idle.handle, dropped);
     }
   }
 }
 
-void Shelf::drop_idle(Slot& slot, std::list<Idle>& dropped) {
-  if (!slot.idle) return;
-  const Image& image = *(*slot.idle)->image;
-  idle_bytes(image) -= image.origin().entry.raw.bytes;
-  dropped.splice(dropped.end(), idle_, *slot.idle);
-  slot.idle.reset();
+void ShardCache::drop_idle(Entry& entry, std::list<Idle>& dropped) {
+  if (!entry.idle) return;
+  const ShardData& data = *(*entry.idle)->data;
+  idle_bytes(data) -= data.origin().entry.raw.bytes;
+  dropped.splice(dropped.end(), idle_, *entry.idle);
+  entry.idle.reset();
 }
 
 }  // namespace mdsio

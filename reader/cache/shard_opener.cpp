@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 // Only a hash can show that a file which another tool left in `folder` is this very shard.
-bool has_copy(const fs::path& folder, const FileRecord& record, const Origin& origin) {
+bool has_copy(const fs::path& folder, const FileRecord& record, const ShardFile& origin) {
   const std::string hash = origin.hash_for(record);
   if (hash.empty() || record.bytes == 0) return false;
   try {
@@ -34,7 +34,7 @@ bool has_copy(const fs::path& folder, const FileRecord& record, const Origin& or
 }
 
 // Mosaic's cache holds shards uncompressed, and a writer's `keep_local` as they are stored.
-void prefer_copy(const fs::path& folder, Origin& origin) {
+void prefer_copy(const fs::path& folder, ShardFile& origin) {
   if (has_copy(folder, origin.entry.raw, origin)) {
     origin.entry.zip.reset();
     origin.validate_hash.clear();
@@ -44,11 +44,11 @@ void prefer_copy(const fs::path& folder, Origin& origin) {
   origin.store = open_local_store(folder.string());
   origin.remote = false;
   origin.ignores_ranges = std::make_shared<std::atomic<bool>>();
-  ++origin.tally->cache_hits;
+  ++origin.stats->cache_hits;
 }
 
-ObjectInfo stat_checked(const Origin& origin) {
-  if (origin.remote) ++origin.tally->requests;
+ObjectInfo stat_checked(const ShardFile& origin) {
+  if (origin.remote) ++origin.stats->requests;
   const auto info = origin.store->stat(origin.entry.file().basename);
   if (!info) throw NotFound(cat(printable(origin.url()), ": the shard is missing"));
   origin.check_size(info->size);
@@ -57,51 +57,51 @@ ObjectInfo stat_checked(const Origin& origin) {
 
 }  // namespace
 
-ShardEntry Opener::entry_of(std::uint32_t shard) const {
+ShardEntry ShardOpener::entry_of(std::uint32_t shard) const {
   const std::lock_guard lock(mutex_);
   const auto found = successors_.find(shard);
   return found != successors_.end() ? found->second.back() : (*table_)[shard];
 }
 
-Origin Opener::origin_of(std::uint32_t shard) const {
+ShardFile ShardOpener::origin_of(std::uint32_t shard) const {
   const ShardTable::Stream& stream = table_->stream_of(shard);
-  Origin origin{.store = stream.store,
-                .entry = entry_of(shard),
-                .remote = stream.remote,
-                .validate_hash = stream.validate_hash,
-                .ignores_ranges = stream.ignores_ranges,
-                .tally = tally_};
+  ShardFile origin{.store = stream.store,
+                   .entry = entry_of(shard),
+                   .remote = stream.remote,
+                   .validate_hash = stream.validate_hash,
+                   .ignores_ranges = stream.ignores_ranges,
+                   .stats = stats_};
   origin.check_entry();
   if (origin.remote && !stream.cache_folder.empty()) prefer_copy(stream.cache_folder, origin);
   return origin;
 }
 
-Opened Opener::open(std::uint32_t shard, const Purpose& purpose,
-                    const std::function<void()>& free_idle) {
-  const Origin origin = origin_of(shard);
+OpenedShard ShardOpener::open(std::uint32_t shard, const AccessHint& hint,
+                              const std::function<void()>& free_idle) {
+  const ShardFile origin = origin_of(shard);
   if (!origin.remote && !origin.entry.zip) return {map_in_place(origin)};
   if (!origin.remote) stat_checked(origin);
 
-  const auto memory = [&] { return in_memory(origin, table_->memory_limit() / purpose.processes); };
-  const auto cache = [&] { return purpose.avoid_cache ? nullptr : in_cache(shard, origin); };
+  const auto memory = [&] { return in_memory(origin, table_->memory_limit() / hint.processes); };
+  const auto cache = [&] { return hint.avoid_cache ? nullptr : in_cache(shard, origin); };
   const auto making_room = [&](const auto& place) {
-    if (auto image = place()) return image;
+    if (auto data = place()) return data;
     free_idle();
     return place();
   };
-  const bool is_private = purpose.kind == Purpose::Kind::kRandomAccess
+  const bool is_private = hint.kind == AccessHint::Kind::kRandomAccess
                               ? table_->local_decoded_bytes() <= kIdleMemory
-                              : purpose.processes == 1;
+                              : hint.processes == 1;
   const bool memory_first = !origin.remote && is_private;
-  if (auto image = memory_first ? making_room(memory) : nullptr) return {image};
-  if (auto image = making_room(cache)) return {image};
+  if (auto data = memory_first ? making_room(memory) : nullptr) return {data};
+  if (auto data = making_room(cache)) return {data};
   // The cache may have room by the time that the shard is needed, unless it is of no use at all.
-  if (purpose.kind == Purpose::Kind::kPrefetch) return {cache_failed_ ? memory() : nullptr};
-  if (origin.remote && purpose.processes > 1 && !purpose.avoid_cache && !cache_failed_) {
-    if (auto image = wait_for_cache(shard, origin)) return {image};
+  if (hint.kind == AccessHint::Kind::kPrefetch) return {cache_failed_ ? memory() : nullptr};
+  if (origin.remote && hint.processes > 1 && !hint.avoid_cache && !cache_failed_) {
+    if (auto data = wait_for_cache(shard, origin)) return {data};
   }
-  if (auto image = memory()) return {image};
-  if (purpose.kind == Purpose::Kind::kIteration && !reported_excess_.exchange(true)) {
+  if (auto data = memory()) return {data};
+  if (hint.kind == AccessHint::Kind::kIteration && !reported_excess_.exchange(true)) {
     warn(
         "the shards in use fit neither the cache nor memory, so some are read more than once. "
         "Raise cache_limit or lower shuffle_block_size.");
@@ -109,7 +109,7 @@ Opened Opener::open(std::uint32_t shard, const Purpose& purpose,
   return {in_memory(origin, std::numeric_limits<std::uint64_t>::max()), true};
 }
 
-std::shared_ptr<Image> Opener::in_memory(const Origin& origin, std::uint64_t limit) {
+std::shared_ptr<ShardData> ShardOpener::in_memory(const ShardFile& origin, std::uint64_t limit) {
   struct Share {
     std::shared_ptr<std::atomic<std::uint64_t>> used;
     std::uint64_t bytes = 0;
@@ -121,10 +121,10 @@ std::shared_ptr<Image> Opener::in_memory(const Origin& origin, std::uint64_t lim
   share->bytes = origin.entry.raw.bytes;
   if (memory_used_->fetch_add(share->bytes) + share->bytes > limit) return nullptr;
   share->buffer = buffers_->take_sparse(share->bytes);
-  return image_in_memory(origin, {share, share->buffer.get()}, buffers_);
+  return fetch_into_memory(origin, {share, share->buffer.get()}, buffers_);
 }
 
-std::string Opener::name_in_cache(std::uint32_t shard, const Origin& origin) {
+std::string ShardOpener::name_in_cache(std::uint32_t shard, const ShardFile& origin) {
   if (!origin.hash_for(origin.entry.raw).empty()) return cache_name(origin.entry, "");
   {
     const std::lock_guard lock(mutex_);
@@ -138,14 +138,14 @@ std::string Opener::name_in_cache(std::uint32_t shard, const Origin& origin) {
   return names_[shard] = cache_name(origin.entry, cat(origin.url(), '\n', version));
 }
 
-std::shared_ptr<Image> Opener::in_cache(std::uint32_t shard, const Origin& origin) {
+std::shared_ptr<ShardData> ShardOpener::in_cache(std::uint32_t shard, const ShardFile& origin) {
   const std::string name = name_in_cache(shard, origin);
   try {
     auto file = table_->cache().open(table_->stream_of(shard).cache, name,
-                                     CacheLayout(origin.entry), *tally_);
-    return file ? image_in_cache(origin, std::move(*file), buffers_) : nullptr;
-  } catch (const CacheFault& fault) {
-    if (origin.remote) report(fault);
+                                     CacheLayout(origin.entry), *stats_);
+    return file ? fetch_into_cache(origin, std::move(*file), buffers_) : nullptr;
+  } catch (const CacheError& error) {
+    if (origin.remote) report(error);
     cache_failed_ = true;
     return nullptr;
   }
@@ -154,27 +154,28 @@ std::shared_ptr<Image> Opener::in_cache(std::uint32_t shard, const Origin& origi
 // A process that is a little behind still uses shards that this one has finished with. But it may
 // be waiting for this one, so the wait is short, and after a wait in vain there is none for a
 // while.
-std::shared_ptr<Image> Opener::wait_for_cache(std::uint32_t shard, const Origin& origin) {
+std::shared_ptr<ShardData> ShardOpener::wait_for_cache(std::uint32_t shard,
+                                                       const ShardFile& origin) {
   constexpr std::chrono::seconds kLongestWait{2}, kRest{30};
   const auto start = Clock::now();
   if (const std::lock_guard lock(mutex_); start < next_wait_) return nullptr;
   while (Clock::now() - start < kLongestWait) {
     sleep_interruptibly(std::chrono::milliseconds(10));
-    if (auto image = in_cache(shard, origin)) return image;
+    if (auto data = in_cache(shard, origin)) return data;
   }
   const std::lock_guard lock(mutex_);
   next_wait_ = Clock::now() + kRest;
   return nullptr;
 }
 
-void Opener::report(const CacheFault& fault) {
+void ShardOpener::report(const CacheError& error) {
   cache_failed_ = true;
   if (!reported_fault_.exchange(true)) {
-    warn(cat("reading without the cache: ", printable(fault.what())));
+    warn(cat("reading without the cache: ", printable(error.what())));
   }
 }
 
-bool Opener::relocate(std::uint32_t shard, const std::string& missing) {
+bool ShardOpener::relocate(std::uint32_t shard, const std::string& missing) {
   if (entry_of(shard).file().basename != missing) return true;
   const ShardTable::Stream& stream = table_->stream_of(shard);
   const ShardEntry& old = (*table_)[shard];
@@ -186,7 +187,7 @@ bool Opener::relocate(std::uint32_t shard, const std::string& missing) {
   try {
     shards = shards_at(*stream.store, load_existing(*stream.store).index,
                        {stream.lineage, first + old.samples});
-  } catch (const StoreError&) {  // Ignored: the shard's own fault says more.
+  } catch (const StoreError&) {  // Ignored: the shard's own error says more.
   }
   if (!shards) return false;
   // A tail is never split, so its successor begins with the same sample.

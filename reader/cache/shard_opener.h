@@ -1,4 +1,4 @@
-// Decides where a shard's image lives, and makes it. Thread-safe.
+// Decides where a shard's data lives, and makes it. Thread-safe.
 //
 //   an uncompressed local shard   is mapped in place
 //   a compressed local shard      goes into memory if this process alone reads it, else the cache
@@ -22,25 +22,26 @@ namespace mdsio {
 /// So much of decompressed local shards stays in memory while nothing uses it.
 inline constexpr std::uint64_t kIdleMemory = 512 << 20;
 
-struct Purpose {
+struct AccessHint {
   enum class Kind { kRandomAccess, kIteration, kPrefetch };
   Kind kind = Kind::kRandomAccess;
   std::size_t processes = 1;
   bool avoid_cache = false;
 };
 
-struct Opened {
-  std::shared_ptr<Image> image;  ///< Null if there was no room for a prefetch.
-  /// There was no room anywhere, so the image is in memory past the limit and must not be kept.
+struct OpenedShard {
+  std::shared_ptr<ShardData> data;  ///< Null if there was no room for a prefetch.
+  /// There was no room anywhere, so the data is in memory past the limit and must not be kept.
   bool is_excess = false;
 };
 
-class Opener {
+class ShardOpener {
  public:
-  explicit Opener(std::shared_ptr<const ShardTable> table) : table_(std::move(table)) {}
+  explicit ShardOpener(std::shared_ptr<const ShardTable> table) : table_(std::move(table)) {}
 
   /// `free_idle` lets go of the images that nothing uses.
-  Opened open(std::uint32_t shard, const Purpose& purpose, const std::function<void()>& free_idle);
+  OpenedShard open(std::uint32_t shard, const AccessHint& hint,
+                   const std::function<void()>& free_idle);
 
   /// Looks in the stream's present index for the shard that took over the samples of `missing`,
   /// to be opened from now on. False if there is none.
@@ -49,20 +50,20 @@ class Opener {
   ShardEntry entry_of(std::uint32_t shard) const;
 
   /// Tells the user, once, that the cache is not doing its job.
-  void report(const CacheFault& fault);
+  void report(const CacheError& error);
 
-  const std::shared_ptr<Tally>& tally() const { return tally_; }
+  const std::shared_ptr<ReadStats>& stats() const { return stats_; }
   const std::shared_ptr<BufferPool>& buffers() const { return buffers_; }
 
  private:
-  Origin origin_of(std::uint32_t shard) const;
-  std::shared_ptr<Image> in_memory(const Origin& origin, std::uint64_t limit);
-  std::shared_ptr<Image> in_cache(std::uint32_t shard, const Origin& origin);
-  std::shared_ptr<Image> wait_for_cache(std::uint32_t shard, const Origin& origin);
-  std::string name_in_cache(std::uint32_t shard, const Origin& origin);
+  ShardFile origin_of(std::uint32_t shard) const;
+  std::shared_ptr<ShardData> in_memory(const ShardFile& origin, std::uint64_t limit);
+  std::shared_ptr<ShardData> in_cache(std::uint32_t shard, const ShardFile& origin);
+  std::shared_ptr<ShardData> wait_for_cache(std::uint32_t shard, const ShardFile& origin);
+  std::string name_in_cache(std::uint32_t shard, const ShardFile& origin);
 
   std::shared_ptr<const ShardTable> table_;
-  std::shared_ptr<Tally> tally_ = std::make_shared<Tally>();
+  std::shared_ptr<ReadStats> stats_ = std::make_shared<ReadStats>();
   std::shared_ptr<BufferPool> buffers_ = std::make_shared<BufferPool>();
   std::shared_ptr<std::atomic<std::uint64_t>> memory_used_ =
       std::make_shared<std::atomic<std::uint64_t>>();

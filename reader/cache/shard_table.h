@@ -22,7 +22,7 @@ class ShardTable {
     std::shared_ptr<std::atomic<bool>> ignores_ranges = std::make_shared<std::atomic<bool>>();
   };
 
-  /// Throws InvalidArgument, as ShardReader says.
+  /// Throws InvalidArgument, as SampleReader says.
   ShardTable(std::vector<StreamShards> streams, ReadOptions options);
 
   /// Throws OutOfRange.
@@ -31,7 +31,7 @@ class ShardTable {
   const ShardEntry& operator[](std::uint32_t shard) const;
 
   const std::vector<std::string>& columns() const { return options_.columns; }
-  const Cache& cache() const { return *cache_; }
+  const DiskCache& cache() const { return *cache_; }
   /// As the user gave it.
   std::optional<std::uint64_t> cache_limit() const { return options_.cache_limit; }
   std::uint64_t memory_limit() const { return *options_.memory_limit; }
@@ -49,7 +49,7 @@ class ShardTable {
   std::vector<Stream> streams_;
   std::uint64_t size_ = 0;
   std::uint64_t local_decoded_bytes_ = 0, mapped_bytes_ = 0;
-  std::optional<Cache> cache_;
+  std::optional<DiskCache> cache_;
   std::string token_;
 };
 

@@ -28,7 +28,7 @@ class BatchStream {
   }
 
  private:
-  std::shared_ptr<const View> view_;
+  std::shared_ptr<const DatasetSnapshot> view_;
   std::unique_ptr<SampleSource> source_;
   std::optional<BatchFeed> feed_;
 };

@@ -56,7 +56,7 @@ bool has(const Json& object, const char* key) {
   return object.contains(key) && !object[key].is_null();
 }
 
-void read_streams(const Json& ours, Plan& plan) {
+void read_streams(const Json& ours, EpochState& plan) {
   std::uint64_t room = order::kMaxEpochSize;
   for (const Json& stream : member(ours, "streams", Json::value_t::array, "a list")) {
     plan.streams.push_back({{text(stream, "lineage"), number(stream, "samples")},
@@ -77,7 +77,7 @@ void read_legs(const Json& ours, order::Settings& order) {
   if (order.legs.empty()) refuse("legs", "is empty");
 }
 
-void read_ours(const Json& ours, Plan& plan) {
+void read_ours(const Json& ours, EpochState& plan) {
   if (number(ours, "version", 1) > kCheckpointVersion ||
       number(ours, "order", 1) > order::kOrderVersion) {
     throw InvalidArgument("the checkpoint was made by a newer mdsio; upgrade to resume from it");
@@ -104,7 +104,7 @@ Json parse(std::string_view text) {
 
 }  // namespace
 
-std::string plan_to_json(const Plan& plan) {
+std::string checkpoint_to_json(const EpochState& plan) {
   const order::Settings& order = plan.order;
   Json json = {{"epoch", order.epoch},
                {"sample_in_epoch", plan.position},
@@ -126,18 +126,19 @@ std::string plan_to_json(const Plan& plan) {
     ours["legs"].push_back({{"from", leg.origin}, {"batch_size", leg.group}});
   }
   for (std::size_t i = 0; i < plan.streams.size(); ++i) {
-    const auto& [pin, subset] = plan.streams[i];
-    Json stream = {{"lineage", pin.lineage}, {"samples", pin.samples}, {"choose", order.draws[i]}};
+    const auto& [version, subset] = plan.streams[i];
+    Json stream = {
+        {"lineage", version.lineage}, {"samples", version.samples}, {"choose", order.draws[i]}};
     if (!subset.empty()) stream["indices"] = subset;
     ours["streams"].push_back(std::move(stream));
   }
   return json.dump();
 }
 
-Plan plan_from_json(std::string_view text) {
+EpochState checkpoint_from_json(std::string_view text) {
   const Json json = parse(text);
   const bool is_ours = json.contains("mdsio");
-  Plan plan;
+  EpochState plan;
   // Before its first epoch, Mosaic saves the epoch -1.
   const bool unstarted = !is_ours && has(json, "epoch") && json["epoch"] == -1;
   plan.order.epoch = unstarted ? 0 : number(json, "epoch", 0, order::kMaxEpochSize);

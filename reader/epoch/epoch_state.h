@@ -13,17 +13,17 @@
 namespace mdsio {
 
 /// The samples that a stream had when an epoch began.
-struct PlannedStream {
-  Pin pin;
+struct StreamState {
+  DatasetVersion version;
   std::string subset;  ///< A hash of the stream's `indices`, where it has any.
 };
 
 /// All that decides the rest of an epoch.
-struct Plan {
+struct EpochState {
   order::Settings order;
   std::uint64_t position = 0;
   std::uint64_t initial_nodes = 1;  ///< Only passed on, for code that was written for Mosaic.
-  std::vector<PlannedStream> streams;
+  std::vector<StreamState> streams;
   /// The epoch that was planned. Trainers change `order.epoch` to move on to another one.
   std::uint64_t planned_epoch = 0;
 
@@ -32,9 +32,9 @@ struct Plan {
   bool is_from_mosaic() const { return streams.empty(); }
 };
 
-std::string plan_to_json(const Plan& plan);
-/// Throws InvalidArgument that names the key at fault.
-Plan plan_from_json(std::string_view text);
+std::string checkpoint_to_json(const EpochState& plan);
+/// Throws InvalidArgument that names the key at error.
+EpochState checkpoint_from_json(std::string_view text);
 
 /// These throw InvalidArgument that lists the names.
 Sampling parse_sampling(std::string_view name);

@@ -4,7 +4,7 @@
 
 namespace mdsio {
 
-SampleFeed::SampleFeed(const ShardReader& reader, std::unique_ptr<SampleSource> source,
+SampleFeed::SampleFeed(const SampleReader& reader, std::unique_ptr<SampleSource> source,
                        FeedOptions options)
     : pipeline_(std::make_unique<Pipeline>(reader, std::move(source), options,
                                            Pipeline::Product::kSamples)) {}
@@ -15,12 +15,12 @@ bool SampleFeed::refill() {
   at_ = end_ = nullptr;
   const Chunk* chunk = pipeline_->next();
   if (chunk == nullptr) return false;
-  at_ = chunk->located->samples().data();
-  end_ = at_ + chunk->located->samples().size();
+  at_ = chunk->resolved->samples().data();
+  end_ = at_ + chunk->resolved->samples().size();
   return true;
 }
 
-BatchFeed::BatchFeed(const ShardReader& reader, std::unique_ptr<SampleSource> source,
+BatchFeed::BatchFeed(const SampleReader& reader, std::unique_ptr<SampleSource> source,
                      FeedOptions options)
     : pipeline_(std::make_unique<Pipeline>(reader, std::move(source), options,
                                            Pipeline::Product::kBatches)) {}

@@ -1,8 +1,8 @@
 // One iteration: threads follow a SampleSource, and fetch, decode and gather ahead of the consumer.
 //
-// A feed is not thread-safe, and may outlive its ShardReader. Its threads start at the first
-// next() and end with the last sample, a fault or the feed. next() releases the host's lock only
-// when it has to wait. A fault is thrown in its turn and again by each later call; after an
+// A feed is not thread-safe, and may outlive its SampleReader. Its threads start at the first
+// next() and end with the last sample, a error or the feed. next() releases the host's lock only
+// when it has to wait. A error is thrown in its turn and again by each later call; after an
 // interrupted wait the feed goes on. In the child of a fork, a feed that had started throws.
 #pragma once
 
@@ -27,15 +27,15 @@ struct FeedOptions {
 };
 
 /// A shard whose samples are being handed out.
-struct ShardHandle {
+struct SampleOwner {
   const Schema* schema = nullptr;
   std::shared_ptr<const void> owner;  ///< Keeps the schema and the samples' bytes alive.
   std::uint32_t stream = 0;
 };
 
-struct FedSample {
+struct ResolvedSample {
   Bytes bytes;
-  const ShardHandle* shard = nullptr;
+  const SampleOwner* shard = nullptr;
   std::uint64_t index = 0;
 
   /// A Sample that stays valid. This costs an atomic increment.
@@ -46,12 +46,12 @@ class Pipeline;
 
 class SampleFeed {
  public:
-  SampleFeed(const ShardReader& reader, std::unique_ptr<SampleSource> source,
+  SampleFeed(const SampleReader& reader, std::unique_ptr<SampleSource> source,
              FeedOptions options = {});
   ~SampleFeed();
 
   /// The next sample, valid until the next call. Null at the end.
-  const FedSample* next() {
+  const ResolvedSample* next() {
     if (at_ == end_ && !refill()) return nullptr;
     if (end_ - at_ > kLookAhead) __builtin_prefetch(at_[kLookAhead].bytes.data());
     return at_++;
@@ -62,13 +62,13 @@ class SampleFeed {
   bool refill();
 
   std::unique_ptr<Pipeline> pipeline_;
-  const FedSample* at_ = nullptr;
-  const FedSample* end_ = nullptr;
+  const ResolvedSample* at_ = nullptr;
+  const ResolvedSample* end_ = nullptr;
 };
 
 class BatchFeed {
  public:
-  BatchFeed(const ShardReader& reader, std::unique_ptr<SampleSource> source,
+  BatchFeed(const SampleReader& reader, std::unique_ptr<SampleSource> source,
             FeedOptions options = {});
   ~BatchFeed();
 

@@ -73,7 +73,7 @@ void add(ReadCounters& sum, const ReadCounters& more) {
 /// Adds up the counters of all readers that a dataset has had.
 class OpenDataset::Meter {
  public:
-  void watch(const std::shared_ptr<const ShardReader>& reader) {
+  void watch(const std::shared_ptr<const SampleReader>& reader) {
     const std::scoped_lock lock(mutex_);
     retire();
     if (std::ranges::find(readers_, reader) == readers_.end()) readers_.push_back(reader);
@@ -100,7 +100,7 @@ class OpenDataset::Meter {
   }
 
   std::mutex mutex_;
-  std::vector<std::shared_ptr<const ShardReader>> readers_;
+  std::vector<std::shared_ptr<const SampleReader>> readers_;
   ReadCounters retired_;
   unsigned generation_ = fork_generation();
 };
@@ -120,7 +120,7 @@ OpenDataset::OpenDataset(std::vector<Stream> streams, DatasetOptions options)
 
 void OpenDataset::set_streams(std::vector<OpenStream> streams) {
   settings(streams, 0);  // A wrong setting shows now, not at the first epoch.
-  view_ = std::make_shared<const View>(std::move(streams), *options_, view_.get());
+  view_ = std::make_shared<const DatasetSnapshot>(std::move(streams), *options_, view_.get());
   meter_->watch(view_->reader());
 }
 
@@ -133,10 +133,10 @@ OpenDataset OpenDataset::refreshed() const {
   return dataset;
 }
 
-OpenDataset OpenDataset::pinned(const std::vector<Pin>& pins, bool agreed) const {
+OpenDataset OpenDataset::pinned(const std::vector<DatasetVersion>& versions, bool agreed) const {
   std::vector<OpenStream> streams;
   for (const OpenStream& stream : view_->streams()) {
-    std::optional<OpenStream> moved = stream.at(pins.at(streams.size()));
+    std::optional<OpenStream> moved = stream.at(versions.at(streams.size()));
     if (!moved) {
       throw InvalidArgument(cat(stream.url(), " is not the dataset that the job's other processes ",
                                 "opened there; give all of them the same data"));
@@ -149,7 +149,7 @@ OpenDataset OpenDataset::pinned(const std::vector<Pin>& pins, bool agreed) const
   return dataset;
 }
 
-OpenDataset OpenDataset::following(const Plan& plan) const {
+OpenDataset OpenDataset::following(const EpochState& plan) const {
   OpenDataset dataset = *this;
   dataset.seed_ = plan.order.seed;
   dataset.lanes_ = plan.order.lanes == 0 ? options_->num_canonical_nodes : plan.order.lanes;
@@ -195,20 +195,20 @@ order::Settings OpenDataset::settings(const std::vector<OpenStream>& streams,
   return settings;
 }
 
-Plan OpenDataset::plan(std::uint64_t epoch) const {
+EpochState OpenDataset::plan(std::uint64_t epoch) const {
   if (epoch > order::kMaxEpochSize) {
     throw InvalidArgument(cat("the epoch must be at most ", order::kMaxEpochSize));
   }
-  Plan plan{.order = settings(view_->streams(), epoch),
-            .initial_nodes = initial_nodes_.value_or(nodes_of(layout_)),
-            .planned_epoch = epoch};
+  EpochState plan{.order = settings(view_->streams(), epoch),
+                  .initial_nodes = initial_nodes_.value_or(nodes_of(layout_)),
+                  .planned_epoch = epoch};
   for (const OpenStream& stream : view_->streams()) {
-    plan.streams.push_back({stream.pin(), stream.subset()});
+    plan.streams.push_back({stream.version(), stream.subset()});
   }
   return plan;
 }
 
-std::vector<OpenStream> OpenDataset::streams_of(const Plan& plan) const {
+std::vector<OpenStream> OpenDataset::streams_of(const EpochState& plan) const {
   const auto other_data = [](const std::string& why) {
     return InvalidArgument(cat("the checkpoint is of other data: ", why,
                                ". To train on this data, begin an epoch without the checkpoint"));
@@ -219,20 +219,20 @@ std::vector<OpenStream> OpenDataset::streams_of(const Plan& plan) const {
   }
   std::vector<OpenStream> streams;
   for (const OpenStream& stream : view_->streams()) {
-    const auto& [pin, subset] = plan.streams[streams.size()];
+    const auto& [version, subset] = plan.streams[streams.size()];
     if (subset != stream.subset()) throw other_data(cat(stream.url(), " has other indices"));
-    std::optional<OpenStream> moved = stream.at(pin);
+    std::optional<OpenStream> moved = stream.at(version);
     if (!moved || (moved->size() == 0 && plan.order.draws[streams.size()] > 0)) {
-      throw other_data(cat(stream.url(), " does not have the ", pin.samples, " samples of lineage ",
-                           quote(pin.lineage)));
+      throw other_data(cat(stream.url(), " does not have the ", version.samples,
+                           " samples of lineage ", quote(version.lineage)));
     }
     streams.push_back(std::move(*moved));
   }
   return streams;
 }
 
-Plan OpenDataset::resume_from_mosaic(const Plan& saved) const {
-  Plan first = plan(saved.order.epoch);
+EpochState OpenDataset::resume_from_mosaic(const EpochState& saved) const {
+  EpochState first = plan(saved.order.epoch);
   if (saved.position == 0) return first;
   if (saved.position >= first.order.total_draws()) return plan(saved.order.epoch + 1);
   throw InvalidArgument(cat(
@@ -242,7 +242,7 @@ Plan OpenDataset::resume_from_mosaic(const Plan& saved) const {
       "Set \"sample_in_epoch\" to 0 to begin that epoch again, or finish it with Mosaic"));
 }
 
-Plan OpenDataset::resume(Plan saved, bool move_on) const {
+EpochState OpenDataset::resume(EpochState saved, bool move_on) const {
   const OpenDataset next = following(saved);
   if (saved.is_from_mosaic()) return next.resume_from_mosaic(saved);
   const std::vector<OpenStream> streams = streams_of(saved);
@@ -261,7 +261,8 @@ Plan OpenDataset::resume(Plan saved, bool move_on) const {
   return saved;
 }
 
-void OpenDataset::warn_of_changes(const Plan& saved, const std::vector<OpenStream>& streams) const {
+void OpenDataset::warn_of_changes(const EpochState& saved,
+                                  const std::vector<OpenStream>& streams) const {
   const order::Settings& was = saved.order;
   const order::Settings now = settings(streams, was.epoch);
   std::string changed;
@@ -294,18 +295,19 @@ void OpenDataset::warn_of_disagreement() const {
   }
 }
 
-std::uint64_t OpenDataset::length(const Plan& plan) const {
+std::uint64_t OpenDataset::length(const EpochState& plan) const {
   if (layout_.exact) world_.require_rank();
   return order::Steps(plan.order, layout_, plan.position).samples();
 }
 
-Iteration OpenDataset::iterate(const Plan& plan, Worker worker, BatchOptions batches) const {
+Iteration OpenDataset::iterate(const EpochState& plan, Worker worker, BatchOptions batches) const {
   world_.require_rank();
   if (worker.number == 0) warn_of_disagreement();
   std::vector<OpenStream> streams = streams_of(plan);
-  std::shared_ptr<const View> view = view_;
+  std::shared_ptr<const DatasetSnapshot> view = view_;
   const auto is_within = [](const OpenStream& planned, const OpenStream& own) {
-    return planned.pin().lineage == own.pin().lineage && planned.pin().samples <= own.pin().samples;
+    return planned.version().lineage == own.version().lineage &&
+           planned.version().samples <= own.version().samples;
   };
   if (!std::ranges::equal(streams, view_->streams(), is_within)) {
     if (!batches.load) {
@@ -313,7 +315,7 @@ Iteration OpenDataset::iterate(const Plan& plan, Worker worker, BatchOptions bat
           "the checkpoint's epoch is of another revision, whose sample numbers load() would not "
           "find; open the streams at that revision, or finish the epoch with loaded batches");
     }
-    view = std::make_shared<const View>(std::move(streams), *options_, view_.get());
+    view = std::make_shared<const DatasetSnapshot>(std::move(streams), *options_, view_.get());
     meter_->watch(view->reader());
   }
   order::Layout layout = layout_;

@@ -19,7 +19,8 @@ namespace mdsio {
 
 /// What a feed needs to go through the rest of a plan.
 struct Iteration {
-  std::shared_ptr<const View> view;  ///< The dataset's own, unless the plan is of replaced data.
+  std::shared_ptr<const DatasetSnapshot>
+      view;  ///< The dataset's own, unless the plan is of replaced data.
   std::unique_ptr<SampleSource> source;
   FeedOptions feed;
 };
@@ -38,43 +39,43 @@ class OpenDataset {
   OpenDataset refreshed() const;
   /// At the states that another process chose, and which all ranks use if `agreed`.
   /// Throws InvalidArgument for other data.
-  OpenDataset pinned(const std::vector<Pin>& pins, bool agreed) const;
+  OpenDataset pinned(const std::vector<DatasetVersion>& versions, bool agreed) const;
   /// With the seed and the lanes of a checkpoint.
-  OpenDataset following(const Plan& plan) const;
+  OpenDataset following(const EpochState& plan) const;
   OpenDataset in(World world) const;
 
   const DatasetOptions& options() const { return *options_; }
-  const View& view() const { return *view_; }
-  const std::shared_ptr<const View>& shared_view() const { return view_; }
+  const DatasetSnapshot& view() const { return *view_; }
+  const std::shared_ptr<const DatasetSnapshot>& shared_view() const { return view_; }
   const World& world() const { return world_; }
   const order::Layout& layout() const { return layout_; }
   ReadCounters counters() const;
 
   /// The start of an epoch.
-  Plan plan(std::uint64_t epoch) const;
+  EpochState plan(std::uint64_t epoch) const;
   /// Where to go on from a checkpoint. If its epoch is over, that is the start of the next one
   /// with `move_on`, and else its end. Throws InvalidArgument if it is of other data.
-  Plan resume(Plan saved, bool move_on = true) const;
+  EpochState resume(EpochState saved, bool move_on = true) const;
   /// This rank's samples in the rest of `plan`.
-  std::uint64_t length(const Plan& plan) const;
+  std::uint64_t length(const EpochState& plan) const;
 
   /// `plan` must come from plan() or resume().
-  Iteration iterate(const Plan& plan, Worker worker = {}, BatchOptions batches = {}) const;
+  Iteration iterate(const EpochState& plan, Worker worker = {}, BatchOptions batches = {}) const;
 
  private:
   class Meter;
 
   void set_streams(std::vector<OpenStream> streams);
   order::Settings settings(const std::vector<OpenStream>& streams, std::uint64_t epoch) const;
-  std::vector<OpenStream> streams_of(const Plan& plan) const;
-  Plan resume_from_mosaic(const Plan& saved) const;
-  void warn_of_changes(const Plan& saved, const std::vector<OpenStream>& streams) const;
+  std::vector<OpenStream> streams_of(const EpochState& plan) const;
+  EpochState resume_from_mosaic(const EpochState& saved) const;
+  void warn_of_changes(const EpochState& saved, const std::vector<OpenStream>& streams) const;
   void warn_of_disagreement() const;
 
   std::shared_ptr<const DatasetOptions> options_;
   World world_;
   order::Layout layout_;
-  std::shared_ptr<const View> view_;
+  std::shared_ptr<const DatasetSnapshot> view_;
   std::shared_ptr<Meter> meter_;
   std::uint64_t seed_;
   std::optional<std::uint64_t> lanes_;

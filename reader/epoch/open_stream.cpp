@@ -70,37 +70,40 @@ OpenStream OpenStream::refreshed() const {
   stream.load(std::nullopt);
   stream.check_indices();
   // The same list keeps the shards that are open.
-  if (stream.pin_ == pin_ && *stream.source_.shards == *source_.shards) stream.source_ = source_;
+  if (stream.version_ == version_ && *stream.source_.shards == *source_.shards)
+    stream.source_ = source_;
   return stream;
 }
 
-std::optional<OpenStream> OpenStream::at(const Pin& pin) const {
+std::optional<OpenStream> OpenStream::at(const DatasetVersion& version) const {
   OpenStream stream = *this;
-  if (pin == pin_) return stream;
-  const bool known = pin.lineage == pin_.lineage && pin.samples <= bounds_->back();
-  if (!known && !stream.load(pin)) return std::nullopt;
-  stream.pin_ = pin;
+  if (version == version_) return stream;
+  const bool known = version.lineage == version_.lineage && version.samples <= bounds_->back();
+  if (!known && !stream.load(version)) return std::nullopt;
+  stream.version_ = version;
   stream.revision_ = 0;
   for (const LogEntry& commit : *stream.log_) {
-    if (Pin{commit.lineage, commit.samples} == pin) stream.revision_ = commit.revision;
+    if (DatasetVersion{commit.lineage, commit.samples} == version)
+      stream.revision_ = commit.revision;
   }
   stream.check_indices();
   return stream;
 }
 
-bool OpenStream::load(const std::optional<Pin>& pin) {
+bool OpenStream::load(const std::optional<DatasetVersion>& version) {
   Store& store = *source_.store;
   Index index = load_existing(store).index;
-  const Pin newest{index.state.lineage, index.samples()};
+  const DatasetVersion newest{index.state.lineage, index.samples()};
   revision_ = settings_->revision.value_or(index.state.revision);
-  if (pin) {
-    pin_ = *pin;
+  if (version) {
+    version_ = *version;
   } else {
-    pin_ = revision_ == index.state.revision ? newest : pin_of_revision(store, index, revision_);
+    version_ =
+        revision_ == index.state.revision ? newest : version_of_revision(store, index, revision_);
   }
-  if (pin_.lineage != newest.lineage || pin_.samples > newest.samples) {
-    std::optional<std::vector<ShardEntry>> shards = shards_at(store, index, pin_);
-    if (!shards && pin) return false;
+  if (version_.lineage != newest.lineage || version_.samples > newest.samples) {
+    std::optional<std::vector<ShardEntry>> shards = shards_at(store, index, version_);
+    if (!shards && version) return false;
     if (!shards) {
       throw InvalidArgument(
           cat(url(), ": revision ", revision_, " was replaced, and its files have been collected"));
@@ -115,15 +118,15 @@ bool OpenStream::load(const std::optional<Pin>& pin) {
   bounds_ = std::make_shared<const std::vector<std::uint64_t>>(std::move(bounds));
   log_ = std::make_shared<const std::vector<LogEntry>>(std::move(index.state.log));
   source_.shards = std::make_shared<const std::vector<ShardEntry>>(std::move(index.shards));
-  source_.lineage = pin_.lineage;
+  source_.lineage = version_.lineage;
   return true;
 }
 
 void OpenStream::check_indices() const {
   if (!settings_->indices || settings_->indices->empty()) return;
-  if (const std::uint64_t last = std::ranges::max(*settings_->indices); last >= pin_.samples) {
-    throw OutOfRange(
-        cat(url(), ": indices holds ", last, ", but there are only ", pin_.samples, " samples"));
+  if (const std::uint64_t last = std::ranges::max(*settings_->indices); last >= version_.samples) {
+    throw OutOfRange(cat(url(), ": indices holds ", last, ", but there are only ", version_.samples,
+                         " samples"));
   }
 }
 

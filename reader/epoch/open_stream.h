@@ -20,21 +20,21 @@ class OpenStream {
 
   /// At the newest revision, unless the stream names one.
   OpenStream refreshed() const;
-  /// At `pin`, which may take another read of the index. Nothing if the data never was so.
-  std::optional<OpenStream> at(const Pin& pin) const;
+  /// At `version`, which may take another read of the index. Nothing if the data never was so.
+  std::optional<OpenStream> at(const DatasetVersion& version) const;
 
   const Stream& settings() const { return *settings_; }
   std::string url() const { return source_.store->url(); }
-  const Pin& pin() const { return pin_; }
+  const DatasetVersion& version() const { return version_; }
   std::uint64_t revision() const { return revision_; }
   /// Whether samples have been appended, or merged in, since the lineage began.
   bool has_grown() const { return has_grown_; }
-  /// The shard list may go on past the pin.
+  /// The shard list may go on past the version.
   const StreamShards& source() const { return source_; }
 
-  /// The samples of the stream: those of the pin, or of its `indices`.
+  /// The samples of the stream: those of the version, or of its `indices`.
   std::uint64_t size() const {
-    return settings_->indices ? settings_->indices->size() : pin_.samples;
+    return settings_->indices ? settings_->indices->size() : version_.samples;
   }
   /// A hash of `indices`, or an empty string.
   const std::string& subset() const { return subset_; }
@@ -44,8 +44,8 @@ class OpenStream {
   SampleRef locate(std::uint64_t index) const;
 
  private:
-  /// Reads the index and moves to `pin`, or else to the stream's revision. False if it cannot.
-  bool load(const std::optional<Pin>& pin);
+  /// Reads the index and moves to `version`, or else to the stream's revision. False if it cannot.
+  bool load(const std::optional<DatasetVersion>& version);
   void check_indices() const;
 
   std::shared_ptr<const Stream> settings_;
@@ -53,7 +53,7 @@ class OpenStream {
   StreamShards source_;
   std::shared_ptr<const std::vector<std::uint64_t>> bounds_;  // Of the shards.
   std::shared_ptr<const std::vector<LogEntry>> log_;
-  Pin pin_;
+  DatasetVersion version_;
   std::uint64_t revision_ = 0;
   bool has_grown_ = false;
 };

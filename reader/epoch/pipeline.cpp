@@ -31,7 +31,7 @@ struct Job {
   Chunk chunk;
   std::vector<std::size_t> ends;  // Of its batches.
   std::uint64_t bytes = 0;        // About.
-  std::exception_ptr fault;
+  std::exception_ptr error;
   bool is_done = false;
 };
 
@@ -40,18 +40,18 @@ struct Job {
 // Its waits have no need to poll, because its own destructor ends them.
 class Pipeline::Run {
  public:
-  Run(std::shared_ptr<Shelf> shelf, std::unique_ptr<SampleSource> source, FeedOptions options,
+  Run(std::shared_ptr<ShardCache> shards, std::unique_ptr<SampleSource> source, FeedOptions options,
       Product product)
-      : shelf_(std::move(shelf)),
-        reuse_(shelf_->buffers()),
+      : shards_(std::move(shards)),
+        reuse_(shards_->buffers()),
         source_(std::move(source)),
         gathers_(product == Product::kBatches),
         packs_(!gathers_ && options.consumer_copies && default_threads() >= 2 * options.processes),
-        purpose_{.kind = Purpose::Kind::kIteration, .processes = options.processes},
+        hint_{.kind = AccessHint::Kind::kIteration, .processes = options.processes},
         workers_(std::clamp<std::size_t>(default_threads() / options.processes, 1,
                                          gathers_ ? kMaxWorkers : 1)),
-        chunk_bytes_(chunk_bytes(shelf_->table(), options.processes, gathers_ || packs_)),
-        prefetcher_(*shelf_, options.processes),
+        chunk_bytes_(chunk_bytes(shards_->table(), options.processes, gathers_ || packs_)),
+        prefetcher_(*shards_, options.processes),
         pool_(workers_) {
     for (std::size_t i = 0; i < workers_; ++i) pool_.post([this] { work(); });
   }
@@ -74,7 +74,7 @@ class Pipeline::Run {
         std::unique_lock waiting(mutex_);
         wait_interruptibly(done_, waiting, is_due);
       });
-      shelf_->tally().add_wait_since(start);
+      shards_->stats().add_wait_since(start);
       lock.lock();
     }
     if (queue_.empty()) return nullptr;
@@ -108,7 +108,7 @@ class Pipeline::Run {
       lock.lock();
       is_planning_ = false;
       is_closed_ |= !has_more;
-      const bool is_empty = job.ends.empty() && !job.fault;
+      const bool is_empty = job.ends.empty() && !job.error;
       if (!is_empty) {
         queued_bytes_ += job.bytes;
         queue_.push_back(std::move(planned));
@@ -116,7 +116,7 @@ class Pipeline::Run {
       if (is_closed_ || has_room()) room_.notify_all();
       if (!is_empty) {
         lock.unlock();
-        const bool is_good = !job.fault && attempt(job, [&] { return make(job); });
+        const bool is_good = !job.error && attempt(job, [&] { return make(job); });
         lock.lock();
         job.is_done = true;
         is_closed_ |= !is_good;
@@ -131,22 +131,22 @@ class Pipeline::Run {
     try {
       return step();
     } catch (...) {
-      job.fault = std::current_exception();
+      job.error = std::current_exception();
       return false;
     }
   }
 
   // False once the source has ended.
   bool plan(Job& job) {
-    Forecast forecast;
-    // A forecast costs about as much as a sample for each of its shards.
+    ReadAhead read_ahead;
+    // A read_ahead costs about as much as a sample for each of its shards.
     const bool asks =
-        since_forecast_ >= forecast_size_ &&
-        (since_forecast_ >= kChunkSamples / 2 || since_forecast_bytes_ >= 2 * chunk_bytes_);
+        since_read_ahead_ >= read_ahead_size_ &&
+        (since_read_ahead_ >= kChunkSamples / 2 || since_read_ahead_bytes_ >= 2 * chunk_bytes_);
     if (asks) {
-      since_forecast_ = since_forecast_bytes_ = 0;
-      forecast = source_->forecast();
-      forecast_size_ = forecast.current.size() + forecast.next.size();
+      since_read_ahead_ = since_read_ahead_bytes_ = 0;
+      read_ahead = source_->read_ahead();
+      read_ahead_size_ = read_ahead.current.size() + read_ahead.next.size();
     }
     std::vector<SampleRef> refs;
     refs.reserve(chunk_samples_);
@@ -155,53 +155,53 @@ class Pipeline::Run {
       const std::size_t begin = refs.size();
       has_more = source_->next_batch(refs);
       if (!has_more) break;
-      const ShardEntry& shard = shelf_->table()[refs.at(begin).shard];
+      const ShardEntry& shard = shards_->table()[refs.at(begin).shard];
       job.bytes +=
           (refs.size() - begin) * (shard.raw.bytes / std::max<std::uint64_t>(shard.samples, 1));
       job.ends.push_back(refs.size());
     } while (refs.size() < chunk_samples_ && job.bytes < chunk_bytes_);
     // Chunks begin small, so that the first samples wait for few pieces.
     chunk_samples_ = std::min(kChunkSamples, 2 * std::max(chunk_samples_, refs.size()));
-    since_forecast_ += refs.size();
-    since_forecast_bytes_ += job.bytes;
+    since_read_ahead_ += refs.size();
+    since_read_ahead_bytes_ += job.bytes;
     if (refs.empty()) return false;
 
-    const Located& located = job.chunk.located.emplace(*shelf_, std::move(refs));
+    const ResolvedSamples& resolved = job.chunk.resolved.emplace(*shards_, std::move(refs));
     if (asks) {
-      prefetcher_.follow(std::move(forecast));
+      prefetcher_.follow(std::move(read_ahead));
       unforeseen_.clear();
     }
-    unforeseen_.insert(located.leases().begin(), located.leases().end());
+    unforeseen_.insert(resolved.handles().begin(), resolved.handles().end());
     return has_more;
   }
 
   bool make(Job& job) {
-    Located& located = *job.chunk.located;
-    if (!located.find_at_hand(purpose_)) {
-      located.fetch_rest(purpose_, is_starting_ ? Reach::kPieces : Reach::kWholeShard);
+    ResolvedSamples& resolved = *job.chunk.resolved;
+    if (!resolved.find_at_hand(hint_)) {
+      resolved.fetch_rest(hint_, is_starting_ ? Reach::kPieces : Reach::kWholeShard);
     } else {
       is_starting_ = false;
     }
     prefetcher_.begin();
-    if (packs_ && job.bytes <= kLargestPacked * located.refs().size() &&
+    if (packs_ && job.bytes <= kLargestPacked * resolved.refs().size() &&
         job.bytes <= kQueuedBatchBytes / 2)
-      located.pack();
+      resolved.pack();
     if (!gathers_) return true;
     std::size_t begin = 0;
     for (const std::size_t end : job.ends) {
       job.chunk.batches.push_back(
-          gather_batch(located, begin, end, shelf_->table().columns(), *shelf_->buffers()));
+          gather_batch(resolved, begin, end, shards_->table().columns(), *shards_->buffers()));
       begin = end;
     }
-    job.chunk.located.reset();
+    job.chunk.resolved.reset();
     return true;
   }
 
-  const std::shared_ptr<Shelf> shelf_;
+  const std::shared_ptr<ShardCache> shards_;
   const BufferPool::Use reuse_;
   const std::unique_ptr<SampleSource> source_;
   const bool gathers_, packs_;
-  const Purpose purpose_;
+  const AccessHint hint_;
   const std::size_t workers_;
   const std::uint64_t chunk_bytes_;
   // Pieces serve the start of an iteration, until whole shards have caught up with it.
@@ -209,9 +209,10 @@ class Pipeline::Run {
 
   // For whoever is planning.
   std::size_t chunk_samples_ = 1;
-  std::size_t forecast_size_ = 0, since_forecast_ = kChunkSamples;
-  std::uint64_t since_forecast_bytes_ = 0;
-  std::unordered_set<Shelf::Lease> unforeseen_;  // Kept until a forecast has had its say on them.
+  std::size_t read_ahead_size_ = 0, since_read_ahead_ = kChunkSamples;
+  std::uint64_t since_read_ahead_bytes_ = 0;
+  std::unordered_set<ShardCache::ShardHandle>
+      unforeseen_;  // Kept until a read_ahead has had its say on them.
 
   std::mutex mutex_;
   std::condition_variable room_, done_;
@@ -221,10 +222,10 @@ class Pipeline::Run {
 
   std::unique_ptr<Job> current_;
   Prefetcher prefetcher_;
-  Pool pool_;  // Last, so that the workers end first.
+  TaskGroup pool_;  // Last, so that the workers end first.
 };
 
-Pipeline::Pipeline(ShardReader reader, std::unique_ptr<SampleSource> source, FeedOptions options,
+Pipeline::Pipeline(SampleReader reader, std::unique_ptr<SampleSource> source, FeedOptions options,
                    Product product)
     : reader_(std::move(reader)), source_(std::move(source)), options_(options), product_(product) {
   options_.processes = std::max<std::size_t>(options_.processes, 1);
@@ -237,10 +238,10 @@ Pipeline::~Pipeline() {
 }
 
 Chunk* Pipeline::next() {
-  if (fault_) std::rethrow_exception(fault_);
+  if (error_) std::rethrow_exception(error_);
   if (source_) {
     generation_ = fork_generation();
-    run_ = std::make_unique<Run>(reader_.shelf(), std::move(source_), options_, product_);
+    run_ = std::make_unique<Run>(reader_.shards(), std::move(source_), options_, product_);
   }
   if (!run_) return nullptr;
   if (generation_ != fork_generation()) {
@@ -248,10 +249,10 @@ Chunk* Pipeline::next() {
         "an iteration cannot go on in the child of a fork; begin a new one there");
   }
   Job* job = run_->next();
-  if (job != nullptr && !job->fault) return &job->chunk;
-  if (job != nullptr) fault_ = job->fault;
+  if (job != nullptr && !job->error) return &job->chunk;
+  if (job != nullptr) error_ = job->error;
   run_.reset();
-  if (fault_) std::rethrow_exception(fault_);
+  if (error_) std::rethrow_exception(error_);
   return nullptr;
 }
 

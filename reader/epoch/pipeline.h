@@ -11,7 +11,7 @@
 namespace mdsio {
 
 struct Chunk {
-  std::optional<Located> located;  ///< For samples.
+  std::optional<ResolvedSamples> resolved;  ///< For samples.
   std::vector<Batch> batches;
 };
 
@@ -19,7 +19,7 @@ class Pipeline {
  public:
   enum class Product { kSamples, kBatches };
 
-  Pipeline(ShardReader reader, std::unique_ptr<SampleSource> source, FeedOptions options,
+  Pipeline(SampleReader reader, std::unique_ptr<SampleSource> source, FeedOptions options,
            Product product);
   ~Pipeline();
 
@@ -29,13 +29,13 @@ class Pipeline {
  private:
   class Run;
 
-  ShardReader reader_;
+  SampleReader reader_;
   std::unique_ptr<SampleSource> source_;  // Until the first call.
   FeedOptions options_;
   Product product_;
-  std::unique_ptr<Run> run_;  // From then until the end or a fault.
+  std::unique_ptr<Run> run_;  // From then until the end or a error.
   unsigned generation_ = 0;
-  std::exception_ptr fault_;
+  std::exception_ptr error_;
 };
 
 }  // namespace mdsio

@@ -35,8 +35,8 @@ std::shared_ptr<const void> copy_out(std::vector<Bytes>& samples, const ShardEnt
 
 }  // namespace
 
-Located::Located(Shelf& shelf, std::vector<SampleRef> refs)
-    : shelf_(&shelf), refs_(std::move(refs)), samples_(refs_.size()) {
+ResolvedSamples::ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs)
+    : shards_(&cache), refs_(std::move(refs)), samples_(refs_.size()) {
   // An open-addressed table from a shard to its place in the lists, plus one.
   std::vector<std::uint32_t> table(std::bit_ceil(2 * refs_.size()));
   struct Shard {
@@ -51,7 +51,7 @@ Located::Located(Shelf& shelf, std::vector<SampleRef> refs)
     std::size_t at = ref.shard * std::size_t{0x9E3779B1} & mask;
     while (table[at] != 0 && shards[table[at] - 1].number != ref.shard) at = (at + 1) & mask;
     if (table[at] == 0) {
-      shards.push_back({ref.shard, shelf.table()[ref.shard].samples});
+      shards.push_back({ref.shard, cache.table()[ref.shard].samples});
       table[at] = shards.size();
     }
     places[i] = table[at] - 1;
@@ -61,27 +61,27 @@ Located::Located(Shelf& shelf, std::vector<SampleRef> refs)
   }
   configs_.resize(shards.size());
   for (const Shard& shard : shards) {
-    handles_.push_back({.stream = shelf.table().stream_number(shard.number)});
-    leases_.push_back(shelf.lease(shard.number));
+    owners_.push_back({.stream = cache.table().stream_number(shard.number)});
+    handles_.push_back(cache.handle(shard.number));
   }
   for (std::size_t i = 0; i < refs_.size(); ++i) {
-    samples_[i] = {.shard = &handles_[places[i]], .index = refs_[i].index};
+    samples_[i] = {.shard = &owners_[places[i]], .index = refs_[i].index};
   }
 }
 
-void Located::set_config(std::size_t place, const ShardEntry& entry) {
+void ResolvedSamples::set_config(std::size_t place, const ShardEntry& entry) {
   configs_[place] = entry.config;
-  handles_[place].schema = &entry.config->schema;
+  owners_[place].schema = &entry.config->schema;
 }
 
-bool Located::find_at_hand(const Purpose& purpose) {
-  std::vector<ShardView> views(handles_.size());
+bool ResolvedSamples::find_at_hand(const AccessHint& hint) {
+  std::vector<ShardView> views(owners_.size());
   bool all = true;
-  for (std::size_t place = 0; place < handles_.size(); ++place) {
-    if (auto image = shelf_->find_complete(leases_[place], purpose)) {
-      views[place] = image->view();
-      set_config(place, image->origin().entry);
-      handles_[place].owner = std::move(image);
+  for (std::size_t place = 0; place < owners_.size(); ++place) {
+    if (auto data = shards_->find_complete(handles_[place], hint)) {
+      views[place] = data->view();
+      set_config(place, data->origin().entry);
+      owners_[place].owner = std::move(data);
     } else {
       all = false;
     }
@@ -93,64 +93,65 @@ bool Located::find_at_hand(const Purpose& purpose) {
   return all;
 }
 
-void Located::fetch_rest(const Purpose& purpose, Reach reach, bool copy) {
-  std::vector<std::vector<std::uint32_t>> positions(handles_.size());
+void ResolvedSamples::fetch_rest(const AccessHint& hint, Reach reach, bool copy) {
+  std::vector<std::vector<std::uint32_t>> positions(owners_.size());
   std::vector<std::size_t> places;
   bool any_remote = false, any_compressed = false;
   for (std::size_t i = 0; i < refs_.size(); ++i) {
     if (samples_[i].shard->owner) continue;
     if (positions[place_of(i)].empty()) {
       places.push_back(place_of(i));
-      any_remote |= shelf_->table().stream_of(refs_[i].shard).remote;
-      any_compressed |= shelf_->table()[refs_[i].shard].zip.has_value();
+      any_remote |= shards_->table().stream_of(refs_[i].shard).remote;
+      any_compressed |= shards_->table()[refs_[i].shard].zip.has_value();
     }
     positions[place_of(i)].push_back(i);
   }
   if (places.empty()) return;
-  const std::size_t cores = std::max<std::size_t>(default_threads() / purpose.processes, 1);
+  const std::size_t cores = std::max<std::size_t>(default_threads() / hint.processes, 1);
   // Mapping a file is quicker than starting a thread.
   const std::size_t threads = any_remote ? kParallelRequests : any_compressed ? cores : 1;
   const std::size_t threads_each = (threads + places.size() - 1) / places.size();
   parallel_for(places.size(), threads, [&](std::size_t i) {
-    fetch_shard(places[i], positions[places[i]], purpose, reach, copy, threads_each);
+    fetch_shard(places[i], positions[places[i]], hint, reach, copy, threads_each);
   });
 }
 
-void Located::fetch_shard(std::size_t place, std::span<const std::uint32_t> positions,
-                          const Purpose& purpose, Reach reach, bool copy, std::size_t threads) {
+void ResolvedSamples::fetch_shard(std::size_t place, std::span<const std::uint32_t> positions,
+                                  const AccessHint& hint, Reach reach, bool copy,
+                                  std::size_t threads) {
   std::vector<std::uint32_t> wanted;
   wanted.reserve(positions.size());
   for (const std::uint32_t i : positions) wanted.push_back(refs_[i].sample);
-  shelf_->use(leases_[place], purpose, [&](const Opened& opened) {
-    Image& image = *opened.image;
-    if (reach == Reach::kWholeShard && !opened.is_excess && !image.is_complete()) {
-      image.fill(threads);
+  shards_->use(handles_[place], hint, [&](const OpenedShard& opened) {
+    ShardData& data = *opened.data;
+    if (reach == Reach::kWholeShard && !opened.is_excess && !data.is_complete()) {
+      data.fill(threads);
     }
-    std::vector<Bytes> found = image.fetch(wanted, threads);
-    const ShardEntry& entry = image.origin().entry;
+    std::vector<Bytes> found = data.fetch(wanted, threads);
+    const ShardEntry& entry = data.origin().entry;
     set_config(place, entry);
-    handles_[place].owner = copy || opened.is_excess ? copy_out(found, entry) : opened.image;
+    owners_[place].owner = copy || opened.is_excess ? copy_out(found, entry) : opened.data;
     for (std::size_t k = 0; k < positions.size(); ++k) samples_[positions[k]].bytes = found[k];
   });
-  if (copy) leases_[place].reset();
+  if (copy) handles_[place].reset();
 }
 
-void Located::pack() {
+void ResolvedSamples::pack() {
   std::size_t total = 0;
-  for (const FedSample& sample : samples_) total += sample.bytes.size();
-  const std::shared_ptr<Buffer> buffer = shelf_->buffers()->take(total);
+  for (const ResolvedSample& sample : samples_) total += sample.bytes.size();
+  const std::shared_ptr<Buffer> buffer = shards_->buffers()->take(total);
   char* out = buffer->data();
   for (std::size_t i = 0; i < samples_.size(); ++i) {
     prefetch_after(samples_, i);
     move_to(out, samples_[i].bytes);
   }
   const auto owner = std::make_shared<Copies>(Copies{std::move(configs_), buffer});
-  for (ShardHandle& handle : handles_) handle.owner = owner;
-  leases_.clear();
+  for (SampleOwner& handle : owners_) handle.owner = owner;
+  handles_.clear();
 }
 
-std::string Located::describe(std::size_t i) const {
-  const ShardTable& table = shelf_->table();
+std::string ResolvedSamples::describe(std::size_t i) const {
+  const ShardTable& table = shards_->table();
   const SampleRef& ref = refs_[i];
   return cat(printable(table.stream_of(ref.shard).store->url(table[ref.shard].file().basename)),
              ": sample ", ref.sample);

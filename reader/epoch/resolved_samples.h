@@ -13,48 +13,48 @@ namespace mdsio {
 enum class Reach { kPieces, kWholeShard };
 
 /// Shuffled samples are far apart, so the start of each is asked for well before it is read.
-inline void prefetch_after(std::span<const FedSample> samples, std::size_t i) {
+inline void prefetch_after(std::span<const ResolvedSample> samples, std::size_t i) {
   constexpr std::size_t kLookAhead = 16;
   if (i + kLookAhead >= samples.size()) return;
   __builtin_prefetch(samples[i + kLookAhead].bytes.data());
   __builtin_prefetch(samples[i + kLookAhead].bytes.data() + 64);
 }
 
-class Located {
+class ResolvedSamples {
  public:
-  /// Takes a lease on each shard. Opens nothing.
-  Located(Shelf& shelf, std::vector<SampleRef> refs);
+  /// Takes a handle on each shard. Opens nothing.
+  ResolvedSamples(ShardCache& shards, std::vector<SampleRef> refs);
 
   /// Finds the samples of complete shards, without waiting. True if those were all.
-  bool find_at_hand(const Purpose& purpose);
+  bool find_at_hand(const AccessHint& hint);
   /// Finds the others, in parallel. With `copy`, or where there is no room to keep their shard
   /// open, they are copied out of it.
-  void fetch_rest(const Purpose& purpose, Reach reach, bool copy = false);
+  void fetch_rest(const AccessHint& hint, Reach reach, bool copy = false);
 
   /// Copies the samples into one buffer, in their order, and lets go of their shards.
   void pack();
 
   const std::vector<SampleRef>& refs() const { return refs_; }
   /// One for each reference.
-  std::span<const FedSample> samples() const { return samples_; }
+  std::span<const ResolvedSample> samples() const { return samples_; }
   /// What the samples point to.
-  std::span<const ShardHandle> shards() const { return handles_; }
-  const std::vector<Shelf::Lease>& leases() const { return leases_; }
+  std::span<const SampleOwner> shards() const { return owners_; }
+  const std::vector<ShardCache::ShardHandle>& handles() const { return handles_; }
   /// "<url>: sample 7", for messages.
   std::string describe(std::size_t i) const;
 
  private:
   void fetch_shard(std::size_t place, std::span<const std::uint32_t> positions,
-                   const Purpose& purpose, Reach reach, bool copy, std::size_t threads);
+                   const AccessHint& hint, Reach reach, bool copy, std::size_t threads);
   void set_config(std::size_t place, const ShardEntry& entry);
-  std::size_t place_of(std::size_t i) const { return samples_[i].shard - handles_.data(); }
+  std::size_t place_of(std::size_t i) const { return samples_[i].shard - owners_.data(); }
 
-  Shelf* shelf_;
+  ShardCache* shards_;
   std::vector<SampleRef> refs_;
-  std::vector<FedSample> samples_;
+  std::vector<ResolvedSample> samples_;
   // One of each for each shard.
-  std::vector<ShardHandle> handles_;
-  std::vector<Shelf::Lease> leases_;
+  std::vector<SampleOwner> owners_;
+  std::vector<ShardCache::ShardHandle> handles_;
   std::vector<std::shared_ptr<const ShardConfig>> configs_;
 };
 

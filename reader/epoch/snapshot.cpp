@@ -52,7 +52,7 @@ Groups group_subset(const OpenStream& stream, bool shuffle) {
 /// since the epoch began.
 class Renumbered final : public SampleSource {
  public:
-  Renumbered(std::shared_ptr<const View> view, std::unique_ptr<SampleSource> order,
+  Renumbered(std::shared_ptr<const DatasetSnapshot> view, std::unique_ptr<SampleSource> order,
              const order::ShardSizes& sizes, std::vector<Groups> groups)
       : view_(std::move(view)), order_(std::move(order)), groups_(std::move(groups)) {
     for (const std::vector<std::uint32_t>& stream : sizes) {
@@ -76,7 +76,7 @@ class Renumbered final : public SampleSource {
     return true;
   }
 
-  Forecast forecast() override {
+  ReadAhead read_ahead() override {
     std::unordered_set<std::uint32_t> listed;
     const auto translate = [&](const std::vector<std::uint32_t>& numbers) {
       std::vector<std::uint32_t> shards;
@@ -86,8 +86,8 @@ class Renumbered final : public SampleSource {
       }
       return shards;
     };
-    const Forecast forecast = order_->forecast();
-    return {translate(forecast.current), translate(forecast.next)};
+    const ReadAhead read_ahead = order_->read_ahead();
+    return {translate(read_ahead.current), translate(read_ahead.next)};
   }
 
  private:
@@ -97,7 +97,7 @@ class Renumbered final : public SampleSource {
     return view_->first_shard(stream) + (shards.empty() ? own : shards[own]);
   }
 
-  std::shared_ptr<const View> view_;
+  std::shared_ptr<const DatasetSnapshot> view_;
   std::unique_ptr<SampleSource> order_;
   std::vector<Groups> groups_;
   std::vector<std::uint64_t> samples_{0};  // The streams' bounds, as the order counts.
@@ -106,7 +106,8 @@ class Renumbered final : public SampleSource {
 
 }  // namespace
 
-View::View(std::vector<OpenStream> streams, const DatasetOptions& options, const View* earlier)
+DatasetSnapshot::DatasetSnapshot(std::vector<OpenStream> streams, const DatasetOptions& options,
+                                 const DatasetSnapshot* earlier)
     : streams_(std::move(streams)) {
   std::vector<StreamShards> sources;
   bool same_shards = earlier != nullptr;
@@ -119,12 +120,12 @@ View::View(std::vector<OpenStream> streams, const DatasetOptions& options, const
   }
   if (!options.columns.empty()) check_columns(schemas(), options.columns);
   reader_ = same_shards ? earlier->reader_
-                        : std::make_shared<const ShardReader>(
+                        : std::make_shared<const SampleReader>(
                               sources, ReadOptions{.cache_limit = options.cache_limit,
                                                    .columns = options.columns});
 }
 
-SampleRef View::locate(std::uint64_t index) const {
+SampleRef DatasetSnapshot::locate(std::uint64_t index) const {
   if (index >= size()) {
     throw OutOfRange(cat("there is no sample ", index, " in a dataset of ", size(), " samples"));
   }
@@ -133,14 +134,14 @@ SampleRef View::locate(std::uint64_t index) const {
   return {index, shard_bounds_[stream] + ref.shard, ref.sample};
 }
 
-std::vector<SampleRef> View::locate(std::span<const std::uint64_t> indices) const {
+std::vector<SampleRef> DatasetSnapshot::locate(std::span<const std::uint64_t> indices) const {
   std::vector<SampleRef> refs;
   refs.reserve(indices.size());
   for (const std::uint64_t index : indices) refs.push_back(locate(index));
   return refs;
 }
 
-std::string View::describe(std::uint64_t index) const {
+std::string DatasetSnapshot::describe(std::uint64_t index) const {
   const std::uint32_t stream = order::part_at(sample_bounds_, index);
   const SampleRef ref = streams_[stream].locate(index - sample_bounds_[stream]);
   const StreamShards& source = streams_[stream].source();
@@ -148,7 +149,7 @@ std::string View::describe(std::uint64_t index) const {
              ref.sample, " (", index, " of the dataset)");
 }
 
-std::vector<const Schema*> View::schemas() const {
+std::vector<const Schema*> DatasetSnapshot::schemas() const {
   std::vector<const Schema*> schemas;
   const Schema* last = nullptr;
   for (const OpenStream& stream : streams_) {
@@ -162,8 +163,8 @@ std::vector<const Schema*> View::schemas() const {
   return schemas;
 }
 
-std::unique_ptr<SampleSource> planned_samples(std::shared_ptr<const View> view, const Plan& plan,
-                                              const order::Layout& layout) {
+std::unique_ptr<SampleSource> planned_samples(std::shared_ptr<const DatasetSnapshot> view,
+                                              const EpochState& plan, const order::Layout& layout) {
   order::ShardSizes sizes;
   std::vector<Groups> groups(plan.streams.size());
   bool same_numbers = true;
@@ -172,8 +173,8 @@ std::unique_ptr<SampleSource> planned_samples(std::shared_ptr<const View> view, 
     const bool is_subset = stream.settings().indices.has_value();
     if (is_subset) groups[i] = group_subset(stream, plan.order.shuffle);
     sizes.push_back(is_subset ? std::move(groups[i].sizes)
-                              : stream.shard_sizes(plan.streams[i].pin.samples));
-    same_numbers = same_numbers && !is_subset && stream.pin() == plan.streams[i].pin;
+                              : stream.shard_sizes(plan.streams[i].version.samples));
+    same_numbers = same_numbers && !is_subset && stream.version() == plan.streams[i].version;
   }
   auto order = std::make_unique<order::Order>(plan.order, sizes, layout, plan.position);
   if (same_numbers) return order;

@@ -13,14 +13,14 @@
 
 namespace mdsio {
 
-class View {
+class DatasetSnapshot {
  public:
   /// Shares the reader of `earlier`, if that has the same shards. Throws InvalidArgument.
-  View(std::vector<OpenStream> streams, const DatasetOptions& options,
-       const View* earlier = nullptr);
+  DatasetSnapshot(std::vector<OpenStream> streams, const DatasetOptions& options,
+                  const DatasetSnapshot* earlier = nullptr);
 
   const std::vector<OpenStream>& streams() const { return streams_; }
-  const std::shared_ptr<const ShardReader>& reader() const { return reader_; }
+  const std::shared_ptr<const SampleReader>& reader() const { return reader_; }
   std::uint64_t size() const { return sample_bounds_.back(); }
   std::uint32_t first_shard(std::size_t stream) const { return shard_bounds_[stream]; }
   std::uint64_t first_sample(std::size_t stream) const { return sample_bounds_[stream]; }
@@ -38,11 +38,11 @@ class View {
   std::vector<OpenStream> streams_;
   std::vector<std::uint64_t> sample_bounds_{0};
   std::vector<std::uint32_t> shard_bounds_{0};
-  std::shared_ptr<const ShardReader> reader_;
+  std::shared_ptr<const SampleReader> reader_;
 };
 
 /// The samples of `plan` for `layout`, as `view` numbers them. The view must hold all of them.
-std::unique_ptr<SampleSource> planned_samples(std::shared_ptr<const View> view, const Plan& plan,
-                                              const order::Layout& layout);
+std::unique_ptr<SampleSource> planned_samples(std::shared_ptr<const DatasetSnapshot> view,
+                                              const EpochState& plan, const order::Layout& layout);
 
 }  // namespace mdsio

@@ -79,7 +79,7 @@ Footprint footprint_of(const OpenStream& stream) {
   Footprint footprint;
   std::uint64_t samples = 0;
   for (const ShardEntry& shard : *source.shards) {
-    if (samples >= stream.pin().samples) break;
+    if (samples >= stream.version().samples) break;
     samples += shard.samples;
     if (in_place && !shard.zip) continue;
     footprint.bytes += cached_size(shard);

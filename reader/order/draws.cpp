@@ -90,7 +90,7 @@ Draws::Draws(const Settings& settings, std::uint32_t stream,
   const std::vector<std::uint64_t> allotted =
       allot(sizes, samples, draws, settings.granularity, derive(sampling_key, Use::kAllotment));
 
-  std::vector<Piece> shards;
+  std::vector<Portion> shards;
   shards.reserve(sizes.size());
   const std::optional<std::uint64_t> tape_key = derive(key, Use::kShardsToLanes);
   for (const std::uint32_t shard : arrange(sizes, shuffle_ ? tape_key : std::nullopt)) {
@@ -106,41 +106,41 @@ Draws::Draws(const Settings& settings, std::uint32_t stream,
   build_guide(draws);
 }
 
-void Draws::cut(const std::vector<Piece>& shards, const std::vector<std::uint64_t>& lane_sizes) {
-  pieces_.reserve(shards.size() + lanes_.size());
+void Draws::cut(const std::vector<Portion>& shards, const std::vector<std::uint64_t>& lane_sizes) {
+  portions_.reserve(shards.size() + lanes_.size());
   auto shard = shards.begin();
   std::uint64_t skip = 0;
   std::uint64_t spot = 0;
   for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
-    const std::size_t first = pieces_.size();
+    const std::size_t first = portions_.size();
     for (std::uint64_t open = lane_sizes[lane]; open > 0;) {
-      Piece& piece = pieces_.emplace_back(*shard);
-      piece.skip = skip;
-      piece.size = std::min(open, piece.draws - skip);
-      piece.plain = passes_ == 1 && piece.size == piece.samples;
-      open -= piece.size;
-      skip = (skip + piece.size) % piece.draws;
+      Portion& portion = portions_.emplace_back(*shard);
+      portion.skip = skip;
+      portion.size = std::min(open, portion.draws - skip);
+      portion.plain = passes_ == 1 && portion.size == portion.samples;
+      open -= portion.size;
+      skip = (skip + portion.size) % portion.draws;
       if (skip == 0) ++shard;
     }
-    const std::span<Piece> own = std::span(pieces_).subspan(first);
+    const std::span<Portion> own = std::span(portions_).subspan(first);
     const std::uint64_t key = derive(epoch_key_, Use::kShardsInLane, lane);
     for (std::size_t i = 1; shuffle_ && i < own.size(); ++i) {
       std::swap(own[i], own[below(derive(key, i), i + 1)]);
     }
     lanes_[lane].tape = {spot, lane_sizes[lane]};
-    for (Piece& piece : own) piece.begin = std::exchange(spot, spot + piece.size);
+    for (Portion& portion : own) portion.begin = std::exchange(spot, spot + portion.size);
   }
 }
 
 void Draws::build_guide(std::uint64_t draws) {
-  // Many entries for each piece make the scan in piece_at() rare, and so well predicted.
-  const std::uint64_t entries = std::max(std::min<std::uint64_t>(64 * pieces_.size(), 1 << 14),
-                                         std::uint64_t{4} * pieces_.size());
+  // Many entries for each portion make the scan in portion_at() rare, and so well predicted.
+  const std::uint64_t entries = std::max(std::min<std::uint64_t>(64 * portions_.size(), 1 << 14),
+                                         std::uint64_t{4} * portions_.size());
   while ((draws >> guide_shift_) > entries) ++guide_shift_;
   guide_.resize(((draws - 1) >> guide_shift_) + 1);
   std::uint32_t at = 0;
   for (std::uint64_t i = 0; i < guide_.size(); ++i) {
-    while ((i << guide_shift_) - pieces_[at].begin >= pieces_[at].size) ++at;
+    while ((i << guide_shift_) - portions_[at].begin >= portions_[at].size) ++at;
     guide_[i] = at;
   }
 }
@@ -162,21 +162,21 @@ void Draws::look_up(Cursor& cursor, std::uint64_t first) const {
 
   // A shard that lies wholly in the window has been shuffled enough. The others are noted without
   // a branch, which would often be mispredicted.
-  std::array<std::pair<std::size_t, const Piece*>, N> others;
+  std::array<std::pair<std::size_t, const Portion*>, N> others;
   std::size_t count = 0;
   for (std::size_t i = 0; i < N; ++i) {
     const std::uint64_t spot = window.first_spot + offsets[i] * passes_;
-    const Piece& piece = pieces_[piece_at(spot)];
-    offsets[i] = spot - piece.begin;
-    cursor.refs[i] = {piece.first_index + offsets[i], piece.shard,
+    const Portion& portion = portions_[portion_at(spot)];
+    offsets[i] = spot - portion.begin;
+    cursor.refs[i] = {portion.first_index + offsets[i], portion.shard,
                       static_cast<std::uint32_t>(offsets[i])};
-    others[count] = {i, &piece};
-    count += !(piece.plain & (piece.begin >= window.first_spot) &
-               (piece.begin + piece.size <= window.first_spot + window.draws.size));
+    others[count] = {i, &portion};
+    count += !(portion.plain & (portion.begin >= window.first_spot) &
+               (portion.begin + portion.size <= window.first_spot + window.draws.size));
   }
-  for (const auto& [i, piece] : std::span(others).first(count)) {
-    const std::uint64_t sample = sample_of(*piece, piece->skip + offsets[i]);
-    cursor.refs[i] = {piece->first_index + sample, piece->shard,
+  for (const auto& [i, portion] : std::span(others).first(count)) {
+    const std::uint64_t sample = sample_of(*portion, portion->skip + offsets[i]);
+    cursor.refs[i] = {portion->first_index + sample, portion->shard,
                       static_cast<std::uint32_t>(sample)};
   }
 }
@@ -200,40 +200,41 @@ void Draws::work_out(std::uint32_t lane_number, std::uint64_t draw) {
   }
 }
 
-std::uint64_t Draws::sample_of(const Piece& piece, std::uint64_t draw) const {
-  if (piece.draws > piece.samples) {
-    draw = scale(draw, piece.samples, below(piece.key, piece.samples), piece.draws);
+std::uint64_t Draws::sample_of(const Portion& portion, std::uint64_t draw) const {
+  if (portion.draws > portion.samples) {
+    draw = scale(draw, portion.samples, below(portion.key, portion.samples), portion.draws);
   }
-  if (shuffle_) return Permutation(piece.samples, piece.key)(draw);
-  if (piece.draws >= piece.samples) return draw;
+  if (shuffle_) return Permutation(portion.samples, portion.key)(draw);
+  if (portion.draws >= portion.samples) return draw;
   // In stored order: one sample from each of `draws` stretches of the shard.
-  const std::uint64_t shift = below(piece.key, piece.draws);
-  const std::uint64_t begin = scale(draw, piece.samples, shift, piece.draws);
-  const std::uint64_t end = scale(draw + 1, piece.samples, shift, piece.draws);
-  return begin + below(derive(piece.key, draw), end - begin);
+  const std::uint64_t shift = below(portion.key, portion.draws);
+  const std::uint64_t begin = scale(draw, portion.samples, shift, portion.draws);
+  const std::uint64_t end = scale(draw + 1, portion.samples, shift, portion.draws);
+  return begin + below(derive(portion.key, draw), end - begin);
 }
 
-/// Returns the last piece that it listed.
+/// Returns the last portion that it listed.
 std::size_t Draws::list_shards(const Window& window, std::vector<std::uint32_t>& out) const {
-  const std::size_t last = piece_at(window.first_spot + (window.draws.size - 1) * passes_);
-  for (std::size_t at = piece_at(window.first_spot); at <= last; ++at) {
-    out.push_back(pieces_[at].shard);
+  const std::size_t last = portion_at(window.first_spot + (window.draws.size - 1) * passes_);
+  for (std::size_t at = portion_at(window.first_spot); at <= last; ++at) {
+    out.push_back(portions_[at].shard);
   }
   return last;
 }
 
-void Draws::forecast(std::uint32_t lane_number, std::uint64_t draw, Forecast& forecast) const {
+void Draws::read_ahead(std::uint32_t lane_number, std::uint64_t draw, ReadAhead& read_ahead) const {
   const Lane& lane = lanes_[lane_number];
   Window window = window_of(lane, draw);
   if (!shuffle_) window = {{draw, 1}, window.first_spot + (draw - window.draws.begin) * passes_};
-  const std::size_t current = list_shards(window, forecast.current);
+  const std::size_t current = list_shards(window, read_ahead.current);
   const std::uint64_t end = window.draws.begin + window.draws.size;
   if (end == lane.tape.size) return;
-  if (shuffle_ && list_shards(window_of(lane, end), forecast.next) != current) return;
+  if (shuffle_ && list_shards(window_of(lane, end), read_ahead.next) != current) return;
   // The next window needs nothing new, so look as far as the next shards.
   const std::size_t last =
-      std::min(current + (shuffle_ ? 1 : 2), piece_at(lane.tape.begin + lane.tape.size - 1));
-  for (std::size_t at = current + 1; at <= last; ++at) forecast.next.push_back(pieces_[at].shard);
+      std::min(current + (shuffle_ ? 1 : 2), portion_at(lane.tape.begin + lane.tape.size - 1));
+  for (std::size_t at = current + 1; at <= last; ++at)
+    read_ahead.next.push_back(portions_[at].shard);
 }
 
 std::uint64_t windows_per_pass(const Settings& settings, std::uint64_t passes) {

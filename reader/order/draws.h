@@ -37,7 +37,7 @@ class Draws {
 
   /// Appends the shards of the window that holds `draw` to `current`, and those that follow to
   /// `next`. They may repeat. Without shuffling, a window is a shard.
-  void forecast(std::uint32_t lane, std::uint64_t draw, Forecast& forecast) const;
+  void read_ahead(std::uint32_t lane, std::uint64_t draw, ReadAhead& read_ahead) const;
 
  private:
   static constexpr std::size_t kAhead = 16;
@@ -47,7 +47,7 @@ class Draws {
     std::uint64_t size = 0;
   };
   /// The draws of one shard that belong to one lane.
-  struct Piece {
+  struct Portion {
     std::uint64_t begin = 0;  // On the tape.
     std::uint64_t size = 0;
     std::uint64_t skip = 0;   // The shard's draws in earlier lanes.
@@ -73,28 +73,28 @@ class Draws {
     std::unique_ptr<Cursor> cursor;
   };
 
-  std::size_t piece_at(std::uint64_t spot) const {
+  std::size_t portion_at(std::uint64_t spot) const {
     std::size_t at = guide_[spot >> guide_shift_];
-    while (spot - pieces_[at].begin >= pieces_[at].size) ++at;
+    while (spot - portions_[at].begin >= portions_[at].size) ++at;
     return at;
   }
 
-  void cut(const std::vector<Piece>& shards, const std::vector<std::uint64_t>& lane_sizes);
+  void cut(const std::vector<Portion>& shards, const std::vector<std::uint64_t>& lane_sizes);
   void build_guide(std::uint64_t draws);
   Window window_of(const Lane& lane, std::uint64_t draw) const;
   void work_out(std::uint32_t lane, std::uint64_t draw);
   template <std::size_t N>
   void look_up(Cursor& cursor, std::uint64_t first) const;
-  std::uint64_t sample_of(const Piece& piece, std::uint64_t draw) const;
+  std::uint64_t sample_of(const Portion& portion, std::uint64_t draw) const;
   std::size_t list_shards(const Window& window, std::vector<std::uint32_t>& out) const;
 
   bool shuffle_;
   std::uint64_t epoch_key_;
   std::uint64_t passes_ = 1;
   std::uint64_t windows_ = 1;  // In each pass.
-  std::vector<Piece> pieces_;
+  std::vector<Portion> portions_;
   std::vector<Lane> lanes_;
-  std::vector<std::uint32_t> guide_;  // The piece at each multiple of 2^guide_shift_.
+  std::vector<std::uint32_t> guide_;  // The portion at each multiple of 2^guide_shift_.
   unsigned guide_shift_ = 0;
 };
 

@@ -90,7 +90,7 @@ Mix::Mix(const std::vector<std::uint64_t>& counts, std::uint32_t lanes,
       bounds_(bounds_of(counts)),
       rotation_(size(), lanes, counts.size() > 1 ? key : std::nullopt),
       runs_(lanes),
-      tallies_(counts.size() * lanes) {
+      counts_(counts.size() * lanes) {
   for (std::uint32_t lane = 0; lane < lanes; ++lane) runs_[lane].point = rotation_(lane);
 }
 
@@ -104,16 +104,16 @@ std::uint32_t Mix::stream_at(std::uint64_t position) const {
 }
 
 inline std::uint64_t Mix::next_draw(std::uint32_t stream, std::uint32_t lane, std::uint64_t row) {
-  // A row of this run that belonged to the stream would have moved its tally past the run's start.
+  // A row of this run that belonged to the stream would have moved its count past the run's start.
   const std::uint64_t begin = runs_[lane].begin;
-  Tally& tally = tallies_[std::size_t{stream} * lanes_ + lane];
-  if (tally.rows > row) tally = {};
-  if (tally.rows < begin) {
-    tally.count += rotation_.count(tally.rows * lanes_ + lane, begin - tally.rows, bounds_[stream],
+  Count& known = counts_[std::size_t{stream} * lanes_ + lane];
+  if (known.rows > row) known = {};
+  if (known.rows < begin) {
+    known.count += rotation_.count(known.rows * lanes_ + lane, begin - known.rows, bounds_[stream],
                                    bounds_[stream + 1]);
   }
-  tally.rows = row + 1;
-  return tally.count++;
+  known.rows = row + 1;
+  return known.count++;
 }
 
 void Mix::locate(std::span<const std::uint64_t> positions, std::span<Slot> slots) {

@@ -72,7 +72,7 @@ class Mix {
     std::uint64_t point = 0;
   };
   /// A stream has `count` of a lane's first `rows` rows.
-  struct Tally {
+  struct Count {
     std::uint64_t rows = 0;
     std::uint64_t count = 0;
   };
@@ -83,7 +83,7 @@ class Mix {
   std::vector<std::uint64_t> bounds_;  // Of the streams on the circle.
   Rotation rotation_;
   std::vector<Run> runs_;
-  std::vector<Tally> tallies_;
+  std::vector<Count> counts_;
 };
 
 /// 0, and then the running sums of `counts`.

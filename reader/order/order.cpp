@@ -93,27 +93,27 @@ bool Order::next_batch(std::vector<SampleRef>& refs) {
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     refs[first + i] = draws_[slots_[i].stream].at(slots_[i].lane, slots_[i].draw);
   }
-  samples_since_forecast_ += slots_.size();
+  samples_since_read_ahead_ += slots_.size();
   return !slots_.empty();
 }
 
-Forecast Order::forecast() {
+ReadAhead Order::read_ahead() {
   if (step_ >= steps_.count()) return {};
-  if (samples_since_forecast_ < forecast_cost_) return forecast_;
+  if (samples_since_read_ahead_ < read_ahead_cost_) return read_ahead_;
 
   // Where the lanes do not divide the global batch, a rank meets its lanes over several steps.
   std::uint64_t looked_at = 0;
-  const std::uint64_t horizon = forecast_cost_ == 0 ? lane_is_used_.size() : 1;
+  const std::uint64_t horizon = read_ahead_cost_ == 0 ? lane_is_used_.size() : 1;
   for (std::uint64_t step = step_; step < steps_.count() && looked_at < horizon; step += workers_) {
     looked_at += steps_.mark_lanes(step, lane_is_used_);
   }
-  forecast_ = {};
-  forecast_cost_ = 0;
-  samples_since_forecast_ = 0;
+  read_ahead_ = {};
+  read_ahead_cost_ = 0;
+  samples_since_read_ahead_ = 0;
   for (std::uint32_t lane = 0; lane < lane_is_used_.size(); ++lane) {
     if (!lane_is_used_[lane]) continue;
-    forecast_lane(lane, forecast_);
-    forecast_cost_ += draws_.size();
+    list_lane(lane, read_ahead_);
+    read_ahead_cost_ += draws_.size();
   }
 
   const auto was_listed = [&](std::uint32_t shard) {
@@ -121,34 +121,34 @@ Forecast Order::forecast() {
     shard_is_listed_[shard] = true;
     return listed;
   };
-  for (auto* list : {&forecast_.current, &forecast_.next}) {
+  for (auto* list : {&read_ahead_.current, &read_ahead_.next}) {
     std::vector<std::uint32_t> unique;
     for (const std::uint32_t shard : *list) {
       if (!was_listed(shard)) unique.push_back(shard);
     }
     *list = std::move(unique);
   }
-  for (const auto* list : {&forecast_.current, &forecast_.next}) {
+  for (const auto* list : {&read_ahead_.current, &read_ahead_.next}) {
     for (const std::uint32_t shard : *list) shard_is_listed_[shard] = false;
   }
-  return forecast_;
+  return read_ahead_;
 }
 
-void Order::forecast_lane(std::uint32_t lane, Forecast& forecast) {
-  const std::size_t next_before = forecast.next.size();
+void Order::list_lane(std::uint32_t lane, ReadAhead& read_ahead) {
+  const std::size_t next_before = read_ahead.next.size();
   bool begun = false;
   for (std::uint32_t stream = 0; stream < draws_.size(); ++stream) {
     const std::optional<Slot> slot = steps_.timeline().upcoming(stream, lane, steps_.begin(step_));
     if (!slot) continue;
     if (streams_in_turn_ && begun) {
-      Forecast later;
-      draws_[stream].forecast(slot->lane, slot->draw, later);
-      forecast.next.insert(forecast.next.end(), later.current.begin(), later.current.end());
+      ReadAhead later;
+      draws_[stream].read_ahead(slot->lane, slot->draw, later);
+      read_ahead.next.insert(read_ahead.next.end(), later.current.begin(), later.current.end());
     } else {
-      draws_[stream].forecast(slot->lane, slot->draw, forecast);
+      draws_[stream].read_ahead(slot->lane, slot->draw, read_ahead);
     }
     begun = true;
-    if (streams_in_turn_ && forecast.next.size() > next_before) return;
+    if (streams_in_turn_ && read_ahead.next.size() > next_before) return;
   }
 }
 

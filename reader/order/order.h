@@ -61,10 +61,10 @@ class Order final : public SampleSource {
         std::uint64_t start);
 
   bool next_batch(std::vector<SampleRef>& refs) override;
-  Forecast forecast() override;
+  ReadAhead read_ahead() override;
 
  private:
-  void forecast_lane(std::uint32_t lane, Forecast& forecast);
+  void list_lane(std::uint32_t lane, ReadAhead& read_ahead);
 
   Steps steps_;
   std::uint64_t step_;
@@ -76,9 +76,9 @@ class Order final : public SampleSource {
 
   std::vector<bool> lane_is_used_;
   std::vector<bool> shard_is_listed_;
-  Forecast forecast_;
-  std::uint64_t forecast_cost_ = 0;  // In samples, which must pass before the next is made.
-  std::uint64_t samples_since_forecast_ = 0;
+  ReadAhead read_ahead_;
+  std::uint64_t read_ahead_cost_ = 0;  // In samples, which must pass before the next is made.
+  std::uint64_t samples_since_read_ahead_ = 0;
 };
 
 }  // namespace mdsio::order

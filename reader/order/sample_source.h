@@ -43,7 +43,7 @@ struct SampleRef {
 };
 
 /// The shards that an iteration is about to use. Neither list repeats a shard.
-struct Forecast {
+struct ReadAhead {
   std::vector<std::uint32_t> current;  ///< Of the windows that the next batch draws on.
   std::vector<std::uint32_t> next;     ///< Of the windows after those, soonest first.
 };
@@ -56,7 +56,7 @@ class SampleSource {
   /// Appends the next batch, of at least one sample, to `refs`. False at the end.
   virtual bool next_batch(std::vector<SampleRef>& refs) = 0;
   /// Advice, asked for about once in a thousand samples. Shards in neither list are let go.
-  virtual Forecast forecast() = 0;
+  virtual ReadAhead read_ahead() = 0;
 };
 
 }  // namespace mdsio

@@ -25,10 +25,10 @@ Bytes bytes_of(const Piece& piece, Bytes shard) {
 
 }  // namespace
 
-Blocks::Blocks(const Origin& origin, std::shared_ptr<Buffer> memory)
+Blocks::Blocks(const ShardFile& origin, std::shared_ptr<Buffer> memory)
     : origin_(origin), memory_(std::move(memory)) {}
 
-Blocks::Blocks(const Origin& origin, CacheFile file) : origin_(origin), file_(std::move(file)) {}
+Blocks::Blocks(const ShardFile& origin, CacheFile file) : origin_(origin), file_(std::move(file)) {}
 
 void Blocks::cut_locked(Bytes tail) {
   if (!table_.empty()) return;
@@ -50,7 +50,7 @@ bool Blocks::is_cut() {
   return !table_.empty();
 }
 
-bool Blocks::is_ready(BlockRun run) const {
+bool Blocks::is_ready(BlockRange run) const {
   const std::lock_guard lock(mutex_);
   return std::all_of(states_.data() + run.first, states_.data() + run.end,
                      [](State state) { return state == State::kReady; });
@@ -77,7 +77,7 @@ void Blocks::await(const std::function<bool()>& attempt) {
   std::chrono::milliseconds pause{1};
   auto progress = Clock::now();
   std::unique_lock lock(mutex_);
-  const std::exception_ptr earlier = fault_;
+  const std::exception_ptr earlier = error_;
   for (;;) {
     const std::uint64_t seen = changes_;
     lock.unlock();
@@ -86,17 +86,17 @@ void Blocks::await(const std::function<bool()>& attempt) {
       if (attempt()) return;
     } catch (const StoreError&) {
       lock.lock();
-      fault_ = std::current_exception();
+      error_ = std::current_exception();
       ++changes_;
       changed_.notify_all();
       throw;
     }
-    if (file_ && Clock::now() - progress > kLockPatience) {
+    if (file_ && Clock::now() - progress > kLockTimeout) {
       CacheFile::Editor(*file_).require_progress();
     }
     lock.lock();
     if (changed_.wait_for(lock, pause, [&] { return changes_ != seen; })) progress = Clock::now();
-    if (fault_ != earlier) std::rethrow_exception(fault_);
+    if (error_ != earlier) std::rethrow_exception(error_);
     pause = std::min(2 * pause, kLongestPause);
   }
 }
@@ -126,7 +126,7 @@ bool Blocks::Claim::adopt(std::size_t block) {
   return true;
 }
 
-std::vector<BlockRun> Blocks::Claim::take(BlockRun run) {
+std::vector<BlockRange> Blocks::Claim::take(BlockRange run) {
   {
     const std::lock_guard lock(blocks_.mutex_);
     if (blocks_.all_taken_) return {};
@@ -137,7 +137,7 @@ std::vector<BlockRun> Blocks::Claim::take(BlockRun run) {
       ++blocks_.taken_;
     }
   }
-  std::vector<BlockRun> runs;
+  std::vector<BlockRange> runs;
   for (std::size_t i = 0; i < taken_.size();) {
     const std::size_t block = taken_[i];
     if (blocks_.file_ && !adopt(block) && !editor().try_lock(block)) {

@@ -20,14 +20,14 @@
 namespace mdsio {
 
 /// The blocks from `first` up to `end`.
-struct BlockRun {
+struct BlockRange {
   std::size_t first = 0, end = 0;
 };
 
 class Blocks {
  public:
-  Blocks(const Origin& origin, std::shared_ptr<Buffer> memory);
-  Blocks(const Origin& origin, CacheFile file);
+  Blocks(const ShardFile& origin, std::shared_ptr<Buffer> memory);
+  Blocks(const ShardFile& origin, CacheFile file);
 
   /// Only ready blocks may be read.
   Bytes shard() const { return file_ ? file_->shard() : memory_->view(); }
@@ -40,7 +40,7 @@ class Blocks {
   /// Whether the blocks are the stored file's pieces.
   bool has_pieces() const { return has_pieces_; }
 
-  bool is_ready(BlockRun run) const;
+  bool is_ready(BlockRange run) const;
   std::size_t count_ready() const;
 
   /// The right to write some blocks, for one thread. What it has not finished is free again after.
@@ -52,7 +52,7 @@ class Blocks {
     ~Claim();
 
     /// Takes the blocks of `run` that are neither ready nor taken, and returns those.
-    std::vector<BlockRun> take(BlockRun run);
+    std::vector<BlockRange> take(BlockRange run);
     /// Takes the whole shard, if nobody has any of it.
     bool take_all();
     /// Cuts the shard by the piece table in `tail`, or evenly if it has none. Needs take_all().
@@ -77,7 +77,7 @@ class Blocks {
   };
 
   /// Calls `attempt` until it returns true, with a pause between calls while others do the work.
-  /// If they fail meanwhile, their fault is thrown here, so that one time-out ends all waits.
+  /// If they fail meanwhile, their error is thrown here, so that one time-out ends all waits.
   void await(const std::function<bool()>& attempt);
 
  private:
@@ -85,7 +85,7 @@ class Blocks {
   void cut_locked(Bytes tail);
   void set_state(std::size_t block, State state);
 
-  const Origin& origin_;
+  const ShardFile& origin_;
   std::shared_ptr<Buffer> memory_;
   std::optional<CacheFile> file_;
 
@@ -97,7 +97,7 @@ class Blocks {
   std::size_t taken_ = 0;
   bool all_taken_ = false;
   std::uint64_t changes_ = 0;
-  std::exception_ptr fault_;  // The latest.
+  std::exception_ptr error_;  // The latest.
 };
 
 }  // namespace mdsio

@@ -72,9 +72,9 @@ std::shared_ptr<Buffer> BufferPool::take(std::size_t size, bool is_sparse) {
     if (!is_sparse) fault_in(*buffer, 0, size);
   }
   buffer->resize(size);
-  return {buffer.release(), [home = weak_from_this()](Buffer* used) {
+  return {buffer.release(), [placement = weak_from_this()](Buffer* used) {
             const std::unique_ptr<Buffer> owned(used);
-            if (const auto pool = home.lock()) pool->give_back(std::move(*owned));
+            if (const auto pool = placement.lock()) pool->give_back(std::move(*owned));
           }};
 }
 

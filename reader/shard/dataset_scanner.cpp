@@ -21,14 +21,14 @@ std::size_t choose_threads(const Store& store, std::span<const ShardEntry> shard
       {kTotalBytes / std::min(largest, kSlotBytes), scan_threads(store), shards.size()});
 }
 
-std::size_t weight(const SampleBlock& block) {
+std::size_t weight(const SampleGroup& block) {
   return block.data.size() + block.size() * sizeof block.ends[0];
 }
 
 }  // namespace
 
-BlockScanner::BlockScanner(Store& store, std::span<const ShardEntry> shards, std::uint64_t samples,
-                           Prepare prepare)
+DatasetScanner::DatasetScanner(Store& store, std::span<const ShardEntry> shards,
+                               std::uint64_t samples, Prepare prepare)
     : store_(store),
       waiting_(shards),
       samples_(samples),
@@ -36,7 +36,7 @@ BlockScanner::BlockScanner(Store& store, std::span<const ShardEntry> shards, std
       threads_(choose_threads(store, shards)),
       pool_(threads_) {}
 
-std::optional<SampleBlock> BlockScanner::next() {
+std::optional<SampleGroup> DatasetScanner::next() {
   check_interrupt();
   std::unique_lock lock(mutex_);
   for (start_more(); !slots_.empty(); slots_.pop_front(), start_more()) {
@@ -45,7 +45,7 @@ std::optional<SampleBlock> BlockScanner::next() {
                        [&] { return slot.done || (slot.open && !slot.blocks.empty()); });
     if (slot.failure) std::rethrow_exception(slot.failure);
     if (slot.blocks.empty()) continue;
-    SampleBlock block = std::move(slot.blocks.front());
+    SampleGroup block = std::move(slot.blocks.front());
     slot.blocks.pop_front();
     slot.bytes -= weight(block);
     changed_.notify_all();
@@ -55,7 +55,7 @@ std::optional<SampleBlock> BlockScanner::next() {
 }
 
 // One more than the threads, so that all of them work while the first shard is taken.
-void BlockScanner::start_more() {
+void DatasetScanner::start_more() {
   for (; !waiting_.empty() && slots_.size() <= threads_; waiting_ = waiting_.subspan(1)) {
     Slot& slot = slots_.emplace_back();
     pool_.post([this, &slot, &shard = waiting_.front(), first = started_samples_] {
@@ -74,8 +74,8 @@ void BlockScanner::start_more() {
   }
 }
 
-void BlockScanner::scan(const ShardEntry& shard, std::uint64_t first, Slot& slot) {
-  SampleBlock block{&shard, first};
+void DatasetScanner::scan(const ShardEntry& shard, std::uint64_t first, Slot& slot) {
+  SampleGroup block{&shard, first};
   scan_shard(store_, shard, [&](Bytes sample) {
     const std::uint64_t number = block.first + block.size();
     if (number >= samples_) return;
@@ -90,7 +90,7 @@ void BlockScanner::scan(const ShardEntry& shard, std::uint64_t first, Slot& slot
   if (block.size() != 0) hand_over(std::move(block), slot);
 }
 
-void BlockScanner::hand_over(SampleBlock block, Slot& slot) {
+void DatasetScanner::hand_over(SampleGroup block, Slot& slot) {
   if (prepare_) prepare_(block);
   std::unique_lock lock(mutex_);
   if (slot.bytes > kSlotBytes) {

@@ -20,7 +20,7 @@
 namespace mdsio {
 
 /// Neighbouring samples of one shard.
-struct SampleBlock {
+struct SampleGroup {
   const ShardEntry* shard = nullptr;
   std::uint64_t first = 0;  ///< The number of its first sample, counted through all the shards.
   std::string data;
@@ -33,22 +33,22 @@ struct SampleBlock {
   }
 };
 
-class BlockScanner {
+class DatasetScanner {
  public:
   /// Runs on the scanning threads, and may replace the block's data.
-  using Prepare = std::function<void(SampleBlock&)>;
+  using Prepare = std::function<void(SampleGroup&)>;
 
   /// Gives the first `samples` samples. `store` and `shards` must outlive the scanner.
-  BlockScanner(Store& store, std::span<const ShardEntry> shards, std::uint64_t samples,
-               Prepare prepare = nullptr);
+  DatasetScanner(Store& store, std::span<const ShardEntry> shards, std::uint64_t samples,
+                 Prepare prepare = nullptr);
 
   /// Nothing at the end. Throws as scan_shard() does. A shard's hash is checked before its first
   /// block is given, unless the shard is too large to hold; then before its last.
-  std::optional<SampleBlock> next();
+  std::optional<SampleGroup> next();
 
  private:
   struct Slot {
-    std::deque<SampleBlock> blocks;
+    std::deque<SampleGroup> blocks;
     std::size_t bytes = 0;
     bool open = false;  // Whether its blocks may be taken.
     bool done = false;
@@ -57,7 +57,7 @@ class BlockScanner {
 
   void start_more();
   void scan(const ShardEntry& shard, std::uint64_t first, Slot& slot);
-  void hand_over(SampleBlock block, Slot& slot);
+  void hand_over(SampleGroup block, Slot& slot);
 
   Store& store_;
   std::span<const ShardEntry> waiting_;
@@ -68,7 +68,7 @@ class BlockScanner {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Slot> slots_;
-  Pool pool_;  // Last, so that its threads end first.
+  TaskGroup pool_;  // Last, so that its threads end first.
 };
 
 }  // namespace mdsio

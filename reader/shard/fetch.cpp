@@ -12,7 +12,7 @@ namespace {
 // Takes a stored file from its first byte to its last.
 class WholeFile {
  public:
-  WholeFile(const Origin& origin, Blocks& blocks, Blocks::Claim& claim)
+  WholeFile(const ShardFile& origin, Blocks& blocks, Blocks::Claim& claim)
       : origin_(origin),
         entry_(origin.entry),
         blocks_(blocks),
@@ -24,7 +24,7 @@ class WholeFile {
     if (entry_.zip) {
       tail_size_ = std::min(CacheLayout(entry_).tail_capacity, entry_.zip->bytes);
       decoder_ = make_decompressor(origin.codec(), entry_.raw.bytes, [this](Bytes raw) {
-        origin_.tally->bytes_decoded += raw.size();
+        origin_.stats->bytes_decoded += raw.size();
         store(raw);
       });
     }
@@ -94,7 +94,7 @@ class WholeFile {
     }
   }
 
-  const Origin& origin_;
+  const ShardFile& origin_;
   const ShardEntry& entry_;
   Blocks& blocks_;
   Blocks::Claim& claim_;
@@ -108,7 +108,7 @@ class WholeFile {
 };
 
 // False if the block is a piece that fails its check.
-bool store_block(const Origin& origin, const Piece& piece, std::size_t block, Bytes stored,
+bool store_block(const ShardFile& origin, const Piece& piece, std::size_t block, Bytes stored,
                  Blocks::Claim& claim, BufferPool& buffers) {
   if (!origin.entry.zip) {
     claim.write(piece.raw_begin, stored);
@@ -123,7 +123,7 @@ bool store_block(const Origin& origin, const Piece& piece, std::size_t block, By
   } catch (const CorruptData&) {
     return false;
   }
-  origin.tally->bytes_decoded += size;
+  origin.stats->bytes_decoded += size;
   if (scratch) claim.write(piece.raw_begin, {scratch->data(), size});
   claim.finish(block, piece.checksum);
   return true;
@@ -131,7 +131,7 @@ bool store_block(const Origin& origin, const Piece& piece, std::size_t block, By
 
 }  // namespace
 
-bool fetch_run(const Origin& origin, Blocks& blocks, Blocks::Claim& claim, BlockRun run,
+bool fetch_run(const ShardFile& origin, Blocks& blocks, Blocks::Claim& claim, BlockRange run,
                BufferPool& buffers) {
   const PieceTable& table = blocks.table();
   const std::uint64_t begin = table[run.first].zip_begin;
@@ -160,14 +160,14 @@ bool fetch_run(const Origin& origin, Blocks& blocks, Blocks::Claim& claim, Block
   return good && block == run.end;
 }
 
-bool fetch_whole(const Origin& origin, Blocks& blocks, Blocks::Claim& claim) {
+bool fetch_whole(const ShardFile& origin, Blocks& blocks, Blocks::Claim& claim) {
   WholeFile file(origin, blocks, claim);
   if (!file.is_needed()) return false;
   origin.read({}, [&](std::uint64_t, Bytes bytes) { file.write(bytes); });
   return file.finish();
 }
 
-bool fetch_first(const Origin& origin, Blocks& blocks, Blocks::Claim& claim) {
+bool fetch_first(const ShardFile& origin, Blocks& blocks, Blocks::Claim& claim) {
   const ShardEntry& entry = origin.entry;
   const std::uint64_t size = entry.file().bytes;
   const std::uint64_t length =

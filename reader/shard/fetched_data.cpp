@@ -15,11 +15,11 @@ constexpr std::uint64_t kLargestFetchedWhole = 1 << 20;
 // decompression of a local file evenly between threads.
 constexpr std::uint64_t kRemoteRunBytes = 8 << 20, kLocalRunBytes = 1 << 20;
 
-class FetchedImage final : public Image {
+class FetchedData final : public ShardData {
  public:
   template <class Room>
-  FetchedImage(Origin from, Home home, Room room, std::shared_ptr<BufferPool> buffers)
-      : Image(std::move(from), home),
+  FetchedData(ShardFile from, Placement placement, Room room, std::shared_ptr<BufferPool> buffers)
+      : ShardData(std::move(from), placement),
         blocks_(origin(), std::move(room)),
         buffers_(std::move(buffers)) {}
 
@@ -35,17 +35,17 @@ class FetchedImage final : public Image {
   }
 
   std::vector<Bytes> fetch(std::span<const std::uint32_t> samples, std::size_t threads) override {
-    if (is_complete()) return Image::fetch(samples, threads);
+    if (is_complete()) return ShardData::fetch(samples, threads);
     cut();
     // Blocks of an uncompressed file have no checksums.
     if (!origin().entry.zip && !origin().validate_hash.empty()) {
-      return Image::fetch(samples, threads);
+      return ShardData::fetch(samples, threads);
     }
     std::vector<std::size_t> needed = guess_blocks(samples);
-    if (!is_sparse(needed)) return Image::fetch(samples, threads);
+    if (!is_sparse(needed)) return ShardData::fetch(samples, threads);
     needed.clear();
     for (const std::uint32_t sample : samples) add_blocks(needed, offset_position(sample), 8);
-    if (!ensure_if_sparse(needed, threads)) return Image::fetch(samples, threads);
+    if (!ensure_if_sparse(needed, threads)) return ShardData::fetch(samples, threads);
 
     const Bytes shard = blocks_.shard();
     std::vector<Bytes> found;
@@ -58,7 +58,7 @@ class FetchedImage final : public Image {
       add_blocks(needed, begin, end - begin);
       found.push_back(shard.substr(begin, end - begin));
     }
-    return ensure_if_sparse(needed, threads) ? found : Image::fetch(samples, threads);
+    return ensure_if_sparse(needed, threads) ? found : ShardData::fetch(samples, threads);
   }
 
  private:
@@ -131,10 +131,10 @@ class FetchedImage final : public Image {
   }
 
   // Joins sorted blocks into the runs that one request each fetches.
-  std::vector<BlockRun> join(const std::vector<std::size_t>& blocks) const {
+  std::vector<BlockRange> join(const std::vector<std::size_t>& blocks) const {
     const PieceTable& table = blocks_.table();
     const std::uint64_t limit = origin().remote ? kRemoteRunBytes : kLocalRunBytes;
-    std::vector<BlockRun> runs;
+    std::vector<BlockRange> runs;
     for (const std::size_t block : blocks) {
       if (runs.empty() || runs.back().end != block ||
           table[block].zip_end - table[runs.back().first].zip_begin > limit) {
@@ -148,23 +148,23 @@ class FetchedImage final : public Image {
   // First does all that nobody else is doing, and only then waits for the others.
   void ensure(std::vector<std::size_t> needed, std::size_t threads) {
     std::erase_if(needed, [&](std::size_t block) { return blocks_.is_ready({block, block + 1}); });
-    const std::vector<BlockRun> runs = join(needed);
+    const std::vector<BlockRange> runs = join(needed);
     bool is_first = true;
     blocks_.await([&] {
       const std::size_t helpers = std::exchange(is_first, false) && uses_ranges() ? threads : 1;
       parallel_for(runs.size(), helpers, [&](std::size_t i) { try_run(runs[i]); });
       const auto is_done = [&] {
-        return std::ranges::all_of(runs, [&](BlockRun run) { return blocks_.is_ready(run); });
+        return std::ranges::all_of(runs, [&](BlockRange run) { return blocks_.is_ready(run); });
       };
       if (!is_done() && !uses_ranges()) try_whole();
       return is_done();
     });
   }
 
-  void try_run(BlockRun run) {
+  void try_run(BlockRange run) {
     Blocks::Claim claim(blocks_);
     // Taking a block also finds it if it is in the cache.
-    for (const BlockRun missing : claim.take(run)) {
+    for (const BlockRange missing : claim.take(run)) {
       if (uses_ranges() && !fetch_run(origin(), blocks_, claim, missing, *buffers_)) {
         piece_failed_ = true;
       }
@@ -214,16 +214,16 @@ class FetchedImage final : public Image {
 
 }  // namespace
 
-std::shared_ptr<Image> image_in_memory(Origin origin, std::shared_ptr<Buffer> memory,
-                                       std::shared_ptr<BufferPool> buffers) {
-  return std::make_shared<FetchedImage>(std::move(origin), Image::Home::kMemory, std::move(memory),
-                                        std::move(buffers));
+std::shared_ptr<ShardData> fetch_into_memory(ShardFile origin, std::shared_ptr<Buffer> memory,
+                                             std::shared_ptr<BufferPool> buffers) {
+  return std::make_shared<FetchedData>(std::move(origin), ShardData::Placement::kMemory,
+                                       std::move(memory), std::move(buffers));
 }
 
-std::shared_ptr<Image> image_in_cache(Origin origin, CacheFile file,
-                                      std::shared_ptr<BufferPool> buffers) {
-  return std::make_shared<FetchedImage>(std::move(origin), Image::Home::kCache, std::move(file),
-                                        std::move(buffers));
+std::shared_ptr<ShardData> fetch_into_cache(ShardFile origin, CacheFile file,
+                                            std::shared_ptr<BufferPool> buffers) {
+  return std::make_shared<FetchedData>(std::move(origin), ShardData::Placement::kCache,
+                                       std::move(file), std::move(buffers));
 }
 
 }  // namespace mdsio

@@ -1,4 +1,4 @@
-// The image of a shard that has to be downloaded or decompressed. It arrives block by block.
+// The data of a shard that has to be downloaded or decompressed. It arrives block by block.
 #pragma once
 
 #include "reader/cache/cache_file.h"
@@ -8,9 +8,9 @@
 namespace mdsio {
 
 /// `memory` has the shard's uncompressed size.
-std::shared_ptr<Image> image_in_memory(Origin origin, std::shared_ptr<Buffer> memory,
-                                       std::shared_ptr<BufferPool> buffers);
-std::shared_ptr<Image> image_in_cache(Origin origin, CacheFile file,
-                                      std::shared_ptr<BufferPool> buffers);
+std::shared_ptr<ShardData> fetch_into_memory(ShardFile origin, std::shared_ptr<Buffer> memory,
+                                             std::shared_ptr<BufferPool> buffers);
+std::shared_ptr<ShardData> fetch_into_cache(ShardFile origin, CacheFile file,
+                                            std::shared_ptr<BufferPool> buffers);
 
 }  // namespace mdsio

@@ -8,7 +8,7 @@
 
 namespace mdsio {
 
-struct Tally {
+struct ReadStats {
   std::atomic<std::uint64_t> bytes_fetched = 0;
   std::atomic<std::uint64_t> requests = 0;
   std::atomic<std::uint64_t> cache_hits = 0;

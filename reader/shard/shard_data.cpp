@@ -13,9 +13,9 @@ namespace {
 // A process can have only so many mappings, and a file this small is read as quickly as mapped.
 constexpr std::uint64_t kLargestCopied = 64 << 10;
 
-class InPlaceImage final : public Image {
+class MappedData final : public ShardData {
  public:
-  explicit InPlaceImage(Origin from) : Image(std::move(from), Home::kInPlace) {
+  explicit MappedData(ShardFile from) : ShardData(std::move(from), Placement::kInPlace) {
     const FileRecord& record = origin().entry.raw;
     const File file(*origin().store->local_path(record.basename), O_RDONLY | O_NONBLOCK);
     origin().check_size(file.size());
@@ -44,7 +44,7 @@ class InPlaceImage final : public Image {
 
 }  // namespace
 
-std::vector<Bytes> Image::fetch(std::span<const std::uint32_t> samples, std::size_t threads) {
+std::vector<Bytes> ShardData::fetch(std::span<const std::uint32_t> samples, std::size_t threads) {
   if (!is_complete()) fill(threads);
   std::vector<Bytes> found;
   found.reserve(samples.size());
@@ -52,13 +52,13 @@ std::vector<Bytes> Image::fetch(std::span<const std::uint32_t> samples, std::siz
   return found;
 }
 
-void Image::set_complete(Bytes shard) {
+void ShardData::set_complete(Bytes shard) {
   view_ = origin_.naming([&] { return ShardView(shard, origin_.entry.samples); });
   complete_.store(true, std::memory_order_release);
 }
 
-std::shared_ptr<Image> map_in_place(Origin origin) {
-  return std::make_shared<InPlaceImage>(std::move(origin));
+std::shared_ptr<ShardData> map_in_place(ShardFile origin) {
+  return std::make_shared<MappedData>(std::move(origin));
 }
 
 }  // namespace mdsio

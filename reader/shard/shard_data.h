@@ -14,45 +14,46 @@
 
 namespace mdsio {
 
-class Image {
+class ShardData {
  public:
-  /// What an image takes up.
-  enum class Home { kInPlace, kMemory, kCache };
+  /// What an data takes up.
+  enum class Placement { kInPlace, kMemory, kCache };
 
-  Image(Origin origin, Home home) : origin_(std::move(origin)), home_(home) {}
-  Image(const Image&) = delete;
-  Image& operator=(const Image&) = delete;
-  virtual ~Image() = default;
+  ShardData(ShardFile origin, Placement placement)
+      : origin_(std::move(origin)), placement_(placement) {}
+  ShardData(const ShardData&) = delete;
+  ShardData& operator=(const ShardData&) = delete;
+  virtual ~ShardData() = default;
 
-  const Origin& origin() const { return origin_; }
-  Home home() const { return home_; }
+  const ShardFile& origin() const { return origin_; }
+  Placement placement() const { return placement_; }
 
   /// Whether all of the shard is here and checked.
   bool is_complete() const { return complete_.load(std::memory_order_acquire); }
-  /// The samples of a complete image.
+  /// The samples of a complete data.
   const ShardView& view() const { return view_; }
 
   /// Whether its file in the cache was truncated since it was opened.
   virtual bool is_cut_short() const { return false; }
 
-  /// Completes the image, on up to `threads` threads.
+  /// Completes the data, on up to `threads` threads.
   virtual void fill(std::size_t threads) = 0;
   /// The bytes of `samples`, for which as little is fetched as is worth it.
   virtual std::vector<Bytes> fetch(std::span<const std::uint32_t> samples, std::size_t threads);
 
  protected:
-  /// Checks the offsets of `shard`, and makes the image complete. Called once.
+  /// Checks the offsets of `shard`, and makes the data complete. Called once.
   void set_complete(Bytes shard);
 
  private:
-  Origin origin_;
-  Home home_;
+  ShardFile origin_;
+  Placement placement_;
   ShardView view_;
   std::atomic<bool> complete_ = false;
 };
 
-/// The complete image of an uncompressed local file. Its size is checked, and with
+/// The complete data of an uncompressed local file. Its size is checked, and with
 /// `validate_hash` its hash. Filling it only reads it ahead.
-std::shared_ptr<Image> map_in_place(Origin origin);
+std::shared_ptr<ShardData> map_in_place(ShardFile origin);
 
 }  // namespace mdsio

@@ -25,35 +25,35 @@ std::uint64_t greatest_ratio(Codec::Kind codec) {
 
 }  // namespace
 
-Codec::Kind Origin::codec() const {
+Codec::Kind ShardFile::codec() const {
   return entry.zip ? Codec::parse(entry.config->compression).kind : Codec::Kind::kNone;
 }
 
-std::string Origin::hash_for(const FileRecord& record) const {
+std::string ShardFile::hash_for(const FileRecord& record) const {
   if (record.hashes.find(validate_hash)) return validate_hash;
   const std::vector<std::string> known = known_hashes(record.hashes);
   return known.empty() ? "" : known.front();
 }
 
-void Origin::read(Range range, const Store::ReadSink& sink) const {
-  if (remote) ++tally->requests;
+void ShardFile::read(Range range, const Store::ReadSink& sink) const {
+  if (remote) ++stats->requests;
   store->read(entry.file().basename, range, [&](std::uint64_t offset, Bytes bytes) {
-    if (remote) tally->bytes_fetched += bytes.size();
+    if (remote) stats->bytes_fetched += bytes.size();
     sink(offset, bytes);
   });
 }
 
-void Origin::refuse(std::string_view cause) const {
+void ShardFile::refuse(std::string_view cause) const {
   throw CorruptData(cat(printable(url()), ": ", cause));
 }
 
-void Origin::check_size(std::uint64_t size) const {
+void ShardFile::check_size(std::uint64_t size) const {
   if (size != entry.file().bytes) {
     refuse(cat("the file has ", size, " bytes, but the index says ", entry.file().bytes));
   }
 }
 
-void Origin::check_entry() const {
+void ShardFile::check_entry() const {
   if (entry.raw.bytes > kMaxShardBytes || entry.samples > kMaxShardBytes ||
       offset_position(entry.samples + 1) > entry.raw.bytes) {
     refuse(cat("the index gives ", entry.samples, " samples in ", entry.raw.bytes,
@@ -65,8 +65,8 @@ void Origin::check_entry() const {
   }
 }
 
-void Origin::check_hash(const FileRecord& record, std::string_view algorithm,
-                        std::string_view hex) const {
+void ShardFile::check_hash(const FileRecord& record, std::string_view algorithm,
+                           std::string_view hex) const {
   if (const auto expected = record.hashes.find(algorithm); expected != hex) {
     refuse(cat("the ", algorithm, " hash is ", hex, ", but the index says ",
                printable(expected.value_or("nothing"))));

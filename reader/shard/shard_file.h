@@ -13,14 +13,14 @@
 
 namespace mdsio {
 
-struct Origin {
+struct ShardFile {
   std::shared_ptr<Store> store;
   ShardEntry entry;
   bool remote = false;
   std::string validate_hash;
   /// Learnt from the first reply, for all shards of the store.
   std::shared_ptr<std::atomic<bool>> ignores_ranges;
-  std::shared_ptr<Tally> tally;
+  std::shared_ptr<ReadStats> stats;
 
   std::string url() const { return store->url(entry.file().basename); }
   Codec::Kind codec() const;

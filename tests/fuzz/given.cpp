@@ -37,7 +37,7 @@ void describe_row(records::RowParser& parser, Bytes row, records::Syntax syntax,
 std::optional<std::string> read_rows(Bytes input, InputFormat format, std::size_t stretch) {
   static records::RowParser parser;
   std::string out;
-  records::RowReader reader("input", format, true, [&](records::Block& block) {
+  records::RowReader reader("input", format, true, [&](records::RowGroup& block) {
     for (const records::Row& row : block.rows) {
       try {
         describe_row(parser, block[row], block.syntax, out);

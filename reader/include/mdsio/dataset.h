@@ -6,7 +6,7 @@
 //   for (const mdsio::Sample& sample : data.epoch(0)) train(sample.get<std::string_view>("text"));
 //
 // The const methods of a Dataset are thread-safe. An Epoch is not, and may outlive its Dataset.
-// A wrong setting is an InvalidArgument; a fault in reading is a StoreError or a CorruptData.
+// A wrong setting is an InvalidArgument; a error in reading is a StoreError or a CorruptData.
 #pragma once
 
 #include <cstddef>
@@ -28,7 +28,7 @@
 namespace mdsio {
 
 class OpenDataset;
-struct Plan;
+struct EpochState;
 
 /// A place in an epoch. It holds for any number of ranks, for a copy of the data, and after the
 /// data has grown. An immutable value.
@@ -46,9 +46,9 @@ class Checkpoint {
   friend class Dataset;
   template <class Item>
   friend class Epoch;
-  explicit Checkpoint(Plan plan);
+  explicit Checkpoint(EpochState plan);
 
-  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const EpochState> plan_;
 };
 
 /// This rank's Samples or Batches of one epoch, as a range that can be walked once.
@@ -99,7 +99,7 @@ class Epoch {
  private:
   friend class Dataset;
   struct State;
-  Epoch(const OpenDataset& dataset, Plan plan, bool load);
+  Epoch(const OpenDataset& dataset, EpochState plan, bool load);
 
   std::unique_ptr<State> state_;
 };
@@ -154,7 +154,7 @@ class Dataset {
   ReadCounters counters() const;
 
  private:
-  Plan resume(const Checkpoint& from);
+  EpochState resume(const Checkpoint& from);
 
   std::shared_ptr<const OpenDataset> open_;
 };

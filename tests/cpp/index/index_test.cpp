@@ -27,9 +27,9 @@ class IndexTest : public testing::Test {
   }
   // A change that shows how often it was applied.
   bool count_up(Store& store) const {
-    Snapshot snapshot = load_snapshot(store);
-    return commit(store, snapshot, "test", [](Draft& draft) {
-      ++draft.index.state.jobs["count"].samples;
+    IndexSnapshot snapshot = load_snapshot(store);
+    return commit(store, snapshot, "test", [](IndexEdit& edit) {
+      ++edit.index.state.jobs["count"].samples;
       return true;
     });
   }
@@ -95,7 +95,8 @@ TEST_F(IndexTest, AnEditedListWinsOverOurState) {
   append(100, 110);
   const Index appended = read_index(folder.path());
   EXPECT_EQ(appended.state.lineage, edited.state.lineage);
-  EXPECT_EQ(pin_of_revision(hooked, appended, 0), (Pin{edited.state.lineage, edited.samples()}));
+  EXPECT_EQ(version_of_revision(hooked, appended, 0),
+            (DatasetVersion{edited.state.lineage, edited.samples()}));
 }
 
 TEST_F(IndexTest, WhatACommitWouldLoseIsReadOnly) {
@@ -162,12 +163,12 @@ TEST_F(IndexTest, AnEarlierRevisionIsTheFirstSamples) {
   const auto before = shard_counts(folder.path());
   append(100, 200);
   const Index index = read_index(folder.path());
-  const Pin pin = pin_of_revision(hooked, index, 1);
+  const DatasetVersion pin = version_of_revision(hooked, index, 1);
   EXPECT_EQ(pin.samples, 100);
   EXPECT_EQ(shards_at(hooked, index, pin)->size(), before.size());
   EXPECT_FALSE(shards_at(hooked, index, {"other", 100}));
   EXPECT_FALSE(shards_at(hooked, index, {pin.lineage, 201}));
-  EXPECT_ERROR(pin_of_revision(hooked, index, 9), InvalidArgument, "the log has 1 to 2");
+  EXPECT_ERROR(version_of_revision(hooked, index, 9), InvalidArgument, "the log has 1 to 2");
 }
 
 TEST_F(IndexTest, GcWaitsAndThenTakesOnlyOurs) {

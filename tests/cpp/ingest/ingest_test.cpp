@@ -105,7 +105,7 @@ RC_GTEST_PROP(RowReader, FindsTheRowsHoweverTheBytesArrive, ()) {
   const bool as_array = *rc::gen::arbitrary<bool>();
   // Moves the end of the first block across the rows.
   std::string file = std::string(as_array ? "[{}" : "{}\n") +
-                     std::string(records::kBlockBytes - *rc::gen::inRange(0, 200), ' ');
+                     std::string(records::kRowGroupBytes - *rc::gen::inRange(0, 200), ' ');
   std::vector<std::string> expected = {"{}"};
   for (const std::string& text : texts) {
     std::string& row = expected.emplace_back(as_array ? "{\n\"a\": [" : "{\"a\": [");
@@ -116,7 +116,7 @@ RC_GTEST_PROP(RowReader, FindsTheRowsHoweverTheBytesArrive, ()) {
   if (as_array) file += ']';
 
   std::vector<std::string> rows;
-  records::RowReader reader("in", InputFormat::kAuto, false, [&](records::Block& block) {
+  records::RowReader reader("in", InputFormat::kAuto, false, [&](records::RowGroup& block) {
     for (const records::Row& row : block.rows) rows.emplace_back(block[row]);
   });
   const auto step = *rc::gen::inRange<std::size_t>(7, 5000);

@@ -94,7 +94,7 @@ std::string describe(const Contents& contents) {
 Contents observe(const std::filesystem::path& folder) {
   try {
     const auto store = Location(folder).open();
-    const Snapshot snapshot = load_snapshot(*store);
+    const IndexSnapshot snapshot = load_snapshot(*store);
     Contents contents{.exists = snapshot.exists()};
     for (const ShardEntry& shard : snapshot.index.shards) {
       scan_shard(*store, shard, [&](Bytes sample) {

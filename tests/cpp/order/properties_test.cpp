@@ -208,13 +208,13 @@ TEST(Order, TheForecastNamesTheShardsThatComeAndRepeatsNone) {
     const std::uint64_t size = epoch.settings.total_draws();
     if (size == 0) return;
     order::Order order(epoch.settings, epoch.sizes, {}, dice.between(0, size - 1));
-    const Forecast forecast = order.forecast();
+    const ReadAhead read_ahead = order.read_ahead();
     std::vector<SampleRef> refs;
     ASSERT_TRUE(order.next_batch(refs));
-    ASSERT_EQ(std::ranges::count(forecast.current, refs[0].shard), 1);
-    std::set<std::uint32_t> listed(forecast.current.begin(), forecast.current.end());
-    listed.insert(forecast.next.begin(), forecast.next.end());
-    ASSERT_EQ(listed.size(), forecast.current.size() + forecast.next.size());
+    ASSERT_EQ(std::ranges::count(read_ahead.current, refs[0].shard), 1);
+    std::set<std::uint32_t> listed(read_ahead.current.begin(), read_ahead.current.end());
+    listed.insert(read_ahead.next.begin(), read_ahead.next.end());
+    ASSERT_EQ(listed.size(), read_ahead.current.size() + read_ahead.next.size());
   });
 }
 

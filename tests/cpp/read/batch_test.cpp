@@ -177,7 +177,7 @@ TEST_F(Gather, BatchesFollowTheSourceAndOutliveTheReader) {
 
 TEST_F(Gather, LoadingKeepsTagsAndAddedColumns) {
   write(100, {});
-  const ShardReader reader = remote({.columns = {"text"}});
+  const SampleReader reader = remote({.columns = {"text"}});
   const std::vector refs{ref(70), ref(3)};
   Batch planned = reader.describe(refs).add_columns({{"weight", "float32", Values{0.5, 2}}});
   planned.set_sample_tags(1, {{"to", "rank 3"}});
@@ -201,7 +201,7 @@ TEST_F(Gather, StreamsWithOtherColumnsShareABatchByTheirCommonOnes) {
       .shards = std::make_shared<std::vector<ShardEntry>>(read_index(folder / "other").shards)};
   const std::vector<SampleRef> refs{ref(4), {.index = 10, .shard = 1}, ref(2)};
   const auto gather = [&](std::vector<std::string> columns) {
-    return ShardReader({local_stream(), other}, {.columns = std::move(columns)}).gather(refs);
+    return SampleReader({local_stream(), other}, {.columns = std::move(columns)}).gather(refs);
   };
   EXPECT_THAT(values_of<std::int64_t>(gather({"id"})["id"]), ElementsAre(4, -1, 2));
   EXPECT_THAT(gather({"id"}).streams(), ElementsAre(0, 1, 0));

@@ -13,7 +13,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
-using Cache = ReadTest;
+using DiskCache = ReadTest;
 
 // A count that the children of a fork share.
 class SharedCount {
@@ -28,19 +28,19 @@ class SharedCount {
   std::atomic<std::uint64_t>* count_;
 };
 
-TEST_F(Cache, AWarmCacheFetchesNothingEvenFromAnotherPlace) {
+TEST_F(DiskCache, AWarmCacheFetchesNothingEvenFromAnotherPlace) {
   write(4000, {.compression = "zstd", .max_samples = 2000});
-  const ShardReader cold = remote();
+  const SampleReader cold = remote();
   read_epoch(cold);
   EXPECT_EQ(cold.counters().cache_misses, 2);
   far = std::make_shared<Remote>(folder / "nowhere");
-  const ShardReader warm = remote();
+  const SampleReader warm = remote();
   read_epoch(warm);
   EXPECT_EQ(far->requests, 0);
   EXPECT_EQ(warm.counters().cache_hits, 2);
 }
 
-TEST_F(Cache, FourProcessesFetchEachShardOnce) {
+TEST_F(DiskCache, FourProcessesFetchEachShardOnce) {
   for (const char* codec : {"", "zstd", "snappy"}) {
     fs::remove_all(cache);
     write(8000, {.compression = codec, .max_samples = 2000, .mode = Mode::kOverwrite});
@@ -58,7 +58,7 @@ TEST_F(Cache, FourProcessesFetchEachShardOnce) {
   }
 }
 
-TEST_F(Cache, AProcessKilledMidDownloadHoldsNobodyUp) {
+TEST_F(DiskCache, AProcessKilledMidDownloadHoldsNobodyUp) {
   for (const char* codec : {"zstd", "snappy"}) {
     fs::remove_all(cache);
     write(4000, {.compression = codec, .mode = Mode::kOverwrite});
@@ -81,7 +81,7 @@ TEST_F(Cache, AProcessKilledMidDownloadHoldsNobodyUp) {
   }
 }
 
-TEST_F(Cache, ACachedShardThatIsCutShortOrChangedIsFetchedAgain) {
+TEST_F(DiskCache, ACachedShardThatIsCutShortOrChangedIsFetchedAgain) {
   for (const char* codec : {"", "zstd", "snappy"}) {
     fs::remove_all(cache);
     write(2200, {.compression = codec, .mode = Mode::kOverwrite});
@@ -101,15 +101,15 @@ TEST_F(Cache, ACachedShardThatIsCutShortOrChangedIsFetchedAgain) {
   }
 }
 
-TEST_F(Cache, AShardThatIsCutShortBetweenTwoReadsIsFetchedAgain) {
+TEST_F(DiskCache, AShardThatIsCutShortBetweenTwoReadsIsFetchedAgain) {
   write(300, {});
-  const ShardReader reader = remote();
+  const SampleReader reader = remote();
   check(reader.get(ref(299)), 299);
   fs::resize_file(cached_files(cache).at(0), 100);
   check(reader.get(ref(299)), 299);
 }
 
-TEST_F(Cache, OnlyTheDamagedPieceIsFetchedAgain) {
+TEST_F(DiskCache, OnlyTheDamagedPieceIsFetchedAgain) {
   write(4000, {.compression = "zstd"});
   read_epoch(remote());
   flip_byte(cached_files(cache).at(0), 4 * kMiB);
@@ -119,9 +119,9 @@ TEST_F(Cache, OnlyTheDamagedPieceIsFetchedAgain) {
   EXPECT_LT(far->bytes, stored_bytes() / 6);
 }
 
-TEST_F(Cache, TheFolderMayBeRemovedWhileInUse) {
+TEST_F(DiskCache, TheFolderMayBeRemovedWhileInUse) {
   write(4000, {.compression = "zstd"});
-  const ShardReader reader = remote();
+  const SampleReader reader = remote();
   const Sample held = reader.get(ref(7));
   fs::remove_all(cache);
   read_epoch(reader);
@@ -129,7 +129,7 @@ TEST_F(Cache, TheFolderMayBeRemovedWhileInUse) {
   EXPECT_EQ(cached_files(cache).size(), 1);
 }
 
-TEST_F(Cache, OtherDataUnderTheSameNameAndSizeIsNotTakenForTheOld) {
+TEST_F(DiskCache, OtherDataUnderTheSameNameAndSizeIsNotTakenForTheOld) {
   for (const bool hashed : {true, false}) {
     WriterOptions options;
     if (!hashed) options.hashes.emplace();
@@ -145,7 +145,7 @@ TEST_F(Cache, OtherDataUnderTheSameNameAndSizeIsNotTakenForTheOld) {
   }
 }
 
-TEST_F(Cache, ItStaysUnderItsLimitAndFetchesNothingTwice) {
+TEST_F(DiskCache, ItStaysUnderItsLimitAndFetchesNothingTwice) {
   write(12'000, {.compression = "zstd", .max_samples = 500});
   for (const std::uint64_t limit : {1'100'000, 9'000'000}) {
     fs::remove_all(cache);
@@ -155,7 +155,7 @@ TEST_F(Cache, ItStaysUnderItsLimitAndFetchesNothingTwice) {
       // One look is not a moment, but two in a row that are over do not happen by chance.
       if (cached_bytes(cache) > limit && cached_bytes(cache) > limit) was_over = true;
     };
-    const ShardReader reader = remote({.cache_limit = limit});
+    const SampleReader reader = remote({.cache_limit = limit});
     read_epoch(reader, 2000);
     EXPECT_FALSE(was_over);
     EXPECT_GT(reader.counters().evictions, 0);
@@ -163,11 +163,11 @@ TEST_F(Cache, ItStaysUnderItsLimitAndFetchesNothingTwice) {
   }
 }
 
-TEST_F(Cache, TheLimitCoversTheFoldersOfAllStreams) {
+TEST_F(DiskCache, TheLimitCoversTheFoldersOfAllStreams) {
   write(4000, {.max_samples = 500});
   StreamShards other = remote_stream();
   other.cache_folder = folder / "other";
-  const ShardReader reader({remote_stream(), other}, {.cache_limit = 3'200'000});
+  const SampleReader reader({remote_stream(), other}, {.cache_limit = 3'200'000});
   for (std::uint32_t shard = 0; shard < 16; ++shard) {
     check(reader.get({.shard = shard}), shard % 8 * 500);
     EXPECT_LE(cached_bytes(cache) + cached_bytes(other.cache_folder), 3'200'000);
@@ -175,7 +175,7 @@ TEST_F(Cache, TheLimitCoversTheFoldersOfAllStreams) {
   EXPECT_EQ(cached_files(other.cache_folder).size(), 3);
 }
 
-TEST_F(Cache, AShardInUseIsNotEvicted) {
+TEST_F(DiskCache, AShardInUseIsNotEvicted) {
   write(4000, {.max_samples = 500});
   const Sample held = remote().get(ref(0));
   const fs::path file = cached_files(cache).at(0);
@@ -184,7 +184,7 @@ TEST_F(Cache, AShardInUseIsNotEvicted) {
   EXPECT_LE(cached_bytes(cache), 3'200'000);
 }
 
-TEST_F(Cache, ALimitTooSmallForAShardSaysWhatToChange) {
+TEST_F(DiskCache, ALimitTooSmallForAShardSaysWhatToChange) {
   write(1000, {.compression = "zstd"});
   EXPECT_ERROR(remote({.cache_limit = kMiB}), InvalidArgument, "Raise cache_limit to");
   const auto files = files_in(data);
@@ -192,7 +192,7 @@ TEST_F(Cache, ALimitTooSmallForAShardSaysWhatToChange) {
   EXPECT_EQ(files_in(data), files);
 }
 
-TEST_F(Cache, OnlyOurOwnFilesAreEvicted) {
+TEST_F(DiskCache, OnlyOurOwnFilesAreEvicted) {
   write(4000, {.max_samples = 500});
   const std::vector<fs::path> others{cache / "notes.txt", cache / "shard.00000.mds",
                                      cache / "mdsio-cache-v1/mine.shard",
@@ -205,7 +205,7 @@ TEST_F(Cache, OnlyOurOwnFilesAreEvicted) {
   for (const fs::path& path : others) EXPECT_EQ(read_file(path), "mine");
 }
 
-TEST_F(Cache, ACopyOfTheDatasetInLocalIsReadWhereItMatchesAndNeverWrittenTo) {
+TEST_F(DiskCache, ACopyOfTheDatasetInLocalIsReadWhereItMatchesAndNeverWrittenTo) {
   write(1500, {.compression = "zstd", .max_samples = 500});
   fs::copy(data, cache);
   flip_byte(cache / shard_path(1).filename(), 100);
@@ -216,7 +216,7 @@ TEST_F(Cache, ACopyOfTheDatasetInLocalIsReadWhereItMatchesAndNeverWrittenTo) {
   EXPECT_EQ(cached_files(home_cache).size(), 1);
 }
 
-TEST_F(Cache, AFolderThatIsItsOwnLocalIsReadInPlaceAndAnotherIsCopied) {
+TEST_F(DiskCache, AFolderThatIsItsOwnLocalIsReadInPlaceAndAnotherIsCopied) {
   write(100, {});
   StreamShards stream = local_stream();
   stream.cache_folder = data / ".";
@@ -227,7 +227,7 @@ TEST_F(Cache, AFolderThatIsItsOwnLocalIsReadInPlaceAndAnotherIsCopied) {
   EXPECT_EQ(cached_files(cache).size(), 1);
 }
 
-TEST_F(Cache, WithoutAUsableFolderReadingGoesOnWithOneWarning) {
+TEST_F(DiskCache, WithoutAUsableFolderReadingGoesOnWithOneWarning) {
   write(1500, {.compression = "zstd", .max_samples = 500});
   write_file(cache, "a file");
   read_epoch(remote());
@@ -235,10 +235,10 @@ TEST_F(Cache, WithoutAUsableFolderReadingGoesOnWithOneWarning) {
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("reading without the cache")));
 }
 
-TEST_F(Cache, ADiskThatFillsUpDoesNotEndTheEpoch) {
+TEST_F(DiskCache, ADiskThatFillsUpDoesNotEndTheEpoch) {
   write(4000, {.compression = "zstd"});
   const pid_t child = spawn([&] {
-    const ShardReader reader = remote();
+    const SampleReader reader = remote();
     reader.get(ref(0));
     signal(SIGXFSZ, SIG_IGN);
     const rlimit limit{3 * kMiB, 3 * kMiB};

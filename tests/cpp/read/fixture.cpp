@@ -58,15 +58,15 @@ bool ListSource::next_batch(std::vector<SampleRef>& refs) {
   return true;
 }
 
-Forecast ListSource::forecast() {
-  Forecast forecast;
+ReadAhead ListSource::read_ahead() {
+  ReadAhead read_ahead;
   std::set<std::uint32_t> seen;
   const std::size_t window = std::min(window_, refs_.size()), begin = at_ / window * window;
   for (std::size_t i = begin; i < std::min(refs_.size(), begin + 2 * window); ++i) {
     if (!seen.insert(refs_[i].shard).second) continue;
-    (i < begin + window ? forecast.current : forecast.next).push_back(refs_[i].shard);
+    (i < begin + window ? read_ahead.current : read_ahead.next).push_back(refs_[i].shard);
   }
-  return forecast;
+  return read_ahead;
 }
 
 ReadTest::ReadTest() : outer_handler_(set_warning_handler(note_warning)) {
@@ -130,12 +130,12 @@ void ReadTest::check(const Sample& sample, std::uint64_t id) {
   }
 }
 
-void ReadTest::read_epoch(const ShardReader& reader, std::size_t window,
+void ReadTest::read_epoch(const SampleReader& reader, std::size_t window,
                           FeedOptions options) const {
   const std::vector<SampleRef> refs = order(window);
   SampleFeed feed(reader, std::make_unique<ListSource>(refs, 4, window), options);
   for (const SampleRef& expected : refs) {
-    const FedSample* sample = feed.next();
+    const ResolvedSample* sample = feed.next();
     if (sample == nullptr || sample->index != expected.index) throw std::logic_error("wrong order");
     check(sample->keep(), expected.index);
   }

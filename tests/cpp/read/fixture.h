@@ -50,13 +50,13 @@ class Remote final : public Store {
   std::shared_ptr<Store> store_;
 };
 
-/// Gives `refs` in batches. The forecast is the shards of the next `window` and the next again.
+/// Gives `refs` in batches. The read_ahead is the shards of the next `window` and the next again.
 class ListSource final : public SampleSource {
  public:
   ListSource(std::vector<SampleRef> refs, std::size_t batch_size, std::size_t window)
       : refs_(std::move(refs)), batch_size_(batch_size), window_(window) {}
   bool next_batch(std::vector<SampleRef>& refs) override;
-  Forecast forecast() override;
+  ReadAhead read_ahead() override;
 
  private:
   std::vector<SampleRef> refs_;
@@ -73,10 +73,10 @@ class ReadTest : public ::testing::Test {
 
   StreamShards local_stream() const;
   StreamShards remote_stream() const;
-  ShardReader local(ReadOptions options = {}) const {
+  SampleReader local(ReadOptions options = {}) const {
     return {{local_stream()}, std::move(options)};
   }
-  ShardReader remote(ReadOptions options = {}) const {
+  SampleReader remote(ReadOptions options = {}) const {
     return {{remote_stream()}, std::move(options)};
   }
 
@@ -84,7 +84,7 @@ class ReadTest : public ::testing::Test {
   /// All samples, shuffled within runs of `window`.
   std::vector<SampleRef> order(std::size_t window = SIZE_MAX) const;
   /// Iterates over `order(window)`, and throws a logic_error at a wrong sample.
-  void read_epoch(const ShardReader& reader, std::size_t window = SIZE_MAX,
+  void read_epoch(const SampleReader& reader, std::size_t window = SIZE_MAX,
                   FeedOptions options = {}) const;
   static void check(const Sample& sample, std::uint64_t id);
 

@@ -13,7 +13,7 @@ class Ranges : public ReadTest, public ::testing::WithParamInterface<std::string
 };
 
 TEST_P(Ranges, OneSampleCostsThreeSmallRequestsAndThenNone) {
-  const ShardReader reader = remote();
+  const SampleReader reader = remote();
   check(reader.get(ref(5000)), 5000);
   EXPECT_LE(far->requests, 3);
   EXPECT_LT(far->bytes, kMiB);
@@ -38,7 +38,7 @@ TEST_P(Ranges, NeighboursAreJoinedAndComeInTheOrderAskedFor) {
 }
 
 TEST_P(Ranges, ADenseRequestGetsTheRestOfTheShardAndNothingTwice) {
-  const ShardReader reader = remote();
+  const SampleReader reader = remote();
   reader.get(ref(5000));
   std::vector<SampleRef> refs;
   for (std::uint64_t id = 0; id < 6000; id += 20) refs.push_back(ref(id));
@@ -59,7 +59,7 @@ TEST_P(Ranges, SamplesFromAllOverAShardCostNoRequestForTheirOffsets) {
 
 TEST_P(Ranges, AStoreWithoutRangesGivesTheShardOnce) {
   far->ignores_ranges = true;
-  const ShardReader reader = remote();
+  const SampleReader reader = remote();
   check(reader.get(ref(5000)), 5000);
   read_epoch(reader);
   EXPECT_EQ(far->requests, 1);
@@ -79,7 +79,7 @@ TEST_P(Ranges, AnEpochBeginsBeforeItsShardHasArrived) {
 TEST_P(Ranges, ValidateHashTurnsOffTheRangesThatCannotBeChecked) {
   StreamShards stream = remote_stream();
   stream.validate_hash = "xxh3_64";
-  check(ShardReader({stream}, {}).get(ref(5000)), 5000);
+  check(SampleReader({stream}, {}).get(ref(5000)), 5000);
   EXPECT_EQ(far->bytes == stored_bytes(), GetParam().empty());
 }
 
@@ -89,7 +89,7 @@ using Fetching = ReadTest;
 
 TEST_F(Fetching, APieceThatFailsFallsBackToTheWholeFile) {
   write(4000, {.compression = "zstd"});
-  const ShardReader reader = remote();
+  const SampleReader reader = remote();
   reader.get(ref(0));
   // The next request alone sees a damaged file.
   const std::uint64_t last_piece = stored_bytes() - 10'000, requests = far->requests;
@@ -121,7 +121,7 @@ TEST_F(Fetching, APrefetchThatFailedIsTriedAgainWhenTheShardIsNeeded) {
   write(12'000, {.compression = "lz4", .max_samples = 6000});
   std::atomic<int> faults = 0;
   const std::uint64_t first_shard = shards->front().zip->bytes;
-  ShardReader reader = remote();
+  SampleReader reader = remote();
   reader.take(std::span<const SampleRef>(order(1)).first(6000));
   far->on_bytes = [&](std::uint64_t served) {
     if (served > first_shard + kMiB && faults++ == 0) throw StoreError("an outage");
@@ -131,7 +131,7 @@ TEST_F(Fetching, APrefetchThatFailedIsTriedAgainWhenTheShardIsNeeded) {
   for (int i = 0; i < 30'000 && faults == 0; ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  // Long enough for the fault to be over, and not one that the feed is waiting through.
+  // Long enough for the error to be over, and not one that the feed is waiting through.
   std::this_thread::sleep_for(std::chrono::milliseconds(200));
   while (const auto batch = feed.next()) count += batch->size();
   EXPECT_GT(faults, 0);

@@ -17,7 +17,7 @@ class EveryCodec : public ReadTest, public ::testing::WithParamInterface<std::st
 TEST_P(EveryCodec, ReadsLocallyAndRemotelyAndWritesNothingIntoTheDataset) {
   write(2500, {.compression = GetParam(), .size_limit = 4 * kMiB});
   const auto files = files_in(data);
-  for (const ShardReader& reader : {local(), remote()}) {
+  for (const SampleReader& reader : {local(), remote()}) {
     check(reader.get(ref(1234)), 1234);
     const std::vector<SampleRef> refs{ref(2499), ref(0), ref(2499), ref(700)};
     const std::vector<Sample> samples = reader.take(refs);
@@ -122,18 +122,18 @@ TEST_F(Shards, ValidateHashChecksLocalFilesAndMustBeInTheIndex) {
   write(2000, {.hashes = {{"sha1", "xxh64"}}});
   StreamShards stream = local_stream();
   stream.validate_hash = "md5";
-  EXPECT_ERROR(ShardReader({stream}, {}), InvalidArgument, "only sha1, xxh64");
+  EXPECT_ERROR(SampleReader({stream}, {}), InvalidArgument, "only sha1, xxh64");
   stream.validate_hash = "sha1";
   read_epoch({{stream}, {}});
   flip_byte(shard_path(0), 2 * kMiB);
-  EXPECT_ERROR(ShardReader({stream}, {}).get(ref(0)), CorruptData, "the sha1 hash is");
+  EXPECT_ERROR(SampleReader({stream}, {}).get(ref(0)), CorruptData, "the sha1 hash is");
 }
 
 TEST_F(Shards, ATailThatWasFilledAndCollectedIsFoundAgain) {
   for (const char* codec : {"", "zstd"}) {
     write(150, {.compression = codec, .max_samples = 100, .mode = Mode::kOverwrite});
     far->hides_missing = *codec != '\0';
-    const std::vector<ShardReader> readers{local(), remote()};
+    const std::vector<SampleReader> readers{local(), remote()};
     const auto before = shards;
     const fs::path tail = shard_path(1);
     for (const std::uint64_t first : {150, 170}) {
@@ -141,20 +141,20 @@ TEST_F(Shards, ATailThatWasFilledAndCollectedIsFoundAgain) {
     }
     fs::remove(tail);
     shards = before;
-    for (const ShardReader& reader : readers) read_epoch(reader);
+    for (const SampleReader& reader : readers) read_epoch(reader);
   }
 }
 
 TEST_F(Shards, AShardOfAnOverwrittenDatasetIsNotMistakenForItsNamesake) {
   write(100, {});
-  const ShardReader reader = remote();
+  const SampleReader reader = remote();
   write(200, {.mode = Mode::kOverwrite}, 1000);
   EXPECT_ERROR(reader.get({}), NotFound, "far://shard.00000.mds");
 }
 
 TEST_F(Shards, PastTheMemoryLimitLocalShardsGoToTheCache) {
   write(4000, {.compression = "zstd", .max_samples = 500});
-  const ShardReader reader = local({.memory_limit = 3 * kMiB});
+  const SampleReader reader = local({.memory_limit = 3 * kMiB});
   read_epoch(reader);
   EXPECT_EQ(cached_files(home_cache).size(), 5);
   EXPECT_LE(reader.counters().bytes_decoded, 8.2e6);
@@ -163,7 +163,7 @@ TEST_F(Shards, PastTheMemoryLimitLocalShardsGoToTheCache) {
 TEST_F(Shards, SeveralProcessesDecompressALocalShardOnce) {
   write(4000, {.compression = "zstd", .max_samples = 2000});
   ASSERT_EQ(await_child(spawn([&] { read_epoch(local(), SIZE_MAX, {.processes = 2}); })), 0);
-  const ShardReader second = local();
+  const SampleReader second = local();
   read_epoch(second, SIZE_MAX, {.processes = 2});
   EXPECT_EQ(second.counters().bytes_decoded, 0);
 }
@@ -197,7 +197,7 @@ TEST_F(Shards, OpenShardsHoldNoDescriptors) {
   write(2000, {.max_samples = 50});
   const auto descriptors = count_entries("/proc/self/fd");
   std::vector<Sample> kept;
-  for (const ShardReader& reader : {local(), remote()}) {
+  for (const SampleReader& reader : {local(), remote()}) {
     for (std::uint64_t id = 0; id < 2000; id += 50) kept.push_back(reader.get(ref(id)));
   }
   EXPECT_EQ(count_entries("/proc/self/fd"), descriptors);
@@ -210,7 +210,7 @@ TEST_F(Shards, AWaitCanBeInterruptedAndTheFeedGoesOn) {
   far->on_bytes = [&](std::uint64_t) {
     while (is_stalled) sleep_interruptibly(std::chrono::milliseconds(1));
   };
-  const ShardReader reader = remote();
+  const SampleReader reader = remote();
   const auto interrupt = [](SampleFeed& feed) {
     std::stop_source stop;
     stop.request_stop();
@@ -237,7 +237,7 @@ TEST_F(Shards, AFaultComesInItsTurnAndStays) {
 
 TEST_F(Shards, AChildOfAForkReadsWhileItsParentsThreadsRun) {
   write(4000, {.compression = "zstd", .max_samples = 2000});
-  for (const ShardReader& reader : {local(), remote()}) {
+  for (const SampleReader& reader : {local(), remote()}) {
     auto feed =
         std::make_unique<SampleFeed>(reader, std::make_unique<ListSource>(order(), 1, 4000));
     const Sample held = feed->next()->keep();
