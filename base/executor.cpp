@@ -1,21 +1,69 @@
 #include "base/executor.h"
 
-#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <deque>
 #include <exception>
+#include <thread>
 #include <utility>
 
 // Boost 1.74's Asio needs <utility> before it.
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
-#include <boost/asio/thread_pool.hpp>
 
+#include <mdsio/error.h>
+
+#include "base/text.h"
 #include "base/wait.h"
 
 namespace mdsio {
+namespace {
+
+namespace asio = boost::asio;
+
+constexpr std::chrono::seconds kThreadIdleTime{1};
+// A group keeps an idle thread for this long. Codecs hold megabytes for each thread that has used
+// them, so steady work should stay on the same few.
+constexpr std::chrono::milliseconds kGroupIdleTime{250};
+
+class Executor {
+ public:
+  /// Starts `job` at once. Throws std::system_error if that needs a thread that cannot be started.
+  void run(std::function<void()> job) {
+    const std::lock_guard lock(mutex_);
+    if (spare_threads_ == 0) {
+      std::thread([this] { serve(); }).detach();
+    } else {
+      --spare_threads_;
+    }
+    asio::post(context_, std::move(job));
+  }
+
+ private:
+  void serve() {
+    for (;;) {
+      const bool has_worked = context_.run_one_for(kThreadIdleTime) != 0;
+      const std::lock_guard lock(mutex_);
+      if (has_worked) {
+        ++spare_threads_;
+      } else if (spare_threads_ > 0) {
+        --spare_threads_;
+        return;
+      }
+    }
+  }
+
+  asio::io_context context_;
+  asio::executor_work_guard<asio::io_context::executor_type> keep_running_{context_.get_executor()};
+  std::mutex mutex_;
+  std::size_t spare_threads_ = 0;  // The threads, less the jobs that are running or about to.
+};
+
+}  // namespace
 
 std::size_t default_threads() {
   if (const char* setting = std::getenv("MDSIO_THREADS")) {
@@ -27,43 +75,74 @@ std::size_t default_threads() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-unsigned fork_generation() {
-  static std::atomic<unsigned> generation = 0;
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { ++generation; });
-  return generation.load(std::memory_order_relaxed);
-}
+struct TaskGroup::State {
+  explicit State(std::size_t limit) : max_threads(std::max<std::size_t>(limit, 1)) {}
 
-struct TaskGroup::Threads {
-  explicit Threads(std::size_t count) : pool(count) {}
+  // What each of the group's threads does.
+  void serve() {
+    const StopScope scope(stop.get_token());
+    std::unique_lock lock(mutex);
+    const auto is_wanted = [&] { return !tasks.empty() || stop.stop_requested(); };
+    while (posted.wait_for(lock, kGroupIdleTime, is_wanted) && !stop.stop_requested()) {
+      std::function<void()> task = std::move(tasks.front());
+      tasks.pop_front();
+      ++running;
+      lock.unlock();
+      std::exchange(task, nullptr)();
+      lock.lock();
+      if (--running == 0) idle.notify_all();
+    }
+    --threads;
+  }
+
+  const std::size_t max_threads;
   std::stop_source stop;
-  boost::asio::thread_pool pool;
+  std::mutex mutex;
+  std::condition_variable posted, idle;
+  std::deque<std::function<void()>> tasks;
+  std::size_t threads = 0, running = 0;
 };
 
-TaskGroup::TaskGroup(std::size_t threads)
-    : threads_(std::make_unique<Threads>(std::max<std::size_t>(threads, 1))),
-      generation_(fork_generation()) {}
-
-TaskGroup::~TaskGroup() {
-  if (generation_ == fork_generation()) {
-    stop();
-  } else {
-    [[maybe_unused]] const Threads* abandoned = threads_.release();
-  }
+TaskGroup::TaskGroup(std::size_t threads) {
+  state_.get_or_create(std::make_shared<State>(threads));
 }
 
+TaskGroup::~TaskGroup() { stop(); }
+
 void TaskGroup::post(std::function<void()> task) {
-  boost::asio::post(threads_->pool, [task = std::move(task), token = threads_->stop.get_token()] {
-    const StopScope scope(token);
-    task();
-  });
+  if (state_.is_inherited()) throw InvalidArgument("this work cannot go on in the child of a fork");
+  const std::shared_ptr<State> state = *state_.get();
+  std::unique_lock lock(state->mutex);
+  if (state->stop.stop_requested()) return;
+  if (state->threads < std::min(state->max_threads, state->running + state->tasks.size() + 1)) {
+    try {
+      process_singleton<Executor>().run([state] { state->serve(); });
+      ++state->threads;
+    } catch (const std::system_error& error) {
+      if (state->threads == 0) throw Error(cat("cannot start a thread: ", error.what()));
+    }
+  }
+  state->tasks.push_back(std::move(task));
+  lock.unlock();
+  state->posted.notify_one();
 }
 
 void TaskGroup::stop() {
-  threads_->stop.request_stop();
-  threads_->pool.stop();
+  if (state_.is_inherited()) return;
+  State& state = **state_.get();
+  std::deque<std::function<void()>> dropped;  // Freed without the lock, once nothing runs.
+  {
+    const std::lock_guard lock(state.mutex);
+    state.stop.request_stop();
+    state.posted.notify_all();
+    dropped.swap(state.tasks);
+    if (state.running == 0) return;
+  }
   // A task may be waiting for the host's lock.
-  blocking([&] { threads_->pool.join(); });
+  blocking([&] {
+    std::unique_lock lock(state.mutex);
+    state.idle.wait(lock, [&] { return state.running == 0; });
+  });
 }
 
 void parallel_for(std::size_t count, std::size_t threads,
@@ -81,9 +160,9 @@ void parallel_for(std::size_t count, std::size_t threads,
   std::exception_ptr failure;
   std::size_t running = threads;
   std::atomic<std::size_t> next = 0;
-  TaskGroup pool(threads);
+  TaskGroup group(threads);
   for (std::size_t t = 0; t < threads; ++t) {
-    pool.post([&] {
+    group.post([&] {
       std::exception_ptr error;
       try {
         for (std::size_t i = next++; i < count; i = next++) {

@@ -1,36 +1,41 @@
-// A pool of threads, on Boost.Asio. Thread-safe.
+// Runs work on other threads. Thread-safe.
+//
+// A process has one executor, which owns all of the library's threads. It starts a thread only when
+// none is idle, and ends one that has been idle for a second. Tasks may block, so the executor sets
+// no limit of its own; each TaskGroup does.
 #pragma once
 
 #include <cstddef>
 #include <functional>
 #include <memory>
 
+#include "base/fork.h"
+
 namespace mdsio {
 
 /// The cores that this process may use, or $MDSIO_THREADS.
 std::size_t default_threads();
 
-/// Counts the forks that led to this process. An object that owns threads notes it, and in a
-/// child, where its threads are gone and its mutexes may be locked, abandons its state.
-unsigned fork_generation();
-
+/// Tasks that share a limit on how many run at once, and that are stopped together.
 class TaskGroup {
  public:
+  /// Takes no thread until there is a task.
   explicit TaskGroup(std::size_t threads);
-  /// Stops the pool. In the child of a fork it lets go of the threads instead.
+  /// Calls stop().
   ~TaskGroup();
   TaskGroup(const TaskGroup&) = delete;
   TaskGroup& operator=(const TaskGroup&) = delete;
 
   /// Tasks start in the order posted. A task must not throw.
+  /// Throws Error if the group has no thread and the system allows no new one.
   void post(std::function<void()> task);
-  /// Drops the tasks that have not begun, interrupts the waits of the others, and joins them.
+  /// Drops the tasks that have not begun and all later ones, interrupts the waits of the others,
+  /// and waits for them to end. Does nothing in the child of a fork. Not for a task of this group.
   void stop();
 
  private:
-  struct Threads;
-  std::unique_ptr<Threads> threads_;
-  unsigned generation_;
+  struct State;
+  ProcessLocal<std::shared_ptr<State>> state_;
 };
 
 /// Runs `work(i)` for each i below `count` on up to `threads` threads, and waits for them.

@@ -30,21 +30,11 @@ ResolvedSamples locate(ShardCache& shards, std::span<const SampleRef> refs) {
 
 }  // namespace
 
-// The child of a fork leaves its parent's shards alone, whose mutexes may be locked for good.
 struct SampleReader::State {
-  struct OfProcess {
-    unsigned generation;
-    std::shared_ptr<ShardCache> shards;
-  };
-
   explicit State(std::shared_ptr<const ShardTable> shards) : table(std::move(shards)) {}
-  ~State() {
-    const OfProcess* last = current;
-    if (last != nullptr && last->generation == fork_generation()) delete last;
-  }
 
   const std::shared_ptr<const ShardTable> table;
-  std::atomic<OfProcess*> current = nullptr;
+  ProcessLocal<std::shared_ptr<ShardCache>> cache;
 };
 
 std::uint64_t cached_size(const ShardEntry& shard) { return CacheLayout(shard).file_size; }
@@ -54,14 +44,8 @@ SampleReader::SampleReader(std::vector<StreamShards> streams, ReadOptions option
           std::make_shared<const ShardTable>(std::move(streams), std::move(options)))) {}
 
 std::shared_ptr<ShardCache> SampleReader::shards() const {
-  const unsigned generation = fork_generation();
-  State::OfProcess* known = state_->current;
-  while (known == nullptr || known->generation != generation) {
-    auto fresh = std::make_unique<State::OfProcess>(
-        State::OfProcess{generation, std::make_shared<ShardCache>(state_->table)});
-    if (state_->current.compare_exchange_strong(known, fresh.get())) known = fresh.release();
-  }
-  return known->shards;
+  if (const auto* cache = state_->cache.get()) return *cache;
+  return state_->cache.get_or_create(std::make_shared<ShardCache>(state_->table));
 }
 
 Sample SampleReader::get(const SampleRef& ref) const {

@@ -94,7 +94,7 @@ class ShardWriter::Impl {
   }
 
   std::vector<ShardEntry> take(bool wait) { return queue_.take(wait); }
-  bool is_inherited() const { return generation_ != fork_generation(); }
+  bool is_inherited() const { return fork_guard_.is_inherited(); }
 
  private:
   void append_slowly(std::span<const Bytes> parts, std::uint64_t size) {
@@ -139,7 +139,7 @@ class ShardWriter::Impl {
   std::uint64_t limit_;
   std::uint64_t max_samples_;
   std::uint64_t next_number_;
-  unsigned generation_ = fork_generation();
+  ForkGuard fork_guard_;
   // Each of these is used by those below it, which so must end first.
   ChunkPool chunks_;
   std::optional<TaskGroup> pool_;

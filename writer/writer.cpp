@@ -275,7 +275,7 @@ class Writer::Impl {
   Buffer batch_memory_;
   const Job opened_job_;
   std::optional<std::string> cursor_ = opened_job_.cursor;
-  const unsigned generation_ = fork_generation();
+  ForkGuard fork_guard_;
   std::function<CommitHook()> marker_;
   Report counted_;  // Since the last mark.
   std::uint64_t samples_ = 0;
@@ -314,12 +314,12 @@ Writer& Writer::operator=(Writer&& other) noexcept {
 }
 
 Writer::~Writer() {
-  if (impl_ && impl_->generation_ != fork_generation()) std::ignore = impl_.release();
+  if (impl_ && impl_->fork_guard_.is_inherited()) std::ignore = impl_.release();
 }
 
 Writer::Impl& Writer::impl() const {
   if (!impl_) throw InvalidArgument("the writer was moved from");
-  if (impl_->generation_ != fork_generation()) {
+  if (impl_->fork_guard_.is_inherited()) {
     throw InvalidArgument("a writer cannot be used across a fork: open one in each process");
   }
   return *impl_;
@@ -338,7 +338,7 @@ void Writer::commit(const std::optional<std::string>& cursor) { impl().commit(cu
 void Writer::finish(const std::optional<std::string>& cursor) { impl().commit(cursor, true); }
 
 void Writer::abort() {
-  if (impl_ && impl_->generation_ == fork_generation()) impl_->close();
+  if (impl_ && !impl_->fork_guard_.is_inherited()) impl_->close();
 }
 
 void warn_of_dropped_key(std::string_view key) {

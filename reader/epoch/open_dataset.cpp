@@ -91,7 +91,7 @@ class OpenDataset::Meter {
 
  private:
   void retire() {
-    if (std::exchange(generation_, fork_generation()) != fork_generation()) retired_ = {};
+    if (std::exchange(fork_guard_, {}).is_inherited()) retired_ = {};
     std::erase_if(readers_, [&](const auto& reader) {
       if (reader.use_count() > 1) return false;
       add(retired_, reader->counters());
@@ -102,7 +102,7 @@ class OpenDataset::Meter {
   std::mutex mutex_;
   std::vector<std::shared_ptr<const SampleReader>> readers_;
   ReadCounters retired_;
-  unsigned generation_ = fork_generation();
+  ForkGuard fork_guard_;
 };
 
 OpenDataset::OpenDataset(std::vector<Stream> streams, DatasetOptions options)

@@ -232,7 +232,7 @@ Pipeline::Pipeline(SampleReader reader, std::unique_ptr<SampleSource> source, Fe
 }
 
 Pipeline::~Pipeline() {
-  if (run_ && generation_ != fork_generation()) {
+  if (run_ && fork_guard_.is_inherited()) {
     [[maybe_unused]] const Run* abandoned = run_.release();
   }
 }
@@ -240,11 +240,11 @@ Pipeline::~Pipeline() {
 Chunk* Pipeline::next() {
   if (error_) std::rethrow_exception(error_);
   if (source_) {
-    generation_ = fork_generation();
+    fork_guard_ = {};
     run_ = std::make_unique<Run>(reader_.shards(), std::move(source_), options_, product_);
   }
   if (!run_) return nullptr;
-  if (generation_ != fork_generation()) {
+  if (fork_guard_.is_inherited()) {
     throw InvalidArgument(
         "an iteration cannot go on in the child of a fork; begin a new one there");
   }

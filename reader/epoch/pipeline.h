@@ -34,7 +34,7 @@ class Pipeline {
   FeedOptions options_;
   Product product_;
   std::unique_ptr<Run> run_;  // From then until the end or a error.
-  unsigned generation_ = 0;
+  ForkGuard fork_guard_;
   std::exception_ptr error_;
 };
 

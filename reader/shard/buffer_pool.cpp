@@ -72,14 +72,14 @@ std::shared_ptr<Buffer> BufferPool::take(std::size_t size, bool is_sparse) {
     if (!is_sparse) fault_in(*buffer, 0, size);
   }
   buffer->resize(size);
-  return {buffer.release(), [placement = weak_from_this()](Buffer* used) {
+  return {buffer.release(), [owner = weak_from_this()](Buffer* used) {
             const std::unique_ptr<Buffer> owned(used);
-            if (const auto pool = placement.lock()) pool->give_back(std::move(*owned));
+            if (const auto pool = owner.lock()) pool->give_back(std::move(*owned));
           }};
 }
 
 void BufferPool::give_back(Buffer buffer) {
-  if (generation_ != fork_generation()) return;
+  if (fork_guard_.is_inherited()) return;
   std::vector<Buffer> dropped;  // Freed after the lock is released.
   const std::lock_guard lock(mutex_);
   if (users_ == 0) return;

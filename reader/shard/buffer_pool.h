@@ -8,7 +8,7 @@
 
 #include <mdsio/buffer.h>
 
-#include "base/executor.h"
+#include "base/fork.h"
 
 namespace mdsio {
 
@@ -39,7 +39,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   std::shared_ptr<Buffer> take(std::size_t size, bool is_sparse);
   void give_back(Buffer buffer);
 
-  const unsigned generation_ = fork_generation();
+  ForkGuard fork_guard_;
   std::mutex mutex_;
   std::vector<Buffer> spare_;  // The most recently used last.
   std::size_t spare_bytes_ = 0;

@@ -3,7 +3,6 @@
 #include <array>
 #include <new>
 
-#include "base/executor.h"
 #include "store/http/shared_state.h"
 
 namespace mdsio::net {
@@ -15,7 +14,7 @@ constexpr long kSocketsEach = 4;
 
 std::array<Connection::Handles, kMaxIdle> idle;
 std::size_t idle_count = 0;
-unsigned idle_generation = 0;
+ForkGuard idle_guard;
 
 void close(const Connection::Handles& handles) {
   curl_easy_cleanup(handles.easy);
@@ -24,12 +23,11 @@ void close(const Connection::Handles& handles) {
 
 }  // namespace
 
-Connection::Connection() : generation_(fork_generation()) {
+Connection::Connection() {
   {
     const auto lock = lock_shared_state();
     [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-    if (idle_generation != generation_) idle_count = 0;
-    idle_generation = generation_;
+    if (std::exchange(idle_guard, {}).is_inherited()) idle_count = 0;
     if (idle_count > 0) {
       handles_ = idle[--idle_count];
       return;
@@ -44,7 +42,7 @@ Connection::Connection() : generation_(fork_generation()) {
 }
 
 Connection::~Connection() {
-  if (generation_ != fork_generation()) return;
+  if (fork_guard_.is_inherited()) return;
   curl_multi_remove_handle(handles_.multi, handles_.easy);
   curl_easy_reset(handles_.easy);
   if (const auto lock = lock_shared_state(); idle_count < kMaxIdle) {

@@ -3,6 +3,8 @@
 
 #include <curl/curl.h>
 
+#include "base/fork.h"
+
 namespace mdsio::net {
 
 /// Borrows a pair of handles from the process's pool, for one thread.
@@ -25,7 +27,7 @@ class Connection {
 
  private:
   Handles handles_;
-  unsigned generation_;
+  ForkGuard fork_guard_;
 };
 
 }  // namespace mdsio::net

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/executor.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/wait.h"
@@ -55,12 +54,11 @@ CredentialCache::CredentialCache(const Config& config, CredentialChain chain)
 }
 
 std::shared_ptr<const Credential> CredentialCache::get() {
-  const unsigned generation = fork_generation();
   for (;;) {
     auto lock = lock_shared_state();
     if (current_ && now() < renew_at_) return current_;
-    if (renewing_ != generation) {
-      renewing_ = generation;
+    if (!renewing_ || renewing_->is_inherited()) {
+      renewing_.emplace();
       lock.unlock();
       return refresh();
     }

@@ -1,6 +1,7 @@
 // Finding a credential, and keeping it fresh.
 #pragma once
 
+#include "base/fork.h"
 #include "store/http/document.h"
 #include "store/remote/config.h"
 
@@ -53,7 +54,7 @@ class CredentialCache {
   Credential given_;
   std::shared_ptr<const Credential> current_;
   Time renew_at_;
-  std::optional<unsigned> renewing_;  ///< The fork generation of the thread that is at it.
+  std::optional<ForkGuard> renewing_;  ///< Set while a thread renews the credential.
 };
 
 /// A pair of which both halves are given, or neither. The names are for the error.
