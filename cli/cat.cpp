@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <charconv>
-#include <map>
 #include <ranges>
 
 #include <mdsio/dataset.h>
@@ -9,6 +8,7 @@
 #include "base/wait.h"
 #include "cli/commands.h"
 #include "cli/list.h"
+#include "format/column_selection.h"
 #include "format/sample_json.h"
 
 namespace mdsio::cli {
@@ -74,7 +74,7 @@ class Printer {
 
   void add(const Sample& sample, std::uint64_t index) {
     try {
-      append_sample_json(lines_, sample.schema(), sample.bytes(), picks(sample.schema()));
+      append_sample_json(lines_, sample.schema(), sample.bytes(), selected_in(sample.schema()));
     } catch (const CorruptData& error) {
       throw CorruptData(cat(dataset_.describe(index), ": ", error.what()));
     }
@@ -88,23 +88,15 @@ class Printer {
   }
 
  private:
-  std::span<const std::size_t> picks(const Schema& schema) {
-    if (columns_.empty()) return {};
-    const auto [known, is_new] = picks_.try_emplace(&schema);
-    for (std::size_t i = 0; is_new && i < columns_.size(); ++i) {
-      const std::optional<std::size_t> column = schema.find(columns_[i]);
-      if (!column) {
-        throw InvalidArgument(cat("some samples have no column ", quote(columns_[i]),
-                                  "; their columns are ", schema.describe()));
-      }
-      known->second.push_back(*column);
-    }
-    return known->second;
+  std::span<const std::size_t> selected_in(const Schema& schema) {
+    if (std::exchange(schema_, &schema) != &schema) selected_ = select_columns(schema, columns_);
+    return selected_;
   }
 
   const Dataset& dataset_;
   std::vector<std::string> columns_;
-  std::map<const Schema*, std::vector<std::size_t>> picks_;
+  const Schema* schema_ = nullptr;  // Of the last sample.
+  std::vector<std::size_t> selected_;
   std::string lines_;
 };
 

@@ -1,9 +1,9 @@
 #include <mdsio/export.h>
 
+#include "base/text.h"
 #include "export/parquet.h"
 #include "format/codec.h"
 #include "format/sample_json.h"
-#include "index/pick_columns.h"
 
 namespace mdsio {
 namespace {
@@ -39,7 +39,7 @@ std::string compress(Codec codec, std::string text) {
 void write_json_lines(const ExportSource& source, Codec codec, const ByteSink& sink) {
   DatasetScanner scanner(
       source.store(), source.shards(), source.samples(), [&](SampleGroup& block) {
-        const auto columns = pick_columns(source.store(), *block.shard, source.options().columns);
+        const auto columns = source.columns_of(*block.shard);
         std::string lines;
         lines.reserve(block.data.size() + block.data.size() / 4);
         source.for_each(block, [&](Bytes sample) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "export/sample_column.h"
 #include "format/decode.h"
-#include "index/pick_columns.h"
 
 namespace mdsio {
 namespace {
@@ -30,7 +30,7 @@ class SampleTable {
     for (const ShardEntry& shard : source.shards()) {
       if (checked == shard.config.get()) continue;
       std::vector<Column> columns;
-      for (const std::size_t place : places_in(shard)) {
+      for (const std::size_t place : source_.columns_of(shard)) {
         columns.push_back(shard.config->schema[place]);
       }
       const Schema picked(std::move(columns));
@@ -74,10 +74,6 @@ class SampleTable {
   }
 
  private:
-  std::vector<std::size_t> places_in(const ShardEntry& shard) const {
-    return pick_columns(source_.store(), shard, source_.options().columns);
-  }
-
   bool widen(std::size_t i, Bytes value) {
     check_encoded(schema_[i].encoding, value);
     return widen_for_value(record_.children[i], schema_[i].encoding, value);
@@ -86,7 +82,7 @@ class SampleTable {
   template <class Take>
   void for_each_value(const SampleGroup& block, Take take) const {
     const Schema& stored = block.shard->config->schema;
-    const auto places = places_in(*block.shard);
+    const auto places = source_.columns_of(*block.shard);
     std::vector<Bytes> values(stored.size());
     source_.for_each(block, [&](Bytes sample) {
       split_sample(stored, sample, values);

@@ -1,6 +1,7 @@
 #include "export/source.h"
 
 #include "base/text.h"
+#include "format/column_selection.h"
 #include "index/snapshot.h"
 
 namespace mdsio {
@@ -21,6 +22,11 @@ ExportSource::ExportSource(const Location& dataset, const ExportOptions& options
   }
   samples_ = pin.samples;
   shards_ = std::move(*shards);
+}
+
+std::vector<std::size_t> ExportSource::columns_of(const ShardEntry& shard) const {
+  return select_columns(shard.config->schema, options_.columns,
+                        [&] { return store_->url(shard.file().basename); });
 }
 
 void ExportSource::for_each(const SampleGroup& block, const ByteSink& take) const {

@@ -17,6 +17,8 @@ class ExportSource {
   std::uint64_t samples() const { return samples_; }
   const ExportOptions& options() const { return options_; }
 
+  /// The positions in `shard` of the columns to write. Throws InvalidArgument.
+  std::vector<std::size_t> columns_of(const ShardEntry& shard) const;
   /// Calls `take` for each sample of `block`, and adds the file and the sample to its faults.
   void for_each(const SampleGroup& block, const ByteSink& take) const;
   /// Tells the caller that `block` is written.

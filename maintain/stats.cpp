@@ -8,9 +8,9 @@
 #include "base/endian.h"
 #include "base/executor.h"
 #include "base/progress.h"
+#include "format/column_selection.h"
 #include "format/decode.h"
 #include "format/number.h"
-#include "index/pick_columns.h"
 #include "index/snapshot.h"
 #include "reader/shard/scan.h"
 
@@ -152,7 +152,8 @@ class ColumnStats {
 
 ShardStats stats_of(Store& store, const ShardEntry& shard, const std::vector<std::string>& names) {
   const Schema& schema = shard.config->schema;
-  const auto places = pick_columns(store, shard, names);
+  const auto places =
+      select_columns(shard.config->schema, names, [&] { return store.url(shard.file().basename); });
   std::vector<ColumnStats> columns;
   columns.reserve(places.size());
   for (const std::size_t place : places) columns.emplace_back(schema[place].encoding);

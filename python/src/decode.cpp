@@ -8,6 +8,7 @@
 
 #include "base/endian.h"
 #include "base/text.h"
+#include "format/column_selection.h"
 #include "format/decode.h"
 #include "python/src/numpy.h"
 
@@ -112,45 +113,32 @@ void refuse_unsafe(const Column& column) {
   }
 }
 
-SampleDecoder::SampleDecoder(std::optional<std::vector<std::string>> columns,
-                             bool allow_unsafe_types)
+SampleDecoder::SampleDecoder(std::vector<std::string> columns, bool allow_unsafe_types)
     : columns_(std::move(columns)), allow_unsafe_types_(allow_unsafe_types) {}
 
-const SampleDecoder::Plan& SampleDecoder::plan_for(const Schema& schema) {
-  for (const auto& plan : plans_) {
-    if (plan->schema == &schema) return *plan;
+const SampleDecoder::Keys& SampleDecoder::keys_for(const Schema& schema) {
+  for (const auto& keys : keys_) {
+    if (keys->schema == &schema) return *keys;
   }
-  Plan plan{&schema};
-  const auto add = [&](std::size_t i) {
+  Keys keys{&schema};
+  for (const std::size_t i : select_columns(schema, columns_)) {
     if (!allow_unsafe_types_) refuse_unsafe(schema[i]);
     PyObject* key = nb::cast(schema[i].name).release().ptr();
     PyUnicode_InternInPlace(&key);
-    plan.columns.emplace_back(i, nb::steal(key));
-  };
-  if (columns_) {
-    for (const std::string& name : *columns_) {
-      const auto i = schema.find(name);
-      if (!i) {
-        throw InvalidArgument(
-            cat("there is no column ", quote(name), "; the columns are ", schema.describe()));
-      }
-      add(*i);
-    }
-  } else {
-    for (std::size_t i = 0; i < schema.size(); ++i) add(i);
+    keys.columns.emplace_back(i, nb::steal(key));
   }
-  return *plans_.emplace_back(std::make_unique<Plan>(std::move(plan)));
+  return *keys_.emplace_back(std::make_unique<Keys>(std::move(keys)));
 }
 
 nb::object SampleDecoder::decode(const Schema& schema, Bytes sample) {
-  const Plan& plan = plan_for(schema);
+  const Keys& keys = keys_for(schema);
   // On the stack, because decoding in Python may let another thread in.
   std::array<Bytes, 8> few;
   std::vector<Bytes> many(schema.size() > few.size() ? schema.size() : 0);
   const std::span<Bytes> parts = many.empty() ? std::span<Bytes>(few) : many;
   split_sample(schema, sample, parts);
   nb::dict dict;
-  for (const auto& [i, key] : plan.columns) {
+  for (const auto& [i, key] : keys.columns) {
     if (PyDict_SetItem(dict.ptr(), key.ptr(), decode_value(schema[i], parts[i]).ptr()) != 0) {
       throw nb::python_error();
     }

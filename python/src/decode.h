@@ -1,7 +1,6 @@
 // Stored samples to Python objects. Needs the GIL.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,22 +21,22 @@ void refuse_unsafe(const Column& column);
 /// Makes dicts of samples, whose schemas may differ.
 class SampleDecoder {
  public:
-  /// `columns` are the ones to decode; nothing means all.
-  SampleDecoder(std::optional<std::vector<std::string>> columns, bool allow_unsafe_types);
+  /// `columns` are the ones to decode; empty means all.
+  SampleDecoder(std::vector<std::string> columns, bool allow_unsafe_types);
 
   /// `schema` must outlive this decoder. Throws CorruptData; the caller adds which sample.
   nb::object decode(const Schema& schema, Bytes sample);
 
  private:
-  struct Plan {
+  struct Keys {
     const Schema* schema;
     std::vector<std::pair<std::size_t, nb::object>> columns;  // Each with its key.
   };
-  const Plan& plan_for(const Schema& schema);
+  const Keys& keys_for(const Schema& schema);
 
-  std::optional<std::vector<std::string>> columns_;
+  std::vector<std::string> columns_;
   bool allow_unsafe_types_;
-  std::vector<std::unique_ptr<Plan>> plans_;
+  std::vector<std::unique_ptr<Keys>> keys_;
 };
 
 }  // namespace mdsio::python

@@ -30,9 +30,7 @@ class Busy {
 
 SnapshotDecoder::SnapshotDecoder(std::shared_ptr<const DatasetSnapshot> view,
                                  const DatasetOptions& options, bool allow_unsafe_types)
-    : view_(std::move(view)),
-      decoder_(options.columns.empty() ? std::nullopt : std::optional(options.columns),
-               allow_unsafe_types) {}
+    : view_(std::move(view)), decoder_(options.columns, allow_unsafe_types) {}
 
 nb::object SnapshotDecoder::decode(const Schema& schema, Bytes sample, std::uint64_t index) {
   try {

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "base/wait.h"
+#include "format/column_selection.h"
 #include "format/decode.h"
 #include "index/index_json.h"
 #include "python/src/host.h"
@@ -39,11 +40,10 @@ nb::list list_shards(nb::handle dataset, nb::handle storage) {
 std::vector<BatchColumn> read_columns(Store& store, const ShardEntry& shard,
                                       const std::vector<std::string>& names) {
   const Schema& schema = shard.config->schema;
-  std::vector<std::size_t> chosen;
-  chosen.reserve(names.size());
-  for (const std::string& name : names) chosen.push_back(schema.find(name).value());
-  std::vector<Buffer> data(names.size());
-  std::vector<std::vector<std::size_t>> ends(names.size());
+  const std::vector<std::size_t> chosen =
+      select_columns(schema, names, [&] { return store.url(shard.file().basename); });
+  std::vector<Buffer> data(chosen.size());
+  std::vector<std::vector<std::size_t>> ends(chosen.size());
   std::vector<Bytes> parts(schema.size());
   scan_shard(store, shard, [&](Bytes sample) {
     split_sample(schema, sample, parts);
@@ -63,7 +63,7 @@ std::vector<BatchColumn> read_columns(Store& store, const ShardEntry& shard,
       begin = end;
     }
     try {
-      columns.emplace_back(names[i], schema[chosen[i]].encoding.name, values);
+      columns.emplace_back(schema[chosen[i]].name, schema[chosen[i]].encoding.name, values);
     } catch (const InvalidValue& error) {
       throw CorruptData(cat(store.url(shard.file().basename), ": ", error.what()));
     }

@@ -1,37 +1,22 @@
 #include "reader/batch/gather.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/text.h"
+#include "format/column_selection.h"
 #include "format/decode.h"
 #include "reader/batch/batch_columns.h"
 
 namespace mdsio {
 namespace {
 
-std::vector<std::size_t> choose_columns(const ResolvedSamples& resolved, std::size_t i,
-                                        const std::vector<std::string>& names) {
-  const Schema& schema = *resolved.samples()[i].shard->schema;
-  std::vector<std::size_t> chosen(names.empty() ? schema.size() : 0);
-  std::iota(chosen.begin(), chosen.end(), 0);
-  for (const std::string& name : names) {
-    const auto found = schema.find(name);
-    if (!found) {
-      throw InvalidArgument(
-          cat(resolved.describe(i), " has no column ", quote(name), ", only ", schema.describe()));
-    }
-    if (std::ranges::find(chosen, *found) == chosen.end()) chosen.push_back(*found);
-  }
-  return chosen;
-}
-
 // The samples at `positions` all have the same columns.
 Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t> positions,
                    const std::vector<std::string>& names, BufferPool& buffers) {
   const std::span<const ResolvedSample> samples = resolved.samples();
   const Schema& schema = *samples[positions.front()].shard->schema;
-  const std::vector<std::size_t> chosen = choose_columns(resolved, positions.front(), names);
+  const std::vector<std::size_t> chosen =
+      select_columns(schema, names, [&] { return resolved.describe(positions.front()); });
   const std::size_t size = positions.size();
 
   std::vector<std::uint64_t> indices(size);

@@ -6,18 +6,19 @@
 #include <utility>
 
 #include "base/text.h"
+#include "format/column_selection.h"
 #include "reader/order/order.h"
 
 namespace mdsio {
 namespace {
 
+// Streams may differ in their columns, so a name is refused here only if no shard has it.
 void check_columns(const std::vector<const Schema*>& schemas,
                    const std::vector<std::string>& columns) {
   for (const std::string& name : columns) {
     const auto has_it = [&](const Schema* schema) { return schema->find(name).has_value(); };
     if (!schemas.empty() && std::ranges::none_of(schemas, has_it)) {
-      throw InvalidArgument(cat("there is no column ", quote(name), "; the columns are ",
-                                printable(schemas.front()->describe())));
+      select_columns(*schemas.front(), {&name, 1});
     }
   }
 }

@@ -1,0 +1,28 @@
+#include "format/column_selection.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <mdsio/error.h>
+
+#include "base/text.h"
+
+namespace mdsio {
+
+std::vector<std::size_t> select_columns(const Schema& schema, std::span<const std::string> names,
+                                        const std::function<std::string()>& describe_source) {
+  std::vector<std::size_t> positions(names.empty() ? schema.size() : 0);
+  std::iota(positions.begin(), positions.end(), 0);
+  for (const std::string& name : names) {
+    const auto position = schema.find(name);
+    if (!position) {
+      throw InvalidArgument(cat(describe_source ? describe_source() + " has" : "there is",
+                                " no column ", quote(name), "; the columns are ",
+                                printable(schema.describe())));
+    }
+    if (std::ranges::count(positions, *position) == 0) positions.push_back(*position);
+  }
+  return positions;
+}
+
+}  // namespace mdsio
