@@ -26,6 +26,11 @@ struct Piece {
   std::uint64_t checksum = 0;                ///< Of the raw bytes.
 };
 
+/// The part of the decompressed `shard` that `piece` holds.
+inline Bytes bytes_of(const Piece& piece, Bytes shard) {
+  return shard.substr(piece.raw_begin, piece.raw_end - piece.raw_begin);
+}
+
 /// The pieces of a file, in order, covering the whole shard.
 using PieceTable = std::vector<Piece>;
 

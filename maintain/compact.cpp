@@ -76,11 +76,7 @@ class Planner {
     const Codec has = Codec::parse(shard.config->compression);
     const Codec wanted = Codec::parse(*options_.compression);
     if (has.kind != wanted.kind || has.level != wanted.level) return true;
-    try {
-      return writes_pieces(wanted) && !read_piece_table(rewriter_.store(), shard);
-    } catch (const NotFound&) {
-      return true;  // Mosaic's reader may have left only the decompressed file.
-    }
+    return writes_pieces(wanted) && !ShardFile::in(rewriter_.store(), shard).read_piece_table();
   }
 
   bool may_join(std::size_t a, std::size_t b) const {

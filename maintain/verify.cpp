@@ -7,8 +7,6 @@
 #include "base/executor.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "format/decode.h"
-#include "format/pieces.h"
 #include "index/report.h"
 #include "index/snapshot.h"
 #include "reader/shard/scan.h"
@@ -16,84 +14,19 @@
 namespace mdsio {
 namespace {
 
-// Decompresses each piece alone, as a range read would, while the file streams by.
-class PieceChecker {
- public:
-  PieceChecker(Store& store, const ShardEntry& shard)
-      : kind_(Codec::parse(shard.config->compression).kind) {
-    if (kind_ != Codec::Kind::kZstd && kind_ != Codec::Kind::kLz4) return;
-    table_ = read_piece_table(store, shard).value_or(PieceTable());
-    // With a hash, a table that cannot be read is either found damaged or of a newer version.
-    if (table_.empty() && !has_hash(shard)) {
-      header_with_table_ = frame_header(kind_, shard.raw.bytes);
-    }
-  }
-
-  std::size_t pieces() const { return table_.size(); }
-
-  void write(Bytes bytes) {
-    if (at_ == 0 && !header_with_table_.empty() && bytes.starts_with(header_with_table_)) {
-      throw CorruptData("its table of pieces cannot be read");
-    }
-    const std::uint64_t begin = std::exchange(at_, at_ + bytes.size());
-    for (; next_ < table_.size() && table_[next_].zip_begin < at_; ++next_) {
-      const Piece& piece = table_[next_];
-      const std::uint64_t from = std::max(piece.zip_begin, begin);
-      zip_.append(bytes.substr(from - begin, piece.zip_end - from));
-      if (piece.zip_end > at_) return;
-      raw_.resize(piece.raw_end - piece.raw_begin);
-      decompress_piece(kind_, piece, zip_.view(), {raw_.data(), raw_.size()});
-      zip_.resize(0);
-    }
-  }
-
- private:
-  Codec::Kind kind_;
-  PieceTable table_;
-  std::string header_with_table_;
-  std::uint64_t at_ = 0;
-  std::size_t next_ = 0;
-  Buffer zip_;
-  Buffer raw_;
-};
-
 struct Outcome {
   std::string problem;
   bool missing = false;
   std::uint64_t pieces = 0;
 };
 
-std::uint64_t check_contents(Store& store, const ShardEntry& shard) {
-  PieceChecker pieces(store, shard);
-  std::uint64_t number = 0;
-  const auto on_sample = [&](Bytes sample) {
-    try {
-      check_sample(shard.config->schema, sample);
-    } catch (const CorruptData& error) {
-      throw CorruptData(cat("its sample ", number, ": ", error.what()));
-    }
-    ++number;
-  };
-  scan_shard(store, shard, on_sample, HashCheck::kAll, [&](Bytes bytes) { pieces.write(bytes); });
-  return pieces.pieces();
-}
-
-Outcome check(Store& store, ShardEntry shard, bool quick) {
-  const std::string url = store.url(shard.file().basename);
+Outcome check(Store& store, const ShardEntry& shard, bool quick) {
+  const ShardFile file = ShardFile::in(store, shard);
   try {
-    auto info = store.stat(shard.file().basename);
-    if (!info && shard.zip && store.local_path({})) {
-      shard = decompressed(std::move(shard));
-      info = store.stat(shard.raw.basename);
-    }
-    if (!info) throw NotFound(url);
-    if (info->size != shard.file().bytes) {
-      return {cat(store.url(shard.file().basename), ": the shard is damaged: it has ", info->size,
-                  " bytes, but the index says ", shard.file().bytes)};
-    }
-    return {.pieces = quick ? 0 : check_contents(store, shard)};
+    file.stat();
+    return {.pieces = quick ? 0 : verify_shard(file)};
   } catch (const NotFound&) {
-    return {cat(url, ": the shard is missing"), true};
+    return {cat(file.url(), ": the shard is missing"), true};
   } catch (const CorruptData& error) {
     return {error.what()};
   }

@@ -1,7 +1,7 @@
 // From references to bytes, for the shards of all of a dataset's streams.
 //
 // Thread-safe, and usable in the child of a fork. It keeps no thread and no descriptor between
-// calls. Calls may wait; they release the host's lock themselves, and can be interrupted. Faults
+// calls. Calls may wait; they release the host's lock themselves, and can be interrupted. Errors
 // are StoreErrors and CorruptData that name the object.
 #pragma once
 

@@ -84,7 +84,7 @@ bool shapes_agree(const Parts& parts) {
   return true;
 }
 
-std::string_view find_fault(const Parts& parts) {
+std::string_view find_error(const Parts& parts) {
   const Encoding& encoding = parts.encoding;
   const std::size_t element = size_of(parts.dtype);
   if (parts.dtype != encoding.dtype.value_or(is_array(encoding) ? parts.dtype : DType::kUInt8)) {
@@ -130,7 +130,7 @@ Encoding common_encoding(const std::string& name, const Encoding& a, const Encod
 }  // namespace
 
 BatchColumn::BatchColumn(Parts parts) : parts_(std::make_shared<const Parts>(std::move(parts))) {
-  if (const std::string_view error = find_fault(*parts_); !error.empty()) {
+  if (const std::string_view error = find_error(*parts_); !error.empty()) {
     throw InvalidArgument(cat("column ", quote(name()), " is malformed: ", error));
   }
 }

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uint64_t kSealAt = 0, kTailMarkAt = 8, kTailSizeAt = 16, kMarksAt = 24;
+constexpr std::uint64_t kSealAt = 0, kTrailerChecksumAt = 8, kTrailerSizeAt = 16, kChecksumsAt = 24;
 constexpr std::uint64_t kAlignment = 64;
 
 // Users share a lock on the first byte. Whoever fills a block locks one of the bytes after it.
@@ -37,11 +37,11 @@ void remove_file(const fs::path& path) {
 }  // namespace
 
 CacheLayout::CacheLayout(const ShardEntry& shard)
-    : tail_capacity(shard.zip ? piece_table_bound(shard.raw.bytes) : 0),
+    : trailer_capacity(shard.zip ? piece_table_bound(shard.raw.bytes) : 0),
       // A table spends at least a checksum on each piece.
-      max_blocks(std::max(shard.raw.bytes / kBlockSize + 1, tail_capacity / 8)),
-      tail_offset(kMarksAt + 8 * max_blocks),
-      shard_offset((tail_offset + tail_capacity + kAlignment - 1) / kAlignment * kAlignment),
+      max_blocks(std::max(shard.raw.bytes / kBlockSize + 1, trailer_capacity / 8)),
+      trailer_offset(kChecksumsAt + 8 * max_blocks),
+      shard_offset((trailer_offset + trailer_capacity + kAlignment - 1) / kAlignment * kAlignment),
       file_size(shard_offset + shard.raw.bytes) {}
 
 CacheFile::CacheFile(const File& file, const CacheLayout& layout)
@@ -87,26 +87,28 @@ std::uint64_t CacheFile::word_at(std::uint64_t position) const {
   return __atomic_load_n(word, __ATOMIC_ACQUIRE);
 }
 
-std::uint64_t CacheFile::mark(std::size_t block) const { return word_at(kMarksAt + 8 * block); }
+std::uint64_t CacheFile::checksum_of(std::size_t block) const {
+  return word_at(kChecksumsAt + 8 * block);
+}
 
-std::optional<std::string> CacheFile::tail() const {
-  const std::uint64_t mark = word_at(kTailMarkAt), size = word_at(kTailSizeAt);
-  if (size > layout_.tail_capacity) return std::nullopt;
-  std::string tail(mapping_.bytes().substr(layout_.tail_offset, size));
-  if (mark != mark_of(checksum(tail))) return std::nullopt;
-  return tail;
+std::optional<std::string> CacheFile::trailer() const {
+  const std::uint64_t stored = word_at(kTrailerChecksumAt), size = word_at(kTrailerSizeAt);
+  if (size > layout_.trailer_capacity) return std::nullopt;
+  std::string trailer(mapping_.bytes().substr(layout_.trailer_offset, size));
+  if (stored != stored_checksum(checksum(trailer))) return std::nullopt;
+  return trailer;
 }
 
 std::uint64_t CacheFile::seal_for(std::string_view algorithm) const {
-  const Bytes marks = mapping_.bytes().substr(kMarksAt, 8 * layout_.max_blocks);
-  return mark_of(checksum(marks) ^ checksum(algorithm));
+  const Bytes checksums = mapping_.bytes().substr(kChecksumsAt, 8 * layout_.max_blocks);
+  return stored_checksum(checksum(checksums) ^ checksum(algorithm));
 }
 
 bool CacheFile::is_sealed(std::string_view algorithm) const {
   return word_at(kSealAt) == seal_for(algorithm);
 }
 
-bool CacheFile::is_cut_short() const {
+bool CacheFile::is_truncated() const {
   struct stat status{};
   return ::stat(path_.c_str(), &status) == 0 && status.st_ino == inode_ &&
          static_cast<std::uint64_t>(status.st_size) < layout_.file_size;
@@ -159,14 +161,14 @@ void CacheFile::Editor::write(std::uint64_t offset, Bytes bytes) const {
   write_at(cached_.layout_.shard_offset + offset, bytes);
 }
 
-void CacheFile::Editor::set_mark(std::size_t block, std::uint64_t mark) const {
-  write_word(kMarksAt + 8 * block, mark);
+void CacheFile::Editor::set_checksum(std::size_t block, std::uint64_t stored) const {
+  write_word(kChecksumsAt + 8 * block, stored);
 }
 
-void CacheFile::Editor::set_tail(Bytes tail) const {
-  write_at(cached_.layout_.tail_offset, tail);
-  write_word(kTailSizeAt, tail.size());
-  write_word(kTailMarkAt, mark_of(checksum(tail)));
+void CacheFile::Editor::set_trailer(Bytes trailer) const {
+  write_at(cached_.layout_.trailer_offset, trailer);
+  write_word(kTrailerSizeAt, trailer.size());
+  write_word(kTrailerChecksumAt, stored_checksum(checksum(trailer)));
 }
 
 void CacheFile::Editor::seal(std::string_view algorithm) const {

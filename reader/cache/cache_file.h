@@ -1,11 +1,12 @@
 // One shard in the cache, decompressed, and filled a block at a time by any number of processes:
 //
-//   u64 seal | u64 tail mark | u64 tail size | u64 mark[blocks] | tail | padding | the shard
+//   u64 seal | u64 trailer checksum | u64 trailer size | u64 checksum[blocks] | trailer | padding |
+//   the shard
 //
-// A mark is the checksum of its bytes with the lowest bit set, and 0 until they are written. The
-// tail is the end of the stored file, which holds its piece table. The seal says that the whole
-// shard matched the index's hash. Nothing is synced, since nothing is used before it matches its
-// mark. Thread-safe.
+// A checksum is stored with its lowest bit set, and is 0 until its bytes are written. The trailer
+// is the end of the stored file, which holds its piece table. The seal says that the whole shard
+// matched the index's hash. Nothing is synced, since no bytes are used before they match their
+// checksum. Thread-safe.
 #pragma once
 
 #include <sys/types.h>
@@ -20,17 +21,17 @@
 
 namespace mdsio {
 
-/// The blocks of a shard that has no pieces.
+/// The size of a block, in a shard that has no pieces.
 inline constexpr std::uint64_t kBlockSize = 128 << 10;
 
-constexpr std::uint64_t mark_of(std::uint64_t checksum) { return checksum | 1; }
+constexpr std::uint64_t stored_checksum(std::uint64_t checksum) { return checksum | 1; }
 
 struct CacheLayout {
   explicit CacheLayout(const ShardEntry& shard);
 
-  std::uint64_t tail_capacity;
+  std::uint64_t trailer_capacity;
   std::uint64_t max_blocks;
-  std::uint64_t tail_offset;
+  std::uint64_t trailer_offset;
   std::uint64_t shard_offset;
   std::uint64_t file_size;
 };
@@ -47,13 +48,13 @@ class CacheFile {
   static bool evict(const std::filesystem::path& path);
 
   Bytes shard() const { return mapping_.bytes().substr(layout_.shard_offset); }
-  std::uint64_t mark(std::size_t block) const;
+  std::uint64_t checksum_of(std::size_t block) const;
   /// Nothing until it is stored, or if it is damaged.
-  std::optional<std::string> tail() const;
+  std::optional<std::string> trailer() const;
   /// Whether the blocks as they are now were found to match the index's hash by `algorithm`.
   bool is_sealed(std::string_view algorithm) const;
   /// Whether somebody has truncated the file, so that reading its end would be fatal.
-  bool is_cut_short() const;
+  bool is_truncated() const;
   /// Removes the file, whose contents are wrong.
   void discard() const;
 
@@ -67,10 +68,10 @@ class CacheFile {
     /// Throws CacheError if nothing was written for kLockTimeout.
     void require_progress() const;
 
-    /// These need the lock of the blocks that they change; the tail needs all.
+    /// These need the lock of the blocks that they change; the trailer needs all.
     void write(std::uint64_t offset, Bytes bytes) const;
-    void set_mark(std::size_t block, std::uint64_t mark) const;
-    void set_tail(Bytes tail) const;
+    void set_checksum(std::size_t block, std::uint64_t stored) const;
+    void set_trailer(Bytes trailer) const;
     void seal(std::string_view algorithm) const;
 
    private:

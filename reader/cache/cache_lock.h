@@ -18,7 +18,7 @@ class CacheError : public StoreError {
   using StoreError::StoreError;
 };
 
-/// Runs `work` on the cache's files, and turns its StoreErrors into CacheFaults.
+/// Runs `work` on the cache's files, and turns its StoreErrors into CacheErrors.
 template <class Work>
 auto in_cache(Work work) {
   try {

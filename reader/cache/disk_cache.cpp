@@ -19,13 +19,13 @@ namespace fs = std::filesystem;
 
 // A release that changes anything in this folder gives it another name.
 constexpr std::string_view kFolderName = "mdsio-cache-v1";
-constexpr std::string_view kLedgerName = "ledger";
+constexpr std::string_view kUsageFile = "ledger";
 constexpr std::string_view kSuffix = ".shard";
 constexpr std::size_t kNameDigits = 32;
 constexpr std::uint64_t kUnknownLimit = std::numeric_limits<std::uint64_t>::max();
 
-// Bytes of the ledger. The first guards the folder. The second, in the first of a cache's folders,
-// guards the sum over all of them, and is taken before any other.
+// The bytes of the usage file that are locked. The first guards the folder. The second, in the
+// first of a cache's folders, guards the sum over all of them, and is taken before any other.
 constexpr std::uint64_t kFolderLock = 0, kSumLock = 1;
 
 struct Entry {
@@ -60,11 +60,11 @@ std::uint64_t total_size(const std::vector<Entry>& entries) {
   return total;
 }
 
-File open_ledger(const fs::path& folder) {
+File open_usage_file(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) throw_system_error(error.value(), folder, "create");
-  return {folder / kLedgerName, O_RDWR | O_CREAT | O_NOFOLLOW};
+  return {folder / kUsageFile, O_RDWR | O_CREAT | O_NOFOLLOW};
 }
 
 // Holds a folder's lock, and keeps the size of its files so that adding one need not list them all.
@@ -72,7 +72,7 @@ File open_ledger(const fs::path& folder) {
 // leave it too high, and it is counted again before anything is evicted.
 class Usage {
  public:
-  explicit Usage(fs::path folder) : folder_(std::move(folder)), file_(open_ledger(folder_)) {
+  explicit Usage(fs::path folder) : folder_(std::move(folder)), file_(open_usage_file(folder_)) {
     file_.lock(kFolderLock);
   }
 
@@ -97,7 +97,7 @@ class Usage {
   LockingFile file_;
 };
 
-bool is_there(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0; }
+bool exists_at(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0; }
 
 fs::path from_environment(const char* name) {
   const char* value = std::getenv(name);
@@ -111,7 +111,7 @@ fs::path user_cache_folder() {
 }
 
 std::uint64_t free_space(fs::path folder) {
-  while (!is_there(folder) && folder.has_relative_path()) folder = folder.parent_path();
+  while (!exists_at(folder) && folder.has_relative_path()) folder = folder.parent_path();
   std::error_code error;
   const fs::space_info space = fs::space(folder, error);
   return error ? 0 : space.available;
@@ -121,17 +121,17 @@ std::uint64_t free_space(fs::path folder) {
 
 fs::path choose_cache_folder(const fs::path& local) {
   for (const fs::path& base : {local, from_environment("MDSIO_CACHE")}) {
-    if (!base.empty() && !is_there(base / "index.json")) return fs::absolute(base) / kFolderName;
+    if (!base.empty() && !exists_at(base / "index.json")) return fs::absolute(base) / kFolderName;
   }
   return fs::absolute(user_cache_folder()) / kFolderName;
 }
 
-std::string cache_name(const ShardEntry& shard, std::string_view origin) {
+std::string cache_name(const ShardEntry& shard, std::string_view version_tag) {
   std::string identity = cat(shard.samples, ' ', shard.raw.bytes, ' ', shard.file().bytes);
   for (const FileRecord* record : {&shard.raw, &shard.file()}) {
     for (const auto& [name, hex] : record->hashes.list()) identity += cat(' ', name, '=', hex);
   }
-  return cat(hash_hex("xxh3_128", cat(identity, '\n', origin)), kSuffix);
+  return cat(hash_hex("xxh3_128", cat(identity, '\n', version_tag)), kSuffix);
 }
 
 DiskCache::DiskCache(std::vector<fs::path> folders, std::optional<std::uint64_t> limit)
@@ -154,12 +154,12 @@ std::uint64_t DiskCache::limit() const {
 
 bool DiskCache::make_room(std::uint64_t size, ReadStats& stats) const {
   std::uint64_t used = 0;
-  for (const fs::path& folder : folders_) used += is_there(folder) ? Usage(folder).size() : 0;
+  for (const fs::path& folder : folders_) used += exists_at(folder) ? Usage(folder).size() : 0;
   if (used + size <= limit()) return true;
 
   std::vector<Entry> entries;
   for (const fs::path& folder : folders_) {
-    if (is_there(folder)) std::ranges::move(Usage(folder).recount(), std::back_inserter(entries));
+    if (exists_at(folder)) std::ranges::move(Usage(folder).recount(), std::back_inserter(entries));
   }
   used = total_size(entries);
   std::ranges::sort(entries, {}, &Entry::used);
@@ -167,11 +167,11 @@ bool DiskCache::make_room(std::uint64_t size, ReadStats& stats) const {
   const std::uint64_t spare = entries.size() > 256 ? limit() / 32 : 0;
   for (const Entry& entry : entries) {
     if (used + size + spare <= limit()) break;
-    const Usage ledger(entry.path.parent_path());
-    if (!is_there(entry.path)) {
+    const Usage usage(entry.path.parent_path());
+    if (!exists_at(entry.path)) {
       used -= entry.size;
-    } else if (const std::uint64_t before = ledger.size(); CacheFile::evict(entry.path)) {
-      ledger.set_size(before - std::min(before, entry.size));
+    } else if (const std::uint64_t before = usage.size(); CacheFile::evict(entry.path)) {
+      usage.set_size(before - std::min(before, entry.size));
       used -= entry.size;
       ++stats.evictions;
     }
@@ -190,14 +190,14 @@ std::optional<CacheFile> DiskCache::open(const fs::path& folder, const std::stri
   return in_cache([&]() -> std::optional<CacheFile> {
     if (auto file = find()) return file;
     if (layout.file_size > limit()) return std::nullopt;
-    const LockingFile sum(open_ledger(folders_.front()));
+    const LockingFile sum(open_usage_file(folders_.front()));
     sum.lock(kSumLock);
     if (auto file = find()) return file;
     if (!make_room(layout.file_size, stats)) return std::nullopt;
 
-    const Usage ledger(folder);
+    const Usage usage(folder);
     if (auto file = find()) return file;
-    ledger.set_size(ledger.size() + layout.file_size);
+    usage.set_size(usage.size() + layout.file_size);
     ++stats.cache_misses;
     return CacheFile::create(path, layout);
   });

@@ -1,5 +1,5 @@
 // The cache: folders of CacheFiles that any number of processes share, under one limit.
-// docs/cache.md describes it. Thread-safe. Faults are CacheFaults.
+// docs/cache.md describes it. Thread-safe. Errors are CacheErrors.
 #pragma once
 
 #include <atomic>
@@ -17,8 +17,8 @@ namespace mdsio {
 /// the user's cache folder. It is not made here.
 std::filesystem::path choose_cache_folder(const std::filesystem::path& local);
 
-/// The name of a shard in the cache. `origin` tells shards apart that have no hash.
-std::string cache_name(const ShardEntry& shard, std::string_view origin);
+/// The name of a shard in the cache. `version_tag` tells shards apart that have no hash.
+std::string cache_name(const ShardEntry& shard, std::string_view version_tag);
 
 class DiskCache {
  public:

@@ -19,7 +19,7 @@ Mapping::~Mapping() {
 }
 
 void Mapping::warm() const {
-  // The kernel maps this much around each error. Touching is quicker than MADV_POPULATE_READ,
+  // The kernel maps this much around each page fault. Touching is quicker than MADV_POPULATE_READ,
   // which walks every page.
   constexpr std::size_t kFaultAround = 64 << 10;
   constexpr std::size_t kBetweenChecks = 4 << 20;

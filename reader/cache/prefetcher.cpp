@@ -14,8 +14,8 @@ constexpr std::chrono::milliseconds kRetryPause{50};
 
 }  // namespace
 
-Prefetcher::Prefetcher(ShardCache& shards, std::size_t processes)
-    : shards_(shards), hint_{.kind = AccessHint::Kind::kPrefetch, .processes = processes} {
+Prefetcher::Prefetcher(ShardCache& cache, std::size_t processes)
+    : cache_(cache), hint_{.kind = AccessHint::Kind::kPrefetch, .processes = processes} {
   local_.threads = std::clamp<std::size_t>(default_threads() / processes, 1, 16);
   remote_.threads = std::max<std::size_t>(kParallelShards / processes, 2);
   remote_.threads_each = kRequestsPerShard;
@@ -35,20 +35,20 @@ void Prefetcher::follow(ReadAhead read_ahead) {
       if (auto kept = before.extract(shard)) {
         held_.insert(std::move(kept));
       } else {
-        held_.try_emplace(shard, Held{shards_.handle(shard)});
+        held_.try_emplace(shard, Held{cache_.handle(shard)});
       }
     }
   }
-  if (has_begun_) plan();
+  if (has_begun_) schedule();
 }
 
 void Prefetcher::begin() {
   const std::lock_guard lock(mutex_);
-  if (!std::exchange(has_begun_, true)) plan();
+  if (!std::exchange(has_begun_, true)) schedule();
 }
 
-void Prefetcher::plan() {
-  const ShardTable& table = shards_.table();
+void Prefetcher::schedule() {
+  const ShardTable& table = cache_.table();
   retry_at_.reset();
   local_.queue.clear();
   remote_.queue.clear();
@@ -71,39 +71,40 @@ void Prefetcher::plan() {
   start(remote_);
 }
 
-void Prefetcher::start(Lane& lane) {
-  if (lane.queue.empty()) return;
-  if (!lane.pool) lane.pool = std::make_unique<TaskGroup>(lane.threads);
-  for (; lane.running < lane.threads; ++lane.running) {
-    lane.pool->post([this, &lane] { drain(lane); });
+void Prefetcher::start(Backlog& backlog) {
+  if (backlog.queue.empty()) return;
+  if (!backlog.group) backlog.group = std::make_unique<TaskGroup>(backlog.threads);
+  for (; backlog.running < backlog.threads; ++backlog.running) {
+    backlog.group->post([this, &backlog] { drain(backlog); });
   }
 }
 
-void Prefetcher::drain(Lane& lane) {
+void Prefetcher::drain(Backlog& backlog) {
   std::unique_lock lock(mutex_);
-  while (!lane.queue.empty()) {
-    const std::uint32_t shard = lane.queue.front();
-    lane.queue.pop_front();
+  while (!backlog.queue.empty()) {
+    const std::uint32_t shard = backlog.queue.front();
+    backlog.queue.pop_front();
     Held& held = held_.at(shard);
     held.is_begun = true;
     ShardCache::ShardHandle handle = held.handle;
     lock.unlock();
     bool had_room = true;
     try {
-      had_room = shards_.use(
-          handle, hint_, [&](const OpenedShard& opened) { opened.data->fill(lane.threads_each); });
+      had_room = cache_.use(handle, hint_, [&](const OpenedShard& opened) {
+        opened.data->fill(backlog.threads_each);
+      });
     } catch (const Interrupted&) {
       return;
-    } catch (...) {  // Ignored: whoever needs the shard meets the error again, and reports it.
+    } catch (...) {  // Ignored: the reader that needs the shard retries and throws.
     }
     handle.reset();
     lock.lock();
     if (had_room) continue;
     if (const auto again = held_.find(shard); again != held_.end()) again->second.is_begun = false;
-    lane.queue.clear();
+    backlog.queue.clear();
     retry_at_ = Clock::now() + kRetryPause;
   }
-  --lane.running;
+  --backlog.running;
 }
 
 }  // namespace mdsio

@@ -1,5 +1,5 @@
-// Holds the shards of an iteration's read_ahead open, and completes them on its own threads, the
-// soonest first. It reports no error: whoever needs the shard meets it again. Thread-safe.
+// Keeps the shards of an iteration's ReadAhead open, and fetches them in the order of their use.
+// Errors are not reported here; the reader that needs the shard retries and throws. Thread-safe.
 #pragma once
 
 #include <chrono>
@@ -15,11 +15,11 @@ namespace mdsio {
 
 class Prefetcher {
  public:
-  Prefetcher(ShardCache& shards, std::size_t processes);
+  Prefetcher(ShardCache& cache, std::size_t processes);
 
-  /// Lets go of the shards that are not in `read_ahead`.
+  /// Releases the shards that are not in `read_ahead`.
   void follow(ReadAhead read_ahead);
-  /// Until this is called, shards are only held.
+  /// Starts fetching. Until then, shards are only kept open.
   void begin();
 
  private:
@@ -27,18 +27,19 @@ class Prefetcher {
     ShardCache::ShardHandle handle;
     bool is_begun = false;
   };
-  // Downloads wait and decompression works, so each kind has its own number of threads.
-  struct Lane {
+  // Downloads wait for the network and decompression needs a core, so each kind has its own number
+  // of threads.
+  struct Backlog {
     std::size_t threads = 0, threads_each = 1, running = 0;
     std::deque<std::uint32_t> queue;
-    std::unique_ptr<TaskGroup> pool;
+    std::unique_ptr<TaskGroup> group;
   };
 
-  void plan();
-  void start(Lane& lane);
-  void drain(Lane& lane);
+  void schedule();
+  void start(Backlog& backlog);
+  void drain(Backlog& backlog);
 
-  ShardCache& shards_;
+  ShardCache& cache_;
   const AccessHint hint_;
 
   std::mutex mutex_;
@@ -46,7 +47,7 @@ class Prefetcher {
   std::unordered_map<std::uint32_t, Held> held_;
   bool has_begun_ = false;
   std::optional<std::chrono::steady_clock::time_point> retry_at_;  // After finding no room.
-  Lane local_, remote_;  // Last, so that their threads end first.
+  Backlog local_, remote_;  // Last, so that their threads end first.
 };
 
 }  // namespace mdsio

@@ -6,7 +6,7 @@ namespace mdsio {
 namespace {
 
 constexpr std::size_t kMaxIdleShards = 4096;
-// Nobody can evict a shard that this process keeps open, so it keeps few.
+// An open shard cannot be evicted, so idle ones may take only a sixteenth of the disk cache.
 constexpr std::uint64_t kIdleShareOfCache = 16;
 
 }  // namespace
@@ -20,10 +20,10 @@ ShardCache::ShardHandle ShardCache::handle(std::uint32_t shard) {
   std::weak_ptr<Entry>& known = entries_[shard];
   ShardHandle handle = known.lock();
   if (!handle) known = handle = std::make_shared<Entry>(Entry{.shard = shard});
-  // Anything may have happened to the cache while the shard lay idle.
+  // Somebody may have truncated the cache file while the shard was idle.
   const std::shared_ptr<ShardData> idle = handle->idle ? handle->data : nullptr;
   lock.unlock();
-  if (idle && idle->is_cut_short()) forget(handle, idle);
+  if (idle && idle->is_truncated()) forget(handle, idle);
   return handle;
 }
 
@@ -41,7 +41,7 @@ OpenedShard ShardCache::open(const ShardHandle& handle, const AccessHint& hint) 
   std::list<Idle> dropped;
   std::unique_lock lock(mutex_);
   wait_interruptibly(opened_, lock, [&] { return !handle->is_opening; });
-  OpenedShard opened{handle->data ? handle->data : handle->excess.lock(), !handle->data};
+  OpenedShard opened{handle->data ? handle->data : handle->over_limit.lock(), !handle->data};
   if (!opened.data) {
     handle->is_opening = true;
     lock.unlock();
@@ -56,20 +56,20 @@ OpenedShard ShardCache::open(const ShardHandle& handle, const AccessHint& hint) 
     opened_.notify_all();
     if (error) std::rethrow_exception(error);
     if (!opened.data) return opened;
-    if (opened.is_excess) {
-      handle->excess = opened.data;
+    if (opened.is_over_limit) {
+      handle->over_limit = opened.data;
     } else {
       handle->data = opened.data;
     }
   }
-  // An iteration holds what it will use again, but the next epoch of a small dataset is free.
+  // An iteration holds its own shards. A small dataset stays open anyway, for the next epoch.
   const ShardData::Placement placement = opened.data->placement();
   const std::uint64_t all_such = placement == ShardData::Placement::kInPlace
                                      ? table_->mapped_bytes()
                                      : table_->local_decoded_bytes();
-  const bool is_small = placement != ShardData::Placement::kCache &&
-                        !opened.data->origin().remote && all_such <= kIdleMemory;
-  if (hint.kind == AccessHint::Kind::kRandomAccess || opened.is_excess || is_small) {
+  const bool is_small = placement != ShardData::Placement::kCache && !opened.data->file().remote &&
+                        all_such <= kIdleMemory;
+  if (hint.kind == AccessHint::Kind::kRandomAccess || opened.is_over_limit || is_small) {
     keep_idle(handle, opened.data, dropped);
   }
   return opened;
@@ -78,19 +78,19 @@ OpenedShard ShardCache::open(const ShardHandle& handle, const AccessHint& hint) 
 bool ShardCache::use(const ShardHandle& handle, AccessHint hint,
                      const std::function<void(const OpenedShard&)>& work) {
   const bool is_prefetch = hint.kind == AccessHint::Kind::kPrefetch;
-  for (int cache_faults = 0;;) {
+  for (int cache_errors = 0;;) {
     std::string name = opener_.entry_of(handle->shard).file().basename;
     OpenedShard opened;
     try {
       opened = open(handle, hint);
-      if (!opened.data || (is_prefetch && opened.is_excess)) return false;
-      name = opened.data->origin().entry.file().basename;
+      if (!opened.data || (is_prefetch && opened.is_over_limit)) return false;
+      name = opened.data->file().entry.file().basename;
       work(opened);
       return true;
     } catch (const CacheError& error) {
       forget(handle, opened.data);
       // A file that was removed is made again. A full disk or a stopped process fails twice.
-      if (++cache_faults < 2) continue;
+      if (++cache_errors < 2) continue;
       opener_.report(error);
       hint.avoid_cache = true;
     } catch (const NotFound&) {
@@ -111,9 +111,9 @@ bool ShardCache::use(const ShardHandle& handle, AccessHint hint,
 void ShardCache::forget(const ShardHandle& handle, const std::shared_ptr<ShardData>& data) {
   std::list<Idle> dropped;
   const std::lock_guard lock(mutex_);
-  if (!data || (handle->data != data && handle->excess.lock() != data)) return;
+  if (!data || (handle->data != data && handle->over_limit.lock() != data)) return;
   handle->data.reset();
-  handle->excess.reset();
+  handle->over_limit.reset();
   drop_idle(*handle, dropped);
 }
 
@@ -122,7 +122,7 @@ void ShardCache::free_idle() {
   const std::lock_guard lock(mutex_);
   for (auto at = idle_.begin(); at != idle_.end();) {
     const Idle& idle = *at++;
-    // An excess data makes no room by going.
+    // A shard that is over the limit frees none of the budget.
     if (idle.handle->data && idle.data->placement() != ShardData::Placement::kInPlace) {
       drop_idle(*idle.handle, dropped);
     }
@@ -133,7 +133,7 @@ void ShardCache::keep_idle(const ShardHandle& handle, const std::shared_ptr<Shar
                            std::list<Idle>& dropped) {
   drop_idle(*handle, dropped);
   handle->idle = idle_.insert(idle_.end(), {handle, data});
-  idle_bytes(*data) += data->origin().entry.raw.bytes;
+  idle_bytes(*data) += data->file().entry.raw.bytes;
   if (idle_.size() > kMaxIdleShards) drop_idle(*idle_.front().handle, dropped);
   if (data->placement() == ShardData::Placement::kInPlace) return;
 
@@ -142,7 +142,7 @@ void ShardCache::keep_idle(const ShardHandle& handle, const std::shared_ptr<Shar
                                         : table_->cache().limit() / kIdleShareOfCache;
   for (auto at = idle_.begin(); at != idle_.end() && idle_bytes(*data) > limit;) {
     const Idle& idle = *at++;
-    // Unlike the cache, memory keeps nothing that is let go, so the newest stays whatever its size.
+    // A shard dropped from memory must be decoded again, so the newest stays whatever its size.
     if (idle.data->placement() == data->placement() && !(in_memory && idle.data == data)) {
       drop_idle(*idle.handle, dropped);
     }
@@ -152,7 +152,7 @@ void ShardCache::keep_idle(const ShardHandle& handle, const std::shared_ptr<Shar
 void ShardCache::drop_idle(Entry& entry, std::list<Idle>& dropped) {
   if (!entry.idle) return;
   const ShardData& data = *(*entry.idle)->data;
-  idle_bytes(data) -= data.origin().entry.raw.bytes;
+  idle_bytes(data) -= data.file().entry.raw.bytes;
   dropped.splice(dropped.end(), idle_, *entry.idle);
   entry.idle.reset();
 }

@@ -19,8 +19,8 @@ class ShardCache {
  public:
   using ShardHandle = std::shared_ptr<Entry>;
 
-  explicit ShardCache(std::shared_ptr<const ShardTable> table)
-      : table_(table), opener_(std::move(table)) {}
+  ShardCache(std::shared_ptr<const ShardTable> table, std::shared_ptr<ReadStats> stats)
+      : table_(table), opener_(std::move(table), std::move(stats)) {}
 
   const ShardTable& table() const { return *table_; }
   ReadStats& stats() const { return *opener_.stats(); }
@@ -31,8 +31,8 @@ class ShardCache {
   /// The shard's data if it is open and complete; else null.
   std::shared_ptr<ShardData> find_complete(const ShardHandle& handle, const AccessHint& hint);
 
-  /// Opens the shard if need be, and runs `work` on it: again if the cache let it down, or if the
-  /// file was gone and has a successor. False if there was no room for a prefetch.
+  /// Opens the shard if necessary, and runs `work` on it. Retries if the disk cache failed, or if
+  /// the file is gone and has a successor. False if there was no room for a prefetch.
   bool use(const ShardHandle& handle, AccessHint hint,
            const std::function<void(const OpenedShard&)>& work);
 
@@ -44,7 +44,7 @@ class ShardCache {
   struct Entry {
     std::uint32_t shard = 0;
     std::shared_ptr<ShardData> data;
-    std::weak_ptr<ShardData> excess;
+    std::weak_ptr<ShardData> over_limit;
     bool is_opening = false;
     std::optional<std::list<Idle>::iterator> idle;
   };
@@ -52,7 +52,7 @@ class ShardCache {
   OpenedShard open(const ShardHandle& handle, const AccessHint& hint);
   void forget(const ShardHandle& handle, const std::shared_ptr<ShardData>& data);
   void free_idle();
-  // These need the lock. They move what is let go to `dropped`, to be freed without it.
+  // These need the lock. They move released shards to `dropped`, to be freed without it.
   void keep_idle(const ShardHandle& handle, const std::shared_ptr<ShardData>& data,
                  std::list<Idle>& dropped);
   void drop_idle(Entry& entry, std::list<Idle>& dropped);

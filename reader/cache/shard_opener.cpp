@@ -21,38 +21,30 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 // Only a hash can show that a file which another tool left in `folder` is this very shard.
-bool has_copy(const fs::path& folder, const FileRecord& record, const ShardFile& origin) {
-  const std::string hash = origin.hash_for(record);
+bool has_copy(const fs::path& folder, const FileRecord& record, const ShardFile& file) {
+  const std::string hash = file.hash_for(record);
   if (hash.empty() || record.bytes == 0) return false;
   try {
-    const auto file = File::open_if_exists(folder / record.basename, O_RDONLY | O_NONBLOCK);
-    return file && file->size() == record.bytes &&
-           record.hashes.find(hash) == hash_hex(hash, Mapping(*file, record.bytes).bytes());
+    const auto copy = File::open_if_exists(folder / record.basename, O_RDONLY | O_NONBLOCK);
+    return copy && copy->size() == record.bytes &&
+           record.hashes.find(hash) == hash_hex(hash, Mapping(*copy, record.bytes).bytes());
   } catch (const StoreError&) {
     return false;
   }
 }
 
 // Mosaic's cache holds shards uncompressed, and a writer's `keep_local` as they are stored.
-void prefer_copy(const fs::path& folder, ShardFile& origin) {
-  if (has_copy(folder, origin.entry.raw, origin)) {
-    origin.entry.zip.reset();
-    origin.validate_hash.clear();
-  } else if (!origin.entry.zip || !has_copy(folder, *origin.entry.zip, origin)) {
+void prefer_copy(const fs::path& folder, ShardFile& file) {
+  if (has_copy(folder, file.entry.raw, file)) {
+    file.entry.zip.reset();
+    file.validate_hash.clear();
+  } else if (!file.entry.zip || !has_copy(folder, *file.entry.zip, file)) {
     return;
   }
-  origin.store = open_local_store(folder.string());
-  origin.remote = false;
-  origin.ignores_ranges = std::make_shared<std::atomic<bool>>();
-  ++origin.stats->cache_hits;
-}
-
-ObjectInfo stat_checked(const ShardFile& origin) {
-  if (origin.remote) ++origin.stats->requests;
-  const auto info = origin.store->stat(origin.entry.file().basename);
-  if (!info) throw NotFound(cat(printable(origin.url()), ": the shard is missing"));
-  origin.check_size(info->size);
-  return *info;
+  file.store = open_local_store(folder.string());
+  file.remote = false;
+  file.ignores_ranges = std::make_shared<std::atomic<bool>>();
+  ++file.stats->cache_hits;
 }
 
 }  // namespace
@@ -63,27 +55,28 @@ ShardEntry ShardOpener::entry_of(std::uint32_t shard) const {
   return found != successors_.end() ? found->second.back() : (*table_)[shard];
 }
 
-ShardFile ShardOpener::origin_of(std::uint32_t shard) const {
+ShardFile ShardOpener::file_of(std::uint32_t shard) const {
   const ShardTable::Stream& stream = table_->stream_of(shard);
-  ShardFile origin{.store = stream.store,
-                   .entry = entry_of(shard),
-                   .remote = stream.remote,
-                   .validate_hash = stream.validate_hash,
-                   .ignores_ranges = stream.ignores_ranges,
-                   .stats = stats_};
-  origin.check_entry();
-  if (origin.remote && !stream.cache_folder.empty()) prefer_copy(stream.cache_folder, origin);
-  return origin;
+  ShardFile file{.store = stream.store,
+                 .entry = entry_of(shard),
+                 .remote = stream.remote,
+                 .validate_hash = stream.validate_hash,
+                 .ignores_ranges = stream.ignores_ranges,
+                 .stats = stats_};
+  if (!file.remote) file.prefer_existing();
+  file.check_entry();
+  if (file.remote && !stream.cache_folder.empty()) prefer_copy(stream.cache_folder, file);
+  return file;
 }
 
 OpenedShard ShardOpener::open(std::uint32_t shard, const AccessHint& hint,
                               const std::function<void()>& free_idle) {
-  const ShardFile origin = origin_of(shard);
-  if (!origin.remote && !origin.entry.zip) return {map_in_place(origin)};
-  if (!origin.remote) stat_checked(origin);
+  const ShardFile file = file_of(shard);
+  if (!file.remote && !file.entry.zip) return {map_in_place(file)};
+  if (!file.remote) file.stat();
 
-  const auto memory = [&] { return in_memory(origin, table_->memory_limit() / hint.processes); };
-  const auto cache = [&] { return hint.avoid_cache ? nullptr : in_cache(shard, origin); };
+  const auto memory = [&] { return in_memory(file, table_->memory_limit() / hint.processes); };
+  const auto cache = [&] { return hint.avoid_cache ? nullptr : in_cache(shard, file); };
   const auto making_room = [&](const auto& place) {
     if (auto data = place()) return data;
     free_idle();
@@ -92,24 +85,24 @@ OpenedShard ShardOpener::open(std::uint32_t shard, const AccessHint& hint,
   const bool is_private = hint.kind == AccessHint::Kind::kRandomAccess
                               ? table_->local_decoded_bytes() <= kIdleMemory
                               : hint.processes == 1;
-  const bool memory_first = !origin.remote && is_private;
+  const bool memory_first = !file.remote && is_private;
   if (auto data = memory_first ? making_room(memory) : nullptr) return {data};
   if (auto data = making_room(cache)) return {data};
   // The cache may have room by the time that the shard is needed, unless it is of no use at all.
   if (hint.kind == AccessHint::Kind::kPrefetch) return {cache_failed_ ? memory() : nullptr};
-  if (origin.remote && hint.processes > 1 && !hint.avoid_cache && !cache_failed_) {
-    if (auto data = wait_for_cache(shard, origin)) return {data};
+  if (file.remote && hint.processes > 1 && !hint.avoid_cache && !cache_failed_) {
+    if (auto data = wait_for_cache(shard, file)) return {data};
   }
   if (auto data = memory()) return {data};
-  if (hint.kind == AccessHint::Kind::kIteration && !reported_excess_.exchange(true)) {
+  if (hint.kind == AccessHint::Kind::kIteration && !reported_over_limit_.exchange(true)) {
     warn(
         "the shards in use fit neither the cache nor memory, so some are read more than once. "
         "Raise cache_limit or lower shuffle_block_size.");
   }
-  return {in_memory(origin, std::numeric_limits<std::uint64_t>::max()), true};
+  return {in_memory(file, std::numeric_limits<std::uint64_t>::max()), true};
 }
 
-std::shared_ptr<ShardData> ShardOpener::in_memory(const ShardFile& origin, std::uint64_t limit) {
+std::shared_ptr<ShardData> ShardOpener::in_memory(const ShardFile& file, std::uint64_t limit) {
   struct Share {
     std::shared_ptr<std::atomic<std::uint64_t>> used;
     std::uint64_t bytes = 0;
@@ -118,59 +111,57 @@ std::shared_ptr<ShardData> ShardOpener::in_memory(const ShardFile& origin, std::
   };
   const auto share = std::make_shared<Share>();
   share->used = memory_used_;
-  share->bytes = origin.entry.raw.bytes;
+  share->bytes = file.entry.raw.bytes;
   if (memory_used_->fetch_add(share->bytes) + share->bytes > limit) return nullptr;
   share->buffer = buffers_->take_sparse(share->bytes);
-  return fetch_into_memory(origin, {share, share->buffer.get()}, buffers_);
+  return fetch_into_memory(file, {share, share->buffer.get()}, buffers_);
 }
 
-std::string ShardOpener::name_in_cache(std::uint32_t shard, const ShardFile& origin) {
-  if (!origin.hash_for(origin.entry.raw).empty()) return cache_name(origin.entry, "");
+std::string ShardOpener::name_in_cache(std::uint32_t shard, const ShardFile& file) {
+  if (!file.hash_for(file.entry.raw).empty()) return cache_name(file.entry, "");
   {
     const std::lock_guard lock(mutex_);
     if (const auto found = names_.find(shard); found != names_.end()) return found->second;
   }
-  const ObjectInfo info = stat_checked(origin);
+  const ObjectInfo info = file.stat();
   const auto time = info.modified.time_since_epoch().count();
   // If the store cannot tell one state of a file from another, no later run may use this copy.
   const std::string version = info.tag.empty() && time == 0 ? table_->token() : cat(info.tag, time);
   const std::lock_guard lock(mutex_);
-  return names_[shard] = cache_name(origin.entry, cat(origin.url(), '\n', version));
+  return names_[shard] = cache_name(file.entry, cat(file.url(), '\n', version));
 }
 
-std::shared_ptr<ShardData> ShardOpener::in_cache(std::uint32_t shard, const ShardFile& origin) {
-  const std::string name = name_in_cache(shard, origin);
+std::shared_ptr<ShardData> ShardOpener::in_cache(std::uint32_t shard, const ShardFile& file) {
+  const std::string name = name_in_cache(shard, file);
   try {
-    auto file = table_->cache().open(table_->stream_of(shard).cache, name,
-                                     CacheLayout(origin.entry), *stats_);
-    return file ? fetch_into_cache(origin, std::move(*file), buffers_) : nullptr;
+    auto cached = table_->cache().open(table_->stream_of(shard).cache, name,
+                                       CacheLayout(file.entry), *stats_);
+    return cached ? fetch_into_cache(file, std::move(*cached), buffers_) : nullptr;
   } catch (const CacheError& error) {
-    if (origin.remote) report(error);
+    if (file.remote) report(error);
     cache_failed_ = true;
     return nullptr;
   }
 }
 
-// A process that is a little behind still uses shards that this one has finished with. But it may
-// be waiting for this one, so the wait is short, and after a wait in vain there is none for a
-// while.
-std::shared_ptr<ShardData> ShardOpener::wait_for_cache(std::uint32_t shard,
-                                                       const ShardFile& origin) {
-  constexpr std::chrono::seconds kLongestWait{2}, kRest{30};
+// Waits for a slower process to release shards that this one has finished with. That process may
+// itself be waiting for this one, so the wait is short, and is not repeated soon after it failed.
+std::shared_ptr<ShardData> ShardOpener::wait_for_cache(std::uint32_t shard, const ShardFile& file) {
+  constexpr std::chrono::seconds kLongestWait{2}, kPauseAfterFailure{30};
   const auto start = Clock::now();
   if (const std::lock_guard lock(mutex_); start < next_wait_) return nullptr;
   while (Clock::now() - start < kLongestWait) {
     sleep_interruptibly(std::chrono::milliseconds(10));
-    if (auto data = in_cache(shard, origin)) return data;
+    if (auto data = in_cache(shard, file)) return data;
   }
   const std::lock_guard lock(mutex_);
-  next_wait_ = Clock::now() + kRest;
+  next_wait_ = Clock::now() + kPauseAfterFailure;
   return nullptr;
 }
 
 void ShardOpener::report(const CacheError& error) {
   cache_failed_ = true;
-  if (!reported_fault_.exchange(true)) {
+  if (!reported_error_.exchange(true)) {
     warn(cat("reading without the cache: ", printable(error.what())));
   }
 }
@@ -187,7 +178,7 @@ bool ShardOpener::relocate(std::uint32_t shard, const std::string& missing) {
   try {
     shards = shards_at(*stream.store, load_existing(*stream.store).index,
                        {stream.lineage, first + old.samples});
-  } catch (const StoreError&) {  // Ignored: the shard's own error says more.
+  } catch (const StoreError&) {  // Ignored: the caller reports the error of the shard itself.
   }
   if (!shards) return false;
   // A tail is never split, so its successor begins with the same sample.

@@ -1,8 +1,8 @@
 // One iteration: threads follow a SampleSource, and fetch, decode and gather ahead of the consumer.
 //
 // A feed is not thread-safe, and may outlive its SampleReader. Its threads start at the first
-// next() and end with the last sample, a error or the feed. next() releases the host's lock only
-// when it has to wait. A error is thrown in its turn and again by each later call; after an
+// next() and end with the last sample, an error or the feed. next() releases the host's lock only
+// when it has to wait. An error is thrown in its turn and again by each later call; after an
 // interrupted wait the feed goes on. In the child of a fork, a feed that had started throws.
 #pragma once
 

@@ -33,7 +33,7 @@ class Pipeline {
   std::unique_ptr<SampleSource> source_;  // Until the first call.
   FeedOptions options_;
   Product product_;
-  std::unique_ptr<Run> run_;  // From then until the end or a error.
+  std::unique_ptr<Run> run_;  // From then until the end or an error.
   ForkGuard fork_guard_;
   std::exception_ptr error_;
 };

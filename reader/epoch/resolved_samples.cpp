@@ -80,7 +80,7 @@ bool ResolvedSamples::find_at_hand(const AccessHint& hint) {
   for (std::size_t place = 0; place < owners_.size(); ++place) {
     if (auto data = shards_->find_complete(handles_[place], hint)) {
       views[place] = data->view();
-      set_config(place, data->origin().entry);
+      set_config(place, data->file().entry);
       owners_[place].owner = std::move(data);
     } else {
       all = false;
@@ -124,13 +124,13 @@ void ResolvedSamples::fetch_shard(std::size_t place, std::span<const std::uint32
   for (const std::uint32_t i : positions) wanted.push_back(refs_[i].sample);
   shards_->use(handles_[place], hint, [&](const OpenedShard& opened) {
     ShardData& data = *opened.data;
-    if (reach == Reach::kWholeShard && !opened.is_excess && !data.is_complete()) {
+    if (reach == Reach::kWholeShard && !opened.is_over_limit && !data.is_complete()) {
       data.fill(threads);
     }
     std::vector<Bytes> found = data.fetch(wanted, threads);
-    const ShardEntry& entry = data.origin().entry;
+    const ShardEntry& entry = data.file().entry;
     set_config(place, entry);
-    owners_[place].owner = copy || opened.is_excess ? copy_out(found, entry) : opened.data;
+    owners_[place].owner = copy || opened.is_over_limit ? copy_out(found, entry) : opened.data;
     for (std::size_t k = 0; k < positions.size(); ++k) samples_[positions[k]].bytes = found[k];
   });
   if (copy) handles_[place].reset();

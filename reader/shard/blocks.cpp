@@ -19,40 +19,36 @@ PieceTable even_blocks(std::uint64_t size) {
   return table;
 }
 
-Bytes bytes_of(const Piece& piece, Bytes shard) {
-  return shard.substr(piece.raw_begin, piece.raw_end - piece.raw_begin);
-}
-
 }  // namespace
 
-Blocks::Blocks(const ShardFile& origin, std::shared_ptr<Buffer> memory)
-    : origin_(origin), memory_(std::move(memory)) {}
+Blocks::Blocks(const ShardFile& file, std::shared_ptr<Buffer> memory)
+    : file_(file), memory_(std::move(memory)) {}
 
-Blocks::Blocks(const ShardFile& origin, CacheFile file) : origin_(origin), file_(std::move(file)) {}
+Blocks::Blocks(const ShardFile& file, CacheFile cached) : file_(file), cached_(std::move(cached)) {}
 
-void Blocks::cut_locked(Bytes tail) {
+void Blocks::divide_locked(Bytes trailer) {
   if (!table_.empty()) return;
-  const ShardEntry& entry = origin_.entry;
+  const ShardEntry& entry = file_.entry;
   std::optional<PieceTable> pieces;
-  if (entry.zip && !tail.empty()) {
-    pieces = parse_piece_table(origin_.codec(), tail, entry.zip->bytes, entry.raw.bytes);
+  if (entry.zip && !trailer.empty()) {
+    pieces = parse_piece_table(file_.codec(), trailer, entry.zip->bytes, entry.raw.bytes);
   }
   has_pieces_ = pieces && pieces->size() <= CacheLayout(entry).max_blocks;
   table_ = has_pieces_ ? std::move(*pieces) : even_blocks(entry.raw.bytes);
   states_.assign(table_.size(), State::kMissing);
 }
 
-bool Blocks::is_cut() {
+bool Blocks::is_divided() {
   const std::lock_guard lock(mutex_);
-  if (table_.empty() && file_) {
-    if (const auto tail = file_->tail()) cut_locked(*tail);
+  if (table_.empty() && cached_) {
+    if (const auto trailer = cached_->trailer()) divide_locked(*trailer);
   }
   return !table_.empty();
 }
 
-bool Blocks::is_ready(BlockRange run) const {
+bool Blocks::is_ready(BlockRange range) const {
   const std::lock_guard lock(mutex_);
-  return std::all_of(states_.data() + run.first, states_.data() + run.end,
+  return std::all_of(states_.data() + range.first, states_.data() + range.end,
                      [](State state) { return state == State::kReady; });
 }
 
@@ -91,8 +87,8 @@ void Blocks::await(const std::function<bool()>& attempt) {
       changed_.notify_all();
       throw;
     }
-    if (file_ && Clock::now() - progress > kLockTimeout) {
-      CacheFile::Editor(*file_).require_progress();
+    if (cached_ && Clock::now() - progress > kLockTimeout) {
+      CacheFile::Editor(*cached_).require_progress();
     }
     lock.lock();
     if (changed_.wait_for(lock, pause, [&] { return changes_ != seen; })) progress = Clock::now();
@@ -113,45 +109,46 @@ Blocks::Claim::~Claim() {
 }
 
 const CacheFile::Editor& Blocks::Claim::editor() {
-  if (!editor_) editor_.emplace(*blocks_.file_);
+  if (!editor_) editor_.emplace(*blocks_.cached_);
   return *editor_;
 }
 
 bool Blocks::Claim::adopt(std::size_t block) {
-  const std::uint64_t mark = blocks_.file_->mark(block);
-  if (mark == 0 || mark != mark_of(checksum(bytes_of(blocks_.table_[block], blocks_.shard())))) {
+  const std::uint64_t stored = blocks_.cached_->checksum_of(block);
+  if (stored == 0 ||
+      stored != stored_checksum(checksum(bytes_of(blocks_.table_[block], blocks_.shard())))) {
     return false;
   }
   blocks_.set_state(block, State::kReady);
   return true;
 }
 
-std::vector<BlockRange> Blocks::Claim::take(BlockRange run) {
+std::vector<BlockRange> Blocks::Claim::take(BlockRange range) {
   {
     const std::lock_guard lock(blocks_.mutex_);
     if (blocks_.all_taken_) return {};
-    for (std::size_t block = run.first; block < run.end; ++block) {
+    for (std::size_t block = range.first; block < range.end; ++block) {
       if (blocks_.states_[block] != State::kMissing) continue;
       taken_.push_back(block);
       blocks_.states_[block] = State::kTaken;
       ++blocks_.taken_;
     }
   }
-  std::vector<BlockRange> runs;
+  std::vector<BlockRange> ranges;
   for (std::size_t i = 0; i < taken_.size();) {
     const std::size_t block = taken_[i];
-    if (blocks_.file_ && !adopt(block) && !editor().try_lock(block)) {
+    if (blocks_.cached_ && !adopt(block) && !editor().try_lock(block)) {
       taken_.erase(taken_.begin() + static_cast<std::ptrdiff_t>(i));
       blocks_.set_state(block, State::kMissing);
       continue;
     }
     ++i;
     // Another process may have finished it between the first look and the lock.
-    if (blocks_.file_ && (blocks_.is_ready({block, block + 1}) || adopt(block))) continue;
-    if (runs.empty() || runs.back().end != block) runs.push_back({block, block});
-    ++runs.back().end;
+    if (blocks_.cached_ && (blocks_.is_ready({block, block + 1}) || adopt(block))) continue;
+    if (ranges.empty() || ranges.back().end != block) ranges.push_back({block, block});
+    ++ranges.back().end;
   }
-  return runs;
+  return ranges;
 }
 
 bool Blocks::Claim::take_all() {
@@ -160,20 +157,20 @@ bool Blocks::Claim::take_all() {
     if (blocks_.all_taken_ || blocks_.taken_ > 0) return false;
     has_all_ = blocks_.all_taken_ = true;
   }
-  return !blocks_.file_ || editor().try_lock_all();
+  return !blocks_.cached_ || editor().try_lock_all();
 }
 
-void Blocks::Claim::cut(Bytes tail) {
-  if (blocks_.is_cut()) return;
-  if (blocks_.file_) editor().set_tail(tail);
+void Blocks::Claim::divide(Bytes trailer) {
+  if (blocks_.is_divided()) return;
+  if (blocks_.cached_) editor().set_trailer(trailer);
   const std::lock_guard lock(blocks_.mutex_);
-  blocks_.cut_locked(tail);
+  blocks_.divide_locked(trailer);
 }
 
 std::vector<std::size_t> Blocks::Claim::missing() {
   std::vector<std::size_t> missing;
   for (std::size_t block = 0; block < blocks_.table_.size(); ++block) {
-    if (!blocks_.is_ready({block, block + 1}) && !(blocks_.file_ && adopt(block))) {
+    if (!blocks_.is_ready({block, block + 1}) && !(blocks_.cached_ && adopt(block))) {
       missing.push_back(block);
     }
   }
@@ -195,9 +192,9 @@ void Blocks::Claim::write(std::uint64_t offset, Bytes bytes) const {
 }
 
 void Blocks::Claim::finish(std::size_t block, std::optional<std::uint64_t> known) {
-  if (blocks_.file_) {
+  if (blocks_.cached_) {
     const Bytes bytes = bytes_of(blocks_.table_[block], blocks_.shard());
-    editor().set_mark(block, mark_of(known ? *known : checksum(bytes)));
+    editor().set_checksum(block, stored_checksum(known ? *known : checksum(bytes)));
   }
   blocks_.set_state(block, State::kReady);
 }

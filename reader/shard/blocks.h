@@ -1,4 +1,4 @@
-// The room for one shard, in memory or in the cache, and which of its blocks are there.
+// The storage of one shard, in memory or in the cache, and which of its blocks have arrived.
 //
 // A block is a piece of the stored file, or where that has none, kBlockSize bytes. It is written by
 // whoever claims it first, among the threads of this process and, in the cache, among processes.
@@ -26,24 +26,24 @@ struct BlockRange {
 
 class Blocks {
  public:
-  Blocks(const ShardFile& origin, std::shared_ptr<Buffer> memory);
-  Blocks(const ShardFile& origin, CacheFile file);
+  Blocks(const ShardFile& file, std::shared_ptr<Buffer> memory);
+  Blocks(const ShardFile& file, CacheFile cached);
 
   /// Only ready blocks may be read.
-  Bytes shard() const { return file_ ? file_->shard() : memory_->view(); }
-  const std::optional<CacheFile>& file() const { return file_; }
+  Bytes shard() const { return cached_ ? cached_->shard() : memory_->view(); }
+  const std::optional<CacheFile>& cached() const { return cached_; }
 
-  /// Whether the shard is cut into blocks yet, here or by another process. All below but
-  /// claim_all() and await() needs that.
-  bool is_cut();
+  /// Whether the shard has been divided into blocks, here or by another process. Until then, only
+  /// Claim::take_all(), Claim::divide() and await() may be called.
+  bool is_divided();
   const PieceTable& table() const { return table_; }
   /// Whether the blocks are the stored file's pieces.
   bool has_pieces() const { return has_pieces_; }
 
-  bool is_ready(BlockRange run) const;
+  bool is_ready(BlockRange range) const;
   std::size_t count_ready() const;
 
-  /// The right to write some blocks, for one thread. What it has not finished is free again after.
+  /// The right to write some blocks, for one thread. Unfinished blocks are released with it.
   class Claim {
    public:
     explicit Claim(Blocks& blocks) : blocks_(blocks) {}
@@ -51,12 +51,13 @@ class Blocks {
     Claim& operator=(const Claim&) = delete;
     ~Claim();
 
-    /// Takes the blocks of `run` that are neither ready nor taken, and returns those.
-    std::vector<BlockRange> take(BlockRange run);
+    /// Takes the blocks of `range` that are neither ready nor taken, and returns those.
+    std::vector<BlockRange> take(BlockRange range);
     /// Takes the whole shard, if nobody has any of it.
     bool take_all();
-    /// Cuts the shard by the piece table in `tail`, or evenly if it has none. Needs take_all().
-    void cut(Bytes tail);
+    /// Divides the shard by the piece table in `trailer`, or evenly if it has none. Needs
+    /// take_all().
+    void divide(Bytes trailer);
     /// The blocks that are not ready, nor found in the cache. Needs take_all().
     std::vector<std::size_t> missing();
 
@@ -82,12 +83,12 @@ class Blocks {
 
  private:
   enum class State : char { kMissing, kTaken, kReady };
-  void cut_locked(Bytes tail);
+  void divide_locked(Bytes trailer);
   void set_state(std::size_t block, State state);
 
-  const ShardFile& origin_;
+  const ShardFile& file_;
   std::shared_ptr<Buffer> memory_;
-  std::optional<CacheFile> file_;
+  std::optional<CacheFile> cached_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

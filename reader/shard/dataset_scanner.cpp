@@ -8,21 +8,17 @@
 namespace mdsio {
 namespace {
 
-constexpr std::size_t kBlockBytes = 1 << 20;
-constexpr std::size_t kBlockSamples = 1 << 16;
-// Room for a shard of the default size, also as JSON.
-constexpr std::size_t kSlotBytes = 96 << 20;
+constexpr std::size_t kGroupBytes = 1 << 20;
+constexpr std::size_t kGroupSamples = 1 << 16;
+// What one job holds before it hands over: a shard of the default size fits, also as JSON.
+constexpr std::size_t kHeldBytes = 96 << 20;
 constexpr std::size_t kTotalBytes = 512 << 20;
 
 std::size_t choose_threads(const Store& store, std::span<const ShardEntry> shards) {
   std::uint64_t largest = 1;
   for (const ShardEntry& shard : shards) largest = std::max(largest, shard.raw.bytes);
   return std::min(
-      {kTotalBytes / std::min(largest, kSlotBytes), scan_threads(store), shards.size()});
-}
-
-std::size_t weight(const SampleGroup& block) {
-  return block.data.size() + block.size() * sizeof block.ends[0];
+      {kTotalBytes / std::min(largest, kHeldBytes), scan_threads(store), shards.size()});
 }
 
 }  // namespace
@@ -34,73 +30,54 @@ DatasetScanner::DatasetScanner(Store& store, std::span<const ShardEntry> shards,
       samples_(samples),
       prepare_(std::move(prepare)),
       threads_(choose_threads(store, shards)),
-      pool_(threads_) {}
+      queue_(threads_) {}
 
 std::optional<SampleGroup> DatasetScanner::next() {
   check_interrupt();
-  std::unique_lock lock(mutex_);
-  for (start_more(); !slots_.empty(); slots_.pop_front(), start_more()) {
-    Slot& slot = slots_.front();
-    wait_interruptibly(changed_, lock,
-                       [&] { return slot.done || (slot.open && !slot.blocks.empty()); });
-    if (slot.failure) std::rethrow_exception(slot.failure);
-    if (slot.blocks.empty()) continue;
-    SampleGroup block = std::move(slot.blocks.front());
-    slot.blocks.pop_front();
-    slot.bytes -= weight(block);
-    changed_.notify_all();
-    return block;
-  }
-  return std::nullopt;
-}
-
-// One more than the threads, so that all of them work while the first shard is taken.
-void DatasetScanner::start_more() {
-  for (; !waiting_.empty() && slots_.size() <= threads_; waiting_ = waiting_.subspan(1)) {
-    Slot& slot = slots_.emplace_back();
-    pool_.post([this, &slot, &shard = waiting_.front(), first = started_samples_] {
-      std::exception_ptr failure;
-      try {
-        scan(shard, first, slot);
-      } catch (...) {
-        failure = std::current_exception();
-      }
-      const std::lock_guard lock(mutex_);
-      slot.failure = std::move(failure);
-      slot.done = true;
-      changed_.notify_all();
-    });
-    started_samples_ += waiting_.front().samples;
-  }
-}
-
-void DatasetScanner::scan(const ShardEntry& shard, std::uint64_t first, Slot& slot) {
-  SampleGroup block{&shard, first};
-  scan_shard(store_, shard, [&](Bytes sample) {
-    const std::uint64_t number = block.first + block.size();
-    if (number >= samples_) return;
-    if (block.size() == kBlockSamples ||
-        (block.size() != 0 && block.data.size() + sample.size() > kBlockBytes)) {
-      hand_over(std::exchange(block, {&shard, number}), slot);
+  while (ready_.empty()) {
+    // One job more than threads, so that all of them work while the consumer has a shard.
+    for (; !waiting_.empty() && queue_.status().jobs <= threads_; waiting_ = waiting_.subspan(1)) {
+      queue_.push_yielding([this, &shard = waiting_.front(), first = started_samples_](
+                               const Queue::Yield& yield) { return scan(shard, first, yield); });
+      started_samples_ += waiting_.front().samples;
     }
-    if (block.size() == 0) block.data.reserve(std::min(shard.raw.bytes, kBlockBytes));
-    block.data += sample;
-    block.ends.push_back(block.data.size());
-  });
-  if (block.size() != 0) hand_over(std::move(block), slot);
+    std::optional<Groups> groups = queue_.pop();
+    if (!groups) return std::nullopt;
+    ready_ = std::move(*groups);
+  }
+  SampleGroup group = std::move(ready_.front());
+  ready_.pop_front();
+  return group;
 }
 
-void DatasetScanner::hand_over(SampleGroup block, Slot& slot) {
-  if (prepare_) prepare_(block);
-  std::unique_lock lock(mutex_);
-  if (slot.bytes > kSlotBytes) {
-    slot.open = true;
-    changed_.notify_all();
-    wait_interruptibly(changed_, lock, [&] { return slot.bytes <= kSlotBytes; });
-  }
-  slot.bytes += weight(block);
-  slot.blocks.push_back(std::move(block));
-  if (slot.open) changed_.notify_all();
+DatasetScanner::Groups DatasetScanner::scan(const ShardEntry& shard, std::uint64_t first,
+                                            const Queue::Yield& yield) const {
+  Groups groups;
+  std::size_t held = 0, limit = kHeldBytes;
+  const auto add = [&](SampleGroup group) {
+    if (prepare_) prepare_(group);
+    if (held > limit) {
+      yield(std::exchange(groups, {}));
+      held = 0;
+      limit = kHeldBytes / 8;  // The consumer still has the first part.
+    }
+    held += group.data.size() + group.size() * sizeof group.ends[0];
+    groups.push_back(std::move(group));
+  };
+  SampleGroup group{&shard, first};
+  scan_shard(store_, shard, [&](Bytes sample) {
+    const std::uint64_t number = group.first + group.size();
+    if (number >= samples_) return;
+    if (group.size() == kGroupSamples ||
+        (group.size() != 0 && group.data.size() + sample.size() > kGroupBytes)) {
+      add(std::exchange(group, {&shard, number}));
+    }
+    if (group.size() == 0) group.data.reserve(std::min(shard.raw.bytes, kGroupBytes));
+    group.data += sample;
+    group.ends.push_back(group.data.size());
+  });
+  if (group.size() != 0) add(std::move(group));
+  return groups;
 }
 
 }  // namespace mdsio

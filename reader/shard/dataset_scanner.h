@@ -1,12 +1,9 @@
 // Reads many shards from start to end: several at once, in bounded memory, and handed over in
-// order. One thread takes the blocks.
+// order. Not thread-safe.
 #pragma once
 
-#include <condition_variable>
 #include <deque>
-#include <exception>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,7 +12,7 @@
 #include <mdsio/shard.h>
 #include <mdsio/store.h>
 
-#include "base/executor.h"
+#include "base/ordered_queue.h"
 
 namespace mdsio {
 
@@ -35,7 +32,7 @@ struct SampleGroup {
 
 class DatasetScanner {
  public:
-  /// Runs on the scanning threads, and may replace the block's data.
+  /// Runs on the scanning threads, and may replace the group's data.
   using Prepare = std::function<void(SampleGroup&)>;
 
   /// Gives the first `samples` samples. `store` and `shards` must outlive the scanner.
@@ -43,21 +40,14 @@ class DatasetScanner {
                  Prepare prepare = nullptr);
 
   /// Nothing at the end. Throws as scan_shard() does. A shard's hash is checked before its first
-  /// block is given, unless the shard is too large to hold; then before its last.
+  /// group is given, unless the shard is too large to hold; then before its last.
   std::optional<SampleGroup> next();
 
  private:
-  struct Slot {
-    std::deque<SampleGroup> blocks;
-    std::size_t bytes = 0;
-    bool open = false;  // Whether its blocks may be taken.
-    bool done = false;
-    std::exception_ptr failure;
-  };
+  using Groups = std::deque<SampleGroup>;
+  using Queue = OrderedQueue<Groups>;
 
-  void start_more();
-  void scan(const ShardEntry& shard, std::uint64_t first, Slot& slot);
-  void hand_over(SampleGroup block, Slot& slot);
+  Groups scan(const ShardEntry& shard, std::uint64_t first, const Queue::Yield& yield) const;
 
   Store& store_;
   std::span<const ShardEntry> waiting_;
@@ -65,10 +55,8 @@ class DatasetScanner {
   std::uint64_t started_samples_ = 0;
   Prepare prepare_;
   std::size_t threads_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<Slot> slots_;
-  TaskGroup pool_;  // Last, so that its threads end first.
+  Groups ready_;
+  Queue queue_;  // Last, so that its jobs end first.
 };
 
 }  // namespace mdsio

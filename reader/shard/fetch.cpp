@@ -5,66 +5,47 @@
 #include "base/text.h"
 #include "base/wait.h"
 #include "format/hash.h"
+#include "reader/shard/piece_assembler.h"
+#include "reader/shard/shard_decoder.h"
 
 namespace mdsio {
 namespace {
 
-// Takes a stored file from its first byte to its last.
+// Fills the missing blocks from the whole stored file.
 class WholeFile {
  public:
-  WholeFile(const ShardFile& origin, Blocks& blocks, Blocks::Claim& claim)
-      : origin_(origin),
-        entry_(origin.entry),
+  WholeFile(const ShardFile& file, Blocks& blocks, Blocks::Claim& claim)
+      : file_(file),
+        entry_(file.entry),
         blocks_(blocks),
         claim_(claim),
-        hash_(origin.hash_for(entry_.file())) {
-    claim_.cut({});
+        decoder_(file, HashCheck::kOne, [this](Bytes raw) { store(raw); }) {
+    claim_.divide({});
     missing_ = claim_.missing();
-    if (!hash_.empty()) hasher_ = Hasher::create(hash_);
-    if (entry_.zip) {
-      tail_size_ = std::min(CacheLayout(entry_).tail_capacity, entry_.zip->bytes);
-      decoder_ = make_decompressor(origin.codec(), entry_.raw.bytes, [this](Bytes raw) {
-        origin_.stats->bytes_decoded += raw.size();
-        store(raw);
-      });
-    }
   }
 
   bool is_needed() const { return !missing_.empty(); }
 
   void write(Bytes bytes) {
-    check_interrupt();
+    decoder_.write(bytes);
     const std::uint64_t size = entry_.file().bytes;
-    if (bytes.size() > size - read_) {
-      origin_.refuse(cat("the file has more than the ", size, " bytes that the index says"));
-    }
-    if (const std::uint64_t tail_at = size - tail_size_; read_ + bytes.size() > tail_at) {
-      tail_ += bytes.substr(tail_at - std::min(tail_at, read_));
+    const std::uint64_t trailer_at = size - std::min(size, CacheLayout(entry_).trailer_capacity);
+    if (read_ + bytes.size() > trailer_at) {
+      trailer_ += bytes.substr(trailer_at - std::min(trailer_at, read_));
     }
     read_ += bytes.size();
-    if (hasher_) hasher_->update(bytes);
-    if (decoder_) {
-      origin_.naming([&] { decoder_->write(bytes); });
-    } else {
-      store(bytes);
-    }
   }
 
+  // Returns whether a hash has vouched for every block.
   bool finish() {
-    origin_.check_size(read_);
-    if (hasher_) origin_.check_hash(entry_.file(), hash_, hasher_->hex());
-    if (decoder_) origin_.naming([&] { decoder_->finish(); });
-    if (stored_ != entry_.raw.bytes) {
-      origin_.refuse(
-          cat("the file holds ", stored_, " bytes, but the index says ", entry_.raw.bytes));
-    }
-    if (!hasher_ && decoder_) check_pieces();
+    decoder_.finish();
+    if (entry_.zip && !has_hash(entry_)) check_pieces();
     for (const std::size_t block : missing_) claim_.finish(block);
-    return hasher_ && missing_.size() == blocks_.table().size();
+    return has_hash(entry_) && missing_.size() == blocks_.table().size();
   }
 
  private:
-  // Ready blocks are being read, so they are passed over.
+  // Skips the blocks that are ready, since other threads may be reading them.
   void store(Bytes raw) {
     const std::uint64_t begin = stored_, end = stored_ += raw.size();
     while (next_ < missing_.size()) {
@@ -84,33 +65,28 @@ class WholeFile {
 
   // Without a hash, only the checksums of its pieces tell a damaged file from a good one.
   void check_pieces() const {
-    const auto table = parse_piece_table(origin_.codec(), tail_, read_, entry_.raw.bytes);
+    const auto table = parse_piece_table(file_.codec(), trailer_, read_, entry_.raw.bytes);
     for (const Piece& piece :
          table.value_or(blocks_.has_pieces() ? blocks_.table() : PieceTable{})) {
-      const Bytes raw = blocks_.shard().substr(piece.raw_begin, piece.raw_end - piece.raw_begin);
-      if (checksum(raw) != piece.checksum) {
-        origin_.refuse(cat("the piece at byte ", piece.zip_begin, " fails its checksum"));
-      }
+      file_.check_piece(piece, bytes_of(piece, blocks_.shard()));
     }
   }
 
-  const ShardFile& origin_;
+  const ShardFile& file_;
   const ShardEntry& entry_;
   Blocks& blocks_;
   Blocks::Claim& claim_;
-  std::string hash_;
-  std::unique_ptr<Hasher> hasher_;
-  std::unique_ptr<Transcoder> decoder_;
+  ShardDecoder decoder_;
   std::vector<std::size_t> missing_;
   std::size_t next_ = 0;  // In missing_.
-  std::uint64_t read_ = 0, stored_ = 0, tail_size_ = 0;
-  std::string tail_;
+  std::uint64_t read_ = 0, stored_ = 0;
+  std::string trailer_;
 };
 
 // False if the block is a piece that fails its check.
-bool store_block(const ShardFile& origin, const Piece& piece, std::size_t block, Bytes stored,
+bool store_block(const ShardFile& file, const Piece& piece, std::size_t block, Bytes stored,
                  Blocks::Claim& claim, BufferPool& buffers) {
-  if (!origin.entry.zip) {
+  if (!file.entry.zip) {
     claim.write(piece.raw_begin, stored);
     claim.finish(block, checksum(stored));
     return true;
@@ -119,11 +95,11 @@ bool store_block(const ShardFile& origin, const Piece& piece, std::size_t block,
   char* place = claim.place(piece.raw_begin, size);
   const auto scratch = place == nullptr ? buffers.take(std::max(size, kPieceSize)) : nullptr;
   try {
-    decompress_piece(origin.codec(), piece, stored, {scratch ? scratch->data() : place, size});
+    decompress_piece(file.codec(), piece, stored, {scratch ? scratch->data() : place, size});
   } catch (const CorruptData&) {
     return false;
   }
-  origin.stats->bytes_decoded += size;
+  file.stats->bytes_decoded += size;
   if (scratch) claim.write(piece.raw_begin, {scratch->data(), size});
   claim.finish(block, piece.checksum);
   return true;
@@ -131,63 +107,51 @@ bool store_block(const ShardFile& origin, const Piece& piece, std::size_t block,
 
 }  // namespace
 
-bool fetch_run(const ShardFile& origin, Blocks& blocks, Blocks::Claim& claim, BlockRange run,
-               BufferPool& buffers) {
+bool fetch_range(const ShardFile& file, Blocks& blocks, Blocks::Claim& claim, BlockRange range,
+                 BufferPool& buffers) {
   const PieceTable& table = blocks.table();
-  const std::uint64_t begin = table[run.first].zip_begin;
-  std::size_t block = run.first;
+  const std::uint64_t begin = table[range.first].zip_begin;
+  const std::shared_ptr<Buffer> scratch = buffers.take(kPieceSize);
+  PieceAssembler pieces({&table[range.first], range.end - range.first},
+                        PieceAssembler::Input::kStored, *scratch);
   bool good = true;
-  std::shared_ptr<Buffer> partial;  // What has arrived of `block`.
-  origin.read({begin, table[run.end - 1].zip_end - begin}, [&](std::uint64_t offset, Bytes bytes) {
+  file.read({begin, table[range.end - 1].zip_end - begin}, [&](std::uint64_t offset, Bytes bytes) {
     check_interrupt();
-    while (good && block < run.end) {
-      const Piece& piece = table[block];
-      const std::size_t size = piece.zip_end - piece.zip_begin;
-      const std::size_t have = partial ? partial->size() : 0;
-      const std::uint64_t wanted = piece.zip_begin + have;
-      if (wanted < offset || wanted - offset >= bytes.size()) return;
-      Bytes stored = bytes.substr(wanted - offset, size - have);
-      if (stored.size() < size) {
-        if (!partial) (partial = buffers.take(std::min(size, kPieceSize)))->resize(0);
-        partial->append(stored);
-        if (partial->size() < size) return;
-        stored = partial->view();
-      }
-      good = store_block(origin, piece, block++, stored, claim, buffers);
-      if (partial) partial->resize(0);
-    }
+    pieces.write(offset, bytes, [&](const Piece& piece, Bytes stored) {
+      good = good && store_block(file, piece, &piece - table.data(), stored, claim, buffers);
+    });
   });
-  return good && block == run.end;
+  return good && pieces.is_done();
 }
 
-bool fetch_whole(const ShardFile& origin, Blocks& blocks, Blocks::Claim& claim) {
-  WholeFile file(origin, blocks, claim);
-  if (!file.is_needed()) return false;
-  origin.read({}, [&](std::uint64_t, Bytes bytes) { file.write(bytes); });
-  return file.finish();
+bool fetch_whole(const ShardFile& file, Blocks& blocks, Blocks::Claim& claim) {
+  WholeFile whole(file, blocks, claim);
+  if (!whole.is_needed()) return false;
+  file.read({}, [&](std::uint64_t, Bytes bytes) { whole.write(bytes); });
+  return whole.finish();
 }
 
-bool fetch_first(const ShardFile& origin, Blocks& blocks, Blocks::Claim& claim) {
-  const ShardEntry& entry = origin.entry;
+bool fetch_first(const ShardFile& file, Blocks& blocks, Blocks::Claim& claim) {
+  const ShardEntry& entry = file.entry;
   const std::uint64_t size = entry.file().bytes;
   const std::uint64_t length =
-      std::min(size, entry.zip ? CacheLayout(entry).tail_capacity : kBlockSize);
+      std::min(size, entry.zip ? CacheLayout(entry).trailer_capacity : kBlockSize);
   const Range range{entry.zip ? size - length : 0, length};
   Buffer part;
   std::optional<WholeFile> whole;
-  origin.read(range, [&](std::uint64_t offset, Bytes bytes) {
+  file.read(range, [&](std::uint64_t offset, Bytes bytes) {
     if (!whole && (offset < range.offset || part.size() + bytes.size() > length)) {
-      *origin.ignores_ranges = true;
-      whole.emplace(origin, blocks, claim);
+      *file.ignores_ranges = true;
+      whole.emplace(file, blocks, claim);
       if (part.size() != 0) whole->write(part.view());
     }
     whole ? whole->write(bytes) : part.append(bytes);
   });
   if (whole) return whole->finish();
   if (part.size() < length) {
-    origin.refuse(cat("the file is shorter than the ", size, " bytes that the index says"));
+    file.throw_damaged(cat("it has fewer than the ", size, " bytes that the index says"));
   }
-  claim.cut(entry.zip ? part.view() : Bytes());
+  claim.divide(entry.zip ? part.view() : Bytes());
   if (!entry.zip && !blocks.is_ready({0, 1})) {
     claim.write(0, part.view());
     claim.finish(0);

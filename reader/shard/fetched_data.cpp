@@ -1,44 +1,47 @@
 #include "reader/shard/fetched_data.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/executor.h"
-#include "format/hash.h"
 #include "reader/shard/fetch.h"
 
 namespace mdsio {
 namespace {
 
-// A file this small costs less whole than by the three round trips of a range read.
+// Up to this size, one request for the whole file beats the three round trips of a range read.
 constexpr std::uint64_t kLargestFetchedWhole = 1 << 20;
 // The stored bytes in one request. A long one hides a remote store's delay; short ones share the
 // decompression of a local file evenly between threads.
-constexpr std::uint64_t kRemoteRunBytes = 8 << 20, kLocalRunBytes = 1 << 20;
+constexpr std::uint64_t kRemoteRangeBytes = 8 << 20, kLocalRangeBytes = 1 << 20;
 
 class FetchedData final : public ShardData {
  public:
-  template <class Room>
-  FetchedData(ShardFile from, Placement placement, Room room, std::shared_ptr<BufferPool> buffers)
-      : ShardData(std::move(from), placement),
-        blocks_(origin(), std::move(room)),
+  template <class Storage>
+  FetchedData(ShardFile stored, Placement placement, Storage storage,
+              std::shared_ptr<BufferPool> buffers)
+      : ShardData(std::move(stored), placement),
+        blocks_(file(), std::move(storage)),
         buffers_(std::move(buffers)) {}
 
-  bool is_cut_short() const override { return blocks_.file() && blocks_.file()->is_cut_short(); }
+  bool is_truncated() const override {
+    return blocks_.cached() && blocks_.cached()->is_truncated();
+  }
 
   void fill(std::size_t threads) override {
     if (is_complete()) return;
-    cut();
+    divide();
     std::vector<std::size_t> all(blocks_.table().size());
-    for (std::size_t block = 0; block < all.size(); ++block) all[block] = block;
+    std::iota(all.begin(), all.end(), 0);
     ensure(std::move(all), threads);
     check();
   }
 
   std::vector<Bytes> fetch(std::span<const std::uint32_t> samples, std::size_t threads) override {
     if (is_complete()) return ShardData::fetch(samples, threads);
-    cut();
+    divide();
     // Blocks of an uncompressed file have no checksums.
-    if (!origin().entry.zip && !origin().validate_hash.empty()) {
+    if (!file().entry.zip && !file().validate_hash.empty()) {
       return ShardData::fetch(samples, threads);
     }
     std::vector<std::size_t> needed = guess_blocks(samples);
@@ -53,8 +56,8 @@ class FetchedData final : public ShardData {
     for (const std::uint32_t sample : samples) {
       const auto begin = load<std::uint32_t>(&shard[offset_position(sample)]);
       const auto end = load<std::uint32_t>(&shard[offset_position(sample + std::uint64_t{1})]);
-      origin().naming(
-          [&] { check_extent(sample, begin, end, origin().entry.samples, shard.size()); });
+      file().with_context(
+          [&] { check_extent(sample, begin, end, file().entry.samples, shard.size()); });
       add_blocks(needed, begin, end - begin);
       found.push_back(shard.substr(begin, end - begin));
     }
@@ -63,26 +66,23 @@ class FetchedData final : public ShardData {
 
  private:
   bool wants_ranges() const {
-    return origin().entry.file().bytes > kLargestFetchedWhole && !*origin().ignores_ranges;
+    return file().entry.file().bytes > kLargestFetchedWhole && !*file().ignores_ranges;
   }
   bool uses_ranges() const {
-    return wants_ranges() && !piece_failed_ && (blocks_.has_pieces() || !origin().entry.zip);
+    return wants_ranges() && !piece_failed_ && (blocks_.has_pieces() || !file().entry.zip);
   }
 
-  void cut() {
-    if (is_refused_) std::rethrow_exception(refusal_);
-    if (blocks_.is_cut()) return;
+  void divide() {
+    if (is_damaged_) std::rethrow_exception(damage_);
+    if (blocks_.is_divided()) return;
     blocks_.await([&] {
-      if (blocks_.is_cut()) return true;
+      if (blocks_.is_divided()) return true;
       Blocks::Claim claim(blocks_);
       if (!claim.take_all()) return false;
-      if (blocks_.is_cut()) return true;
-      const Codec::Kind codec = origin().codec();
-      const bool may_have_blocks =
-          codec == Codec::Kind::kNone || codec == Codec::Kind::kZstd || codec == Codec::Kind::kLz4;
-      if (!wants_ranges() || !may_have_blocks) {
-        claim.cut({});
-      } else if (fetch_first(origin(), blocks_, claim)) {
+      if (blocks_.is_divided()) return true;
+      if (!wants_ranges() || (file().entry.zip && !file().may_have_pieces())) {
+        claim.divide({});
+      } else if (fetch_first(file(), blocks_, claim)) {
         matched_hash_ = true;
       }
       return true;
@@ -101,7 +101,7 @@ class FetchedData final : public ShardData {
 
   // Where the samples would begin if all had one size. Their true offsets cost a round trip.
   std::vector<std::size_t> guess_blocks(std::span<const std::uint32_t> samples) const {
-    const ShardEntry& entry = origin().entry;
+    const ShardEntry& entry = file().entry;
     std::vector<std::size_t> blocks;
     for (const std::uint32_t sample : samples) {
       add_blocks(blocks, sample * entry.raw.bytes / entry.samples, 1);
@@ -121,51 +121,52 @@ class FetchedData final : public ShardData {
   bool ensure_if_sparse(std::vector<std::size_t>& needed, std::size_t threads) {
     if (!is_sparse(needed)) return false;
     if (!uses_ranges()) {
-      // Where the whole file would be fetched, it is checked whole too.
-      const auto& file = blocks_.file();
-      const auto is_cached = [&](std::size_t block) { return file->mark(block) != 0; };
-      if (!file || !std::ranges::all_of(needed, is_cached)) return false;
+      // Without ranges, only blocks that are already in the cache can be used alone.
+      const auto& cached = blocks_.cached();
+      const auto is_cached = [&](std::size_t block) { return cached->checksum_of(block) != 0; };
+      if (!cached || !std::ranges::all_of(needed, is_cached)) return false;
     }
     ensure(needed, threads);
     return true;
   }
 
-  // Joins sorted blocks into the runs that one request each fetches.
+  // Joins sorted blocks into the ranges that one request each fetches.
   std::vector<BlockRange> join(const std::vector<std::size_t>& blocks) const {
     const PieceTable& table = blocks_.table();
-    const std::uint64_t limit = origin().remote ? kRemoteRunBytes : kLocalRunBytes;
-    std::vector<BlockRange> runs;
+    const std::uint64_t limit = file().remote ? kRemoteRangeBytes : kLocalRangeBytes;
+    std::vector<BlockRange> ranges;
     for (const std::size_t block : blocks) {
-      if (runs.empty() || runs.back().end != block ||
-          table[block].zip_end - table[runs.back().first].zip_begin > limit) {
-        runs.push_back({block, block});
+      if (ranges.empty() || ranges.back().end != block ||
+          table[block].zip_end - table[ranges.back().first].zip_begin > limit) {
+        ranges.push_back({block, block});
       }
-      ++runs.back().end;
+      ++ranges.back().end;
     }
-    return runs;
+    return ranges;
   }
 
-  // First does all that nobody else is doing, and only then waits for the others.
+  // Fetches the `needed` blocks that nobody else has claimed, then waits for the rest.
   void ensure(std::vector<std::size_t> needed, std::size_t threads) {
     std::erase_if(needed, [&](std::size_t block) { return blocks_.is_ready({block, block + 1}); });
-    const std::vector<BlockRange> runs = join(needed);
+    const std::vector<BlockRange> ranges = join(needed);
     bool is_first = true;
     blocks_.await([&] {
       const std::size_t helpers = std::exchange(is_first, false) && uses_ranges() ? threads : 1;
-      parallel_for(runs.size(), helpers, [&](std::size_t i) { try_run(runs[i]); });
+      parallel_for(ranges.size(), helpers, [&](std::size_t i) { try_range(ranges[i]); });
       const auto is_done = [&] {
-        return std::ranges::all_of(runs, [&](BlockRange run) { return blocks_.is_ready(run); });
+        return std::ranges::all_of(ranges,
+                                   [&](BlockRange range) { return blocks_.is_ready(range); });
       };
       if (!is_done() && !uses_ranges()) try_whole();
       return is_done();
     });
   }
 
-  void try_run(BlockRange run) {
+  void try_range(BlockRange range) {
     Blocks::Claim claim(blocks_);
     // Taking a block also finds it if it is in the cache.
-    for (const BlockRange missing : claim.take(run)) {
-      if (uses_ranges() && !fetch_run(origin(), blocks_, claim, missing, *buffers_)) {
+    for (const BlockRange missing : claim.take(range)) {
+      if (uses_ranges() && !fetch_range(file(), blocks_, claim, missing, *buffers_)) {
         piece_failed_ = true;
       }
     }
@@ -173,32 +174,31 @@ class FetchedData final : public ShardData {
 
   void try_whole() {
     Blocks::Claim claim(blocks_);
-    if (claim.take_all() && fetch_whole(origin(), blocks_, claim)) matched_hash_ = true;
+    if (claim.take_all() && fetch_whole(file(), blocks_, claim)) matched_hash_ = true;
   }
 
-  // The pieces of a local file have passed their own checks. What is downloaded, or kept under the
-  // name of its hash, must have that hash.
+  // The checksums of its pieces are enough for a local file. A download must match its hash, and
+  // so must a file in the cache, which is named after that hash.
   void check_hash() const {
-    const auto& file = blocks_.file();
-    const FileRecord& raw = origin().entry.raw;
-    const std::string hash = origin().hash_for(raw);
-    if (hash.empty() || (file && file->is_sealed(hash))) return;
-    if (!file && !origin().remote && origin().validate_hash.empty() && blocks_.has_pieces()) return;
-    if (!matched_hash_) origin().check_hash(raw, hash, hash_hex(hash, blocks_.shard()));
-    if (file) CacheFile::Editor(*file).seal(hash);
+    const auto& cached = blocks_.cached();
+    const std::string hash = file().hash_for(file().entry.raw);
+    if (hash.empty() || (cached && cached->is_sealed(hash))) return;
+    if (!cached && !file().remote && file().validate_hash.empty() && blocks_.has_pieces()) return;
+    if (!matched_hash_) file().check_hash(blocks_.shard());
+    if (cached) CacheFile::Editor(*cached).seal(hash);
   }
 
   void check() {
     const std::lock_guard lock(check_mutex_);
-    if (is_refused_) std::rethrow_exception(refusal_);
+    if (is_damaged_) std::rethrow_exception(damage_);
     if (is_complete()) return;
     try {
       check_hash();
       set_complete(blocks_.shard());
     } catch (const CorruptData&) {
-      if (blocks_.file()) blocks_.file()->discard();
-      refusal_ = std::current_exception();
-      is_refused_ = true;
+      if (blocks_.cached()) blocks_.cached()->discard();
+      damage_ = std::current_exception();
+      is_damaged_ = true;
       throw;
     }
   }
@@ -208,22 +208,22 @@ class FetchedData final : public ShardData {
   std::atomic<bool> piece_failed_ = false;
   std::atomic<bool> matched_hash_ = false;
   std::mutex check_mutex_;
-  std::exception_ptr refusal_;  // Set before is_refused_, and once.
-  std::atomic<bool> is_refused_ = false;
+  std::exception_ptr damage_;  // Set before is_damaged_, and once.
+  std::atomic<bool> is_damaged_ = false;
 };
 
 }  // namespace
 
-std::shared_ptr<ShardData> fetch_into_memory(ShardFile origin, std::shared_ptr<Buffer> memory,
+std::shared_ptr<ShardData> fetch_into_memory(ShardFile file, std::shared_ptr<Buffer> memory,
                                              std::shared_ptr<BufferPool> buffers) {
-  return std::make_shared<FetchedData>(std::move(origin), ShardData::Placement::kMemory,
+  return std::make_shared<FetchedData>(std::move(file), ShardData::Placement::kMemory,
                                        std::move(memory), std::move(buffers));
 }
 
-std::shared_ptr<ShardData> fetch_into_cache(ShardFile origin, CacheFile file,
+std::shared_ptr<ShardData> fetch_into_cache(ShardFile file, CacheFile cached,
                                             std::shared_ptr<BufferPool> buffers) {
-  return std::make_shared<FetchedData>(std::move(origin), ShardData::Placement::kCache,
-                                       std::move(file), std::move(buffers));
+  return std::make_shared<FetchedData>(std::move(file), ShardData::Placement::kCache,
+                                       std::move(cached), std::move(buffers));
 }
 
 }  // namespace mdsio

@@ -8,9 +8,9 @@
 namespace mdsio {
 
 /// `memory` has the shard's uncompressed size.
-std::shared_ptr<ShardData> fetch_into_memory(ShardFile origin, std::shared_ptr<Buffer> memory,
+std::shared_ptr<ShardData> fetch_into_memory(ShardFile file, std::shared_ptr<Buffer> memory,
                                              std::shared_ptr<BufferPool> buffers);
-std::shared_ptr<ShardData> fetch_into_cache(ShardFile origin, CacheFile file,
+std::shared_ptr<ShardData> fetch_into_cache(ShardFile file, CacheFile cached,
                                             std::shared_ptr<BufferPool> buffers);
 
 }  // namespace mdsio

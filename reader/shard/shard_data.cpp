@@ -4,7 +4,6 @@
 
 #include <optional>
 
-#include "format/hash.h"
 #include "reader/cache/mapping.h"
 
 namespace mdsio {
@@ -15,21 +14,18 @@ constexpr std::uint64_t kLargestCopied = 64 << 10;
 
 class MappedData final : public ShardData {
  public:
-  explicit MappedData(ShardFile from) : ShardData(std::move(from), Placement::kInPlace) {
-    const FileRecord& record = origin().entry.raw;
-    const File file(*origin().store->local_path(record.basename), O_RDONLY | O_NONBLOCK);
-    origin().check_size(file.size());
+  explicit MappedData(ShardFile stored) : ShardData(std::move(stored), Placement::kInPlace) {
+    const FileRecord& record = file().entry.raw;
+    const File opened(*file().store->local_path(record.basename), O_RDONLY | O_NONBLOCK);
+    file().check_size(opened.size());
     if (record.bytes <= kLargestCopied) {
       copy_.resize(record.bytes);
-      origin().check_size(file.read_at(0, {copy_.data(), copy_.size()}));
+      file().check_size(opened.read_at(0, {copy_.data(), copy_.size()}));
     } else {
-      mapping_.emplace(file, record.bytes);
+      mapping_.emplace(opened, record.bytes);
     }
     const Bytes shard = mapping_ ? mapping_->bytes() : copy_.view();
-    if (!origin().validate_hash.empty()) {
-      const std::string hash = origin().hash_for(record);
-      origin().check_hash(record, hash, hash_hex(hash, shard));
-    }
+    if (!file().validate_hash.empty()) file().check_hash(shard);
     set_complete(shard);
   }
 
@@ -53,12 +49,12 @@ std::vector<Bytes> ShardData::fetch(std::span<const std::uint32_t> samples, std:
 }
 
 void ShardData::set_complete(Bytes shard) {
-  view_ = origin_.naming([&] { return ShardView(shard, origin_.entry.samples); });
+  view_ = file_.with_context([&] { return ShardView(shard, file_.entry.samples); });
   complete_.store(true, std::memory_order_release);
 }
 
-std::shared_ptr<ShardData> map_in_place(ShardFile origin) {
-  return std::make_shared<MappedData>(std::move(origin));
+std::shared_ptr<ShardData> map_in_place(ShardFile file) {
+  return std::make_shared<MappedData>(std::move(file));
 }
 
 }  // namespace mdsio

@@ -1,6 +1,6 @@
 // The uncompressed bytes of one shard, as far as they have arrived. Thread-safe.
 //
-// Faults are CorruptData and StoreErrors that name the file, and CacheFaults.
+// Errors are CorruptData and StoreErrors that name the file, and CacheErrors.
 #pragma once
 
 #include <atomic>
@@ -16,44 +16,43 @@ namespace mdsio {
 
 class ShardData {
  public:
-  /// What an data takes up.
+  /// Where the bytes are.
   enum class Placement { kInPlace, kMemory, kCache };
 
-  ShardData(ShardFile origin, Placement placement)
-      : origin_(std::move(origin)), placement_(placement) {}
+  ShardData(ShardFile file, Placement placement) : file_(std::move(file)), placement_(placement) {}
   ShardData(const ShardData&) = delete;
   ShardData& operator=(const ShardData&) = delete;
   virtual ~ShardData() = default;
 
-  const ShardFile& origin() const { return origin_; }
+  const ShardFile& file() const { return file_; }
   Placement placement() const { return placement_; }
 
   /// Whether all of the shard is here and checked.
   bool is_complete() const { return complete_.load(std::memory_order_acquire); }
-  /// The samples of a complete data.
+  /// The samples. Needs is_complete().
   const ShardView& view() const { return view_; }
 
   /// Whether its file in the cache was truncated since it was opened.
-  virtual bool is_cut_short() const { return false; }
+  virtual bool is_truncated() const { return false; }
 
-  /// Completes the data, on up to `threads` threads.
+  /// Fetches and checks the whole shard, on up to `threads` threads.
   virtual void fill(std::size_t threads) = 0;
-  /// The bytes of `samples`, for which as little is fetched as is worth it.
+  /// The bytes of `samples`. Fetches only their blocks, unless that is most of the shard.
   virtual std::vector<Bytes> fetch(std::span<const std::uint32_t> samples, std::size_t threads);
 
  protected:
-  /// Checks the offsets of `shard`, and makes the data complete. Called once.
+  /// Checks the offsets of `shard`, and sets is_complete(). Called once.
   void set_complete(Bytes shard);
 
  private:
-  ShardFile origin_;
+  ShardFile file_;
   Placement placement_;
   ShardView view_;
   std::atomic<bool> complete_ = false;
 };
 
-/// The complete data of an uncompressed local file. Its size is checked, and with
+/// Maps an uncompressed local file. Its size is checked, and with
 /// `validate_hash` its hash. Filling it only reads it ahead.
-std::shared_ptr<ShardData> map_in_place(ShardFile origin);
+std::shared_ptr<ShardData> map_in_place(ShardFile file);
 
 }  // namespace mdsio

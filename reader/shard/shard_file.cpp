@@ -1,13 +1,16 @@
 #include "reader/shard/shard_file.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "format/hash.h"
 #include "format/layout.h"
+#include "store/access.h"
 
 namespace mdsio {
 namespace {
 
-// No file of the format is smaller than its contents by more than this.
+// The highest compression ratio that the codec can reach.
 std::uint64_t greatest_ratio(Codec::Kind codec) {
   switch (codec) {
     case Codec::Kind::kSnappy:
@@ -24,6 +27,23 @@ std::uint64_t greatest_ratio(Codec::Kind codec) {
 }
 
 }  // namespace
+
+bool has_hash(const ShardEntry& shard) {
+  return !known_hashes(shard.file().hashes).empty() || !known_hashes(shard.raw.hashes).empty();
+}
+
+ShardFile ShardFile::in(Store& store, const ShardEntry& entry) {
+  ShardFile file{.store = {std::shared_ptr<void>(), &store}, .entry = entry};
+  file.prefer_existing();
+  return file;
+}
+
+void ShardFile::prefer_existing() {
+  if (entry.zip && store->local_path({}) && !store->stat(entry.zip->basename) &&
+      store->stat(entry.raw.basename)) {
+    entry.zip.reset();
+  }
+}
 
 Codec::Kind ShardFile::codec() const {
   return entry.zip ? Codec::parse(entry.config->compression).kind : Codec::Kind::kNone;
@@ -43,33 +63,53 @@ void ShardFile::read(Range range, const Store::ReadSink& sink) const {
   });
 }
 
-void ShardFile::refuse(std::string_view cause) const {
-  throw CorruptData(cat(printable(url()), ": ", cause));
+ObjectInfo ShardFile::stat() const {
+  if (remote) ++stats->requests;
+  const auto info = store->stat(entry.file().basename);
+  if (!info) throw NotFound(cat(printable(url()), ": the shard is missing"));
+  check_size(info->size);
+  return *info;
 }
 
-void ShardFile::check_size(std::uint64_t size) const {
-  if (size != entry.file().bytes) {
-    refuse(cat("the file has ", size, " bytes, but the index says ", entry.file().bytes));
-  }
+std::optional<PieceTable> ShardFile::read_piece_table() const {
+  if (!may_have_pieces()) return std::nullopt;
+  const std::uint64_t size = entry.zip->bytes;
+  const std::uint64_t length = std::min(size, piece_table_bound(entry.raw.bytes));
+  const Buffer trailer = read_range(*store, entry.zip->basename, {size - length, length});
+  return parse_piece_table(codec(), trailer.view(), size, entry.raw.bytes);
+}
+
+void ShardFile::throw_damaged(std::string_view cause) const {
+  throw Damaged(cat(printable(url()), ": the shard is damaged: ", cause));
 }
 
 void ShardFile::check_entry() const {
   if (entry.raw.bytes > kMaxShardBytes || entry.samples > kMaxShardBytes ||
       offset_position(entry.samples + 1) > entry.raw.bytes) {
-    refuse(cat("the index gives ", entry.samples, " samples in ", entry.raw.bytes,
-               " bytes, which no shard can have"));
+    throw_damaged(cat("the index gives ", entry.samples, " samples in ", entry.raw.bytes,
+                      " bytes, which no shard can have"));
   }
   if (entry.zip && entry.raw.bytes / greatest_ratio(codec()) > entry.zip->bytes) {
-    refuse(cat("the index says that ", entry.zip->bytes, " bytes decompress to ", entry.raw.bytes,
-               ", which they cannot"));
+    throw_damaged(cat("the index says that ", entry.zip->bytes, " bytes decompress to ",
+                      entry.raw.bytes, ", which they cannot"));
   }
 }
 
-void ShardFile::check_hash(const FileRecord& record, std::string_view algorithm,
-                           std::string_view hex) const {
-  if (const auto expected = record.hashes.find(algorithm); expected != hex) {
-    refuse(cat("the ", algorithm, " hash is ", hex, ", but the index says ",
-               printable(expected.value_or("nothing"))));
+void ShardFile::check_size(std::uint64_t size) const {
+  if (size != entry.file().bytes) {
+    throw_damaged(cat("it has ", size, " bytes, but the index says ", entry.file().bytes));
+  }
+}
+
+void ShardFile::check_hash(Bytes shard) const {
+  MultiHasher hasher({hash_for(entry.raw)});
+  hasher.update(shard);
+  with_context([&] { hasher.check(entry.raw.hashes); });
+}
+
+void ShardFile::check_piece(const Piece& piece, Bytes raw) const {
+  if (checksum(raw) != piece.checksum) {
+    throw_damaged(cat("its piece at byte ", piece.zip_begin, " fails its checksum"));
   }
 }
 

@@ -6,7 +6,7 @@
 //   for (const mdsio::Sample& sample : data.epoch(0)) train(sample.get<std::string_view>("text"));
 //
 // The const methods of a Dataset are thread-safe. An Epoch is not, and may outlive its Dataset.
-// A wrong setting is an InvalidArgument; a error in reading is a StoreError or a CorruptData.
+// A wrong setting is an InvalidArgument; an error in reading is a StoreError or a CorruptData.
 #pragma once
 
 #include <cstddef>

@@ -11,7 +11,7 @@
 namespace mdsio::test {
 namespace {
 
-constexpr Fault kFaults[] = {StoreFault::kFail, StoreFault::kLostReply,  StoreFault::kLostRetry,
+constexpr Fault kErrors[] = {StoreFault::kFail, StoreFault::kLostReply,  StoreFault::kLostRetry,
                              StoreFault::kLate, StoreFault::kOutOfSpace, StoreFault::kOutage,
                              DiskFault::kKill,  DiskFault::kPowerCut,    DiskFault::kError,
                              DiskFault::kFull};
@@ -33,7 +33,7 @@ class Run {
   void wander() {
     for (int i = 0; i < 40; ++i) {
       Trouble trouble = with_rival(below(2) == 0);
-      if (below(5) != 0) trouble.fault = kFaults[below(std::size(kFaults))];
+      if (below(5) != 0) trouble.fault = kErrors[below(std::size(kErrors))];
       trouble.fault_at = below(trouble.fault && trouble.fault->index() == 1 ? 16 : 6);
       step(any(), trouble);
       if (below(6) == 0) world_.cut_power();
@@ -54,7 +54,7 @@ class Run {
       world_.cut_power();
       return struck.fault || struck.rival;
     };
-    for (const Fault& fault : kFaults) {
+    for (const Fault& fault : kErrors) {
       for (Trouble trouble{.fault = fault, .local = rival.local}; strikes(trouble);) {
         ++trouble.fault_at;
       }

@@ -1,8 +1,11 @@
-// Reading shards of every kind, whole and damaged, and the life of a feed.
+// Reading shards of every kind, whole and damaged, and the life of an EpochReader.
 #include <random>
 #include <thread>
 
+#include <mdsio/verify.h>
+
 #include "base/wait.h"
+#include "format/codec.h"
 #include "tests/cpp/read/fixture.h"
 
 namespace mdsio::test {
@@ -37,7 +40,8 @@ TEST_F(Shards, ALocalFileOfTheWrongSizeOrNoneIsNamed) {
   for (const char* codec : {"", "zstd"}) {
     write(100, {.compression = codec, .mode = Mode::kOverwrite});
     fs::resize_file(shard_path(0), 1000);
-    EXPECT_ERROR(local().get(ref(0)), CorruptData, shard_path(0).string() + ": the file has 1000");
+    EXPECT_ERROR(local().get(ref(0)), CorruptData,
+                 shard_path(0).string() + ": the shard is damaged: it has 1000");
     fs::remove(shard_path(0));
     EXPECT_ERROR(read_epoch(local()), NotFound, shard_path(0).string());
   }
@@ -113,9 +117,24 @@ TEST_F(Shards, ADownloadThatLacksItsHashFailsTheEpochAndIsNotKept) {
     SampleFeed feed(remote(), std::make_unique<ListSource>(order(), 4, SIZE_MAX));
     while (feed.next() != nullptr) continue;
   };
-  EXPECT_ERROR(consume(), CorruptData, "far://shard.00000.mds: the xxh3_64 hash is");
+  EXPECT_ERROR(consume(), CorruptData,
+               "far://shard.00000.mds: the shard is damaged: its xxh3_64 hash is");
   flip_byte(shard_path(0), 2 * kMiB);
   read_epoch(remote());
+}
+
+TEST_F(Shards, AFolderThatMosaicDecompressedIsReadAndVerified) {
+  write(300, {.compression = "zstd"});
+  const ShardEntry& shard = shards->front();
+  std::string raw;
+  const auto decompressor =
+      make_decompressor(Codec::Kind::kZstd, shard.raw.bytes, [&](Bytes bytes) { raw += bytes; });
+  decompressor->write(read_file(shard_path(0)));
+  decompressor->finish();
+  write_file(data / shard.raw.basename, raw);
+  fs::remove(shard_path(0));
+  read_epoch(local());
+  EXPECT_TRUE(verify(data).bad.empty());
 }
 
 TEST_F(Shards, ValidateHashChecksLocalFilesAndMustBeInTheIndex) {
@@ -126,7 +145,7 @@ TEST_F(Shards, ValidateHashChecksLocalFilesAndMustBeInTheIndex) {
   stream.validate_hash = "sha1";
   read_epoch({{stream}, {}});
   flip_byte(shard_path(0), 2 * kMiB);
-  EXPECT_ERROR(SampleReader({stream}, {}).get(ref(0)), CorruptData, "the sha1 hash is");
+  EXPECT_ERROR(SampleReader({stream}, {}).get(ref(0)), CorruptData, "its sha1 hash is");
 }
 
 TEST_F(Shards, ATailThatWasFilledAndCollectedIsFoundAgain) {
@@ -184,8 +203,8 @@ TEST_F(Shards, FiveHundredReadersLeaveNoThreadDescriptorOrMapping) {
                     std::make_unique<ListSource>(order(), 4, SIZE_MAX));
     ASSERT_NE(feed.next(), nullptr);
   }
-  // A thread that has been joined may show for a moment longer.
-  for (int i = 0; i < 1000 && count_entries("/proc/self/task") > threads; ++i) {
+  // The executor keeps an idle thread for a second.
+  for (int i = 0; i < 10'000 && count_entries("/proc/self/task") > threads; ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   EXPECT_LE(count_entries("/proc/self/task"), threads);

@@ -90,7 +90,7 @@ TEST(Resume, ComparesTheBytesWhereThereIsNoTag) {
                "the object changed");
 }
 
-TEST(Retry, OutlastsPassingFaults) {
+TEST(Retry, OutlastsPassingErrors) {
   const ScriptedServer server({Reply::of(503),
                                {"", Reply::kClose},
                                Reply::of(429),

@@ -35,12 +35,10 @@ Ids stored_ids(const Location& dataset) {
   const auto store = dataset.open();
   Ids ids;
   for (const ShardEntry& shard : read_index(dataset).shards) {
-    scan_shard(
-        *store, shard,
-        [&](Bytes bytes) {
-          ids.push_back(Sample(shard.config->schema, bytes, nullptr).get<std::int64_t>("id"));
-        },
-        HashCheck::kAll);
+    verify_shard(ShardFile::in(*store, shard));
+    scan_shard(*store, shard, [&](Bytes bytes) {
+      ids.push_back(Sample(shard.config->schema, bytes, nullptr).get<std::int64_t>("id"));
+    });
   }
   return ids;
 }
