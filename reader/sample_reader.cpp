@@ -1,8 +1,6 @@
 #include "reader/sample_reader.h"
 
-#include <atomic>
-
-#include "base/executor.h"
+#include "base/fork.h"
 #include "base/wait.h"
 #include "reader/batch/gather.h"
 #include "reader/epoch/resolved_samples.h"
@@ -10,20 +8,17 @@
 namespace mdsio {
 namespace {
 
-// Past so many, samples are copied, so that a long list neither maps nor versions all of its
-// shards.
+// Samples from more shards than this are copied, so that a long list does not keep them all open.
 constexpr std::size_t kMostBorrowed = 1;
 
-ResolvedSamples locate(ShardCache& shards, std::span<const SampleRef> refs) {
+ResolvedSamples resolve(ShardCache& cache, std::span<const SampleRef> refs) {
   const AccessHint hint{.kind = AccessHint::Kind::kRandomAccess};
-  ResolvedSamples resolved(shards, {refs.begin(), refs.end()});
-  if (!resolved.find_at_hand(hint)) {
+  ResolvedSamples resolved(cache, {refs.begin(), refs.end()});
+  if (!resolved.find_in_open_shards(hint)) {
     const auto start = std::chrono::steady_clock::now();
-    const BufferPool::Use reuse(shards.buffers());
-    blocking([&] {
-      resolved.fetch_rest(hint, Reach::kPieces, resolved.shards().size() > kMostBorrowed);
-    });
-    shards.stats().add_wait_since(start);
+    const BufferPool::Use reuse(cache.buffers());
+    blocking([&] { resolved.fetch_rest(hint, resolved.shards().size() > kMostBorrowed); });
+    cache.stats().add_wait_since(start);
   }
   return resolved;
 }
@@ -31,29 +26,33 @@ ResolvedSamples locate(ShardCache& shards, std::span<const SampleRef> refs) {
 }  // namespace
 
 struct SampleReader::State {
-  explicit State(std::shared_ptr<const ShardTable> shards) : table(std::move(shards)) {}
-
-  const std::shared_ptr<const ShardTable> table;
+  std::shared_ptr<const ShardTable> table;
+  std::shared_ptr<ProcessLocal<std::shared_ptr<ReadStats>>> stats;
   ProcessLocal<std::shared_ptr<ShardCache>> cache;
 };
 
 std::uint64_t cached_size(const ShardEntry& shard) { return CacheLayout(shard).file_size; }
 
-SampleReader::SampleReader(std::vector<StreamShards> streams, ReadOptions options)
-    : state_(std::make_shared<State>(
-          std::make_shared<const ShardTable>(std::move(streams), std::move(options)))) {}
+SampleReader::SampleReader(std::vector<StreamShards> streams, ReadOptions options,
+                           const SampleReader* earlier)
+    : state_(std::make_shared<State>()) {
+  state_->table = std::make_shared<const ShardTable>(std::move(streams), std::move(options));
+  state_->stats = earlier != nullptr ? earlier->state_->stats
+                                     : std::make_shared<ProcessLocal<std::shared_ptr<ReadStats>>>();
+}
 
-std::shared_ptr<ShardCache> SampleReader::shards() const {
+std::shared_ptr<ShardCache> SampleReader::cache() const {
   if (const auto* cache = state_->cache.get()) return *cache;
-  return state_->cache.get_or_create(std::make_shared<ShardCache>(state_->table));
+  const auto stats = state_->stats->get_or_create(std::make_shared<ReadStats>());
+  return state_->cache.get_or_create(std::make_shared<ShardCache>(state_->table, stats));
 }
 
 Sample SampleReader::get(const SampleRef& ref) const {
-  return locate(*shards(), {&ref, 1}).samples().front().keep();
+  return resolve(*cache(), {&ref, 1}).samples().front().keep();
 }
 
 std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs) const {
-  const ResolvedSamples resolved = locate(*shards(), refs);
+  const ResolvedSamples resolved = resolve(*cache(), refs);
   std::vector<Sample> samples;
   samples.reserve(refs.size());
   for (const ResolvedSample& sample : resolved.samples()) samples.push_back(sample.keep());
@@ -61,11 +60,11 @@ std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs) const {
 }
 
 Batch SampleReader::gather(std::span<const SampleRef> refs) const {
-  const std::shared_ptr<ShardCache> shards = this->shards();
+  const std::shared_ptr<ShardCache> cache = this->cache();
   Batch batch;
   blocking([&] {
-    batch = gather_batch(locate(*shards, refs), 0, refs.size(), state_->table->columns(),
-                         *shards->buffers());
+    batch = gather_batch(resolve(*cache, refs), 0, refs.size(), state_->table->columns(),
+                         *cache->buffers());
   });
   return batch;
 }
@@ -74,7 +73,7 @@ Batch SampleReader::load(const Batch& batch, std::span<const SampleRef> refs) co
   return batch.is_ready() ? batch : gather(refs).union_with(batch);
 }
 
-Batch SampleReader::describe(std::span<const SampleRef> refs) const {
+Batch SampleReader::unloaded_batch(std::span<const SampleRef> refs) const {
   std::vector<std::uint64_t> indices;
   std::vector<std::uint32_t> streams;
   for (const SampleRef& ref : refs) {
@@ -84,6 +83,6 @@ Batch SampleReader::describe(std::span<const SampleRef> refs) const {
   return {std::move(indices), std::move(streams)};
 }
 
-ReadCounters SampleReader::counters() const { return shards()->stats().read(); }
+ReadCounters SampleReader::counters() const { return cache()->stats().read(); }
 
 }  // namespace mdsio

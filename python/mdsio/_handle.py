@@ -29,9 +29,9 @@ class Handle:
     def core(self) -> _core.Dataset:
         if self._open is None:
             assert self._state is not None
-            pins, (rank, world_size, ranks_per_node) = self._state
+            versions, (rank, world_size, ranks_per_node) = self._state
             core = self._read(rank=rank, world_size=world_size, ranks_per_node=ranks_per_node)
-            self._open = core.pinned(pins, False)
+            self._open = core.at_versions(versions, False)
         return self._open
 
     @core.setter
@@ -44,10 +44,10 @@ class Handle:
         return self._derived
 
     def __getstate__(self) -> dict[str, Any]:
-        state = self._state if self._open is None else (pins_of(self._open), self._open.world())
+        state = self._state if self._open is None else (versions_of(self._open), self._open.world())
         return vars(self) | {"_open": None, "_state": state, "_derived": {}}
 
 
-def pins_of(core: _core.Dataset) -> list[list[Any]]:
+def versions_of(core: _core.Dataset) -> list[list[Any]]:
     """Each stream's lineage and size, which name its revision in any copy of the data."""
     return [[lineage, samples] for _, lineage, samples, _, _ in core.streams()]

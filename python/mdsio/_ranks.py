@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _torch
 
-_asked: Counter[str] = Counter()
+_calls: Counter[str] = Counter()
 _inherited: list[Any] = []  # The groups of the processes that this one was forked from.
 
 
@@ -28,12 +28,12 @@ def place(rank: Any, world_size: Any) -> tuple[Any, Any]:
 
 
 def can_agree(distributed: Any) -> bool:
-    """A forked child is no rank, and must keep off its parent's connection to the store."""
+    """False in a forked child, which must not use its parent's connection to the job's store."""
     return bool(distributed.get_world_size() > 1) and distributed.group.WORLD not in _inherited
 
 
 def agree(distributed: Any, topic: Any, proposal: Any) -> Any:
-    """The proposal of the first rank that raised `topic` as often as this one now has.
+    """The n-th call for a `topic` returns, on every rank, the proposal of the first to make it.
 
     It goes through the job's key-value store, not through a collective call, so a rank may ask at
     any time, or never.
@@ -42,8 +42,8 @@ def agree(distributed: Any, topic: Any, proposal: Any) -> Any:
     attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
     name = hashlib.sha256(repr((attempt, topic)).encode()).hexdigest()
     store = distributed.distributed_c10d._get_default_store()
-    choice = store.compare_set(f"mdsio/1/{name}/{_asked[name]}", "", json.dumps(proposal))
-    _asked[name] += 1
+    choice = store.compare_set(f"mdsio/1/{name}/{_calls[name]}", "", json.dumps(proposal))
+    _calls[name] += 1
     return json.loads(choice)
 
 

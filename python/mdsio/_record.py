@@ -32,10 +32,10 @@ def is_launching() -> bool:
 
 
 class Record:
-    """Any process but a DataLoader worker goes on with a copy of its own."""
+    """Only DataLoader workers share it. Any other child process gets a private copy."""
 
     def __init__(self, value: dict[str, Any]) -> None:
-        self._value = value  # With a file: as it was last seen.
+        self._value = value  # Once there is a file, only a copy of what it last held.
         self._file: int | None = None
         self._owner = os.getpid()
         self._lock = threading.RLock()
@@ -61,7 +61,7 @@ class Record:
                 fcntl.lockf(file, fcntl.LOCK_UN)
 
     def share(self) -> None:
-        """Comes before a process is started."""
+        """Moves the record into its file. Must be called before a worker is started."""
         with self.edit():
             if self._file is None:
                 file = self._hold(_nameless_file())

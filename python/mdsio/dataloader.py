@@ -1,11 +1,10 @@
-"""A DataLoader that knows how far it has come."""
+"""A DataLoader that counts its batches, and so can give a checkpoint."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from . import _core, _torch
-from .dataset import StreamingDataset
+from . import _torch
+from .dataset import StreamingDataset, checkpoint_of
 from .errors import InvalidArgument
 
 
@@ -20,7 +19,7 @@ class StreamingDataLoader(_torch.DataLoader[Any]):
         #: In this iteration, on this rank.
         self.num_samples_yielded = 0
         self._steps = 0
-        self._began_at: int | None = None  # The dataset's count of moves.
+        self._seeks: int | None = None  # The dataset's, when this iteration began.
         self._is_waiting = False  # For the first batch of an iteration.
         self._is_finished = False
         dataset = self.dataset
@@ -45,12 +44,12 @@ class StreamingDataLoader(_torch.DataLoader[Any]):
         if not isinstance(dataset, StreamingDataset):
             yield from super().__iter__()
             return
-        self._began_at = dataset._moves
+        self._seeks = dataset._seeks
         length = 0
         for batch in super().__iter__():
             if self._is_waiting:
                 self._is_waiting = False
-                length = dataset._progress.core().length(dataset._progress.plan())
+                length = dataset._shared.core().length(dataset._shared.state())
             self._steps += 1
             self.num_samples_yielded = min(self._steps * (self.batch_size or 1), length)
             yield batch
@@ -61,15 +60,12 @@ class StreamingDataLoader(_torch.DataLoader[Any]):
         dataset = self.dataset
         if not isinstance(dataset, StreamingDataset):
             return None
-        progress = dataset._progress
-        if self._is_waiting or self._began_at != dataset._moves:
-            upcoming: dict[str, Any] = json.loads(progress.plan(upcoming=True))
-            return dataset.state_dict(0, False) | upcoming
-        plan = progress.plan()
-        left = _core.epoch_end(plan) - json.loads(plan)["sample_in_epoch"]
-        ranks = progress.core().world()[1] // (dataset.replication or 1)
-        used = self._steps * (self.batch_size or 1) * ranks
-        return dataset.state_dict(left if self._is_finished else min(used, left), False)
+        shared = dataset._shared
+        if self._is_waiting or self._seeks != dataset._seeks:
+            return dataset.state_dict(0, False) | checkpoint_of(shared.state(upcoming=True))
+        samples = self._steps * (self.batch_size or 1)
+        used = shared.core().progress(shared.state(), samples, self._is_finished)
+        return dataset.state_dict(used, False)
 
     def load_state_dict(self, obj: Mapping[str, Any]) -> None:
         """Makes the next iteration go on from a checkpoint."""

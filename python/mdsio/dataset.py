@@ -1,6 +1,7 @@
 """A mix of datasets, streamed epoch by epoch in an order that can be resumed."""
 
 import json
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -11,8 +12,8 @@ from numpy.typing import NDArray
 from . import _arguments, _core, _ranks, _torch
 from ._arguments import Path
 from ._handle import Handle
-from ._progress import Progress
 from ._samples import Samples, column_names, derived
+from ._workers import SharedState
 from .batch import Batch
 from .errors import InvalidArgument
 from .stream import Stream, optional_count
@@ -133,40 +134,39 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             column_names(columns),
             self.allow_unsafe_types,
         )
-        self._progress = Progress(self._handle)
-        self._moves = 0  # How often the place of the next iteration has been set.
+        self._shared = SharedState(self._handle)
+        self._seeks = 0  # The calls of load_state_dict() and set_epoch() so far.
 
     @derived
-    def _first_plan(self) -> dict[str, Any]:
-        plan: dict[str, Any] = json.loads(self._handle.core.plan(0))
-        return plan
+    def _first_epoch(self) -> dict[str, Any]:
+        return checkpoint_of(self._handle.core.start_of(0))
 
     @derived
     def epoch_size(self) -> int:
         """The samples that all ranks together get in an epoch, without padding."""
-        return sum(stream["choose"] for stream in self._first_plan["mdsio"]["streams"])
+        return sum(stream["choose"] for stream in self._first_epoch["mdsio"]["streams"])
 
     @derived
     def length(self) -> int:
         """The samples that this rank gets in a whole epoch."""
-        return self._handle.core.length(self._handle.core.plan(0))
+        return self._handle.core.length(self._handle.core.start_of(0))
 
     @derived
     def num_canonical_nodes(self) -> int:
-        return int(self._first_plan["num_canonical_nodes"])
+        return int(self._first_epoch["num_canonical_nodes"])
 
     @derived
     def shuffle_seed(self) -> int:
-        return int(self._first_plan["shuffle_seed"])
+        return int(self._first_epoch["shuffle_seed"])
 
     @derived
     def shuffle_block_size(self) -> int:
-        return int(self._first_plan["mdsio"]["shuffle_block_size"])
+        return int(self._first_epoch["mdsio"]["shuffle_block_size"])
 
     @derived
     def streams(self) -> list[Stream]:
         """Copies of the streams, with all three weights and the revision filled in."""
-        draws = [stream["choose"] for stream in self._first_plan["mdsio"]["streams"]]
+        draws = [stream["choose"] for stream in self._first_epoch["mdsio"]["streams"]]
         opened = zip(self._handle.streams, self._handle.core.streams(), draws, strict=True)
         return [
             stream._derived(samples, choose, sum(draws), revision)
@@ -195,35 +195,37 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
 
     @property
     def next_epoch(self) -> int:
-        return max(int(json.loads(self._progress.plan(upcoming=True))["epoch"]), 0)
+        return self._shared.state(upcoming=True).epoch
 
     @next_epoch.setter
     def next_epoch(self, epoch: int) -> None:
         self.set_epoch(epoch)
 
     def __len__(self) -> int:
-        self._progress.core()
+        self._shared.core()
         return self.length
 
     def __iter__(self) -> Iterator[Any]:
         # The epoch begins at the first next(), as in Mosaic: trainers call iter() just to see that
         # they can, and a persistent worker only passes on the errors of next().
-        return chain.from_iterable(self._samples(self._progress.name_iteration()))
+        return chain.from_iterable(self._samples(self._shared.name_iteration()))
 
-    def _begin(self, name: str | None) -> tuple[_core.Dataset, str, int, int]:
+    def _begin(self, name: str | None) -> tuple[_core.Dataset, _core.EpochState, int, int]:
         worker, workers = _torch.worker() or (0, 1)
-        if self.batch_size is None and (workers > 1 or self._progress.core().world()[1] > 1):
+        if self.batch_size is None and (workers > 1 or self._shared.core().world()[1] > 1):
             raise InvalidArgument(
                 "several ranks or workers take whole batches in turn, so the dataset needs "
                 "batch_size; give it that of the DataLoader"
             )
-        return *self._progress.begin(name), worker, workers
+        if (warning := self._shared.core().check_rank()) and worker == 0:
+            warnings.warn(warning, RuntimeWarning, stacklevel=3)
+        return *self._shared.begin(name, workers), worker, workers
 
     def _samples(self, name: str | None) -> Iterator[Iterator[Any]]:
-        core, plan, worker, workers = self._begin(name)
-        report = self._progress.report if name else None
+        core, state, worker, workers = self._begin(name)
+        report = self._shared.report if name else None
         transforms = self._transforms()
-        samples = core.samples(plan, worker, workers, transforms, report)
+        samples = core.samples(state, worker, workers, transforms, report)
         yield self._transformed(samples) if transforms else samples
 
     def _transformed(self, numbers: _core.SampleIterator) -> Iterator[Any]:
@@ -243,13 +245,13 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         """
         if self.batch_size is None:
             raise InvalidArgument("batches() needs the dataset's batch_size")
-        return self._batches(self._progress.name_iteration(), bool(load))
+        return self._batches(self._shared.name_iteration(), bool(load))
 
     def _batches(self, name: str | None, load: bool) -> Iterator[Batch]:
-        core, plan, worker, workers = self._begin(name)
-        for batch in core.batches(plan, worker, workers, load):
+        core, state, worker, workers = self._begin(name)
+        for batch in core.batches(state, worker, workers, load):
             if name:
-                self._progress.report()
+                self._shared.report()
             yield Batch._wrap(batch)
 
     def state_dict(self, num_samples: int, from_beginning: bool = False) -> dict[str, Any]:
@@ -260,33 +262,36 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             from_beginning: Whether they are counted from the start of the epoch, and not from the
                 start of this iteration, which may have resumed within it.
         """
-        state: dict[str, Any] = json.loads(self._progress.plan())
-        start = 0 if from_beginning else state["sample_in_epoch"]
-        state["sample_in_epoch"] = start + _arguments.count("num_samples", num_samples)
-        return state
+        used = _arguments.count("num_samples", num_samples)
+        return checkpoint_of(self._shared.state().advanced(used, bool(from_beginning)))
 
     def load_state_dict(self, obj: Mapping[str, Any]) -> None:
         """Makes the next iteration go on from a checkpoint, and checks then that it fits."""
         if not isinstance(obj, Mapping):
             raise InvalidArgument(f"a checkpoint is a dict, not {type(obj).__name__}")
-        self._progress.load(json.dumps(obj, default=_plain))
-        self._moves += 1
+        self._shared.load(_core.EpochState.from_json(json.dumps(obj, default=_plain)))
+        self._seeks += 1
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next iteration. A loaded checkpoint of that epoch stays."""
-        self._progress.set_epoch(_arguments.count("epoch", epoch))
-        self._moves += 1
+        self._shared.set_epoch(_arguments.count("epoch", epoch))
+        self._seeks += 1
 
     def refresh(self) -> None:
         """Moves to the newest revision of each stream, from the next epoch on.
 
         Every rank must call it.
         """
-        self._progress.refresh()
+        self._shared.refresh()
 
     def counters(self) -> dict[str, float]:
         """What reading has cost this rank and its DataLoader workers so far."""
-        return self._progress.counters()
+        return self._shared.counters()
+
+
+def checkpoint_of(state: _core.EpochState) -> dict[str, Any]:
+    checkpoint: dict[str, Any] = json.loads(state.to_json())
+    return checkpoint
 
 
 def _streams(

@@ -90,26 +90,11 @@ class Ragged:
         Each axis is as long as in the largest sample. `length` sets the first one instead; a
         longer sample is an error.
         """
-        shapes, values = self.shapes, self.values
-        if len({len(shape) for shape in shapes}) > 1:
-            raise InvalidArgument(f"the arrays of {self._column.name!r} differ in their dimensions")
-        room = [max(axis) for axis in zip(*shapes, strict=True)] if shapes else [0]
-        if length is not None:
-            if not room or room[0] > length:
-                raise InvalidArgument(
-                    f"the samples of {self._column.name!r} need the shape {tuple(room)}, "
-                    f"which does not fit length={length}"
-                )
-            room[0] = length
-        if values.dtype.kind != "f":
-            limits = np.iinfo(values.dtype)
+        if self.dtype.kind != "f":
+            limits = np.iinfo(self.dtype)
             if not limits.min <= value <= limits.max or value != int(value):
-                raise InvalidArgument(f"{values.dtype} cannot hold the padding value {value}")
-        out = np.full((len(self), *room), value, values.dtype)
-        offsets = self.offsets.tolist()
-        for i, shape in enumerate(shapes):
-            out[(i, *map(slice, shape))] = values[offsets[i] : offsets[i + 1]].reshape(shape)
-        return out
+                raise InvalidArgument(f"{self.dtype} cannot hold the padding value {value}")
+        return self._column.padded(self.dtype.type(value), length)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, column_state(self._column)

@@ -1,5 +1,6 @@
 // _core.Batch and _core.BatchColumn, which mdsio.batch wraps.
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
@@ -14,6 +15,7 @@
 #include "python/src/decode.h"
 #include "python/src/encode.h"
 #include "python/src/numpy.h"
+#include "reader/batch/padding.h"
 
 namespace mdsio::python {
 namespace {
@@ -34,7 +36,7 @@ nb::object copy_to_array(const std::vector<T>& numbers, DType type = kDTypeOf<T>
   return array;
 }
 
-// Writable, or torch.from_numpy would warn. Nothing in a column depends on its values.
+// The array is writable, or torch.from_numpy would warn. Changing the values harms nothing here.
 nb::object view_of(nb::handle column, DType type, Bytes values, const Shape& shape) {
   nb::object array = checked(PyArray_SimpleNewFromData(
       static_cast<int>(shape.size()), reinterpret_cast<const npy_intp*>(shape.data()),
@@ -74,6 +76,17 @@ nb::list items_of(nb::handle self) {
   return items;
 }
 
+nb::object padded(const BatchColumn& column, nb::handle value, std::optional<std::int64_t> length) {
+  const Shape shape = padded_shape(column, length);
+  nb::object result = checked(PyArray_SimpleNew(static_cast<int>(shape.size()),
+                                                reinterpret_cast<const npy_intp*>(shape.data()),
+                                                numpy_type(column.dtype())));
+  auto* array = reinterpret_cast<PyArrayObject*>(result.ptr());
+  if (PyArray_FillWithScalar(array, value.ptr()) != 0) throw nb::python_error();
+  copy_into_padded(column, shape, PyArray_BYTES(array));
+  return result;
+}
+
 // `values` is a contiguous array in native byte order, and is copied.
 BatchColumn from_parts(std::string name, std::string_view encoding, std::size_t size,
                        nb::handle values, std::vector<std::int64_t> offsets, Shape dims,
@@ -96,7 +109,8 @@ BatchColumn from_parts(std::string name, std::string_view encoding, std::size_t 
                       .dim_offsets = std::move(dim_offsets)});
 }
 
-// The objects of a list as a Writer would take them, all valid at once.
+// Converts the objects of a list as a Writer would. Each has its own converter, which owns its
+// bytes.
 class Converted {
  public:
   Converted(const Column& column, const nb::list& objects)
@@ -136,6 +150,7 @@ void bind_column(nb::module_& module) {
       .def("dims", [](const BatchColumn& column) { return column.parts().dims; })
       .def("dim_offsets", [](const BatchColumn& column) { return column.parts().dim_offsets; })
       .def("shape", &BatchColumn::shape)
+      .def("padded", padded, nb::arg(), nb::arg().none())
       .def("item", item_of)
       .def("items", items_of);
 }

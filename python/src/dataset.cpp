@@ -1,4 +1,4 @@
-// An OpenDataset for Python. Plans cross as the JSON text of their checkpoints.
+// OpenDataset, EpochState and EpochTracker for Python.
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -13,14 +13,15 @@
 #include "base/wait.h"
 #include "python/src/host.h"
 #include "python/src/iterators.h"
-#include "reader/order/timeline.h"
+#include "reader/epoch/epoch_tracker.h"
 
 namespace mdsio::python {
 namespace {
 
+using Output = EpochReader::Output;
 using Count = std::optional<std::uint64_t>;
 using Indices = nb::ndarray<const std::uint64_t, nb::ndim<1>, nb::c_contig>;
-using Pins = std::vector<std::pair<std::string, std::uint64_t>>;
+using Versions = std::vector<std::pair<std::string, std::uint64_t>>;
 
 template <class T>
 void read(const nb::dict& settings, const char* key, T& target) {
@@ -86,7 +87,7 @@ class PyDataset {
   PyDataset(OpenDataset dataset, bool allow_unsafe_types)
       : dataset_(std::move(dataset)),
         allow_unsafe_types_(allow_unsafe_types),
-        decoder_(dataset_.shared_view(), dataset_.options(), allow_unsafe_types) {}
+        decoder_(dataset_.options().columns, allow_unsafe_types) {}
 
   static PyDataset open(const nb::list& stream_settings, const nb::dict& settings,
                         std::vector<std::string> columns, bool allow_unsafe_types) {
@@ -98,42 +99,41 @@ class PyDataset {
     options.columns = std::move(columns);
     PyDataset dataset(unlocked([&] { return OpenDataset(std::move(streams), options); }),
                       allow_unsafe_types);
-    dataset.check_columns(dataset.view());
+    dataset.check_columns(dataset.snapshot());
     return dataset;
   }
 
   PyDataset refreshed() const {
     return with(unlocked([&] { return dataset_.refreshed(); }));
   }
-  PyDataset pinned(const Pins& pairs, bool agreed) const {
+  PyDataset at_versions(const Versions& pairs, bool agreed) const {
     std::vector<DatasetVersion> versions;
     for (const auto& [lineage, samples] : pairs) versions.push_back({lineage, samples});
-    return with(unlocked([&] { return dataset_.pinned(versions, agreed); }));
+    return with(unlocked([&] { return dataset_.at_versions(versions, agreed); }));
   }
-  PyDataset following(std::string_view plan) const {
-    return with(dataset_.following(checkpoint_from_json(plan)));
-  }
-  PyDataset placed(Count rank, Count size, Count ranks_per_node) const {
-    return with(dataset_.in(
+  PyDataset following(const EpochState& state) const { return with(dataset_.following(state)); }
+  PyDataset with_world(Count rank, Count size, Count ranks_per_node) const {
+    return with(dataset_.with_world(
         World::detect({.rank = rank, .world_size = size, .ranks_per_node = ranks_per_node})));
   }
 
-  const DatasetSnapshot& view() const { return dataset_.view(); }
-  std::uint64_t size() const { return view().size(); }
+  const OpenDataset& dataset() const { return dataset_; }
+  const DatasetSnapshot& snapshot() const { return *dataset_.snapshot(); }
+  std::uint64_t size() const { return snapshot().size(); }
   nb::tuple world() const {
     const World& world = dataset_.world();
     return nb::make_tuple(world.rank, world.size, world.ranks_per_node);
   }
   nb::list streams() const {
     nb::list streams;
-    for (const OpenStream& stream : view().streams()) {
+    for (const OpenStream& stream : snapshot().streams()) {
       streams.append(nb::make_tuple(nb::bytes(stream.url().c_str()), stream.version().lineage,
                                     stream.version().samples, stream.revision(), stream.size()));
     }
     return streams;
   }
   nb::bytes shard_sizes(std::size_t number) const {
-    const OpenStream& stream = view().streams().at(number);
+    const OpenStream& stream = snapshot().streams().at(number);
     std::vector<std::uint32_t> sizes = stream.shard_sizes(stream.version().samples);
     const auto& shards = *stream.source().shards;
     // Shards past the revision that is read are no part of the dataset.
@@ -143,7 +143,7 @@ class PyDataset {
     return nb::bytes(sizes.data(), sizes.size() * sizeof(std::uint32_t));
   }
   nb::dict shard(std::size_t stream, std::size_t number) const {
-    const ShardEntry& shard = view().streams().at(stream).source().shards->at(number);
+    const ShardEntry& shard = snapshot().streams().at(stream).source().shards->at(number);
     nb::list columns;
     for (const Column& column : shard.config->schema) {
       columns.append(nb::make_tuple(column.name, column.encoding.name, column.encoding.size));
@@ -158,7 +158,7 @@ class PyDataset {
     return entry;
   }
   nb::dict counters() const {
-    const ReadCounters counted = dataset_.counters();
+    const ReadCounters counted = snapshot().reader()->counters();
     nb::dict counters;
     counters["bytes_fetched"] = counted.bytes_fetched;
     counters["requests"] = counted.requests;
@@ -170,83 +170,99 @@ class PyDataset {
     return counters;
   }
 
-  nb::object get(std::uint64_t index) { return decoder_.get(index); }
+  nb::object get(std::uint64_t index) { return read_sample(decoder_, snapshot(), index); }
   nb::list take(const Indices& indices) {
-    const std::vector<SampleRef> refs = view().locate({indices.data(), indices.size()});
-    const std::vector<Sample> samples = view().reader()->take(refs);
+    const std::vector<SampleRef> refs = snapshot().locate({indices.data(), indices.size()});
+    const std::vector<Sample> samples = snapshot().reader()->take(refs);
     nb::list dicts;
     for (std::size_t i = 0; i < samples.size(); ++i) {
-      dicts.append(decoder_.decode(samples[i].schema(), samples[i].bytes(), refs[i].index));
+      dicts.append(decode_sample(decoder_, snapshot(), samples[i].schema(), samples[i].bytes(),
+                                 refs[i].index));
     }
     return dicts;
   }
   Batch load(const Batch& batch) const {
-    return view().reader()->load(batch, view().locate(batch.indices()));
+    return snapshot().reader()->load(batch, snapshot().locate(batch.indices()));
   }
 
-  std::string plan(std::uint64_t epoch) const { return checkpoint_to_json(dataset_.plan(epoch)); }
-  std::string resume(std::string_view saved, bool move_on) const {
-    return checkpoint_to_json(
-        unlocked([&] { return dataset_.resume(checkpoint_from_json(saved), move_on); }));
-  }
-  std::uint64_t length(std::string_view plan) const {
-    return dataset_.length(checkpoint_from_json(plan));
+  std::optional<std::string> check_rank() const { return dataset_.world().check_rank(); }
+  EpochState start_of(std::uint64_t epoch) const { return dataset_.start_of(epoch); }
+  std::uint64_t length(const EpochState& state) const { return dataset_.length(state); }
+  std::uint64_t progress(const EpochState& state, std::uint64_t samples, bool is_finished) const {
+    return dataset_.progress(state, samples, is_finished);
   }
 
-  std::unique_ptr<SampleIterator> samples(std::string_view plan, std::uint64_t worker,
+  std::unique_ptr<SampleIterator> samples(const EpochState& state, std::uint64_t worker,
                                           std::uint64_t workers, bool indices,
                                           nb::object report) const {
-    Iteration iteration = iterate(plan, {worker, workers}, {});
-    SnapshotDecoder decoder(iteration.view, dataset_.options(), allow_unsafe_types_);
-    return std::make_unique<SampleIterator>(std::move(iteration), std::move(decoder), indices,
-                                            std::move(report));
+    return std::make_unique<SampleIterator>(
+        iterate(state, {worker, workers}, Output::kPackedSamples),
+        SampleDecoder(dataset_.options().columns, allow_unsafe_types_), indices, std::move(report));
   }
-  std::unique_ptr<BatchIterator> batches(std::string_view plan, std::uint64_t worker,
-                                         std::uint64_t workers, bool load) const {
-    return std::make_unique<BatchIterator>(iterate(plan, {worker, workers}, {load}),
-                                           BatchOptions{load});
+
+  BatchIterator batches(const EpochState& state, std::uint64_t worker, std::uint64_t workers,
+                        bool load) const {
+    return BatchIterator(
+        iterate(state, {worker, workers}, load ? Output::kBatches : Output::kIndices));
   }
 
  private:
-  // A Batch unpickles without asking, so no view may have pickles unless they are allowed.
-  void check_columns(const DatasetSnapshot& view) const {
+  // A Batch unpickles without asking, so no snapshot may have pickles unless they are allowed.
+  void check_columns(const DatasetSnapshot& snapshot) const {
     if (allow_unsafe_types_) return;
     const std::vector<std::string>& chosen = dataset_.options().columns;
-    for (const Schema* schema : view.schemas()) {
+    for (const Schema* schema : snapshot.schemas()) {
       for (const Column& column : *schema) {
         if (chosen.empty() || std::ranges::count(chosen, column.name) > 0) refuse_unsafe(column);
       }
     }
   }
   PyDataset with(OpenDataset dataset) const {
-    if (dataset.view().reader() != view().reader()) check_columns(dataset.view());
+    if (dataset.snapshot()->reader() != snapshot().reader()) check_columns(*dataset.snapshot());
     return {std::move(dataset), allow_unsafe_types_};
   }
-  Iteration iterate(std::string_view plan, Worker worker, BatchOptions options) const {
-    Iteration iteration =
-        unlocked([&] { return dataset_.iterate(checkpoint_from_json(plan), worker, options); });
-    if (iteration.view->reader() != view().reader()) check_columns(*iteration.view);
+  Iteration iterate(const EpochState& state, Worker worker, Output output) const {
+    Iteration iteration = unlocked([&] { return dataset_.iterate(state, worker, output); });
+    if (iteration.snapshot->reader() != snapshot().reader()) check_columns(*iteration.snapshot);
     return iteration;
   }
 
   OpenDataset dataset_;
   bool allow_unsafe_types_;
-  SnapshotDecoder decoder_;
+  SampleDecoder decoder_;
 };
 
 }  // namespace
 
 void bind_dataset(nb::module_& module) {
   bind_iterators(module);
-  module.def("epoch_end", [](std::string_view plan) {
-    return order::Timeline(checkpoint_from_json(plan).order).size();
-  });
+  nb::class_<EpochState>(module, "EpochState")
+      .def_static("from_json", checkpoint_from_json)
+      .def("to_json", checkpoint_to_json)
+      .def("advanced", &EpochState::advanced)
+      .def_prop_ro("epoch", [](const EpochState& state) { return state.order.epoch; });
+  nb::class_<EpochTracker>(module, "EpochTracker")
+      .def(nb::init<>())
+      .def_static("from_json", EpochTracker::from_json)
+      .def("to_json", &EpochTracker::to_json)
+      .def("load", &EpochTracker::load)
+      .def("set_epoch", &EpochTracker::set_epoch)
+      .def("followed", [](const EpochTracker& tracker) { return tracker.followed(); })
+      .def("begin",
+           [](EpochTracker& tracker, const PyDataset& data, const std::string& name,
+              std::uint64_t workers) {
+             return unlocked([&] { return tracker.begin(data.dataset(), name, workers); });
+           })
+      .def("state", [](const EpochTracker& tracker, const PyDataset& data, bool upcoming) {
+        return upcoming ? tracker.upcoming(data.dataset()) : tracker.current(data.dataset());
+      });
   nb::class_<PyDataset>(module, "Dataset")
       .def_static("open", &PyDataset::open)
       .def("refreshed", &PyDataset::refreshed)
-      .def("pinned", &PyDataset::pinned)
+      .def("at_versions", &PyDataset::at_versions)
       .def("following", &PyDataset::following)
-      .def("placed", &PyDataset::placed, nb::arg().none(), nb::arg().none(), nb::arg().none())
+      .def("with_world", &PyDataset::with_world, nb::arg().none(), nb::arg().none(),
+           nb::arg().none())
       .def("size", &PyDataset::size)
       .def("world", &PyDataset::world)
       .def("streams", &PyDataset::streams)
@@ -256,8 +272,9 @@ void bind_dataset(nb::module_& module) {
       .def("get", &PyDataset::get)
       .def("take", &PyDataset::take)
       .def("load", &PyDataset::load)
-      .def("plan", &PyDataset::plan)
-      .def("resume", &PyDataset::resume)
+      .def("check_rank", &PyDataset::check_rank)
+      .def("start_of", &PyDataset::start_of)
+      .def("progress", &PyDataset::progress)
       .def("length", &PyDataset::length)
       .def("samples", &PyDataset::samples, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg().none())

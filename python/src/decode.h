@@ -23,6 +23,7 @@ class SampleDecoder {
  public:
   /// `columns` are the ones to decode; empty means all.
   SampleDecoder(std::vector<std::string> columns, bool allow_unsafe_types);
+  SampleDecoder(SampleDecoder&&) = default;
 
   /// `schema` must outlive this decoder. Throws CorruptData; the caller adds which sample.
   nb::object decode(const Schema& schema, Bytes sample);

@@ -3,14 +3,13 @@
 #include <utility>
 
 #include "base/text.h"
-#include "base/wait.h"
 
 namespace mdsio::python {
 namespace {
 
 constexpr std::chrono::milliseconds kReportInterval{250};
 
-/// A wait or a decoder in Python lets other threads in, and they must keep out of the feed.
+/// Refuses a second thread. One can get the GIL while the first waits, or runs a Python decoder.
 class Busy {
  public:
   explicit Busy(bool& flag) : flag_(flag) {
@@ -28,35 +27,27 @@ class Busy {
 
 }  // namespace
 
-SnapshotDecoder::SnapshotDecoder(std::shared_ptr<const DatasetSnapshot> view,
-                                 const DatasetOptions& options, bool allow_unsafe_types)
-    : view_(std::move(view)), decoder_(options.columns, allow_unsafe_types) {}
-
-nb::object SnapshotDecoder::decode(const Schema& schema, Bytes sample, std::uint64_t index) {
+nb::object decode_sample(SampleDecoder& decoder, const DatasetSnapshot& snapshot,
+                         const Schema& schema, Bytes sample, std::uint64_t index) {
   try {
-    return decoder_.decode(schema, sample);
+    return decoder.decode(schema, sample);
   } catch (const CorruptData& error) {
-    throw CorruptData(cat(view_->describe(index), ": ", error.what()));
+    throw CorruptData(cat(snapshot.describe(index), ": ", error.what()));
   }
 }
 
-nb::object SnapshotDecoder::get(std::uint64_t index) {
-  const Sample sample = view_->reader()->get(view_->locate(index));
-  return decode(sample.schema(), sample.bytes(), index);
+nb::object read_sample(SampleDecoder& decoder, const DatasetSnapshot& snapshot,
+                       std::uint64_t index) {
+  const Sample sample = snapshot.reader()->get(snapshot.locate(index));
+  return decode_sample(decoder, snapshot, sample.schema(), sample.bytes(), index);
 }
 
-SampleIterator::SampleIterator(Iteration iteration, SnapshotDecoder decoder, bool indices,
+SampleIterator::SampleIterator(Iteration iteration, SampleDecoder decoder, bool indices,
                                nb::object report)
-    : decoder_(std::move(decoder)),
-      feed_(std::in_place, *iteration.view->reader(), std::move(iteration.source),
-            FeedOptions{.processes = iteration.feed.processes, .consumer_copies = true}),
+    : iteration_(std::move(iteration)),
+      decoder_(std::move(decoder)),
       yields_indices_(indices),
       report_(std::move(report)) {}
-
-// The feed's threads may need the GIL before they can end.
-SampleIterator::~SampleIterator() {
-  blocking([&] { feed_.reset(); });
-}
 
 PyObject* SampleIterator::next_slot(PyObject* self) {
   if (!nb::inst_ready(self)) return nullptr;
@@ -76,21 +67,23 @@ void SampleIterator::rethrow() {
 nb::object SampleIterator::next() {
   const Busy busy(is_busy_);
   current_ = nullptr;
-  if (until_pause_-- == 0) pause(false);
-  const ResolvedSample* sample = feed_->next();
+  if (until_poll_-- == 0) poll(false);
+  const ResolvedSample* sample = iteration_.reader->next_sample();
   if (sample == nullptr) {
-    pause(true);
+    poll(true);
     return {};
   }
-  if (!yields_indices_)
-    return decoder_.decode(*sample->shard->schema, sample->bytes, sample->index);
+  if (!yields_indices_) {
+    return decode_sample(decoder_, *iteration_.snapshot, *sample->shard->schema, sample->bytes,
+                         sample->index);
+  }
   current_ = sample;
   return nb::int_(sample->index);
 }
 
 // A loop such as list(dataset) runs no bytecode, and so would not notice Ctrl-C.
-void SampleIterator::pause(bool at_end) {
-  until_pause_ = report_.is_none() ? 1024 : 8;
+void SampleIterator::poll(bool at_end) {
+  until_poll_ = report_.is_none() ? 1024 : 8;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
   if (report_.is_none()) return;
   const auto now = std::chrono::steady_clock::now();
@@ -100,21 +93,16 @@ void SampleIterator::pause(bool at_end) {
 }
 
 nb::object SampleIterator::get(std::uint64_t index) {
-  if (current_ == nullptr || current_->index != index) return decoder_.get(index);
+  if (current_ == nullptr || current_->index != index) {
+    return read_sample(decoder_, *iteration_.snapshot, index);
+  }
   const Sample sample = current_->keep();
-  return decoder_.decode(sample.schema(), sample.bytes(), index);
-}
-
-BatchIterator::BatchIterator(Iteration iteration, BatchOptions options)
-    : batches_(std::in_place, std::move(iteration), options) {}
-
-BatchIterator::~BatchIterator() {
-  blocking([&] { batches_.reset(); });
+  return decode_sample(decoder_, *iteration_.snapshot, sample.schema(), sample.bytes(), index);
 }
 
 Batch BatchIterator::next() {
   const Busy busy(is_busy_);
-  std::optional<Batch> batch = batches_->next();
+  std::optional<Batch> batch = reader_->next_batch();
   if (!batch) throw nb::stop_iteration();
   return std::move(*batch);
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "reader/cache/disk_cache.h"
-#include "reader/order/sample_source.h"
+#include "reader/sample_reader.h"
 
 namespace mdsio {
 

@@ -56,15 +56,15 @@ bool has(const Json& object, const char* key) {
   return object.contains(key) && !object[key].is_null();
 }
 
-void read_streams(const Json& ours, EpochState& plan) {
+void read_streams(const Json& ours, EpochState& state) {
   std::uint64_t room = order::kMaxEpochSize;
   for (const Json& stream : member(ours, "streams", Json::value_t::array, "a list")) {
-    plan.streams.push_back({{text(stream, "lineage"), number(stream, "samples")},
-                            has(stream, "indices") ? text(stream, "indices") : ""});
-    plan.order.draws.push_back(number(stream, "choose", 0, room));
-    room -= plan.order.draws.back();
+    state.streams.push_back({{text(stream, "lineage"), number(stream, "samples")},
+                             has(stream, "indices") ? text(stream, "indices") : ""});
+    state.order.draws.push_back(number(stream, "choose", 0, room));
+    room -= state.order.draws.back();
   }
-  if (plan.streams.empty()) refuse("streams", "is empty");
+  if (state.streams.empty()) refuse("streams", "is empty");
 }
 
 void read_legs(const Json& ours, order::Settings& order) {
@@ -77,19 +77,20 @@ void read_legs(const Json& ours, order::Settings& order) {
   if (order.legs.empty()) refuse("legs", "is empty");
 }
 
-void read_ours(const Json& ours, EpochState& plan) {
+void read_ours(const Json& ours, EpochState& state) {
   if (number(ours, "version", 1) > kCheckpointVersion ||
       number(ours, "order", 1) > order::kOrderVersion) {
     throw InvalidArgument("the checkpoint was made by a newer mdsio; upgrade to resume from it");
   }
-  plan.planned_epoch = number(ours, "epoch");
-  plan.order.shuffle = member(ours, "shuffle", Json::value_t::boolean, "true or false").get<bool>();
-  plan.order.block_size = number(ours, "shuffle_block_size", 1);
-  plan.order.sampling = parse_sampling(text(ours, "sampling_method"));
-  plan.order.granularity = number(ours, "sampling_granularity", 1);
-  plan.order.batching = parse_batching(text(ours, "batching_method"));
-  read_streams(ours, plan);
-  if (plan.order.batching != Batching::kRandom) read_legs(ours, plan.order);
+  state.planned_epoch = number(ours, "epoch");
+  state.order.shuffle =
+      member(ours, "shuffle", Json::value_t::boolean, "true or false").get<bool>();
+  state.order.block_size = number(ours, "shuffle_block_size", 1);
+  state.order.sampling = parse_sampling(text(ours, "sampling_method"));
+  state.order.granularity = number(ours, "sampling_granularity", 1);
+  state.order.batching = parse_batching(text(ours, "batching_method"));
+  read_streams(ours, state);
+  if (state.order.batching != Batching::kRandom) read_legs(ours, state.order);
 }
 
 Json parse(std::string_view text) {
@@ -104,19 +105,19 @@ Json parse(std::string_view text) {
 
 }  // namespace
 
-std::string checkpoint_to_json(const EpochState& plan) {
-  const order::Settings& order = plan.order;
+std::string checkpoint_to_json(const EpochState& state) {
+  const order::Settings& order = state.order;
   Json json = {{"epoch", order.epoch},
-               {"sample_in_epoch", plan.position},
+               {"sample_in_epoch", state.position},
                {"num_canonical_nodes", order.lanes == 0 ? Json() : Json(order.lanes)},
                {"shuffle_seed", order.seed},
-               {"initial_physical_nodes", plan.initial_nodes}};
-  if (plan.is_from_mosaic()) return json.dump();
+               {"initial_physical_nodes", state.initial_nodes}};
+  if (state.is_from_mosaic()) return json.dump();
 
   Json& ours = json["mdsio"];
   ours = {{"version", kCheckpointVersion},
           {"order", order::kOrderVersion},
-          {"epoch", plan.planned_epoch},
+          {"epoch", state.planned_epoch},
           {"shuffle", order.shuffle},
           {"shuffle_block_size", order.block_size},
           {"sampling_method", kSamplings[static_cast<std::size_t>(order.sampling)]},
@@ -125,8 +126,8 @@ std::string checkpoint_to_json(const EpochState& plan) {
   for (const order::Leg& leg : order.legs) {
     ours["legs"].push_back({{"from", leg.origin}, {"batch_size", leg.group}});
   }
-  for (std::size_t i = 0; i < plan.streams.size(); ++i) {
-    const auto& [version, subset] = plan.streams[i];
+  for (std::size_t i = 0; i < state.streams.size(); ++i) {
+    const auto& [version, subset] = state.streams[i];
     Json stream = {
         {"lineage", version.lineage}, {"samples", version.samples}, {"choose", order.draws[i]}};
     if (!subset.empty()) stream["indices"] = subset;
@@ -138,21 +139,21 @@ std::string checkpoint_to_json(const EpochState& plan) {
 EpochState checkpoint_from_json(std::string_view text) {
   const Json json = parse(text);
   const bool is_ours = json.contains("mdsio");
-  EpochState plan;
+  EpochState state;
   // Before its first epoch, Mosaic saves the epoch -1.
   const bool unstarted = !is_ours && has(json, "epoch") && json["epoch"] == -1;
-  plan.order.epoch = unstarted ? 0 : number(json, "epoch", 0, order::kMaxEpochSize);
-  plan.position = number(json, "sample_in_epoch");
-  plan.order.seed = number(json, "shuffle_seed");
-  plan.order.lanes =
+  state.order.epoch = unstarted ? 0 : number(json, "epoch", 0, order::kMaxEpochSize);
+  state.position = number(json, "sample_in_epoch");
+  state.order.seed = number(json, "shuffle_seed");
+  state.order.lanes =
       static_cast<std::uint32_t>(is_ours || has(json, "num_canonical_nodes")
                                      ? number(json, "num_canonical_nodes", 1, order::kMaxLanes)
                                      : 0);
   if (has(json, "initial_physical_nodes")) {
-    plan.initial_nodes = number(json, "initial_physical_nodes");
+    state.initial_nodes = number(json, "initial_physical_nodes");
   }
-  if (is_ours) read_ours(member(json, "mdsio", Json::value_t::object, "an object"), plan);
-  return plan;
+  if (is_ours) read_ours(member(json, "mdsio", Json::value_t::object, "an object"), state);
+  return state;
 }
 
 Sampling parse_sampling(std::string_view name) {

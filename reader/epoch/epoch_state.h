@@ -1,4 +1,4 @@
-// What a checkpoint says, and its JSON form. Plain values.
+// The state of an epoch, and its JSON form, the checkpoint. Plain values.
 #pragma once
 
 #include <cstdint>
@@ -22,18 +22,24 @@ struct StreamState {
 struct EpochState {
   order::Settings order;
   std::uint64_t position = 0;
-  std::uint64_t initial_nodes = 1;  ///< Only passed on, for code that was written for Mosaic.
+  std::uint64_t initial_nodes = 1;  ///< Unused here; kept for code that was written for Mosaic.
   std::vector<StreamState> streams;
-  /// The epoch that was planned. Trainers change `order.epoch` to move on to another one.
+  /// The epoch that `order` was made for. A trainer may edit `order.epoch` to go to another one.
   std::uint64_t planned_epoch = 0;
 
+  /// After all ranks together have had `samples` more; or so many in all, with `from_beginning`.
+  EpochState advanced(std::uint64_t samples, bool from_beginning = false) const {
+    EpochState state = *this;
+    state.position = samples + (from_beginning ? 0 : position);
+    return state;
+  }
   /// Mosaic's checkpoints have only the epoch, the position, the seed and perhaps the lanes, which
   /// are otherwise 0.
   bool is_from_mosaic() const { return streams.empty(); }
 };
 
-std::string checkpoint_to_json(const EpochState& plan);
-/// Throws InvalidArgument that names the key at error.
+std::string checkpoint_to_json(const EpochState& state);
+/// Throws InvalidArgument that names the wrong key.
 EpochState checkpoint_from_json(std::string_view text);
 
 /// These throw InvalidArgument that lists the names.

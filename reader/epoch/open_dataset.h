@@ -1,28 +1,27 @@
-// A dataset at one state: its streams, its settings and this process's place in the job. It plans
-// epochs and starts iterations, for Dataset and for the Python package.
+// A DatasetSnapshot with the dataset's settings and this process's place in the job. It works out
+// the state of an epoch and starts iterations, for Dataset and for the Python package.
 //
 // Immutable and thread-safe. A change gives a new one, which shares all it can with this one.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 #include <mdsio/dataset.h>
 
+#include "reader/epoch/epoch_reader.h"
 #include "reader/epoch/epoch_state.h"
-#include "reader/epoch/feed.h"
 #include "reader/epoch/snapshot.h"
 #include "reader/epoch/world.h"
 
 namespace mdsio {
 
-/// What a feed needs to go through the rest of a plan.
 struct Iteration {
-  std::shared_ptr<const DatasetSnapshot>
-      view;  ///< The dataset's own, unless the plan is of replaced data.
-  std::unique_ptr<SampleSource> source;
-  FeedOptions feed;
+  /// The dataset's own, unless the epoch began on data that has since been rewritten.
+  std::shared_ptr<const DatasetSnapshot> snapshot;
+  std::unique_ptr<EpochReader> reader;
 };
 
 /// One of the processes that take a rank's batches in turn.
@@ -37,37 +36,34 @@ class OpenDataset {
 
   /// At the newest revisions.
   OpenDataset refreshed() const;
-  /// At the states that another process chose, and which all ranks use if `agreed`.
+  /// At the versions that another process chose, and which all ranks use if `agreed`.
   /// Throws InvalidArgument for other data.
-  OpenDataset pinned(const std::vector<DatasetVersion>& versions, bool agreed) const;
+  OpenDataset at_versions(const std::vector<DatasetVersion>& versions, bool agreed) const;
   /// With the seed and the lanes of a checkpoint.
-  OpenDataset following(const EpochState& plan) const;
-  OpenDataset in(World world) const;
+  OpenDataset following(const EpochState& state) const;
+  OpenDataset with_world(World world) const;
 
   const DatasetOptions& options() const { return *options_; }
-  const DatasetSnapshot& view() const { return *view_; }
-  const std::shared_ptr<const DatasetSnapshot>& shared_view() const { return view_; }
+  const std::shared_ptr<const DatasetSnapshot>& snapshot() const { return snapshot_; }
   const World& world() const { return world_; }
-  const order::Layout& layout() const { return layout_; }
-  ReadCounters counters() const;
 
-  /// The start of an epoch.
-  EpochState plan(std::uint64_t epoch) const;
+  EpochState start_of(std::uint64_t epoch) const;
   /// Where to go on from a checkpoint. If its epoch is over, that is the start of the next one
   /// with `move_on`, and else its end. Throws InvalidArgument if it is of other data.
   EpochState resume(EpochState saved, bool move_on = true) const;
-  /// This rank's samples in the rest of `plan`.
-  std::uint64_t length(const EpochState& plan) const;
 
-  /// `plan` must come from plan() or resume().
-  Iteration iterate(const EpochState& plan, Worker worker = {}, BatchOptions batches = {}) const;
+  // Below, `state` must come from start_of() or resume().
+
+  /// This rank's samples from `state` to the end of the epoch.
+  std::uint64_t length(const EpochState& state) const;
+  /// How far all ranks together have come from `state`, once this one has had `samples`.
+  std::uint64_t progress(const EpochState& state, std::uint64_t samples, bool is_finished) const;
+  Iteration iterate(const EpochState& state, Worker worker, EpochReader::Output output) const;
 
  private:
-  class Meter;
-
   void set_streams(std::vector<OpenStream> streams);
   order::Settings settings(const std::vector<OpenStream>& streams, std::uint64_t epoch) const;
-  std::vector<OpenStream> streams_of(const EpochState& plan) const;
+  std::vector<OpenStream> streams_of(const EpochState& state) const;
   EpochState resume_from_mosaic(const EpochState& saved) const;
   void warn_of_changes(const EpochState& saved, const std::vector<OpenStream>& streams) const;
   void warn_of_disagreement() const;
@@ -75,8 +71,8 @@ class OpenDataset {
   std::shared_ptr<const DatasetOptions> options_;
   World world_;
   order::Layout layout_;
-  std::shared_ptr<const DatasetSnapshot> view_;
-  std::shared_ptr<Meter> meter_;
+  std::shared_ptr<const DatasetSnapshot> snapshot_;
+  std::shared_ptr<std::atomic_flag> has_warned_ = std::make_shared<std::atomic_flag>();
   std::uint64_t seed_;
   std::optional<std::uint64_t> lanes_;
   std::optional<std::uint64_t> initial_nodes_;

@@ -9,7 +9,7 @@
 #include <mdsio/dataset_options.h>
 
 #include "index/snapshot.h"
-#include "reader/order/sample_source.h"
+#include "reader/sample_reader.h"
 
 namespace mdsio {
 

@@ -36,7 +36,7 @@ std::shared_ptr<const void> copy_out(std::vector<Bytes>& samples, const ShardEnt
 }  // namespace
 
 ResolvedSamples::ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs)
-    : shards_(&cache), refs_(std::move(refs)), samples_(refs_.size()) {
+    : cache_(&cache), refs_(std::move(refs)), samples_(refs_.size()) {
   // An open-addressed table from a shard to its place in the lists, plus one.
   std::vector<std::uint32_t> table(std::bit_ceil(2 * refs_.size()));
   struct Shard {
@@ -74,11 +74,11 @@ void ResolvedSamples::set_config(std::size_t place, const ShardEntry& entry) {
   owners_[place].schema = &entry.config->schema;
 }
 
-bool ResolvedSamples::find_at_hand(const AccessHint& hint) {
+bool ResolvedSamples::find_in_open_shards(const AccessHint& hint) {
   std::vector<ShardView> views(owners_.size());
   bool all = true;
   for (std::size_t place = 0; place < owners_.size(); ++place) {
-    if (auto data = shards_->find_complete(handles_[place], hint)) {
+    if (auto data = cache_->find_complete(handles_[place], hint)) {
       views[place] = data->view();
       set_config(place, data->file().entry);
       owners_[place].owner = std::move(data);
@@ -93,7 +93,7 @@ bool ResolvedSamples::find_at_hand(const AccessHint& hint) {
   return all;
 }
 
-void ResolvedSamples::fetch_rest(const AccessHint& hint, Reach reach, bool copy) {
+void ResolvedSamples::fetch_rest(const AccessHint& hint, bool copy) {
   std::vector<std::vector<std::uint32_t>> positions(owners_.size());
   std::vector<std::size_t> places;
   bool any_remote = false, any_compressed = false;
@@ -101,8 +101,8 @@ void ResolvedSamples::fetch_rest(const AccessHint& hint, Reach reach, bool copy)
     if (samples_[i].shard->owner) continue;
     if (positions[place_of(i)].empty()) {
       places.push_back(place_of(i));
-      any_remote |= shards_->table().stream_of(refs_[i].shard).remote;
-      any_compressed |= shards_->table()[refs_[i].shard].zip.has_value();
+      any_remote |= cache_->table().stream_of(refs_[i].shard).remote;
+      any_compressed |= cache_->table()[refs_[i].shard].zip.has_value();
     }
     positions[place_of(i)].push_back(i);
   }
@@ -112,19 +112,18 @@ void ResolvedSamples::fetch_rest(const AccessHint& hint, Reach reach, bool copy)
   const std::size_t threads = any_remote ? kParallelRequests : any_compressed ? cores : 1;
   const std::size_t threads_each = (threads + places.size() - 1) / places.size();
   parallel_for(places.size(), threads, [&](std::size_t i) {
-    fetch_shard(places[i], positions[places[i]], hint, reach, copy, threads_each);
+    fetch_shard(places[i], positions[places[i]], hint, copy, threads_each);
   });
 }
 
 void ResolvedSamples::fetch_shard(std::size_t place, std::span<const std::uint32_t> positions,
-                                  const AccessHint& hint, Reach reach, bool copy,
-                                  std::size_t threads) {
+                                  const AccessHint& hint, bool copy, std::size_t threads) {
   std::vector<std::uint32_t> wanted;
   wanted.reserve(positions.size());
   for (const std::uint32_t i : positions) wanted.push_back(refs_[i].sample);
-  shards_->use(handles_[place], hint, [&](const OpenedShard& opened) {
+  cache_->use(handles_[place], hint, [&](const OpenedShard& opened) {
     ShardData& data = *opened.data;
-    if (reach == Reach::kWholeShard && !opened.is_over_limit && !data.is_complete()) {
+    if (hint.whole_shard && !opened.is_over_limit && !data.is_complete()) {
       data.fill(threads);
     }
     std::vector<Bytes> found = data.fetch(wanted, threads);
@@ -139,19 +138,19 @@ void ResolvedSamples::fetch_shard(std::size_t place, std::span<const std::uint32
 void ResolvedSamples::pack() {
   std::size_t total = 0;
   for (const ResolvedSample& sample : samples_) total += sample.bytes.size();
-  const std::shared_ptr<Buffer> buffer = shards_->buffers()->take(total);
+  const std::shared_ptr<Buffer> buffer = cache_->buffers()->take(total);
   char* out = buffer->data();
   for (std::size_t i = 0; i < samples_.size(); ++i) {
     prefetch_after(samples_, i);
     move_to(out, samples_[i].bytes);
   }
   const auto owner = std::make_shared<Copies>(Copies{std::move(configs_), buffer});
-  for (SampleOwner& handle : owners_) handle.owner = owner;
+  for (SampleOwner& shard : owners_) shard.owner = owner;
   handles_.clear();
 }
 
 std::string ResolvedSamples::describe(std::size_t i) const {
-  const ShardTable& table = shards_->table();
+  const ShardTable& table = cache_->table();
   const SampleRef& ref = refs_[i];
   return cat(printable(table.stream_of(ref.shard).store->url(table[ref.shard].file().basename)),
              ": sample ", ref.sample);

@@ -4,15 +4,29 @@
 #include <span>
 #include <vector>
 
+#include <mdsio/sample.h>
+
 #include "reader/cache/shard_cache.h"
-#include "reader/epoch/feed.h"
 
 namespace mdsio {
 
-/// How much of a shard that is not complete to wait for.
-enum class Reach { kPieces, kWholeShard };
+/// What the resolved samples of one shard have in common.
+struct SampleOwner {
+  const Schema* schema = nullptr;
+  std::shared_ptr<const void> owner;  ///< Keeps the schema and the samples' bytes alive.
+  std::uint32_t stream = 0;
+};
 
-/// Shuffled samples are far apart, so the start of each is asked for well before it is read.
+struct ResolvedSample {
+  Bytes bytes;
+  const SampleOwner* shard = nullptr;
+  std::uint64_t index = 0;
+
+  /// A Sample that stays valid. This costs an atomic increment.
+  Sample keep() const { return {*shard->schema, bytes, shard->owner}; }
+};
+
+/// Shuffled samples are far apart, so the processor is told to load each well before it is read.
 inline void prefetch_after(std::span<const ResolvedSample> samples, std::size_t i) {
   constexpr std::size_t kLookAhead = 16;
   if (i + kLookAhead >= samples.size()) return;
@@ -23,15 +37,15 @@ inline void prefetch_after(std::span<const ResolvedSample> samples, std::size_t 
 class ResolvedSamples {
  public:
   /// Takes a handle on each shard. Opens nothing.
-  ResolvedSamples(ShardCache& shards, std::vector<SampleRef> refs);
+  ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs);
 
   /// Finds the samples of complete shards, without waiting. True if those were all.
-  bool find_at_hand(const AccessHint& hint);
+  bool find_in_open_shards(const AccessHint& hint);
   /// Finds the others, in parallel. With `copy`, or where there is no room to keep their shard
   /// open, they are copied out of it.
-  void fetch_rest(const AccessHint& hint, Reach reach, bool copy = false);
+  void fetch_rest(const AccessHint& hint, bool copy = false);
 
-  /// Copies the samples into one buffer, in their order, and lets go of their shards.
+  /// Copies the samples into one buffer, in their order, and releases their shards.
   void pack();
 
   const std::vector<SampleRef>& refs() const { return refs_; }
@@ -45,11 +59,11 @@ class ResolvedSamples {
 
  private:
   void fetch_shard(std::size_t place, std::span<const std::uint32_t> positions,
-                   const AccessHint& hint, Reach reach, bool copy, std::size_t threads);
+                   const AccessHint& hint, bool copy, std::size_t threads);
   void set_config(std::size_t place, const ShardEntry& entry);
   std::size_t place_of(std::size_t i) const { return samples_[i].shard - owners_.data(); }
 
-  ShardCache* shards_;
+  ShardCache* cache_;
   std::vector<SampleRef> refs_;
   std::vector<ResolvedSample> samples_;
   // One of each for each shard.

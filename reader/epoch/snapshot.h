@@ -1,4 +1,5 @@
-// All of a dataset's streams at one state, numbered through, with the reader for their shards.
+// All of a dataset's streams, each at one version, with the reader for their shards. Samples and
+// shards are numbered across the streams.
 // Immutable and thread-safe.
 #pragma once
 
@@ -7,7 +8,6 @@
 #include <span>
 #include <vector>
 
-#include "reader/epoch/epoch_state.h"
 #include "reader/epoch/open_stream.h"
 #include "reader/sample_reader.h"
 
@@ -40,9 +40,5 @@ class DatasetSnapshot {
   std::vector<std::uint32_t> shard_bounds_{0};
   std::shared_ptr<const SampleReader> reader_;
 };
-
-/// The samples of `plan` for `layout`, as `view` numbers them. The view must hold all of them.
-std::unique_ptr<SampleSource> planned_samples(std::shared_ptr<const DatasetSnapshot> view,
-                                              const EpochState& plan, const order::Layout& layout);
 
 }  // namespace mdsio

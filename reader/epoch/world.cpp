@@ -42,12 +42,14 @@ World World::detect(const DatasetOptions& options) {
   return world;
 }
 
-void World::require_rank() const {
-  if (rank) return;
-  throw InvalidArgument(cat("the job has ", size,
-                            " ranks, but nothing says which one this process "
-                            "is. Set rank or $RANK, or in Python initialise torch.distributed "
-                            "before iterating. To read everything here, set world_size=1"));
+std::optional<std::string> World::check_rank() const {
+  if (rank) return std::nullopt;
+  const std::string problem =
+      cat("the job has ", size, " ranks, but nothing says which one this process is. Set rank or ",
+          "$RANK, or in Python initialise torch.distributed before iterating. To read everything ",
+          "here, set world_size=1");
+  if (or_variable(std::nullopt, "WORLD_SIZE") > 1) throw InvalidArgument(problem);
+  return cat("reading the samples of rank 0: ", problem);
 }
 
 order::Layout World::layout(const DatasetOptions& options) const {

@@ -17,11 +17,11 @@ struct World {
   /// From the options, and from the environment where they are silent. Throws InvalidArgument.
   static World detect(const DatasetOptions& options);
 
-  /// Throws InvalidArgument if the rank is not known.
-  void require_rank() const;
+  /// Throws InvalidArgument if $WORLD_SIZE says that the job has several ranks and the rank is not
+  /// known. If only the options say so, this is rank 0, and the result is a warning for the user.
+  std::optional<std::string> check_rank() const;
 
-  /// Without a rank, only what is the same on all ranks may be taken from it.
-  /// For a single worker. Throws InvalidArgument.
+  /// For a single worker, and for rank 0 if the rank is not known. Throws InvalidArgument.
   order::Layout layout(const DatasetOptions& options) const;
 };
 

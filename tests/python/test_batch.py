@@ -107,6 +107,18 @@ def test_torch_takes_the_arrays_without_a_copy_and_they_outlive_the_batch(folder
     assert grid[:, 0, 0].tolist() == list(range(7))
 
 
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+def test_padding_agrees_with_numpy(dimensions):
+    random = np.random.default_rng(dimensions)
+    shapes = random.integers(1, 5, (20, dimensions))
+    arrays = [random.random(shape).astype(np.float16) for shape in shapes]
+    ragged = Batch(range(20)).add_columns({"x": arrays})["x"]
+    room = [7, *shapes.max(axis=0)[1:]]
+    gaps = [[(0, gap) for gap in room - shape] for shape in shapes]
+    expected = [np.pad(a, gap, constant_values=-0.5) for a, gap in zip(arrays, gaps, strict=True)]
+    np.testing.assert_array_equal(ragged.padded(-0.5, length=7), expected)
+
+
 def test_padding(batch):
     assert batch[1:4]["tokens"].padded(-1).tolist() == [[0, -1, -1], [0, 1, -1], [0, 1, 2]]
     assert batch["tokens"].padded(length=5).shape == (7, 5)

@@ -162,6 +162,8 @@ def test_the_rank_comes_from_the_environment_unless_it_is_given(data, monkeypatc
 
 def test_a_rank_is_never_guessed(data, monkeypatch):
     given = shuffled(data, world_size=2)
+    with pytest.warns(RuntimeWarning, match="reading the samples of rank 0: the job has 2 ranks"):
+        assert ids(given) == ids(shuffled(data, rank=0, world_size=2))
     monkeypatch.setenv("WORLD_SIZE", "2")
     for dataset in (given, shuffled(data), pickle.loads(pickle.dumps(shuffled(data)))):
         assert (len(dataset), dataset[150]["id"]) == (100, 150)

@@ -46,9 +46,9 @@ class Checkpoint {
   friend class Dataset;
   template <class Item>
   friend class Epoch;
-  explicit Checkpoint(EpochState plan);
+  explicit Checkpoint(EpochState state);
 
-  std::shared_ptr<const EpochState> plan_;
+  std::shared_ptr<const EpochState> state_;
 };
 
 /// This rank's Samples or Batches of one epoch, as a range that can be walked once.
@@ -99,7 +99,7 @@ class Epoch {
  private:
   friend class Dataset;
   struct State;
-  Epoch(const OpenDataset& dataset, EpochState plan, bool load);
+  Epoch(const OpenDataset& dataset, EpochState start, bool load);
 
   std::unique_ptr<State> state_;
 };

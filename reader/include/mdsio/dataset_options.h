@@ -71,8 +71,8 @@ struct DatasetOptions {
   /// In bytes. Where it is given, the shuffle's windows shrink to fit.
   std::optional<std::uint64_t> cache_limit;
 
-  /// By default $RANK, $WORLD_SIZE and $LOCAL_WORLD_SIZE, or else 0, 1 and 1. With several ranks
-  /// and no rank, an epoch throws InvalidArgument.
+  /// By default $RANK, $WORLD_SIZE and $LOCAL_WORLD_SIZE, or else 0, 1 and 1. Without a rank, an
+  /// epoch throws InvalidArgument if $WORLD_SIZE is above 1, and warns if only `world_size` is.
   std::optional<std::uint64_t> rank;
   std::optional<std::uint64_t> world_size;
   std::optional<std::uint64_t> ranks_per_node;

@@ -160,9 +160,10 @@ TEST_F(Gather, BatchesFollowTheSourceAndOutliveTheReader) {
   write(5003, {.compression = "zstd", .max_samples = 700});
   std::vector<Batch> batches;
   {
-    BatchFeed feed(local(), std::make_unique<ListSource>(order(2000), 100, 2000));
-    while (auto batch = feed.next()) batches.push_back(std::move(*batch));
-    EXPECT_FALSE(feed.next());
+    EpochReader epoch(local(), std::make_unique<ListSource>(order(2000), 100, 2000),
+                      EpochReader::Output::kBatches);
+    while (auto batch = epoch.next_batch()) batches.push_back(std::move(*batch));
+    EXPECT_FALSE(epoch.next_batch());
   }
   ASSERT_EQ(batches.size(), 51);
   EXPECT_EQ(batches.back().size(), 3);
@@ -179,7 +180,7 @@ TEST_F(Gather, LoadingKeepsTagsAndAddedColumns) {
   write(100, {});
   const SampleReader reader = remote({.columns = {"text"}});
   const std::vector refs{ref(70), ref(3)};
-  Batch planned = reader.describe(refs).add_columns({{"weight", "float32", Values{0.5, 2}}});
+  Batch planned = reader.unloaded_batch(refs).add_columns({{"weight", "float32", Values{0.5, 2}}});
   planned.set_sample_tags(1, {{"to", "rank 3"}});
   EXPECT_FALSE(planned.is_ready());
   EXPECT_EQ(far->requests, 0);

@@ -48,7 +48,7 @@ TEST_F(DiskCache, FourProcessesFetchEachShardOnce) {
     std::vector<pid_t> children(4);
     for (pid_t& child : children) {
       child = spawn([&] {
-        read_epoch(remote(), 4000, {.processes = 4});
+        read_epoch(remote(), 4000, 4);
         *fetched += far->bytes;
       });
     }

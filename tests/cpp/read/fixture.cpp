@@ -130,16 +130,16 @@ void ReadTest::check(const Sample& sample, std::uint64_t id) {
   }
 }
 
-void ReadTest::read_epoch(const SampleReader& reader, std::size_t window,
-                          FeedOptions options) const {
+void ReadTest::read_epoch(const SampleReader& reader, std::size_t window, std::size_t processes,
+                          EpochReader::Output output) const {
   const std::vector<SampleRef> refs = order(window);
-  SampleFeed feed(reader, std::make_unique<ListSource>(refs, 4, window), options);
+  EpochReader epoch(reader, std::make_unique<ListSource>(refs, 4, window), output, processes);
   for (const SampleRef& expected : refs) {
-    const ResolvedSample* sample = feed.next();
+    const ResolvedSample* sample = epoch.next_sample();
     if (sample == nullptr || sample->index != expected.index) throw std::logic_error("wrong order");
     check(sample->keep(), expected.index);
   }
-  if (feed.next() != nullptr) throw std::logic_error("too many samples");
+  if (epoch.next_sample() != nullptr) throw std::logic_error("too many samples");
 }
 
 std::uint64_t ReadTest::stored_bytes() const {

@@ -8,7 +8,7 @@
 #include <mdsio/warning.h>
 #include <mdsio/writer.h>
 
-#include "reader/epoch/feed.h"
+#include "reader/epoch/epoch_reader.h"
 #include "tests/cpp/support/support.h"
 
 namespace mdsio::test {
@@ -50,7 +50,7 @@ class Remote final : public Store {
   std::shared_ptr<Store> store_;
 };
 
-/// Gives `refs` in batches. The read_ahead is the shards of the next `window` and the next again.
+/// Gives `refs` in batches. The ReadAhead is the shards of the next `window` and the next again.
 class ListSource final : public SampleSource {
  public:
   ListSource(std::vector<SampleRef> refs, std::size_t batch_size, std::size_t window)
@@ -85,7 +85,8 @@ class ReadTest : public ::testing::Test {
   std::vector<SampleRef> order(std::size_t window = SIZE_MAX) const;
   /// Iterates over `order(window)`, and throws a logic_error at a wrong sample.
   void read_epoch(const SampleReader& reader, std::size_t window = SIZE_MAX,
-                  FeedOptions options = {}) const;
+                  std::size_t processes = 1,
+                  EpochReader::Output output = EpochReader::Output::kSamples) const;
   static void check(const Sample& sample, std::uint64_t id);
 
   fs::path shard_path(std::size_t shard) const { return data / (*shards)[shard].file().basename; }

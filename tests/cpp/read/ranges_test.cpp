@@ -70,8 +70,9 @@ TEST_P(Ranges, AnEpochBeginsBeforeItsShardHasArrived) {
   far->on_bytes = [&](std::uint64_t served) {
     if (served > stored_bytes() / 2) sleep_interruptibly(std::chrono::minutes(1));
   };
-  BatchFeed feed(remote(), std::make_unique<ListSource>(order(), 2, SIZE_MAX));
-  const Batch batch = *feed.next();
+  EpochReader epoch(remote(), std::make_unique<ListSource>(order(), 2, SIZE_MAX),
+                    EpochReader::Output::kBatches);
+  const Batch batch = *epoch.next_batch();
   EXPECT_EQ(batch["text"][1], text_of(batch.indices()[1]));
   EXPECT_LT(far->bytes, stored_bytes() * 0.6);
 }
@@ -107,8 +108,9 @@ TEST_F(Fetching, APieceThatFailsFallsBackToTheWholeFile) {
 
 TEST_F(Fetching, TheNextWindowArrivesBeforeItIsNeededAndNoMore) {
   write(30'000, {.compression = "lz4", .max_samples = 6000});
-  BatchFeed feed(remote(), std::make_unique<ListSource>(order(6000), 10, 6000));
-  ASSERT_TRUE(feed.next());
+  EpochReader epoch(remote(), std::make_unique<ListSource>(order(6000), 10, 6000),
+                    EpochReader::Output::kBatches);
+  ASSERT_TRUE(epoch.next_batch());
   const std::uint64_t two_shards = (*shards)[0].zip->bytes + (*shards)[1].zip->bytes;
   for (int i = 0; i < 30'000 && far->bytes < two_shards; ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -126,14 +128,15 @@ TEST_F(Fetching, APrefetchThatFailedIsTriedAgainWhenTheShardIsNeeded) {
   far->on_bytes = [&](std::uint64_t served) {
     if (served > first_shard + kMiB && faults++ == 0) throw StoreError("an outage");
   };
-  BatchFeed feed(reader, std::make_unique<ListSource>(order(6000), 10, 6000));
-  std::size_t count = feed.next()->size();
+  EpochReader epoch(reader, std::make_unique<ListSource>(order(6000), 10, 6000),
+                    EpochReader::Output::kBatches);
+  std::size_t count = epoch.next_batch()->size();
   for (int i = 0; i < 30'000 && faults == 0; ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  // Long enough for the error to be over, and not one that the feed is waiting through.
+  // Long enough for the error to be over, and not one that the reader is waiting through.
   std::this_thread::sleep_for(std::chrono::milliseconds(200));
-  while (const auto batch = feed.next()) count += batch->size();
+  while (const auto batch = epoch.next_batch()) count += batch->size();
   EXPECT_GT(faults, 0);
   EXPECT_EQ(count, 12'000);
 }

@@ -27,7 +27,7 @@ TEST_P(EveryCodec, ReadsLocallyAndRemotelyAndWritesNothingIntoTheDataset) {
     ASSERT_EQ(samples.size(), 4);
     for (std::size_t i = 0; i < 4; ++i) check(samples[i], refs[i].index);
     read_epoch(reader);
-    read_epoch(reader, 1000, {.consumer_copies = true});
+    read_epoch(reader, 1000, 1, EpochReader::Output::kPackedSamples);
   }
   EXPECT_EQ(files_in(data), files);
   EXPECT_THAT(cached_files(home_cache), IsEmpty());
@@ -114,8 +114,8 @@ TEST_F(Shards, ADownloadThatLacksItsHashFailsTheEpochAndIsNotKept) {
   write(2000, {});
   flip_byte(shard_path(0), 2 * kMiB);
   const auto consume = [&] {
-    SampleFeed feed(remote(), std::make_unique<ListSource>(order(), 4, SIZE_MAX));
-    while (feed.next() != nullptr) continue;
+    EpochReader epoch(remote(), std::make_unique<ListSource>(order(), 4, SIZE_MAX));
+    while (epoch.next_sample() != nullptr) continue;
   };
   EXPECT_ERROR(consume(), CorruptData,
                "far://shard.00000.mds: the shard is damaged: its xxh3_64 hash is");
@@ -181,9 +181,9 @@ TEST_F(Shards, PastTheMemoryLimitLocalShardsGoToTheCache) {
 
 TEST_F(Shards, SeveralProcessesDecompressALocalShardOnce) {
   write(4000, {.compression = "zstd", .max_samples = 2000});
-  ASSERT_EQ(await_child(spawn([&] { read_epoch(local(), SIZE_MAX, {.processes = 2}); })), 0);
+  ASSERT_EQ(await_child(spawn([&] { read_epoch(local(), SIZE_MAX, 2); })), 0);
   const SampleReader second = local();
-  read_epoch(second, SIZE_MAX, {.processes = 2});
+  read_epoch(second, SIZE_MAX, 2);
   EXPECT_EQ(second.counters().bytes_decoded, 0);
 }
 
@@ -199,9 +199,9 @@ TEST_F(Shards, FiveHundredReadersLeaveNoThreadDescriptorOrMapping) {
   const auto descriptors = count_entries("/proc/self/fd"),
              threads = count_entries("/proc/self/task");
   for (int i = 0; i < 500; ++i) {
-    SampleFeed feed(i % 2 == 0 ? local() : remote(),
-                    std::make_unique<ListSource>(order(), 4, SIZE_MAX));
-    ASSERT_NE(feed.next(), nullptr);
+    EpochReader epoch(i % 2 == 0 ? local() : remote(),
+                      std::make_unique<ListSource>(order(), 4, SIZE_MAX));
+    ASSERT_NE(epoch.next_sample(), nullptr);
   }
   // The executor keeps an idle thread for a second.
   for (int i = 0; i < 10'000 && count_entries("/proc/self/task") > threads; ++i) {
@@ -223,52 +223,53 @@ TEST_F(Shards, OpenShardsHoldNoDescriptors) {
   for (std::size_t i = 0; i < kept.size(); ++i) check(kept[i], i % 40 * 50);
 }
 
-TEST_F(Shards, AWaitCanBeInterruptedAndTheFeedGoesOn) {
+TEST_F(Shards, AWaitCanBeInterruptedAndTheReaderGoesOn) {
   write(100, {});
   std::atomic<bool> is_stalled = true;
   far->on_bytes = [&](std::uint64_t) {
     while (is_stalled) sleep_interruptibly(std::chrono::milliseconds(1));
   };
   const SampleReader reader = remote();
-  const auto interrupt = [](SampleFeed& feed) {
+  const auto interrupt = [](EpochReader& epoch) {
     std::stop_source stop;
     stop.request_stop();
     const StopScope scope(stop.get_token());
-    EXPECT_THROW(feed.next(), Interrupted);
+    EXPECT_THROW(epoch.next_sample(), Interrupted);
   };
   {
-    SampleFeed dropped(reader, std::make_unique<ListSource>(order(1), 4, 100));
+    EpochReader dropped(reader, std::make_unique<ListSource>(order(1), 4, 100));
     interrupt(dropped);
   }
-  SampleFeed feed(reader, std::make_unique<ListSource>(order(1), 4, 100));
-  interrupt(feed);
+  EpochReader epoch(reader, std::make_unique<ListSource>(order(1), 4, 100));
+  interrupt(epoch);
   is_stalled = false;
-  check(feed.next()->keep(), 0);
+  check(epoch.next_sample()->keep(), 0);
 }
 
-TEST_F(Shards, AFaultComesInItsTurnAndStays) {
+TEST_F(Shards, AnErrorComesInItsTurnAndStays) {
   write(6000, {.max_samples = 3000});
   fs::remove(shard_path(1));
-  BatchFeed feed(remote(), std::make_unique<ListSource>(order(1), 1000, 3000));
-  for (int i = 0; i < 3; ++i) EXPECT_EQ(feed.next()->indices().front(), i * 1000);
-  for (int i = 0; i < 2; ++i) EXPECT_ERROR(feed.next(), NotFound, "far://shard.00001.mds");
+  EpochReader epoch(remote(), std::make_unique<ListSource>(order(1), 1000, 3000),
+                    EpochReader::Output::kBatches);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(epoch.next_batch()->indices().front(), i * 1000);
+  for (int i = 0; i < 2; ++i) EXPECT_ERROR(epoch.next_batch(), NotFound, "far://shard.00001.mds");
 }
 
 TEST_F(Shards, AChildOfAForkReadsWhileItsParentsThreadsRun) {
   write(4000, {.compression = "zstd", .max_samples = 2000});
   for (const SampleReader& reader : {local(), remote()}) {
-    auto feed =
-        std::make_unique<SampleFeed>(reader, std::make_unique<ListSource>(order(), 1, 4000));
-    const Sample held = feed->next()->keep();
+    auto epoch =
+        std::make_unique<EpochReader>(reader, std::make_unique<ListSource>(order(), 1, 4000));
+    const Sample held = epoch->next_sample()->keep();
     const pid_t child = spawn([&] {
-      EXPECT_ERROR(feed->next(), InvalidArgument, "child of a fork");
-      feed.reset();
+      EXPECT_ERROR(epoch->next_sample(), InvalidArgument, "child of a fork");
+      epoch.reset();
       check(held, order().front().index);
       read_epoch(reader);
       if (HasFailure()) throw std::logic_error("the child failed");
     });
     int count = 1;
-    while (feed->next() != nullptr) ++count;
+    while (epoch->next_sample() != nullptr) ++count;
     EXPECT_EQ(count, 4000);
     EXPECT_EQ(await_child(child), 0);
   }

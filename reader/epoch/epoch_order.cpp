@@ -1,0 +1,116 @@
+#include "reader/epoch/epoch_order.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_set>
+#include <utility>
+
+#include "reader/order/order.h"
+
+namespace mdsio {
+namespace {
+
+/// How the order sees a stream that is a subset: as groups of samples that each lie in one shard.
+struct Groups {
+  std::vector<std::uint32_t> sizes;
+  std::vector<std::uint32_t> shards;  // Of each group.
+  std::vector<std::uint64_t> picks;  // The places in `indices`, group by group; empty if unchanged.
+};
+
+Groups group_subset(const OpenStream& stream, bool shuffle) {
+  const std::vector<std::uint64_t>& indices = *stream.settings().indices;
+  Groups groups;
+  if (shuffle && !std::ranges::is_sorted(indices)) {
+    groups.picks.resize(indices.size());
+    std::iota(groups.picks.begin(), groups.picks.end(), std::uint64_t{0});
+    std::ranges::stable_sort(groups.picks, {}, [&](std::uint64_t i) { return indices[i]; });
+  }
+  for (std::uint64_t i = 0; i < indices.size(); ++i) {
+    const std::uint32_t shard = stream.locate(groups.picks.empty() ? i : groups.picks[i]).shard;
+    if (i == 0 || shard != groups.shards.back()) {
+      groups.shards.push_back(shard);
+      groups.sizes.push_back(0);
+    }
+    ++groups.sizes.back();
+  }
+  return groups;
+}
+
+/// Turns the order's numbers into the snapshot's. They differ where a stream is a subset, or has
+/// grown since the epoch began.
+class Renumbered final : public SampleSource {
+ public:
+  Renumbered(std::shared_ptr<const DatasetSnapshot> snapshot, std::unique_ptr<SampleSource> order,
+             const order::ShardSizes& sizes, std::vector<Groups> groups)
+      : snapshot_(std::move(snapshot)), order_(std::move(order)), groups_(std::move(groups)) {
+    for (const std::vector<std::uint32_t>& stream : sizes) {
+      samples_.push_back(std::accumulate(stream.begin(), stream.end(), samples_.back()));
+      shards_.push_back(shards_.back() + stream.size());
+    }
+  }
+
+  bool next_batch(std::vector<SampleRef>& refs) override {
+    const std::size_t first = refs.size();
+    if (!order_->next_batch(refs)) return false;
+    for (SampleRef& ref : std::span(refs).subspan(first)) {
+      const std::uint32_t stream = order::part_at(samples_, ref.index);
+      const Groups& groups = groups_[stream];
+      std::uint64_t index = ref.index - samples_[stream];
+      if (!groups.picks.empty()) index = groups.picks[index];
+      if (!groups.shards.empty()) ref.sample = snapshot_->streams()[stream].locate(index).sample;
+      ref.index = snapshot_->first_sample(stream) + index;
+      ref.shard = shard(stream, ref.shard);
+    }
+    return true;
+  }
+
+  ReadAhead read_ahead() override {
+    std::unordered_set<std::uint32_t> listed;
+    const auto translate = [&](const std::vector<std::uint32_t>& numbers) {
+      std::vector<std::uint32_t> shards;
+      for (const std::uint32_t number : numbers) {
+        const std::uint32_t real = shard(order::part_at(shards_, number), number);
+        if (listed.insert(real).second) shards.push_back(real);
+      }
+      return shards;
+    };
+    const ReadAhead read_ahead = order_->read_ahead();
+    return {translate(read_ahead.current), translate(read_ahead.next)};
+  }
+
+ private:
+  std::uint32_t shard(std::uint32_t stream, std::uint32_t number) const {
+    const auto own = static_cast<std::uint32_t>(number - shards_[stream]);
+    const std::vector<std::uint32_t>& shards = groups_[stream].shards;
+    return snapshot_->first_shard(stream) + (shards.empty() ? own : shards[own]);
+  }
+
+  std::shared_ptr<const DatasetSnapshot> snapshot_;
+  std::unique_ptr<SampleSource> order_;
+  std::vector<Groups> groups_;
+  std::vector<std::uint64_t> samples_{0};  // The streams' bounds, as the order counts.
+  std::vector<std::uint64_t> shards_{0};
+};
+
+}  // namespace
+
+std::unique_ptr<SampleSource> epoch_order(std::shared_ptr<const DatasetSnapshot> snapshot,
+                                          const EpochState& state, const order::Layout& layout) {
+  order::ShardSizes sizes;
+  std::vector<Groups> groups(state.streams.size());
+  bool same_numbers = true;
+  for (std::size_t i = 0; i < state.streams.size(); ++i) {
+    const OpenStream& stream = snapshot->streams()[i];
+    const bool is_subset = stream.settings().indices.has_value();
+    if (is_subset) groups[i] = group_subset(stream, state.order.shuffle);
+    sizes.push_back(is_subset ? std::move(groups[i].sizes)
+                              : stream.shard_sizes(state.streams[i].version.samples));
+    same_numbers = same_numbers && !is_subset && stream.version() == state.streams[i].version;
+  }
+  auto order = std::make_unique<order::Order>(state.order, sizes, layout, state.position);
+  if (same_numbers) return order;
+  return std::make_unique<Renumbered>(std::move(snapshot), std::move(order), sizes,
+                                      std::move(groups));
+}
+
+}  // namespace mdsio

@@ -1,0 +1,14 @@
+// Applies the pure order to the streams of a snapshot.
+#pragma once
+
+#include "reader/epoch/epoch_state.h"
+#include "reader/epoch/snapshot.h"
+
+namespace mdsio {
+
+/// The samples that are left of `state` for one worker, as `snapshot` numbers them. The snapshot
+/// must hold all of them.
+std::unique_ptr<SampleSource> epoch_order(std::shared_ptr<const DatasetSnapshot> snapshot,
+                                          const EpochState& state, const order::Layout& layout);
+
+}  // namespace mdsio

@@ -1,0 +1,234 @@
+#include "reader/epoch/epoch_reader.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/ordered_queue.h"
+#include "reader/batch/gather.h"
+#include "reader/cache/prefetcher.h"
+
+namespace mdsio {
+namespace {
+
+// A chunk is large enough to hide the cost of handing it over. One that is copied is also small
+// enough to still be in the processor's cache when it is used.
+constexpr std::size_t kChunkSamples = 2048;
+constexpr std::uint64_t kBorrowedChunkBytes = 32 << 20, kCopiedChunkBytes = 1 << 20;
+// Packing gains nothing for longer samples.
+constexpr std::uint64_t kLargestPacked = 16 << 10;
+constexpr std::uint64_t kQueuedBatchBytes = 16 << 20;
+constexpr std::size_t kMaxWorkers = 8;
+
+// Queued chunks keep their shards from being evicted, so those of all processes together must be a
+// small part of the cache.
+std::uint64_t chunk_bytes(const ShardTable& table, std::size_t processes, bool copies) {
+  const std::uint64_t usual = copies ? kCopiedChunkBytes : kBorrowedChunkBytes;
+  return table.cache_limit() ? std::min(usual, *table.cache_limit() / 64 / processes) : usual;
+}
+
+}  // namespace
+
+// The part of an EpochReader that runs on other threads.
+class EpochReader::Producer {
+ public:
+  Producer(std::shared_ptr<ShardCache> cache, std::unique_ptr<SampleSource> source, Output output,
+           std::size_t processes)
+      : cache_(std::move(cache)),
+        reuse_(cache_->buffers()),
+        source_(std::move(source)),
+        gathers_(output == Output::kBatches),
+        packs_(output == Output::kPackedSamples && default_threads() >= 2 * processes),
+        processes_(processes),
+        workers_(
+            std::clamp<std::size_t>(default_threads() / processes, 1, gathers_ ? kMaxWorkers : 1)),
+        chunk_bytes_(chunk_bytes(cache_->table(), processes, gathers_ || packs_)),
+        prefetcher_(*cache_, processes),
+        queue_(workers_) {
+    planner_.post([this] { plan(); });
+  }
+
+  // Waits until take() need not.
+  void wait() {
+    const auto is_due = [](const QueueStatus& queue) {
+      return queue.is_ready || (queue.is_closed && queue.jobs == 0);
+    };
+    if (is_due(queue_.status())) return;
+    const auto start = std::chrono::steady_clock::now();
+    blocking([&] { queue_.wait_until(is_due); });
+    cache_->stats().add_wait_since(start);
+  }
+
+  // Nothing at the end.
+  std::optional<Chunk> take() {
+    std::optional<Chunk> chunk = queue_.pop();
+    if (!chunk && planning_error_) std::rethrow_exception(planning_error_);
+    return chunk;
+  }
+
+ private:
+  void plan() {
+    try {
+      // The first batch has the machine and the network to itself.
+      bool is_first = true;
+      const auto has_room = [&](const QueueStatus& queue) {
+        if (queue.error || is_first) return queue.unfinished == 0;
+        return queue.jobs < workers_ ||
+               (queue.unfinished <= workers_ && queue.jobs < 2 * workers_ + 4 &&
+                (!gathers_ || queue.bytes < kQueuedBatchBytes));
+      };
+      while (plan_chunk()) {
+        check_interrupt();
+        if (queue_.wait_until(has_room).error) break;
+        if (std::exchange(is_first, false)) queue_.wait_until(has_room);
+      }
+    } catch (...) {
+      planning_error_ = std::current_exception();
+    }
+    queue_.close();
+  }
+
+  // Queues the next chunk. False once the source has ended.
+  bool plan_chunk() {
+    // Each shard in a ReadAhead costs about as much as a sample, so it is not asked for each time.
+    std::optional<ReadAhead> read_ahead;
+    if (since_read_ahead_ >= read_ahead_size_ &&
+        (since_read_ahead_ >= kChunkSamples / 2 || since_read_ahead_bytes_ >= 2 * chunk_bytes_)) {
+      since_read_ahead_ = since_read_ahead_bytes_ = 0;
+      read_ahead = source_->read_ahead();
+      read_ahead_size_ = read_ahead->current.size() + read_ahead->next.size();
+    }
+    std::vector<SampleRef> refs;
+    refs.reserve(chunk_samples_);
+    std::vector<std::size_t> batch_ends;
+    std::uint64_t bytes = 0;  // An estimate.
+    bool has_more = true;
+    do {
+      const std::size_t begin = refs.size();
+      has_more = source_->next_batch(refs);
+      if (!has_more) break;
+      const ShardEntry& shard = cache_->table()[refs.at(begin).shard];
+      bytes +=
+          (refs.size() - begin) * (shard.raw.bytes / std::max<std::uint64_t>(shard.samples, 1));
+      batch_ends.push_back(refs.size());
+    } while (refs.size() < chunk_samples_ && bytes < chunk_bytes_);
+    if (refs.empty()) return false;
+    // Chunks begin small, so that the first samples wait for few pieces.
+    chunk_samples_ = std::min(kChunkSamples, 2 * std::max(chunk_samples_, refs.size()));
+    since_read_ahead_ += refs.size();
+    since_read_ahead_bytes_ += bytes;
+
+    auto samples = std::make_shared<ResolvedSamples>(*cache_, std::move(refs));
+    if (read_ahead) {
+      prefetcher_.follow(std::move(*read_ahead));
+      recent_shards_.clear();
+    }
+    recent_shards_.insert(samples->handles().begin(), samples->handles().end());
+    queue_.push([this, samples = std::move(samples), ends = std::move(batch_ends),
+                 bytes] { return fill(samples, ends, bytes); },
+                bytes);
+    return has_more;
+  }
+
+  Chunk fill(const std::shared_ptr<ResolvedSamples>& samples,
+             const std::vector<std::size_t>& batch_ends, std::uint64_t bytes) {
+    const AccessHint hint{.kind = AccessHint::Kind::kIteration,
+                          .processes = processes_,
+                          .whole_shard = has_caught_up_};
+    if (samples->find_in_open_shards(hint)) {
+      has_caught_up_ = true;
+    } else {
+      samples->fetch_rest(hint);
+    }
+    prefetcher_.begin();
+    if (packs_ && bytes <= std::min(kLargestPacked * batch_ends.back(), kQueuedBatchBytes / 2)) {
+      samples->pack();
+    }
+    if (!gathers_) return {.samples = samples};
+    Chunk chunk;
+    std::size_t begin = 0;
+    for (const std::size_t end : batch_ends) {
+      chunk.batches.push_back(gather_batch(*samples, std::exchange(begin, end), end,
+                                           cache_->table().columns(), *cache_->buffers()));
+    }
+    return chunk;
+  }
+
+  const std::shared_ptr<ShardCache> cache_;
+  const BufferPool::Use reuse_;
+  const std::unique_ptr<SampleSource> source_;
+  const bool gathers_, packs_;
+  const std::size_t processes_, workers_;
+  const std::uint64_t chunk_bytes_;
+  // An iteration starts on single pieces, until the prefetcher's whole shards catch up with it.
+  std::atomic<bool> has_caught_up_ = false;
+
+  // Only the planning task writes these.
+  std::size_t chunk_samples_ = 1;
+  std::size_t read_ahead_size_ = 0, since_read_ahead_ = kChunkSamples;
+  std::uint64_t since_read_ahead_bytes_ = 0;
+  // Used since the last ReadAhead. They stay open until the next one says if they are needed again.
+  std::unordered_set<ShardCache::ShardHandle> recent_shards_;
+  std::exception_ptr planning_error_;
+
+  // These three stop their tasks in the opposite order.
+  Prefetcher prefetcher_;
+  OrderedQueue<Chunk> queue_;
+  TaskGroup planner_{1};
+};
+
+EpochReader::EpochReader(SampleReader reader, std::unique_ptr<SampleSource> source, Output output,
+                         std::size_t processes)
+    : reader_(std::move(reader)),
+      source_(std::move(source)),
+      output_(output),
+      processes_(std::max<std::size_t>(processes, 1)) {}
+
+EpochReader::~EpochReader() { stop(); }
+
+// The tasks may need the host's lock before they can end.
+void EpochReader::stop() {
+  blocking([&] { producer_.reset(); });
+}
+
+bool EpochReader::next_chunk() {
+  if (producer_.is_inherited()) {
+    throw InvalidArgument(
+        "an iteration cannot go on in the child of a fork; begin a new one there");
+  }
+  chunk_ = {};
+  at_ = end_ = nullptr;
+  next_batch_ = 0;
+  if (source_) {
+    producer_.get_or_create(
+        std::make_unique<Producer>(reader_.cache(), std::move(source_), output_, processes_));
+  }
+  if (const auto* producer = producer_.get()) {
+    (*producer)->wait();
+    try {
+      if (std::optional<Chunk> chunk = (*producer)->take()) {
+        chunk_ = std::move(*chunk);
+        if (chunk_.samples) {
+          at_ = chunk_.samples->samples().data();
+          end_ = at_ + chunk_.samples->samples().size();
+        }
+        return true;
+      }
+    } catch (...) {
+      error_ = std::current_exception();
+    }
+    stop();
+  }
+  if (error_) std::rethrow_exception(error_);
+  return false;
+}
+
+std::optional<Batch> EpochReader::next_batch() {
+  if (output_ == Output::kIndices) {
+    std::vector<SampleRef> refs;
+    return source_->next_batch(refs) ? std::optional(reader_.unloaded_batch(refs)) : std::nullopt;
+  }
+  if (next_batch_ >= chunk_.batches.size() && !next_chunk()) return std::nullopt;
+  return std::move(chunk_.batches[next_batch_++]);
+}
+
+}  // namespace mdsio
