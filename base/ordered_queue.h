@@ -40,7 +40,8 @@ class OrderedQueue {
   /// Shares the threads of `group`. Jobs then run on until its last owner lets go of it.
   explicit OrderedQueue(std::shared_ptr<TaskGroup> group) : group_(std::move(group)) {}
 
-  /// `job` is freed before it counts as finished.
+  /// `job` is skipped if one before it has already failed. It is freed before it counts as
+  /// finished.
   void push(std::function<T()> job, std::uint64_t bytes = 0) {
     push_yielding([job = std::move(job)](const Yield& /*yield*/) { return job(); }, bytes);
   }
@@ -125,11 +126,20 @@ class OrderedQueue {
       return now;
     }
 
+    void throw_earlier_error(const Entry& entry) {
+      const std::lock_guard lock(mutex);
+      for (auto at = entries.begin(); totals.error && at->get() != &entry; ++at) {
+        if ((*at)->error) std::rethrow_exception((*at)->error);
+      }
+    }
+
     void run(Entry& entry) {
       std::optional<T> result;
       std::exception_ptr error;
       try {
-        result.emplace(std::exchange(entry.job, nullptr)([&](T part) {
+        const auto job = std::exchange(entry.job, nullptr);
+        throw_earlier_error(entry);
+        result.emplace(job([&](T part) {
           std::unique_lock lock(mutex);
           entry.result.emplace(std::move(part));
           changed.notify_all();

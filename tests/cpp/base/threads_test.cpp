@@ -85,6 +85,17 @@ TEST(OrderedQueue, ResultsComeInOrderAndAnErrorInItsTurn) {
   for (int again = 0; again < 2; ++again) EXPECT_ERROR(queue.pop(), CorruptData, "third");
 }
 
+TEST(OrderedQueue, AJobAfterAFailedOneIsSkipped) {
+  OrderedQueue<int> queue(1);
+  bool has_run = false;
+  queue.push([] { return 1; });
+  queue.push([]() -> int { throw CorruptData("second"); });
+  queue.push([&] { return has_run = true, 3; });
+  queue.wait_until([](const auto& now) { return now.unfinished == 0; });
+  EXPECT_FALSE(has_run);
+  EXPECT_THAT(queue.cancel(), ElementsAre(1));
+}
+
 TEST(OrderedQueue, AJobMayHandOverParts) {
   OrderedQueue<int> queue(2);
   for (const int first : {0, 3}) {
