@@ -12,7 +12,7 @@ std::atomic<unsigned> forks = 0;
 
 }  // namespace
 
-// A process id would not do: it costs a system call, and can come round again.
+// Forks are counted because getpid() is a system call, and a process id can be reused.
 unsigned ForkGuard::count_forks() { return forks.load(std::memory_order_relaxed); }
 
 }  // namespace mdsio

@@ -123,7 +123,7 @@ ReindexResult reindex(const Location& folder, const ReindexOptions& options) {
   result.samples = index.samples();
   if (options.dry_run) return result;
 
-  // What a damaged index still says may help its owner, so it is kept like a retired one.
+  // The damaged index may help the user to recover more, so it is kept as a retired index.
   const std::string kept = retired_index_name(0);
   IndexSnapshot snapshot;
   if (damaged) {

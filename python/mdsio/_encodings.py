@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class _WrongType(TypeError):
-    """Needs no more words than the value's description."""
+    """The value has the wrong type. The caller words the message."""
 
 
 def describe(value: Any, error: BaseException | None = None) -> str:
@@ -65,7 +65,7 @@ def _number(value: Any) -> int | float:
         return int(value)
     _require(value, float, Decimal, Fraction)
     near = float(value)
-    # Rounding is for fractions: it must make no integer, and no infinity, of something else.
+    # A fraction may be rounded. An integer must stay exact, and a finite number finite.
     if near != value and (near.is_integer() or math.isinf(near)):
         if math.isinf(near) or int(value) != value:
             raise ValueError("it would change")
@@ -129,7 +129,7 @@ def _saved(image: Any, file_format: str) -> bytes:
 
 
 def _jpeg(image: Any) -> bytes:
-    """The image's own file where the pixels are still those of the file, to spare a second loss."""
+    """Takes the image's own file if its pixels are unchanged, since encoding again is lossy."""
     if getattr(image, "format", None) == "JPEG" and getattr(image, "filename", None):
         try:
             with open(image.filename, "rb") as file:

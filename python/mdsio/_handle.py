@@ -40,7 +40,7 @@ class Handle:
         self._derived = {}
 
     def derived(self) -> dict[Any, Any]:
-        """A place for what is worked out from `core`, which is emptied when that changes."""
+        """A cache of values computed from `core`. It is emptied when `core` changes."""
         return self._derived
 
     def __getstate__(self) -> dict[str, Any]:

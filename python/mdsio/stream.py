@@ -94,7 +94,7 @@ class Stream:
         if timeout == 0:
             raise InvalidArgument("download_timeout must be above 0")
         retries = optional_count("download_retry", self.download_retry)
-        patience = _arguments.storage({"timeout": timeout, "retries": retries})
+        retrying = _arguments.storage({"timeout": timeout, "retries": retries})
         return {
             "remote": _arguments.location("remote", self.remote or ""),
             "local": _arguments.location("local", self.local or ""),
@@ -105,7 +105,7 @@ class Stream:
             "revision": optional_count("revision", self.revision),
             "indices": None if self.indices is None else sample_numbers("indices", self.indices),
             "validate_hash": str(self.validate_hash or ""),
-            "storage_options": patience | _arguments.storage(self.storage_options),
+            "storage_options": retrying | _arguments.storage(self.storage_options),
         }
 
 

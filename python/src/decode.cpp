@@ -41,7 +41,7 @@ PyObject* make_scalar(DType type, Bytes bytes) {
 }
 
 PyObject* make_array(const Encoding& encoding, Bytes bytes) {
-  static Array array;  // Under the GIL, and so that its shape needs no allocation.
+  static Array array;  // Reused to save allocating its shape. The GIL guards it.
   decode_array(encoding, bytes, array);
   const Bytes data = array.data;
   PyObject* result = PyArray_SimpleNew(static_cast<int>(array.shape.size()),
@@ -53,7 +53,7 @@ PyObject* make_array(const Encoding& encoding, Bytes bytes) {
   return result;
 }
 
-// The helper gets the bytes, or for a list of images a list of them.
+// Calls the decoder in mdsio._encodings, with the bytes or, for a list of images, a list of them.
 PyObject* decode_in_python(const Encoding& encoding, Bytes bytes) {
   static PyObject* decode = nullptr;
   if (decode == nullptr) {

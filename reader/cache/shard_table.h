@@ -17,7 +17,7 @@ class ShardTable {
     std::uint32_t first_shard = 0;
     /// Whether shards are fetched into the cache, rather than read where they are.
     bool remote = false;
-    /// Our own folder. Empty if the stream has no use for one.
+    /// The folder of its cache files. Empty if the stream needs none.
     std::filesystem::path cache;
     std::shared_ptr<std::atomic<bool>> ignores_ranges = std::make_shared<std::atomic<bool>>();
   };
@@ -39,7 +39,7 @@ class ShardTable {
   std::uint64_t local_decoded_bytes() const { return local_decoded_bytes_; }
   /// The size of all uncompressed local shards.
   std::uint64_t mapped_bytes() const { return mapped_bytes_; }
-  /// Differs from one opening of a dataset to the next.
+  /// A random string, new each time that a dataset is opened.
   const std::string& token() const { return token_; }
 
  private:

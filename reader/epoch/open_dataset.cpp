@@ -255,8 +255,7 @@ std::uint64_t OpenDataset::length(const EpochState& state) const {
 std::uint64_t OpenDataset::progress(const EpochState& state, std::uint64_t samples,
                                     bool is_finished) const {
   const std::uint64_t left = order::Timeline(state.order).size() - state.position;
-  // Other ranks may be anywhere in the batch that this one is in, unless that is the short last
-  // one.
+  // With several ranks only whole batches count. The epoch's last batch may be short.
   const std::uint64_t partial = layout_.ranks == 1 ? 0 : samples % layout_.batch_size;
   if (is_finished || (partial > 0 && samples == length(state))) return left;
   return std::min(left, (samples - partial) * layout_.ranks);

@@ -69,7 +69,7 @@ OpenStream OpenStream::refreshed() const {
   if (settings_->revision) return stream;
   stream.load(std::nullopt);
   stream.check_indices();
-  // The same list keeps the shards that are open.
+  // If the list stays the same object, the next snapshot keeps the open shards.
   if (stream.version_ == version_ && *stream.source_.shards == *source_.shards)
     stream.source_ = source_;
   return stream;

@@ -1,4 +1,4 @@
-// One stream at one state of its data. Immutable; copies share the shard list.
+// One stream at one version of its data. Immutable; copies share the shard list.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ class OpenStream {
 
   /// At the newest revision, unless the stream names one.
   OpenStream refreshed() const;
-  /// At `version`, which may take another read of the index. Nothing if the data never was so.
+  /// At `version`, which may take another read of the index. Nothing if there is no such version.
   std::optional<OpenStream> at(const DatasetVersion& version) const;
 
   const Stream& settings() const { return *settings_; }
@@ -29,7 +29,7 @@ class OpenStream {
   std::uint64_t revision() const { return revision_; }
   /// Whether samples have been appended, or merged in, since the lineage began.
   bool has_grown() const { return has_grown_; }
-  /// The shard list may go on past the version.
+  /// Its shard list can hold samples that were appended after version().
   const StreamShards& source() const { return source_; }
 
   /// The samples of the stream: those of the version, or of its `indices`.
@@ -51,7 +51,8 @@ class OpenStream {
   std::shared_ptr<const Stream> settings_;
   std::string subset_;
   StreamShards source_;
-  std::shared_ptr<const std::vector<std::uint64_t>> bounds_;  // Of the shards.
+  std::shared_ptr<const std::vector<std::uint64_t>>
+      bounds_;  // Where each shard begins, in samples.
   std::shared_ptr<const std::vector<LogEntry>> log_;
   DatasetVersion version_;
   std::uint64_t revision_ = 0;

@@ -49,7 +49,7 @@ class ResolvedSamples {
   void pack();
 
   const std::vector<SampleRef>& refs() const { return refs_; }
-  /// One for each reference.
+  /// In the order of refs().
   std::span<const ResolvedSample> samples() const { return samples_; }
   /// What the samples point to.
   std::span<const SampleOwner> shards() const { return owners_; }
@@ -66,7 +66,7 @@ class ResolvedSamples {
   ShardCache* cache_;
   std::vector<SampleRef> refs_;
   std::vector<ResolvedSample> samples_;
-  // One of each for each shard.
+  // These three have an element for each shard.
   std::vector<SampleOwner> owners_;
   std::vector<ShardCache::ShardHandle> handles_;
   std::vector<std::shared_ptr<const ShardConfig>> configs_;

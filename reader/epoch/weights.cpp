@@ -40,7 +40,7 @@ std::uint64_t absolute_draws(const OpenStream& stream) {
   return static_cast<std::uint64_t>(draws);
 }
 
-/// As whole numbers, so that the rest needs no floating point.
+/// The weights as whole numbers, so that the rest needs no floating point.
 Counts relative_weights(const std::vector<OpenStream>& streams) {
   double largest = 0;
   for (const OpenStream& stream : streams) {
@@ -66,7 +66,7 @@ Counts stratified_draws(const Counts& weights, std::uint64_t total, std::uint64_
   return draws;
 }
 
-/// What a stream can put into the cache.
+/// The cache space that a stream's shards take.
 struct Footprint {
   std::uint64_t bytes = 0;
   std::uint64_t largest = 0;

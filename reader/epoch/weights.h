@@ -1,4 +1,4 @@
-// From a user's weights and limits to the numbers of an epoch's plan. No I/O.
+// From a user's weights and limits to the order's settings. No I/O.
 #pragma once
 
 #include <cstdint>

@@ -31,11 +31,11 @@ std::chrono::nanoseconds thread_time() {
 // slower than they are, and the rest of the buffer is then made of small pages.
 void fault_in(Buffer& buffer, std::size_t offset, std::size_t size) {
   constexpr std::size_t kPage = 4096, kHugePage = 2 << 20;
-  // A call that is quicker than kFaulted found its pages there.
+  // A call that is quicker than kFaulted had nothing to do, and does not count.
   constexpr std::chrono::microseconds kFaulted{30}, kSlow{1500};
   constexpr int kSlowInARow = 3;
   thread_local int slow = 0;
-  constexpr int kPopulateWrite = 23;  // Linux 5.14 has it; before that, writing does the job.
+  constexpr int kPopulateWrite = 23;  // Linux 5.14 has it; on older kernels the first write faults.
   if (buffer.capacity() < kHugePage) return;
   for (std::size_t at = offset / kPage * kPage; at < offset + size; at += kHugePage) {
     const auto start = thread_time();

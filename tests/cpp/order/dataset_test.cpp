@@ -7,6 +7,7 @@
 #include <mdsio/dataset.h>
 #include <mdsio/writer.h>
 
+#include "reader/epoch/epoch_tracker.h"
 #include "tests/cpp/order/walk.h"
 #include "tests/cpp/support/support.h"
 
@@ -152,6 +153,27 @@ TEST_F(DatasetTest, ThreadsShareADataset) {
     for (Numbers& each : got) threads.emplace_back([&] { each = ids(data.epoch(0)); });
   }
   EXPECT_EQ(got, Batches(4, ids(data.epoch(0))));
+}
+
+TEST_F(DatasetTest, TheWorkersOfAnIterationGetOneEpochInWhateverOrderTheyArrive) {
+  const OpenDataset data({{.local = web}}, {.batch_size = 8});
+  EpochTracker tracker;
+  const auto begin = [&](const std::string& name) {
+    tracker = EpochTracker::from_json(tracker.to_json());
+    const EpochState state = tracker.begin(data, name, 2);
+    return Numbers{state.order.epoch, state.position};
+  };
+  tracker.load(data.start_of(3).advanced(40));
+  tracker.set_epoch(3);
+  EXPECT_EQ(begin("first"), Numbers({3, 40}));
+  EXPECT_EQ(begin("second"), Numbers({4, 0}));
+  EXPECT_EQ(begin("first"), Numbers({3, 40}));
+  EXPECT_EQ(tracker.current(data).order.epoch, 4);
+  EXPECT_EQ(tracker.upcoming(data).order.epoch, 5);
+
+  tracker.load(data.start_of(7).advanced(200));
+  EXPECT_EQ(begin("second"), Numbers({4, 0}));
+  EXPECT_EQ(begin("third"), Numbers({8, 0}));
 }
 
 }  // namespace

@@ -200,7 +200,7 @@ TEST(Order, StratifiedBatchesDifferByAtMostOneSampleOfEachStream) {
   });
 }
 
-TEST(Order, TheForecastNamesTheShardsThatComeAndRepeatsNone) {
+TEST(Order, TheReadAheadNamesTheShardsThatComeAndRepeatsNone) {
   for_cases(300, [](Case epoch, Dice& dice) {
     epoch.settings.lanes = 1;
     epoch.settings.batching = static_cast<Batching>(dice.between(0, 3));
