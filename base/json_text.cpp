@@ -1,127 +1,116 @@
 #include "base/json_text.h"
 
-#include <algorithm>
+#include <simdjson.h>
+
 #include <array>
 #include <bitset>
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <cstdlib>
 
+#include "base/json_tokenizer.h"
 #include "base/text.h"
 
 namespace mdsio {
 namespace {
 
-// Walks the text without recursion, so that depth costs no stack.
-class JsonChecker {
+constexpr std::size_t kMaxJsonDepth = 1024;
+
+// Checks the characters of one string or word. Each check returns the cause of an error, or nothing
+// if a valid value ends at offset().
+class TokenChecker {
  public:
-  explicit JsonChecker(std::string_view text) : text_(text) {}
+  explicit TokenChecker(std::string_view token) : token_(token) {}
 
-  std::optional<JsonFault> run() {
-    while (value()) {
-      close_containers();
-      if (depth_ == 0) {
-        if (at_ == text_.size()) return std::nullopt;
-        fail("more text follows the value");
-        break;
-      }
-      if (!take(',')) {
-        fail(in_object() ? "expected ',' or '}'" : "expected ',' or ']'");
-        break;
-      }
-      if (in_object() && !key()) break;
-    }
-    return JsonFault{at_, at_ == text_.size() ? "the text ends early" : cause_};
-  }
+  std::size_t offset() const { return at_; }
 
- private:
-  bool fail(std::string_view cause) {
-    cause_ = cause;
-    return false;
-  }
-  char peek() const { return at_ < text_.size() ? text_[at_] : '\0'; }
-  bool take(char c) {
-    const bool found = peek() == c;
-    if (found) ++at_;
-    return found;
-  }
-  bool take_word(std::string_view word) {
-    const bool found = text_.substr(at_).starts_with(word);
-    if (found) at_ += word.size();
-    return found;
-  }
-  void skip_space() { at_ = std::min(text_.find_first_not_of(" \t\r\n", at_), text_.size()); }
-  bool in_object() const { return is_object_[depth_ - 1]; }
-
-  // Opens containers until it has read a scalar or stands at the end of an empty container.
-  bool value() {
-    for (;;) {
-      skip_space();
-      const char c = peek();
-      if (c != '{' && c != '[') return c == '"' ? string() : scalar();
-      if (depth_ == kMaxJsonDepth) return fail("nested more than 1,024 deep");
-      is_object_[depth_++] = c == '{';
-      ++at_;
-      skip_space();
-      if (peek() == (c == '{' ? '}' : ']')) return true;
-      if (c == '{' && !key()) return false;
-    }
-  }
-
-  void close_containers() {
-    for (skip_space(); depth_ > 0 && take(in_object() ? '}' : ']'); skip_space()) --depth_;
-  }
-
-  bool key() {
-    skip_space();
-    if (peek() != '"') return fail("expected a key in double quotes");
-    if (!string()) return false;
-    skip_space();
-    return take(':') || fail("expected ':'");
-  }
-
-  bool string() {
+  std::string_view check_string() {
     for (++at_; !take('"'); ++at_) {
-      if (static_cast<unsigned char>(peek()) < 0x20) return fail("a control character in a string");
+      if (peek() < 0x20) return "a control character in a string";
       if (!take('\\')) continue;
       if (peek() == 'u') {
         for (int i = 0; i < 4; ++i) {
           ++at_;
-          if (std::isxdigit(static_cast<unsigned char>(peek())) == 0)
-            return fail("a bad \\u escape");
+          if (std::isxdigit(peek()) == 0) return "a bad \\u escape";
         }
-      } else if (std::string_view("\"\\/bfnrt").find(peek()) == std::string_view::npos) {
-        return fail("an unknown escape");
+      } else if (std::string_view("\"\\/bfnrt").find(static_cast<char>(peek())) == token_.npos) {
+        return "an unknown escape";
       }
     }
-    return true;
+    return {};
   }
 
-  bool digits() {
+  std::string_view check_word() {
+    for (const std::string_view word : {"true", "false", "null", "NaN", "Infinity", "-Infinity"}) {
+      if (!token_.starts_with(word)) continue;
+      at_ = word.size();
+      return {};
+    }
+    take('-');
+    if (!take('0') && !take_digits()) return "expected a value";
+    if (take('.') && !take_digits()) return "expected a digit";
+    if (!take('e') && !take('E')) return {};
+    if (!take('+')) take('-');
+    return take_digits() ? "" : "expected a digit";
+  }
+
+ private:
+  unsigned char peek() const { return at_ < token_.size() ? token_[at_] : 0; }
+  bool take(unsigned char c) {
+    const bool found = peek() == c;
+    if (found) ++at_;
+    return found;
+  }
+  bool take_digits() {
     const std::size_t begin = at_;
     while (peek() >= '0' && peek() <= '9') ++at_;
     return at_ != begin;
   }
 
-  bool scalar() {
-    for (const std::string_view word : {"true", "false", "null", "NaN", "Infinity", "-Infinity"}) {
-      if (take_word(word)) return true;
-    }
-    take('-');
-    if (!take('0') && !digits()) return fail("expected a value");
-    if (take('.') && !digits()) return fail("expected a digit");
-    if (!take('e') && !take('E')) return true;
-    if (!take('+')) take('-');
-    return digits() || fail("expected a digit");
-  }
-
-  std::string_view text_;
-  std::string_view cause_;
+  std::string_view token_;
   std::size_t at_ = 0;
-  std::size_t depth_ = 0;
-  std::bitset<kMaxJsonDepth> is_object_;
 };
+
+// A loop rather than recursion, so that deep nesting cannot overflow the stack.
+std::optional<JsonError> check_grammar(std::string_view text) {
+  enum class Expect : std::uint8_t { kValue, kKey, kColon, kComma };
+  Expect expect = Expect::kValue;
+  std::bitset<kMaxJsonDepth + 1> is_object;  // By depth.
+  std::size_t depth = 0;
+  bool may_close = false;
+  for (JsonTokenizer tokens(text);;) {
+    const std::string_view token = tokens.next();
+    const std::size_t at = tokens.offset() - token.size();
+    const char c = token.empty() ? '\0' : token[0];
+    const bool opens = c == '{' || c == '[';
+    if (may_close && c == (is_object[depth] ? '}' : ']')) {
+      --depth;
+      expect = Expect::kComma;
+    } else if (expect == Expect::kComma) {
+      if (depth == 0 && token.empty()) return std::nullopt;
+      if (depth == 0) return JsonError{at, "more text follows the value"};
+      if (c != ',')
+        return JsonError{at, is_object[depth] ? "expected ',' or '}'" : "expected ',' or ']'"};
+      expect = is_object[depth] ? Expect::kKey : Expect::kValue;
+    } else if (expect == Expect::kColon) {
+      if (c != ':') return JsonError{at, "expected ':'"};
+      expect = Expect::kValue;
+    } else if (expect == Expect::kKey && c != '"') {
+      return JsonError{at, "expected a key in double quotes"};
+    } else if (opens) {
+      if (depth == kMaxJsonDepth) return JsonError{at, "nested more than 1,024 deep"};
+      is_object[++depth] = c == '{';
+      expect = c == '{' ? Expect::kKey : Expect::kValue;
+    } else {
+      TokenChecker checker(token);
+      const std::string_view cause = c == '"' ? checker.check_string() : checker.check_word();
+      if (!cause.empty()) return JsonError{at + checker.offset(), cause};
+      tokens.resume(text, at + checker.offset());  // The rest of a word like `1x` fails next.
+      expect = expect == Expect::kKey ? Expect::kColon : Expect::kComma;
+    }
+    may_close = depth != 0 && (opens || expect == Expect::kComma);
+  }
+}
 
 void append_unicode_escape(std::string& out, char32_t unit) {
   const char bytes[] = {static_cast<char>(unit >> 8), static_cast<char>(unit)};
@@ -130,11 +119,35 @@ void append_unicode_escape(std::string& out, char32_t unit) {
 
 }  // namespace
 
-std::optional<JsonFault> find_json_fault(std::string_view text) {
+std::optional<JsonError> find_json_error(std::string_view text) {
   if (const std::size_t at = find_invalid_utf8(text); at != std::string_view::npos) {
-    return JsonFault{at, "a byte that is not UTF-8"};
+    return JsonError{at, "a byte that is not UTF-8"};
   }
-  return JsonChecker(text).run();
+  auto error = check_grammar(text);
+  if (error && error->offset == text.size()) error->cause = "the text ends early";
+  return error;
+}
+
+std::optional<std::string> unquote_json(std::string_view quoted) {
+  if (quoted.find('\\') == quoted.npos) return std::string(quoted.substr(1, quoted.size() - 2));
+  // A parser keeps its memory, so a long string gets a parser of its own.
+  thread_local simdjson::dom::parser reused;
+  simdjson::dom::parser temporary;
+  simdjson::dom::parser& parser = quoted.size() <= 1U << 20 ? reused : temporary;
+  std::string_view text;
+  const auto error = parser.parse(quoted.data(), quoted.size()).get(text);
+  if (error == simdjson::MEMALLOC) throw std::bad_alloc();
+  return error == simdjson::SUCCESS ? std::optional<std::string>(text) : std::nullopt;
+}
+
+std::string respace_json(std::string_view text) {
+  std::string out;
+  JsonTokenizer tokens(text);
+  for (std::string_view token = tokens.next(); !token.empty(); token = tokens.next()) {
+    out += token;
+    if (token == "," || token == ":") out += ' ';
+  }
+  return out;
 }
 
 void append_json_string(std::string& out, std::string_view text, bool ascii) {

@@ -1,5 +1,5 @@
-// JSON text as Python's json module writes it, NaN, Infinity and integers of any length included.
-// No JSON library takes that dialect, and shards must match Mosaic's to the byte.
+// Checks and writes JSON in the dialect of Python's json module, which has NaN, Infinity and
+// integers of any length. No C++ library accepts it, and shards must match Mosaic's byte for byte.
 #pragma once
 
 #include <optional>
@@ -8,17 +8,21 @@
 
 namespace mdsio {
 
-inline constexpr std::size_t kMaxJsonDepth = 1024;
-
-struct JsonFault {
+struct JsonError {
   std::size_t offset;
   std::string_view cause;  ///< A static string.
 };
 
-/// Nothing if `text` is one JSON value with only white space around it.
-std::optional<JsonFault> find_json_fault(std::string_view text);
+/// The first error, or nothing if `text` is one JSON value with only white space around it.
+std::optional<JsonError> find_json_error(std::string_view text);
 
-/// Appends UTF-8 `text` as a JSON string, with \uXXXX for all that is not ASCII if `ascii`.
+/// The text of a valid JSON string. Nothing if it has half a surrogate pair, which UTF-8 cannot
+/// hold.
+std::optional<std::string> unquote_json(std::string_view quoted);
+/// Valid JSON on one line, spaced as Python writes it.
+std::string respace_json(std::string_view text);
+
+/// Appends UTF-8 `text` as a JSON string, escaping non-ASCII characters if `ascii`.
 void append_json_string(std::string& out, std::string_view text, bool ascii = true);
 /// Appends the shortest digits that read back as `number`, or NaN, Infinity or -Infinity.
 void append_json_float(std::string& out, double number);

@@ -1,7 +1,10 @@
 #include "base/text.h"
 
+#include <simdjson.h>
+
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cctype>
 #include <cstdio>
 #include <cstring>
@@ -16,23 +19,9 @@ namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-// The length of the valid UTF-8 sequence at the start of `text`, or 0.
-std::size_t sequence_length(std::string_view text) {
-  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  // These bounds rule out overlong forms, surrogates and all past U+10FFFF.
-  const unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  if (byte(1) < low || byte(1) > high) return 0;
-  for (std::size_t i = 2; i < length; ++i) {
-    if ((byte(i) & 0xC0) != 0x80) return 0;
-  }
-  return length;
-}
+bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
+
+bool is_utf8(std::string_view text) { return is_ascii(text) || simdjson::validate_utf8(text); }
 
 struct Unit {
   std::string_view suffix;
@@ -83,7 +72,7 @@ bool is_ascii(std::string_view text) {
     return ((any[0] | any[1]) & kHighBits) == 0;
   };
   if (text.size() >= kStep) {
-    const char* last = text.data() + text.size() - kStep;  // It may overlap the step before it.
+    const char* last = text.data() + text.size() - kStep;  // May overlap the previous step.
     for (const char* at = text.data(); at < last; at += kStep) {
       if (!step_is_ascii(at)) return false;
     }
@@ -96,37 +85,42 @@ bool is_ascii(std::string_view text) {
 }
 
 std::size_t find_invalid_utf8(std::string_view text) {
-  for (std::size_t at = 0; at < text.size();) {
-    if (text.size() - at >= 16 && is_ascii({&text[at], 16})) {
-      at += 16;
-      continue;
-    }
-    for (const std::size_t stop = std::min(text.size(), at + 16); at < stop;) {
-      const std::size_t length = sequence_length(text.substr(at));
-      if (length == 0) return at;
-      at += length;
-    }
+  if (is_utf8(text)) return std::string_view::npos;
+  // simdjson does not say where the error is, so ask it about each character.
+  for (std::size_t at = 0;;) {
+    const std::size_t begin = at;
+    next_code_point(text, at);
+    if (!is_utf8(text.substr(begin, at - begin))) return begin;
   }
-  return std::string_view::npos;
 }
 
 char32_t next_code_point(std::string_view text, std::size_t& at) {
-  const std::size_t length = sequence_length(text.substr(at));
-  char32_t code = static_cast<unsigned char>(text[at++]);
-  if (length > 1) code &= 0xFFU >> (length + 1);
-  for (std::size_t i = 1; i < length; ++i) code = code << 6 | (text[at++] & 0x3F);
+  const auto lead = static_cast<unsigned char>(text[at++]);
+  const std::size_t length = std::countl_one(lead);
+  if (length < 2 || length - 1 > text.size() - at) return lead;
+  char32_t code = lead & (0x7FU >> length);
+  for (const char byte : text.substr(at, length - 1)) {
+    if (!is_continuation(byte)) return lead;
+    code = code << 6 | (byte & 0x3F);
+  }
+  at += length - 1;
   return code;
+}
+
+std::size_t count_code_points(std::string_view text) {
+  std::size_t count = 0;
+  for (const char byte : text) count += static_cast<std::size_t>(!is_continuation(byte));
+  return count;
 }
 
 std::string printable(std::string_view text) {
   std::string out;
   for (std::size_t at = 0; at < text.size();) {
     const std::size_t begin = at;
-    const bool valid = sequence_length(text.substr(at)) != 0;
     const char32_t code = next_code_point(text, at);
     const std::string_view sequence = text.substr(begin, at - begin);
     const bool reorders = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-    if (valid && code >= 0x20 && (code < 0x7F || code >= 0xA0) && !reorders) {
+    if (is_utf8(sequence) && code >= 0x20 && (code < 0x7F || code >= 0xA0) && !reorders) {
       out += sequence;
     } else if (code == '\n') {
       out += "\\n";
@@ -139,7 +133,7 @@ std::string printable(std::string_view text) {
 
 std::string quote(std::string_view text, std::size_t limit) {
   if (text.size() <= limit) return cat('"', printable(text), '"');
-  while (limit > 0 && (text[limit] & 0xC0) == 0x80) --limit;
+  while (limit > 0 && is_continuation(text[limit])) --limit;
   return cat('"', printable(text.substr(0, limit)), "…\"");
 }
 

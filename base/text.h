@@ -1,4 +1,4 @@
-// Small helpers for messages and for the sizes and counts that users type.
+// Helpers for messages, for UTF-8, and for the sizes and counts that users type.
 #pragma once
 
 #include <cstdint>
@@ -30,8 +30,10 @@ std::string quote(std::string_view text, std::size_t limit = 200);
 bool is_ascii(std::string_view text);
 /// The offset of the first byte that is not part of valid UTF-8, or npos.
 std::size_t find_invalid_utf8(std::string_view text);
-/// The code point that starts at `text[at]`, which must be valid UTF-8. Moves `at` past it.
+/// Decodes the UTF-8 character at `text[at]` and moves `at` past it. A byte that starts no complete
+/// sequence is returned as it is.
 char32_t next_code_point(std::string_view text, std::size_t& at);
+std::size_t count_code_points(std::string_view text);
 std::string to_hex(std::string_view bytes);
 
 /// "64mb", "1.5 GiB", "4096": powers of 1024. Throws InvalidArgument.

@@ -25,7 +25,7 @@ Codec codec_of_json_lines(std::string_view name, const std::optional<std::string
       cat(quote(name), ": the name must end in .jsonl, .jsonl.gz, .jsonl.zst or .parquet"));
 }
 
-// Streams of gzip and zstd may be laid end to end, so each block is compressed by itself.
+// Streams of gzip and zstd may be laid end to end, so each group is compressed by itself.
 std::string compress(Codec codec, std::string text) {
   if (codec.kind == Codec::Kind::kNone) return text;
   std::string packed;
@@ -38,18 +38,18 @@ std::string compress(Codec codec, std::string text) {
 
 void write_json_lines(const ExportSource& source, Codec codec, const ByteSink& sink) {
   DatasetScanner scanner(
-      source.store(), source.shards(), source.samples(), [&](SampleGroup& block) {
-        const auto columns = source.columns_of(*block.shard);
+      source.store(), source.shards(), source.samples(), [&](SampleGroup& group) {
+        const auto columns = source.columns_of(*group.shard);
         std::string lines;
-        lines.reserve(block.data.size() + block.data.size() / 4);
-        source.for_each(block, [&](Bytes sample) {
-          append_sample_json(lines, block.shard->config->schema, sample, columns);
+        lines.reserve(group.data.size() + group.data.size() / 4);
+        source.for_each(group, [&](Bytes sample) {
+          append_sample_json(lines, group.shard->config->schema, sample, columns);
         });
-        block.data = compress(codec, std::move(lines));
+        group.data = compress(codec, std::move(lines));
       });
-  while (const auto block = scanner.next()) {
-    sink(block->data);
-    source.report(*block);
+  while (const auto group = scanner.next()) {
+    sink(group->data);
+    source.report(*group);
   }
   if (source.samples() == 0) sink(compress(codec, ""));
 }

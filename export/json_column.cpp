@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/json_text.h"
+#include "base/json_tokenizer.h"
+
 namespace mdsio {
 namespace {
 
@@ -11,65 +14,11 @@ using Kind = OutColumn::Kind;
 // Parquet's readers refuse much deeper or wider types.
 constexpr int kMaxDepth = 16;
 constexpr std::size_t kMaxFields = 1000;
-constexpr Bytes kSpace = " \t\r\n";
 
-Bytes trimmed(Bytes text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
-// The items of an array, or the keys and values of an object in turn.
-std::vector<Bytes> split(Bytes json) {
-  std::vector<Bytes> parts;
-  std::size_t begin = 1;
-  int depth = 0;
-  for (std::size_t at = 1; at < json.size(); ++at) {
-    const char c = json[at];
-    if (c == '"') {
-      while (json[++at] != '"') at += json[at] == '\\' ? 1 : 0;
-    } else if (at + 1 == json.size() || (depth == 0 && (c == ',' || c == ':'))) {
-      const Bytes part = trimmed(json.substr(begin, at - begin));
-      if (!part.empty()) parts.push_back(part);
-      begin = at + 1;
-    } else {
-      depth += static_cast<int>(c == '[' || c == '{') - static_cast<int>(c == ']' || c == '}');
-    }
-  }
-  return parts;
-}
-
-void append_utf8(std::string& out, char32_t code) {
-  const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  out += static_cast<char>((more == 0 ? 0 : 0xFF80 >> more) | code >> 6 * more);
-  for (int i = more; i-- > 0;) out += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-}
-
-// Nothing if it holds half a surrogate pair, which UTF-8 cannot.
-std::optional<std::string> unquote(Bytes json) {
-  const auto unit = [&](std::size_t at) {
-    std::uint32_t code = 0;
-    if (json.substr(at, 2) == "\\u") std::from_chars(&json[at + 2], &json[at + 6], code, 16);
-    return code;
-  };
-  std::string text;
-  for (std::size_t at = 1;;) {
-    const std::size_t escape = std::min(json.find('\\', at), json.size() - 1);
-    text += json.substr(at, escape - at);
-    if (json[escape] == '"') return text;
-    at = escape + 2;
-    if (json[escape + 1] != 'u') {
-      text += "\"\\/\b\f\n\r\t"[Bytes("\"\\/bfnrt").find(json[escape + 1])];
-      continue;
-    }
-    char32_t code = unit(escape);
-    at = escape + 6;
-    if (code >> 11 == 0x1B) {
-      if (code >> 10 != 0x36 || unit(at) >> 10 != 0x37) return std::nullopt;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-      at += 6;
-    }
-    append_utf8(text, code);
-  }
+Bytes trimmed(Bytes json) {
+  constexpr Bytes kSpace = " \t\r\n";
+  json.remove_prefix(std::min(json.find_first_not_of(kSpace), json.size()));
+  return json.substr(0, json.find_last_not_of(kSpace) + 1);
 }
 
 template <class T>
@@ -95,8 +44,8 @@ std::pair<Kind, DType> classify(Bytes json) {
     case 'f':
       return plain(Kind::kBool);
     case '"':
-      return plain(json.find("\\u") == Bytes::npos || unquote(json) ? Kind::kText
-                                                                    : Kind::kJsonText);
+      return plain(json.find("\\u") == Bytes::npos || unquote_json(json) ? Kind::kText
+                                                                         : Kind::kJsonText);
     case '[':
       return plain(Kind::kList);
     case '{':
@@ -117,7 +66,7 @@ std::optional<std::vector<Bytes>> fields_of(const OutColumn& type,
   if (parts.size() != 2 * fields.size() || fields.empty()) return std::nullopt;
   std::vector<Bytes> values(fields.size());
   for (std::size_t i = 0; i < fields.size(); ++i) {
-    const auto key = unquote(parts[2 * i]);
+    const auto key = unquote_json(parts[2 * i]);
     if (!key) return std::nullopt;
     const std::size_t place =
         fields[i].name == *key ? i
@@ -131,7 +80,7 @@ std::optional<std::vector<Bytes>> fields_of(const OutColumn& type,
 // A key that no field can be named after gets none, so that the object does not fit.
 void name_fields(OutColumn& type, const std::vector<Bytes>& parts) {
   for (std::size_t i = 0; i < std::min(parts.size(), 2 * kMaxFields); i += 2) {
-    const auto key = unquote(parts[i]);
+    const auto key = unquote_json(parts[i]);
     if (key && key->find('\0') == std::string::npos &&
         std::ranges::count(type.children, *key, &OutColumn::name) == 0) {
       type.children.push_back({.name = *key});
@@ -155,9 +104,9 @@ bool widen(OutColumn& type, Bytes json, int depth) {
   type.dtype = dtype;
   if (kind == Kind::kList) {
     if (changed) type.children.push_back({.name = "item"});
-    for (const Bytes item : split(json)) changed |= widen(type.children[0], item, depth + 1);
+    for (const Bytes item : split_json(json)) changed |= widen(type.children[0], item, depth + 1);
   } else if (kind == Kind::kStruct) {
-    const auto parts = split(json);
+    const auto parts = split_json(json);
     if (changed) name_fields(type, parts);
     const auto values = fields_of(type, parts);
     if (!values) return give_up();
@@ -182,12 +131,12 @@ void add_json(OutColumn& column, Bytes json) {
       return is_float(column.dtype) ? add_number<double>(column, json)
                                     : add_number<std::int64_t>(column, json);
     case Kind::kText:
-      return column.add(unquote(json).value());
+      return column.add(unquote_json(json).value());
     case Kind::kList:
-      for (const Bytes item : split(json)) add_json(column.children[0], item);
+      for (const Bytes item : split_json(json)) add_json(column.children[0], item);
       return column.end_row();
     case Kind::kStruct: {
-      const auto values = fields_of(column, split(json)).value();
+      const auto values = fields_of(column, split_json(json)).value();
       for (std::size_t i = 0; i < values.size(); ++i) add_json(column.children[i], values[i]);
       return column.end_row();
     }

@@ -51,8 +51,8 @@ class SampleTable {
   void survey(std::span<const ShardEntry> shards) {
     if (!needs_survey_) return;
     DatasetScanner scanner(source_.store(), shards, source_.samples());
-    while (const auto block = scanner.next()) {
-      for_each_value(*block, [&](std::size_t i, Bytes value) { widen(i, value); });
+    while (const auto group = scanner.next()) {
+      for_each_value(*group, [&](std::size_t i, Bytes value) { widen(i, value); });
     }
   }
 
@@ -60,14 +60,14 @@ class SampleTable {
   void write_to(const ExportTarget& target, OutputFile& out) {
     DatasetScanner scanner(source_.store(), source_.shards(), source_.samples());
     OutStream rows(record_, [&](OutColumn& batch) {
-      const auto block = scanner.next();
-      if (!block) return false;
-      for_each_value(*block, [&](std::size_t i, Bytes value) {
+      const auto group = scanner.next();
+      if (!group) return false;
+      for_each_value(*group, [&](std::size_t i, Bytes value) {
         if (widen(i, value)) throw TypeChanged();
         add_value(batch.children[i], schema_[i].encoding, value);
       });
-      batch.length = static_cast<std::int64_t>(block->size());
-      source_.report(*block);
+      batch.length = static_cast<std::int64_t>(group->size());
+      source_.report(*group);
       return true;
     });
     write(rows, target, out);
@@ -80,11 +80,11 @@ class SampleTable {
   }
 
   template <class Take>
-  void for_each_value(const SampleGroup& block, Take take) const {
-    const Schema& stored = block.shard->config->schema;
-    const auto places = source_.columns_of(*block.shard);
+  void for_each_value(const SampleGroup& group, Take take) const {
+    const Schema& stored = group.shard->config->schema;
+    const auto places = source_.columns_of(*group.shard);
     std::vector<Bytes> values(stored.size());
-    source_.for_each(block, [&](Bytes sample) {
+    source_.for_each(group, [&](Bytes sample) {
       split_sample(stored, sample, values);
       std::size_t i = 0;
       const auto column = [&] { return cat("column ", quote(schema_[i].name), ": "); };

@@ -29,13 +29,13 @@ std::vector<std::size_t> ExportSource::columns_of(const ShardEntry& shard) const
                         [&] { return store_->url(shard.file().basename); });
 }
 
-void ExportSource::for_each(const SampleGroup& block, const ByteSink& take) const {
+void ExportSource::for_each(const SampleGroup& group, const ByteSink& take) const {
   std::size_t i = 0;
   const auto place = [&] {
-    return cat(store_->url(block.shard->file().basename), ": sample ", block.first + i, ": ");
+    return cat(store_->url(group.shard->file().basename), ": sample ", group.first + i, ": ");
   };
   try {
-    for (; i < block.size(); ++i) take(block[i]);
+    for (; i < group.size(); ++i) take(group[i]);
   } catch (const CorruptData& error) {
     throw CorruptData(place() + error.what());
   } catch (const InvalidArgument& error) {
@@ -43,8 +43,8 @@ void ExportSource::for_each(const SampleGroup& block, const ByteSink& take) cons
   }
 }
 
-void ExportSource::report(const SampleGroup& block) const {
-  if (options_.on_progress) options_.on_progress(block.first + block.size(), samples_);
+void ExportSource::report(const SampleGroup& group) const {
+  if (options_.on_progress) options_.on_progress(group.first + group.size(), samples_);
 }
 
 }  // namespace mdsio

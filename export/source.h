@@ -19,10 +19,10 @@ class ExportSource {
 
   /// The positions in `shard` of the columns to write. Throws InvalidArgument.
   std::vector<std::size_t> columns_of(const ShardEntry& shard) const;
-  /// Calls `take` for each sample of `block`, and adds the file and the sample to its faults.
-  void for_each(const SampleGroup& block, const ByteSink& take) const;
-  /// Tells the caller that `block` is written.
-  void report(const SampleGroup& block) const;
+  /// Calls `take` for each sample of `group`, and adds the file and the sample to its faults.
+  void for_each(const SampleGroup& group, const ByteSink& take) const;
+  /// Tells the caller that `group` is written.
+  void report(const SampleGroup& group) const;
 
  private:
   const ExportOptions& options_;

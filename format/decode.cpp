@@ -146,8 +146,8 @@ void check_encoded(const Encoding& encoding, Bytes bytes) {
       require(is_decimal_text(bytes), "it is not a decimal number");
       break;
     case Kind::kJson:
-      if (const auto fault = find_json_fault(bytes)) {
-        throw CorruptData(cat("it is not JSON: ", fault->cause, " at byte ", fault->offset));
+      if (const auto error = find_json_error(bytes)) {
+        throw CorruptData(cat("it is not JSON: ", error->cause, " at byte ", error->offset));
       }
       break;
     case Kind::kArray: {

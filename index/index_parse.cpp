@@ -219,7 +219,7 @@ void read_shards(json::value value, Index& index) {
 }
 
 void check_syntax(Bytes text) {
-  if (const auto fault = find_json_fault(text)) {
+  if (const auto fault = find_json_error(text)) {
     const Bytes before = text.substr(0, fault->offset);
     throw CorruptData(cat("it is not JSON: ", fault->cause, " at line ",
                           std::ranges::count(before, '\n') + 1, ", column ",

@@ -145,7 +145,7 @@ void Appender::take(Input& input, IngestResult& result) {
 }
 
 Pass::Outcome Appender::read(Input& input) {
-  const BlockSink sink = [this](RowGroup& block) { submit(block); };
+  const RowGroupSink sink = [this](RowGroup& block) { submit(block); };
   for (;;) {
     try {
       Pass::Outcome outcome = pass_.read(input, sink);

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "format/hash.h"
 #include "format/sample_json.h"
-#include "ingest/json_tokens.h"
 #include "ingest/pass.h"
 #include "ingest/row_parser.h"
 #include "ingest/table.h"
@@ -78,7 +77,7 @@ class Partitioner {
         add_made(json + '}');
       } else {
         check(input, block, row);
-        add_made(respace(text));
+        add_made(respace_json(text));
       }
     }
   }
@@ -154,9 +153,9 @@ class Partitioner {
   // A bad line of JSON Lines is passed on, for `mds append` to refuse or set aside. These cannot
   // be.
   static void check(const Input& input, const RowGroup& block, const Row& row) {
-    std::optional<JsonFault> fault;
+    std::optional<JsonError> fault;
     if (block.syntax != Syntax::kText) {
-      fault = find_json_fault(block[row]);
+      fault = find_json_error(block[row]);
     } else if (const std::size_t at = find_invalid_utf8(block[row]); at != Bytes::npos) {
       fault = {at, "a byte that is not UTF-8"};
     }

@@ -8,7 +8,7 @@ namespace mdsio::records {
 Pass::Pass(const Inputs& inputs, const InputOptions& options, bool inferring)
     : options_(options), progress_{.inferring = inferring, .total_bytes = inputs.total_bytes()} {}
 
-Pass::Outcome Pass::read(Input& input, const BlockSink& sink) {
+Pass::Outcome Pass::read(Input& input, const RowGroupSink& sink) {
   // Nobody named such a file, and its name says nothing, so only its content can make it data.
   const bool doubtful =
       input.in_folder() && options_.format == InputFormat::kAuto && !has_data_suffix(input.name());

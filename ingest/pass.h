@@ -22,7 +22,7 @@ class Pass {
   };
 
   /// Reads `input` from its start.
-  Outcome read(Input& input, const BlockSink& sink);
+  Outcome read(Input& input, const RowGroupSink& sink);
   /// Counts rows that have been dealt with.
   void count(std::uint64_t rows);
   /// Says that `input` will not be read again in this pass.

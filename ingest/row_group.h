@@ -41,8 +41,8 @@ struct RowGroup {
   Bytes operator[](const Row& row) const { return {text.data() + row.offset, row.size}; }
 };
 
-/// May swap the block for a used one, whose memory then serves again.
-using BlockSink = std::function<void(RowGroup&)>;
+/// May swap the group for a used one, whose memory then serves again.
+using RowGroupSink = std::function<void(RowGroup&)>;
 
 /// Why one row cannot be taken.
 class BadRow : public InvalidValue {
@@ -59,13 +59,13 @@ class BadRow : public InvalidValue {
 
   const std::string& reason() const { return reason_; }
   /// Whether the rows after this one can still be told apart.
-  bool can_pass(const RowGroup& block) const {
-    return block.syntax != Syntax::kJsonValues || reason_ != kInvalidJson;
+  bool can_pass(const RowGroup& group) const {
+    return group.syntax != Syntax::kJsonValues || reason_ != kInvalidJson;
   }
   /// "day2.jsonl:4812:17: expected ':'"
-  std::string describe(std::string_view input, const RowGroup& block, const Row& row) const;
+  std::string describe(std::string_view input, const RowGroup& group, const Row& row) const;
   /// A line for a rejects file.
-  std::string to_json(std::string_view input, const RowGroup& block, const Row& row) const;
+  std::string to_json(std::string_view input, const RowGroup& group, const Row& row) const;
 
  private:
   std::string reason_;

@@ -7,8 +7,8 @@
 #include <deque>
 
 #include "base/json_text.h"
+#include "base/json_tokenizer.h"
 #include "base/text.h"
-#include "ingest/json_tokens.h"
 
 namespace mdsio::records {
 namespace {
@@ -99,7 +99,8 @@ class ArrayBuilder {
   }
 
   bool walk(Bytes text) {
-    for (Bytes token = take_token(text); !token.empty(); token = take_token(text)) {
+    JsonTokenizer tokens(text);
+    for (Bytes token = tokens.next(); !token.empty(); token = tokens.next()) {
       const bool fits = token == "["   ? open()
                         : token == "]" ? close()
                                        : token == "," || (kind_of(token) == Kind::kNumber &&
@@ -142,7 +143,9 @@ class ArrayBuilder {
   bool settled_ = false;  // Whether the number of dimensions is known.
 };
 
-[[noreturn]] void refuse_encoding(Bytes row, std::size_t at) {
+void check_utf8(Bytes row) {
+  const std::size_t at = find_invalid_utf8(row);
+  if (at == Bytes::npos) return;
   throw BadRow("not UTF-8",
                cat("the byte 0x", to_hex(row.substr(at, 1)),
                    " is not UTF-8. If the file has another encoding, convert it, as with "
@@ -166,8 +169,7 @@ class RowParser::Impl {
     written_.clear();
     if (!strings_.empty()) strings_.clear();
     if (is_text_) {
-      if (const std::size_t at = find_invalid_utf8(row); at != Bytes::npos)
-        refuse_encoding(row, at);
+      check_utf8(row);
       members_.push_back({"text", Kind::kText, row});
     } else if (!parse_strict()) {
       parse_dialect();
@@ -183,10 +185,10 @@ class RowParser::Impl {
       append_json_string(strings_.emplace_back(), row_);
       return strings_.back();
     }
-    if (written_.empty()) split_object(row_, written_);
-    const Bytes text = written_[i].second;
+    if (written_.empty()) written_ = split_json(row_);
+    const Bytes text = written_[2 * i + 1];
     const bool is_nested = members_[i].kind == Kind::kList || members_[i].kind == Kind::kObject;
-    return is_nested ? Bytes(strings_.emplace_back(respace(text))) : text;
+    return is_nested ? Bytes(strings_.emplace_back(respace_json(text))) : text;
   }
 
   const Numbers* numbers(std::size_t i) {
@@ -197,15 +199,11 @@ class RowParser::Impl {
   }
 
  private:
-  bool parse_in_place(Bytes text, dom::element& element) {
-    const auto error = parser_.parse(text.data(), text.size(), false).get(element);
-    if (error == simdjson::MEMALLOC) throw std::bad_alloc();
-    return error == simdjson::SUCCESS;
-  }
-
   bool parse_strict() {
     dom::element root;
-    if (!parse_in_place(row_, root)) return false;
+    const auto error = parser_.parse(row_.data(), row_.size(), false).get(root);
+    if (error == simdjson::MEMALLOC) throw std::bad_alloc();
+    if (error != simdjson::SUCCESS) return false;
     if (!root.is_object()) refuse_non_object(row_);
     const dom::object object = root.get_object().value_unsafe();
     for (const auto [key, element] : object) {
@@ -216,15 +214,15 @@ class RowParser::Impl {
   }
 
   void parse_dialect() {
-    if (const std::size_t at = find_invalid_utf8(row_); at != Bytes::npos) {
-      refuse_encoding(row_, at);
-    }
-    if (const auto fault = find_json_fault(row_)) {
-      throw BadRow(BadRow::kInvalidJson, cat("invalid JSON: ", fault->cause), {}, fault->offset);
+    check_utf8(row_);
+    if (const auto error = find_json_error(row_)) {
+      throw BadRow(BadRow::kInvalidJson, cat("invalid JSON: ", error->cause), {}, error->offset);
     }
     if (!row_.starts_with('{')) refuse_non_object(row_);
-    split_object(row_, written_);
-    for (const auto& [quoted_key, text] : written_) {
+    written_ = split_json(row_);
+    for (std::size_t i = 0; i < written_.size(); i += 2) {
+      const Bytes quoted_key = written_[i];
+      const Bytes text = written_[i + 1];
       const Kind kind = kind_of(text);
       Member member = kind == Kind::kNumber ? number_of(text)
                       : kind == Kind::kText ? unescape(text)
@@ -240,10 +238,9 @@ class RowParser::Impl {
   }
 
   Member unescape(Bytes quoted) {
-    dom::element element;
-    if (!parse_in_place(quoted, element)) return {.kind = Kind::kBrokenText};
-    return {.kind = Kind::kText,
-            .value = strings_.emplace_back(element.get_string().value_unsafe())};
+    auto text = unquote_json(quoted);
+    if (!text) return {.kind = Kind::kBrokenText};
+    return {.kind = Kind::kText, .value = strings_.emplace_back(std::move(*text))};
   }
 
   // Parsers differ in which value of a repeated key they keep, so neither is chosen here.
@@ -264,8 +261,8 @@ class RowParser::Impl {
   Bytes row_;
   bool is_text_ = false;
   std::vector<Member> members_;
-  std::vector<dom::element> elements_;            // Empty unless the row is strict JSON.
-  std::vector<std::pair<Bytes, Bytes>> written_;  // Filled when first needed.
+  std::vector<dom::element> elements_;  // Empty unless the row is strict JSON.
+  std::vector<Bytes> written_;          // The text of keys and values in turn. Filled on demand.
   std::deque<std::string> strings_;
   Numbers numbers_;
   std::vector<std::string> keys_;

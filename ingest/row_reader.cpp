@@ -27,7 +27,7 @@ void RowReader::Stage::flush() {
   next_(held_);
 }
 
-RowReader::RowReader(std::string name, InputFormat format, bool allow_text, BlockSink sink)
+RowReader::RowReader(std::string name, InputFormat format, bool allow_text, RowGroupSink sink)
     : name_(std::move(name)),
       format_(format),
       allow_text_(allow_text),

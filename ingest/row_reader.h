@@ -27,7 +27,7 @@ class RowReader {
  public:
   /// `name` is a hint at the format, and stands in messages. Without `allow_text`, plain text is
   /// NotRecords.
-  RowReader(std::string name, InputFormat format, bool allow_text, BlockSink sink);
+  RowReader(std::string name, InputFormat format, bool allow_text, RowGroupSink sink);
   RowReader(const RowReader&) = delete;
   RowReader& operator=(const RowReader&) = delete;
 
@@ -60,7 +60,7 @@ class RowReader {
   std::string name_;
   InputFormat format_;
   bool allow_text_;
-  BlockSink sink_;
+  RowGroupSink sink_;
   Stage stored_;
   std::unique_ptr<Transcoder> decompressor_;
   bool past_decompressor_ = false;

@@ -1,7 +1,7 @@
 #include "ingest/schema_inference.h"
 
+#include "base/json_tokenizer.h"
 #include "base/text.h"
-#include "ingest/json_tokens.h"
 
 namespace mdsio::records {
 namespace {
@@ -13,6 +13,25 @@ constexpr unsigned bit(Kind kind) { return 1U << static_cast<unsigned>(kind); }
 constexpr unsigned kNumbers = bit(Kind::kNumber) | bit(Kind::kLongInteger) | bit(Kind::kLongFloat);
 // Broken text is a bad row, which should not turn a column of text into json.
 constexpr unsigned kTexts = bit(Kind::kText) | bit(Kind::kBrokenText);
+
+// `row` with its long strings emptied, except for keys. The result is `row` itself or lies in
+// `out`.
+Bytes without_long_strings(Bytes row, Buffer& out) {
+  constexpr std::size_t kLong = 128;
+  out.resize(0);
+  std::size_t copied = 0;
+  for (JsonTokenizer tokens(row); row.size() - tokens.offset() > kLong;) {
+    const std::size_t size = tokens.next_string().size();
+    if (size <= kLong) continue;
+    const Bytes following = JsonTokenizer(tokens).next();
+    if (following.empty() || following == ":") continue;
+    out.append(row.substr(copied, tokens.offset() - size + 1 - copied));
+    copied = tokens.offset() - 1;
+  }
+  if (copied == 0) return row;
+  out.append(row.substr(copied));
+  return out.view();
+}
 
 }  // namespace
 

@@ -92,15 +92,15 @@ bool looks_like_csv(std::span<const Bytes> lines) {
 Syntax json_syntax(Bytes text, const std::vector<Bytes>& lines) {
   if (lines.empty()) return Syntax::kJsonLines;
   if (opens(text, '[', "{]") || lines[0] == "[" || lines[0] == "{") return Syntax::kJsonValues;
-  const auto in_line = find_json_fault(lines[0]);
+  const auto in_line = find_json_error(lines[0]);
   if (!in_line || !text.starts_with('{')) return Syntax::kJsonLines;
   if (in_line->offset < lines[0].size()) {
     const bool another_follows = opens(lines[0].substr(in_line->offset), '{', "\"") &&
-                                 !find_json_fault(lines[0].substr(0, in_line->offset));
+                                 !find_json_error(lines[0].substr(0, in_line->offset));
     return another_follows ? Syntax::kJsonValues : Syntax::kJsonLines;
   }
-  const auto in_all = find_json_fault(text);
-  const bool completed = !in_all || !find_json_fault(text.substr(0, in_all->offset));
+  const auto in_all = find_json_error(text);
+  const bool completed = !in_all || !find_json_error(text.substr(0, in_all->offset));
   return completed ? Syntax::kJsonValues : Syntax::kJsonLines;
 }
 

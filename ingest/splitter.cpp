@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/code_points.h"
 #include "base/json_text.h"
 #include "base/text.h"
 
@@ -19,43 +18,43 @@ bool is_padding(char c) {
 
 }  // namespace
 
-Splitter::Splitter(std::string name, Syntax syntax, char line_end, BlockSink sink)
+Splitter::Splitter(std::string name, Syntax syntax, char line_end, RowGroupSink sink)
     : name_(std::move(name)), syntax_(syntax), line_end_(line_end), sink_(std::move(sink)) {}
 
 void Splitter::write(Bytes text) {
   while (!text.empty()) {
-    const std::size_t held = block_.text.size();
-    const Bytes stretch =
+    const std::size_t held = group_.text.size();
+    const Bytes chunk =
         text.substr(0, held < kRowGroupBytes ? kRowGroupBytes - held : kRowGroupBytes);
-    text.remove_prefix(stretch.size());
+    text.remove_prefix(chunk.size());
     // Untouched memory is free, and saves copying a very long row again and again.
-    if (held > kMaxRowBytes / 16) block_.text.reserve(kMaxRowBytes + 2 * kRowGroupBytes);
-    block_.text.append(stretch);
+    if (held > kMaxRowBytes / 16) group_.text.reserve(kMaxRowBytes + 2 * kRowGroupBytes);
+    group_.text.append(chunk);
     syntax_ == Syntax::kJsonValues ? scan_values() : scan_lines();
-    const bool has_long_row = !block_.rows.empty() && block_.rows.front().size > kMaxRowBytes;
-    if (has_long_row || block_.text.size() - start_ > kMaxRowBytes + 1) {
-      const std::uint64_t line = has_long_row ? block_.rows.front().line
+    const bool has_long_row = !group_.rows.empty() && group_.rows.front().size > kMaxRowBytes;
+    if (has_long_row || group_.text.size() - start_ > kMaxRowBytes + 1) {
+      const std::uint64_t line = has_long_row ? group_.rows.front().line
                                  : in_value_  ? value_.line
                                               : line_;
       throw InvalidArgument(cat(name_, ':', line, ": the row is longer than the limit of 1 GiB"));
     }
-    if (block_.text.size() >= kRowGroupBytes && start_ != 0) emit();
+    if (group_.text.size() >= kRowGroupBytes && start_ != 0) emit();
   }
 }
 
 void Splitter::emit() {
-  carried_ = block_.text.view().substr(start_);
-  block_.syntax = syntax_;
-  if (!block_.rows.empty()) sink_(block_);
-  block_.rows.clear();
-  block_.ends_open = false;
-  block_.text.resize(0);
-  block_.text.append(carried_);
+  carried_ = group_.text.view().substr(start_);
+  group_.syntax = syntax_;
+  if (!group_.rows.empty()) sink_(group_);
+  group_.rows.clear();
+  group_.ends_open = false;
+  group_.text.resize(0);
+  group_.text.append(carried_);
   at_ -= std::exchange(start_, 0);
 }
 
 void Splitter::scan_lines() {
-  const Bytes text = block_.text.view();
+  const Bytes text = group_.text.view();
   while ((at_ = text.find(line_end_, at_)) != Bytes::npos) {
     add_line(at_);
     start_ = ++at_;
@@ -65,7 +64,7 @@ void Splitter::scan_lines() {
 }
 
 void Splitter::add_line(std::size_t end) {
-  Bytes line = block_.text.view().substr(start_, end - start_);
+  Bytes line = group_.text.view().substr(start_, end - start_);
   while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   std::size_t indent = std::ranges::find_if_not(line, is_padding) - line.begin();
   if (indent == line.size()) return;
@@ -76,50 +75,38 @@ void Splitter::add_line(std::size_t end) {
     line.remove_prefix(indent);
     while (is_padding(line.back())) line.remove_suffix(1);
   }
-  const auto offset = static_cast<std::size_t>(line.data() - block_.text.data());
-  block_.rows.push_back({offset, line.size(), line_, indent});
+  const auto offset = static_cast<std::size_t>(line.data() - group_.text.data());
+  group_.rows.push_back({offset, line.size(), line_, indent});
 }
 
-// Only finds where values end. The parser checks what is within them.
+// Only finds where values end; the parser checks them. The tokenizer gets one line at a time,
+// because no string spans lines: a line end within a string ends the (invalid) row.
 void Splitter::scan_values() {
-  const Bytes text = block_.text.view();
+  const Bytes text = group_.text.view();
+  std::size_t end_of_line = 0;
   while (at_ < text.size()) {
-    if (in_string_) {
-      if (scan_string(text) && depth_ == 0) add_value(at_);
-      continue;
-    }
     if (!in_value_ && !begins_value(text)) continue;
     const char c = text[at_];
-    if (depth_ == 0 && at_ != start_ && (is_padding(c) || c == ',' || c == ']')) {
+    if (tokens_.at_top_level() && at_ != start_ && (is_padding(c) || c == ',' || c == ']')) {
       add_value(at_);
-      continue;
-    }
-    ++at_;
-    if (c == line_end_) {
+    } else if (c == line_end_) {
       ++line_;
-    } else if (c == '"') {
-      in_string_ = true;
-    } else if (c == '{' || c == '[') {
-      ++depth_;
-    } else if (c == '}' || c == ']') {
-      if (depth_ != 0) --depth_;
-      if (depth_ == 0) add_value(at_);
+      ++at_;
+      if (tokens_.in_string()) add_value(at_);
+    } else if (tokens_.at_top_level()) {
+      // One byte at a time, because padding ends a bare word here but not in JSON.
+      tokens_.resume(text.substr(0, at_ + 1), at_);
+      tokens_.next();
+      ++at_;
+      if (c == '}' || c == ']') add_value(at_);
+    } else {
+      if (end_of_line <= at_) end_of_line = std::min(text.find(line_end_, at_), text.size());
+      tokens_.resume(text.substr(0, end_of_line), at_);
+      tokens_.skip_to_top_level();
+      at_ = tokens_.offset();
+      if (tokens_.at_top_level()) add_value(at_);
     }
   }
-}
-
-// Returns whether the string ended. No string holds a line end, so one ends the whole value.
-bool Splitter::scan_string(Bytes text) {
-  for (; at_ < text.size() && in_string_; ++at_) {
-    const char c = text[at_];
-    if (c == line_end_) {
-      ++line_;
-      depth_ = 0;
-    }
-    in_string_ = c != line_end_ && (c != '"' || escaped_);
-    escaped_ = c == '\\' && !escaped_;
-  }
-  return !in_string_;
 }
 
 // Passes one byte of what may stand between rows, unless a row begins here.
@@ -141,12 +128,13 @@ bool Splitter::begins_value(Bytes text) {
 void Splitter::add_value(std::size_t end) {
   value_.offset = start_;
   value_.size = end - start_;
-  block_.rows.push_back(value_);
-  const Bytes text = block_[value_];
+  group_.rows.push_back(value_);
+  const Bytes text = group_[value_];
   column_ = value_.line == line_ ? column_ + count_code_points(text)
                                  : count_code_points(text.substr(text.rfind(line_end_) + 1));
   start_ = end;
   in_value_ = false;
+  tokens_ = JsonTokenizer();
 }
 
 std::string Splitter::finish(Ending ending) {
@@ -159,33 +147,33 @@ std::string Splitter::finish(Ending ending) {
 }
 
 std::string Splitter::finish_line(Ending ending) {
-  const std::size_t whole = block_.rows.size();
-  add_line(block_.text.size());
-  if (block_.rows.size() == whole || ending == Ending::kFinal) return {};
+  const std::size_t whole = group_.rows.size();
+  add_line(group_.text.size());
+  if (group_.rows.size() == whole || ending == Ending::kFinal) return {};
   std::string_view cause = "the file is growing";
   if (syntax_ == Syntax::kText && ending == Ending::kOpen) {
-    const auto text = block_[block_.rows.back()];
+    const auto text = group_[group_.rows.back()];
     const std::size_t invalid = find_invalid_utf8(text);
-    block_.ends_open = invalid == Bytes::npos || text.size() - invalid > 3;
-    if (block_.ends_open) return {};
+    group_.ends_open = invalid == Bytes::npos || text.size() - invalid > 3;
+    if (group_.ends_open) return {};
     cause = "it stops within a character";
   } else if (syntax_ != Syntax::kText) {
-    const auto fault = find_json_fault(block_[block_.rows.back()]);
-    if (!fault) return {};
-    cause = fault->cause;
+    const auto error = find_json_error(group_[group_.rows.back()]);
+    if (!error) return {};
+    cause = error->cause;
   }
-  block_.rows.pop_back();
+  group_.rows.pop_back();
   return cat(name_, ':', line_, ": the last line has no line end and is not complete (", cause,
              "). It may still be being written, so it is left unread");
 }
 
 std::string Splitter::finish_value(Ending ending) {
-  const Bytes rest = block_.text.view().substr(start_);
+  const Bytes rest = group_.text.view().substr(start_);
   if (in_value_) {
-    const auto fault = find_json_fault(rest);
-    // A fault in the last few bytes can be a word or a character that is cut short.
-    if (ending == Ending::kFinal || (fault && rest.size() - fault->offset > 8)) {
-      add_value(block_.text.size());
+    const auto error = find_json_error(rest);
+    // An error in the last few bytes can be a word or a character that is cut short.
+    if (ending == Ending::kFinal || (error && rest.size() - error->offset > 8)) {
+      add_value(group_.text.size());
       in_array_ = false;
       return {};
     }

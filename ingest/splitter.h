@@ -1,6 +1,7 @@
 // Cuts UTF-8 text into rows. Not thread-safe.
 #pragma once
 
+#include "base/json_tokenizer.h"
 #include "ingest/row_group.h"
 
 namespace mdsio::records {
@@ -15,7 +16,7 @@ enum class Ending : std::uint8_t {
 class Splitter {
  public:
   /// `name` is for messages. `line_end` is '\n', or '\r' for a file that has only those.
-  Splitter(std::string name, Syntax syntax, char line_end, BlockSink sink);
+  Splitter(std::string name, Syntax syntax, char line_end, RowGroupSink sink);
 
   /// Throws InvalidArgument for a row past the limit.
   void write(Bytes text);
@@ -26,7 +27,6 @@ class Splitter {
  private:
   void scan_lines();
   void scan_values();
-  bool scan_string(Bytes text);
   bool begins_value(Bytes text);
   void add_line(std::size_t end);
   void add_value(std::size_t end);
@@ -37,21 +37,19 @@ class Splitter {
   std::string name_;
   Syntax syntax_;
   char line_end_;
-  BlockSink sink_;
-  RowGroup block_;
+  RowGroupSink sink_;
+  RowGroup group_;
   std::string carried_;
-  std::size_t start_ = 0;  // Of the text in the block that belongs to no row yet.
+  std::size_t start_ = 0;  // Of the text in the group that belongs to no row yet.
   std::size_t at_ = 0;     // Of the text that is not scanned yet.
   std::uint64_t line_ = 1;
 
   // For values that may span lines.
   Row value_;
   std::size_t column_ = 0;  // Of `start_`.
-  std::uint64_t depth_ = 0;
+  JsonTokenizer tokens_;
   bool in_array_ = false;
   bool in_value_ = false;
-  bool in_string_ = false;
-  bool escaped_ = false;
 };
 
 }  // namespace mdsio::records

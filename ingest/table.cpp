@@ -15,36 +15,36 @@ namespace {
 // What pandas adds for the labels of the rows, when they have no name.
 bool is_pandas_index(const ArrowType& field) { return field.name.starts_with("__index_level_"); }
 
-class BlockFiller {
+class RowGroupBuilder {
  public:
-  explicit BlockFiller(const BlockSink& sink) : sink_(sink) {}
+  explicit RowGroupBuilder(const RowGroupSink& sink) : sink_(sink) {}
 
   void add(std::span<const Bytes> parts) {
-    const std::size_t offset = block_.text.size();
-    for (const Bytes part : parts) block_.text.append(part);
-    block_.rows.push_back({offset, block_.text.size() - offset, ++rows_});
-    if (block_.text.size() >= kRowGroupBytes) flush();
+    const std::size_t offset = group_.text.size();
+    for (const Bytes part : parts) group_.text.append(part);
+    group_.rows.push_back({offset, group_.text.size() - offset, ++rows_});
+    if (group_.text.size() >= kRowGroupBytes) flush();
   }
 
   void add_unfit(const InvalidValue& error) {
     flush();
-    block_.text.append(error.what());
-    block_.rows.push_back({.size = block_.text.size(), .line = ++rows_});
-    block_.unfit_column = error.column();
+    group_.text.append(error.what());
+    group_.rows.push_back({.size = group_.text.size(), .line = ++rows_});
+    group_.unfit_column = error.column();
     flush(Syntax::kUnfit);
   }
 
   void flush(Syntax syntax = Syntax::kSamples) {
-    block_.syntax = syntax;
-    block_.ends_open = false;
-    if (!block_.rows.empty()) sink_(block_);
-    block_.rows.clear();
-    block_.text.resize(0);
+    group_.syntax = syntax;
+    group_.ends_open = false;
+    if (!group_.rows.empty()) sink_(group_);
+    group_.rows.clear();
+    group_.text.resize(0);
   }
 
  private:
-  const BlockSink& sink_;
-  RowGroup block_;
+  const RowGroupSink& sink_;
+  RowGroup group_;
   std::uint64_t rows_ = 0;
 };
 
@@ -98,9 +98,9 @@ Columns Table::infer(const Columns& wanted) {
   });
 }
 
-void Table::read(const Schema& schema, bool drop_unknown, const BlockSink& sink) {
+void Table::read(const Schema& schema, bool drop_unknown, const RowGroupSink& sink) {
   SampleEncoder encoder(schema);
-  BlockFiller filler(sink);
+  RowGroupBuilder builder(sink);
   // Made at the first row, so that an empty file may have any fields.
   std::optional<ArrowRows> rows;
   const auto bind = [&](const ArrowArray& batch) {
@@ -119,13 +119,13 @@ void Table::read(const Schema& schema, bool drop_unknown, const BlockSink& sink)
       try {
         parts = encoder.encode(rows->row(i));
       } catch (const InvalidValue& error) {
-        filler.add_unfit(error);
+        builder.add_unfit(error);
         continue;
       }
-      filler.add(parts);
+      builder.add(parts);
     }
   }
-  filler.flush();
+  builder.flush();
 }
 
 }  // namespace mdsio::records

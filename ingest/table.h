@@ -16,7 +16,7 @@ class Table {
 
   /// Passes the rows on as samples of `schema`. A field that is not a column is an
   /// InvalidArgument, unless `drop_unknown`.
-  void read(const Schema& schema, bool drop_unknown, const BlockSink& sink);
+  void read(const Schema& schema, bool drop_unknown, const RowGroupSink& sink);
 
  private:
   template <class Work>

@@ -1,79 +1,73 @@
 #include "ingest/unicode.h"
 
+#include <iconv.h>
+
+#include <cerrno>
 #include <string>
 #include <utility>
+
+#include "base/file.h"
 
 namespace mdsio::records {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr char kInvalid = '\xFF';
+constexpr Bytes kInvalid = "\xFF";
 
-class WideText final : public Transcoder {
+class Utf8Converter final : public Transcoder {
  public:
-  WideText(unsigned width, bool big_endian, ByteSink sink)
-      : width_(width), big_endian_(big_endian), sink_(std::move(sink)) {}
+  Utf8Converter(const char* encoding, std::size_t unit_size, ByteSink sink)
+      : iconv_(iconv_open("UTF-8", encoding)), unit_size_(unit_size), sink_(std::move(sink)) {
+    if (reinterpret_cast<std::intptr_t>(iconv_) == -1)
+      throw_system_error(errno, encoding, "decode");
+  }
+  Utf8Converter(const Utf8Converter&) = delete;
+  Utf8Converter& operator=(const Utf8Converter&) = delete;
+  ~Utf8Converter() override { iconv_close(iconv_); }
 
   void write(Bytes bytes) override {
-    out_.clear();
-    for (const unsigned char byte : bytes) {
-      unit_ = big_endian_ ? unit_ << 8 | byte : unit_ | char32_t{byte} << (8 * held_);
-      if (++held_ < width_) continue;
-      add_unit(std::exchange(unit_, 0));
-      held_ = 0;
+    input_ += bytes;
+    output_.resize(2 * input_.size());  // Two bytes of UTF-16 become at most three.
+    char* in = input_.data();
+    char* out = output_.data();
+    std::size_t in_left = input_.size();
+    std::size_t out_left = output_.size();
+    while (iconv(iconv_, &in, &in_left, &out, &out_left) == SIZE_MAX && errno == EILSEQ) {
+      *out++ = kInvalid[0];
+      --out_left;
+      in += unit_size_;
+      in_left -= unit_size_;
     }
-    sink_(out_);
+    input_.erase(0, input_.size() - in_left);
+    sink_({output_.data(), out});
   }
 
   void finish() override {
-    if (held_ != 0 || high_ != 0) sink_({&kInvalid, 1});
+    if (!input_.empty()) sink_(kInvalid);
   }
 
  private:
-  void add_unit(char32_t unit) {
-    const bool is_low = unit >> 10 == 0xDC00 >> 10;
-    if (const char32_t high = std::exchange(high_, 0); high != 0) {
-      if (is_low) return add_character(0x10000 + ((high & 0x3FF) << 10) + (unit & 0x3FF));
-      out_ += kInvalid;
-    }
-    if (unit >> 10 == 0xD800 >> 10) {
-      high_ = unit;
-    } else if (is_low || unit > 0x10FFFF) {
-      out_ += kInvalid;
-    } else {
-      add_character(unit);
-    }
-  }
-
-  void add_character(char32_t code) {
-    const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    out_ += static_cast<char>((more == 0 ? 0 : 0xFF80 >> more) | code >> (6 * more));
-    for (int i = more - 1; i >= 0; --i) out_ += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
-  }
-
-  unsigned width_;
-  bool big_endian_;
+  iconv_t iconv_;
+  std::size_t unit_size_;
   ByteSink sink_;
-  std::string out_;
-  char32_t unit_ = 0;
-  unsigned held_ = 0;  // Bytes of it.
-  char32_t high_ = 0;  // A surrogate that waits for the other.
+  std::string input_;  // Between writes, the start of an incomplete character.
+  std::string output_;
 };
 
 }  // namespace
 
 std::unique_ptr<Transcoder> make_utf8_converter(Bytes start, ByteSink sink) {
-  // Without a mark, the first characters of JSON are ASCII, as those of most text are.
+  // JSON and most text start with ASCII, so without a byte order mark the zero bytes tell.
   std::string zeros;
   for (const char c : start.substr(0, 4)) zeros += c == 0 ? '0' : c > 0 ? 'a' : '?';
-  const auto make = [&](unsigned width, bool big_endian) {
-    return std::make_unique<WideText>(width, big_endian, std::move(sink));
+  const auto make = [&](const char* encoding, std::size_t unit_size) {
+    return std::make_unique<Utf8Converter>(encoding, unit_size, std::move(sink));
   };
-  if (start.starts_with("\xFF\xFE\0\0"sv) || zeros == "a000") return make(4, false);
-  if (start.starts_with("\0\0\xFE\xFF"sv) || zeros == "000a") return make(4, true);
-  if (start.starts_with("\xFF\xFE") || zeros == "a0a0") return make(2, false);
-  if (start.starts_with("\xFE\xFF") || zeros == "0a0a") return make(2, true);
+  if (start.starts_with("\xFF\xFE\0\0"sv) || zeros == "a000") return make("UTF-32LE", 4);
+  if (start.starts_with("\0\0\xFE\xFF"sv) || zeros == "000a") return make("UTF-32BE", 4);
+  if (start.starts_with("\xFF\xFE") || zeros == "a0a0") return make("UTF-16LE", 2);
+  if (start.starts_with("\xFE\xFF") || zeros == "0a0a") return make("UTF-16BE", 2);
   return nullptr;
 }
 

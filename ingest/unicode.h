@@ -1,4 +1,4 @@
-// Text as Windows saves it, to UTF-8.
+// Converts UTF-16 and UTF-32 input to UTF-8.
 #pragma once
 
 #include <memory>
@@ -7,9 +7,9 @@
 
 namespace mdsio::records {
 
-/// Converts text that begins with `start` from UTF-16 or UTF-32, told by a byte order mark or by
-/// zero bytes. Nothing if it is neither. A unit that is no character becomes the byte 0xFF, so that
-/// its row is refused as any other that is not UTF-8.
+/// A converter for text that begins with `start`, or null unless a byte order mark or zero bytes
+/// show UTF-16 or UTF-32. An invalid code unit becomes the byte 0xFF, so that only its row is
+/// refused, like any other row that is not UTF-8.
 std::unique_ptr<Transcoder> make_utf8_converter(Bytes start, ByteSink sink);
 
 }  // namespace mdsio::records

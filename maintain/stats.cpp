@@ -4,10 +4,10 @@
 
 #include <mdsio/stats.h>
 
-#include "base/code_points.h"
 #include "base/endian.h"
 #include "base/executor.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "format/column_selection.h"
 #include "format/decode.h"
 #include "format/number.h"

@@ -23,7 +23,7 @@ void describe_row(records::RowParser& parser, Bytes row, records::Syntax syntax,
   for (std::size_t i = 0; i < members.size(); ++i) {
     require(find_invalid_utf8(members[i].key) == Bytes::npos, "a key is UTF-8");
     const Bytes json = parser.json(i);
-    require(!find_json_fault(json), "a value is JSON");
+    require(!find_json_error(json), "a value is JSON");
     out += cat(members[i].key, '=', json, ' ');
     if (const records::Numbers* numbers = parser.numbers(i)) {
       std::size_t count = 1;
@@ -33,24 +33,24 @@ void describe_row(records::RowParser& parser, Bytes row, records::Syntax syntax,
   }
 }
 
-// All that comes of `input`, when it arrives `stretch` bytes at a time. Nothing if it is refused.
-std::optional<std::string> read_rows(Bytes input, InputFormat format, std::size_t stretch) {
+// All that comes of `input`, when it arrives `chunk` bytes at a time. Nothing if it is refused.
+std::optional<std::string> read_rows(Bytes input, InputFormat format, std::size_t chunk) {
   static records::RowParser parser;
   std::string out;
-  records::RowReader reader("input", format, true, [&](records::RowGroup& block) {
-    for (const records::Row& row : block.rows) {
+  records::RowReader reader("input", format, true, [&](records::RowGroup& group) {
+    for (const records::Row& row : group.rows) {
       try {
-        describe_row(parser, block[row], block.syntax, out);
+        describe_row(parser, group[row], group.syntax, out);
       } catch (const records::BadRow& bad) {
-        require(!find_json_fault(bad.to_json("input", block, row)), "a reject is JSON");
-        out += bad.describe("input", block, row);
+        require(!find_json_error(bad.to_json("input", group, row)), "a reject is JSON");
+        out += bad.describe("input", group, row);
       }
       out += '\n';
     }
   });
   const bool refused = refuses<Error>([&] {
-    for (std::size_t at = 0; at < input.size(); at += stretch) {
-      reader.write(input.substr(at, stretch));
+    for (std::size_t at = 0; at < input.size(); at += chunk) {
+      reader.write(input.substr(at, chunk));
     }
     reader.finish({});
   });
@@ -59,11 +59,11 @@ std::optional<std::string> read_rows(Bytes input, InputFormat format, std::size_
 
 void run_records(Bytes input) {
   const auto format = static_cast<InputFormat>(take_choice(input, 3));
-  const std::size_t stretch = 1 + take_choice(input, 64);
+  const std::size_t chunk = 1 + take_choice(input, 64);
   // Sometimes more than the reader holds back to tell the format.
   const std::string text =
       cat(take_choice(input, 64) == 1 ? std::string(records::kSniffBytes, ' ') : "", input);
-  require(read_rows(text, format, text.size()) == read_rows(text, format, stretch * stretch),
+  require(read_rows(text, format, text.size()) == read_rows(text, format, chunk * chunk),
           "how the bytes arrive does not matter");
 }
 
@@ -97,7 +97,7 @@ void run_json_column(Bytes input) {
   for (std::size_t at = 0, end = 0; end != Bytes::npos; at = end + 1) {
     end = input.find('\n', at);
     const Bytes line = input.substr(at, end - at);
-    if (!find_json_fault(line)) values.push_back(line);
+    if (!find_json_error(line)) values.push_back(line);
   }
   OutColumn column;
   for (const Bytes value : values) widen_for_json(column, value);

@@ -62,7 +62,7 @@ void check_as_json(const Schema& schema, Bytes sample) {
   const bool unsound = refuses<CorruptData>([&] { check_sample(schema, sample); });
   if (refuses<CorruptData>([&] { append_sample_json(line, schema, sample); })) return;
   require(!unsound, "a damaged sample is not printed");
-  require(!find_json_fault(line) && line.find('\n') == line.size() - 1, "a sample is one line");
+  require(!find_json_error(line) && line.find('\n') == line.size() - 1, "a sample is one line");
 }
 
 void run_shard(Bytes input) {

@@ -180,7 +180,7 @@ void append_json(std::string& out, const Cell& cell) {
     case Kind::kText:
       return append_text(out, cell.bytes());
     case Kind::kJsonText:
-      if (find_json_fault(cell.bytes())) {
+      if (find_json_error(cell.bytes())) {
         throw UnfitValue(cat("the text ", quote(cell.bytes(), 60), ", which is not JSON"));
       }
       out += cell.bytes();

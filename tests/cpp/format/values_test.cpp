@@ -135,14 +135,14 @@ TEST(Encodings, BadNamesAreRefused) {
 TEST(Json, TakesPythonsDialectAndNothingElse) {
   for (const char* text : {"0", " [ ] ", "{}", R"({"a": [1, {"b": -Infinity}], "c": "\ud800"})",
                            "123456789012345678901234567890", "1e999", "-0.5E-3"}) {
-    EXPECT_FALSE(find_json_fault(text)) << text;
+    EXPECT_FALSE(find_json_error(text)) << text;
   }
   for (const char* text : {"", "01", "[1,]", "[1 2]", "{\"a\"}", "{\"a\":}", "[}", "nan", "1.", "-",
                            "\"\\x\"", "\"\\u12\"", "\"a\nb\"", "\"a", "1 1", "{\"a\":1,}"}) {
-    EXPECT_TRUE(find_json_fault(text)) << text;
+    EXPECT_TRUE(find_json_error(text)) << text;
   }
-  EXPECT_FALSE(find_json_fault(std::string(1024, '[') + std::string(1024, ']')));
-  EXPECT_EQ(find_json_fault(std::string(1 << 20, '['))->offset, 1024);
+  EXPECT_FALSE(find_json_error(std::string(1024, '[') + std::string(1024, ']')));
+  EXPECT_EQ(find_json_error(std::string(1 << 20, '['))->offset, 1024);
 }
 
 TEST(Json, WritesAsPythonDoes) {
