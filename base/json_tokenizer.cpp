@@ -7,7 +7,8 @@
 namespace mdsio {
 namespace {
 
-enum class CharClass : std::uint8_t { kWord, kSpace, kQuote, kOpen, kClose, kSeparator };
+// The classes from kQuote on change the tokenizer's state.
+enum class CharClass : std::uint8_t { kWord, kSpace, kSeparator, kQuote, kOpen, kClose };
 
 constexpr auto kCharClasses = [] {
   std::array<CharClass, 256> table{};
@@ -54,7 +55,7 @@ std::string_view JsonTokenizer::next_value() {
   const std::size_t depth = depth_;
   const std::size_t size = next().size();
   const std::size_t begin = at_ - size;
-  while (depth_ > depth && at_ < text_.size()) next();
+  skip_to_depth(depth);
   return text_.substr(begin, at_ - begin);
 }
 
@@ -63,12 +64,18 @@ std::string_view JsonTokenizer::next_string() {
   return next();
 }
 
-void JsonTokenizer::skip_to_top_level() {
-  while (!at_top_level() && at_ < text_.size()) next();
+void JsonTokenizer::skip_to_depth(std::size_t depth) {
+  if (in_string_) skip_string();
+  const auto changes_state = [](char c) { return class_of(c) >= CharClass::kQuote; };
+  while (depth_ > depth && at_ < text_.size()) {
+    at_ = std::find_if(text_.begin() + at_, text_.end(), changes_state) - text_.begin();
+    next();
+  }
 }
 
 std::vector<std::string_view> split_json(std::string_view container) {
   std::vector<std::string_view> parts;
+  parts.reserve(16);  // One allocation for most rows.
   JsonTokenizer tokens(container);
   for (tokens.next(); !tokens.at_top_level(); tokens.next()) {
     const std::string_view part = tokens.next_value();

@@ -27,7 +27,7 @@ class JsonTokenizer {
   /// Skips to the next string, without tracking the depth, and returns it. Empty if there is none.
   std::string_view next_string();
   /// Skips tokens until at_top_level() or the end of the text.
-  void skip_to_top_level();
+  void skip_to_top_level() { skip_to_depth(0); }
 
   /// The offset just past the last token.
   std::size_t offset() const { return at_; }
@@ -37,6 +37,7 @@ class JsonTokenizer {
 
  private:
   void skip_string();
+  void skip_to_depth(std::size_t depth);
 
   std::string_view text_;
   std::size_t at_ = 0;

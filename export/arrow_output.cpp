@@ -53,22 +53,23 @@ std::string json_metadata() {
   return metadata;
 }
 
-// What an exported struct points to. A consumer may move a child out, so each owns its own.
+// The memory behind an exported struct. A consumer may move a child out, so each child owns its
+// own.
 template <class Struct>
-struct Held {
+struct PrivateData {
   std::string texts[3];
   std::vector<std::int32_t> offsets;
   std::vector<const void*> buffers;
   std::vector<ArrowOwner<Struct>> children;
   std::vector<Struct*> pointers;
 
-  static ArrowOwner<Struct> finish(std::unique_ptr<Held> held, Struct exported) {
-    for (auto& child : held->children) held->pointers.push_back(child.get());
-    exported.n_children = static_cast<std::int64_t>(held->pointers.size());
-    exported.children = held->pointers.data();
-    exported.private_data = held.release();
+  static ArrowOwner<Struct> finish(std::unique_ptr<PrivateData> owned, Struct exported) {
+    for (auto& child : owned->children) owned->pointers.push_back(child.get());
+    exported.n_children = static_cast<std::int64_t>(owned->pointers.size());
+    exported.children = owned->pointers.data();
+    exported.private_data = owned.release();
     exported.release = [](Struct* self) {
-      delete static_cast<Held*>(self->private_data);
+      delete static_cast<PrivateData*>(self->private_data);
       self->release = nullptr;
     };
     return ArrowOwner<Struct>(&exported);
@@ -76,9 +77,9 @@ struct Held {
 };
 
 OwnedSchema export_schema(const OutColumn& column) {
-  auto held = std::make_unique<Held<ArrowSchema>>();
-  for (const OutColumn& child : column.children) held->children.push_back(export_schema(child));
-  auto& [format, name, metadata] = held->texts;
+  auto owned = std::make_unique<PrivateData<ArrowSchema>>();
+  for (const OutColumn& child : column.children) owned->children.push_back(export_schema(child));
+  auto& [format, name, metadata] = owned->texts;
   format = format_of(column);
   name = column.name;
   if (column.kind == Kind::kJsonText) metadata = json_metadata();
@@ -86,16 +87,17 @@ OwnedSchema export_schema(const OutColumn& column) {
                            .name = name.c_str(),
                            .metadata = metadata.empty() ? nullptr : metadata.data(),
                            .flags = ARROW_FLAG_NULLABLE};
-  return Held<ArrowSchema>::finish(std::move(held), schema);
+  return PrivateData<ArrowSchema>::finish(std::move(owned), schema);
 }
 
 void flip_bit(std::string& bits, std::int64_t i) { bits[i / 8] ^= static_cast<char>(1 << i % 8); }
 
 OwnedArray export_array(OutColumn column) {
-  auto held = std::make_unique<Held<ArrowArray>>();
-  for (OutColumn& child : column.children) held->children.push_back(export_array(std::move(child)));
-  std::string& validity = held->texts[0];
-  std::string& data = held->texts[1];
+  auto owned = std::make_unique<PrivateData<ArrowArray>>();
+  for (OutColumn& child : column.children)
+    owned->children.push_back(export_array(std::move(child)));
+  std::string& validity = owned->texts[0];
+  std::string& data = owned->texts[1];
   const std::size_t bitmap_size = (column.length + 7) / 8;
   if (!column.nulls.empty()) validity.assign(bitmap_size, '\xFF');
   for (const std::int64_t row : column.nulls) flip_bit(validity, row);
@@ -107,20 +109,20 @@ OwnedArray export_array(OutColumn column) {
   } else {
     data = std::move(column.data);
   }
-  held->offsets = std::move(column.offsets);
+  owned->offsets = std::move(column.offsets);
 
   const Kind kind = column.kind;
   const bool has_bytes = kind == Kind::kText || kind == Kind::kJsonText || kind == Kind::kBinary;
-  auto& buffers = held->buffers;
+  auto& buffers = owned->buffers;
   buffers.reserve(3);
   if (kind != Kind::kNull) buffers.push_back(validity.empty() ? nullptr : validity.data());
-  if (has_bytes || kind == Kind::kList) buffers.push_back(held->offsets.data());
+  if (has_bytes || kind == Kind::kList) buffers.push_back(owned->offsets.data());
   if (has_bytes || kind == Kind::kBool || kind == Kind::kNumber) buffers.push_back(data.data());
   const ArrowArray array{.length = column.length,
                          .null_count = std::ssize(column.nulls),
                          .n_buffers = std::ssize(buffers),
                          .buffers = buffers.data()};
-  return Held<ArrowArray>::finish(std::move(held), array);
+  return PrivateData<ArrowArray>::finish(std::move(owned), array);
 }
 
 OutStream& self_of(ArrowArrayStream* stream) {

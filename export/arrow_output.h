@@ -29,7 +29,7 @@ struct OutColumn {
     kStruct,
   };
 
-  /// Not for a fixed list.
+  /// Must not be called on a fixed list.
   void add_null();
   /// A text or binary value, a bool as one byte, or any count of numbers.
   void add(Bytes value);
@@ -56,7 +56,8 @@ class OutStream {
   OutStream(const OutStream&) = delete;
   OutStream& operator=(const OutStream&) = delete;
 
-  /// Gives the stream to `consumer`. What `fill` threw is thrown here, whatever the consumer does.
+  /// Gives the stream to `consumer`. Rethrows any exception from `fill`, even if the consumer
+  /// ignores it.
   void feed(const std::function<void(ArrowArrayStream&)>& consumer);
 
  private:

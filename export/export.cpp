@@ -25,7 +25,7 @@ Codec codec_of_json_lines(std::string_view name, const std::optional<std::string
       cat(quote(name), ": the name must end in .jsonl, .jsonl.gz, .jsonl.zst or .parquet"));
 }
 
-// Streams of gzip and zstd may be laid end to end, so each group is compressed by itself.
+// gzip and zstd streams can be concatenated, so each group is compressed separately.
 std::string compress(Codec codec, std::string text) {
   if (codec.kind == Codec::Kind::kNone) return text;
   std::string packed;

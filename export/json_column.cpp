@@ -34,7 +34,7 @@ void add_number(OutColumn& column, Bytes json) {
   column.add({reinterpret_cast<const char*>(&number), sizeof number});
 }
 
-// The type of the value itself, short of its items.
+// The value's own type, without looking at its items.
 std::pair<Kind, DType> classify(Bytes json) {
   const auto plain = [](Kind kind) { return std::pair(kind, DType::kInt64); };
   switch (json.front()) {
@@ -68,16 +68,16 @@ std::optional<std::vector<Bytes>> fields_of(const OutColumn& type,
   for (std::size_t i = 0; i < fields.size(); ++i) {
     const auto key = unquote_json(parts[2 * i]);
     if (!key) return std::nullopt;
-    const std::size_t place =
+    const std::size_t position =
         fields[i].name == *key ? i
                                : std::ranges::find(fields, *key, &OutColumn::name) - fields.begin();
-    if (place == fields.size() || !values[place].empty()) return std::nullopt;
-    values[place] = parts[2 * i + 1];
+    if (position == fields.size() || !values[position].empty()) return std::nullopt;
+    values[position] = parts[2 * i + 1];
   }
   return values;
 }
 
-// A key that no field can be named after gets none, so that the object does not fit.
+// Adds a field for each key that is a valid, new field name. Other keys make fields_of() fail.
 void name_fields(OutColumn& type, const std::vector<Bytes>& parts) {
   for (std::size_t i = 0; i < std::min(parts.size(), 2 * kMaxFields); i += 2) {
     const auto key = unquote_json(parts[i]);

@@ -1,4 +1,4 @@
-// The file of an export. It has no name until it is whole, so a crash leaves nothing.
+// An export's output file. It gets its name only when it is complete, so a crash leaves nothing.
 #pragma once
 
 #include <mdsio/export.h>
@@ -14,7 +14,7 @@ class OutputFile {
 
   /// The last part of its path or URL.
   const std::string& name() const { return name_; }
-  /// Empties the file, and gives it to be written.
+  /// Empties the file and returns it for writing.
   Scratch& restart();
   void publish();
 

@@ -20,7 +20,7 @@ void write(OutStream& rows, const ExportTarget& target, OutputFile& out) {
   rows.feed([&](ArrowArrayStream& stream) { target.parquet(stream, fd, codec_of(target)); });
 }
 
-// A value does not fit the type that the values before it gave.
+// A value does not fit the type inferred from earlier values.
 struct TypeChanged : std::exception {};
 
 class SampleTable {
@@ -30,8 +30,8 @@ class SampleTable {
     for (const ShardEntry& shard : source.shards()) {
       if (checked == shard.config.get()) continue;
       std::vector<Column> columns;
-      for (const std::size_t place : source_.columns_of(shard)) {
-        columns.push_back(shard.config->schema[place]);
+      for (const std::size_t position : source_.columns_of(shard)) {
+        columns.push_back(shard.config->schema[position]);
       }
       const Schema picked(std::move(columns));
       if (std::exchange(checked, shard.config.get()) == nullptr) schema_ = picked;
@@ -43,13 +43,13 @@ class SampleTable {
     }
     for (const Column& column : schema_) {
       record_.children.push_back(arrow_type(column, source.options().json_as_text));
-      needs_survey_ |= needs_survey(column.encoding, source.options().json_as_text);
+      infers_type_ |= infers_type(column.encoding, source.options().json_as_text);
     }
   }
 
-  // Widens the types for the values in `shards`, which start at the dataset's first.
-  void survey(std::span<const ShardEntry> shards) {
-    if (!needs_survey_) return;
+  // Widens the types for the values in `shards`. No sample of the dataset may precede them.
+  void infer_types(std::span<const ShardEntry> shards) {
+    if (!infers_type_) return;
     DatasetScanner scanner(source_.store(), shards, source_.samples());
     while (const auto group = scanner.next()) {
       for_each_value(*group, [&](std::size_t i, Bytes value) { widen(i, value); });
@@ -82,14 +82,14 @@ class SampleTable {
   template <class Take>
   void for_each_value(const SampleGroup& group, Take take) const {
     const Schema& stored = group.shard->config->schema;
-    const auto places = source_.columns_of(*group.shard);
+    const auto positions = source_.columns_of(*group.shard);
     std::vector<Bytes> values(stored.size());
     source_.for_each(group, [&](Bytes sample) {
       split_sample(stored, sample, values);
       std::size_t i = 0;
       const auto column = [&] { return cat("column ", quote(schema_[i].name), ": "); };
       try {
-        for (; i < places.size(); ++i) take(i, values[places[i]]);
+        for (; i < positions.size(); ++i) take(i, values[positions[i]]);
       } catch (const CorruptData& error) {
         throw CorruptData(column() + error.what());
       } catch (const InvalidArgument& error) {
@@ -101,7 +101,7 @@ class SampleTable {
   const ExportSource& source_;
   Schema schema_;
   OutColumn record_{.kind = Kind::kStruct};
-  bool needs_survey_ = false;
+  bool infers_type_ = false;
 };
 
 template <class T>
@@ -138,17 +138,17 @@ void check_parquet(const ExportTarget& target) {
   }
 }
 
-// The first samples nearly always tell the types, so the whole dataset is surveyed only once a
-// later value has proved them wrong.
+// The first shard nearly always gives the right types. Only if a later value does not fit are the
+// types inferred from the whole dataset and the file written again.
 void write_parquet(const ExportSource& source, const ExportTarget& target, OutputFile& out) {
   SampleTable table(source);
   const std::span shards(source.shards());
   const auto first = std::ranges::find_if(shards, &ShardEntry::samples);
-  if (first != shards.end()) table.survey({first, 1});
+  if (first != shards.end()) table.infer_types({first, 1});
   try {
     table.write_to(target, out);
   } catch (const TypeChanged&) {
-    table.survey(shards);
+    table.infer_types(shards);
     table.write_to(target, out);
   }
 }

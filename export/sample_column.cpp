@@ -50,7 +50,7 @@ OutColumn unnamed_type(const Encoding& encoding, bool json_as_text) {
 }
 
 bool widen_for_array(OutColumn& type, const Array& array) {
-  if (is_vast_and_empty(array)) {
+  if (has_too_many_empty_rows(array)) {
     throw InvalidArgument("an empty array of more than a million rows cannot be exported");
   }
   if (type.kind == To::kNull) {
@@ -99,7 +99,7 @@ OutColumn arrow_type(const Column& column, bool json_as_text) {
   return type;
 }
 
-bool needs_survey(const Encoding& encoding, bool json_as_text) {
+bool infers_type(const Encoding& encoding, bool json_as_text) {
   return unnamed_type(encoding, json_as_text).kind == To::kNull;
 }
 

@@ -1,15 +1,15 @@
-// A column of samples as an Arrow column. The values must have passed check_encoded().
+// Converts an MDS column to an Arrow column. The values must have passed check_encoded().
 #pragma once
 
 #include "export/arrow_output.h"
 
 namespace mdsio {
 
-/// The type as far as the encoding says. It is null where only the values can tell.
+/// The type that the encoding implies, or the null type if it must be inferred from the values.
 OutColumn arrow_type(const Column& column, bool json_as_text);
 
 /// Whether the type depends on the values.
-bool needs_survey(const Encoding& encoding, bool json_as_text);
+bool infers_type(const Encoding& encoding, bool json_as_text);
 
 /// Widens `type` so that it also holds `value`, and returns whether it changed.
 /// Throws InvalidArgument if no type can.

@@ -14,13 +14,13 @@ ExportSource::ExportSource(const Location& dataset, const ExportOptions& options
     shards_ = std::move(index.shards);
     return;
   }
-  const DatasetVersion pin = version_of_revision(*store_, index, *options.revision);
-  auto shards = shards_at(*store_, index, pin);
+  const DatasetVersion version = version_of_revision(*store_, index, *options.revision);
+  auto shards = shards_at(*store_, index, version);
   if (!shards) {
     throw NotFound(cat(store_->url(), ": revision ", *options.revision,
                        " was replaced, and gc has removed its index"));
   }
-  samples_ = pin.samples;
+  samples_ = version.samples;
   shards_ = std::move(*shards);
 }
 

@@ -19,9 +19,9 @@ class ExportSource {
 
   /// The positions in `shard` of the columns to write. Throws InvalidArgument.
   std::vector<std::size_t> columns_of(const ShardEntry& shard) const;
-  /// Calls `take` for each sample of `group`, and adds the file and the sample to its faults.
+  /// Calls `take` for each sample of `group`, and adds the file and sample number to errors.
   void for_each(const SampleGroup& group, const ByteSink& take) const;
-  /// Tells the caller that `group` is written.
+  /// Reports progress up to the end of `group`.
   void report(const SampleGroup& group) const;
 
  private:

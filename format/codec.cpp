@@ -30,7 +30,7 @@ Codec Codec::parse(std::string_view name) {
     if (colon == std::string_view::npos) return {family.kind, family.usual};
     int level = -1;
     std::from_chars(name.begin() + colon + 1, name.end(), level);
-    // Mosaic knows each level by one spelling.
+    // Mosaic accepts a level only in its plain form: "7", not "07".
     if (level >= family.lowest && level <= family.highest && name.substr(colon + 1) == cat(level)) {
       return {family.kind, level};
     }

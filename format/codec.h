@@ -21,7 +21,7 @@ struct Codec {
   std::string_view suffix() const;
 };
 
-/// Turns one run of bytes into another, which it passes to a sink. Not thread-safe.
+/// Transforms a stream of bytes and passes the result to a sink. Not thread-safe.
 class Transcoder {
  public:
   virtual ~Transcoder() = default;
@@ -32,8 +32,8 @@ class Transcoder {
 /// Compresses exactly `size` bytes into one plain stream. Not for lz4, which is always in pieces.
 std::unique_ptr<Transcoder> make_compressor(Codec codec, std::uint64_t size, ByteSink sink);
 
-/// Decompresses streams laid end to end. Throws CorruptData for damage, for a stream that is cut
-/// short, and as soon as the output passes `limit` bytes.
+/// Decompresses one or more concatenated streams. Throws CorruptData for damage, for a truncated
+/// stream, and as soon as the output exceeds `limit` bytes.
 std::unique_ptr<Transcoder> make_decompressor(Codec::Kind kind, std::uint64_t limit, ByteSink sink);
 
 /// Decompresses a whole file that must fill `out` exactly. Throws CorruptData.

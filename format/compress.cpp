@@ -77,7 +77,7 @@ class Bzip2 final : public Compressor {
 
  private:
   Step step(Bytes in, std::span<char> out, bool last) override {
-    if (in.empty() && !last) return {};  // bzip2 calls a run without progress an error.
+    if (in.empty() && !last) return {};  // bzip2 fails a call that makes no progress.
     int status = BZ_OK;
     const auto [read, written] = step_stream(
         stream_, in, out, [&] { status = BZ2_bzCompress(&stream_, last ? BZ_FINISH : BZ_RUN); });
@@ -109,8 +109,8 @@ class Brotli final : public Compressor {
   BrotliEncoderState* state_ = BrotliEncoderCreateInstance(nullptr, nullptr, nullptr);
 };
 
-// A raw snappy block is a length and then elements that look back only, so the elements of
-// several blocks can follow one length.
+// A raw snappy block is a length followed by elements that refer only to earlier output, so the
+// elements of several blocks can be joined under one length.
 class Snappy final : public Transcoder {
  public:
   Snappy(std::uint64_t size, ByteSink sink) : sink_(std::move(sink)) {

@@ -44,7 +44,7 @@ bool is_float_text(Bytes text) {
   return error != std::errc::invalid_argument && end == text.end();
 }
 
-// A decimal NaN may be signalling and carry digits.
+// Python's Decimal also has "sNaN", and digits after a NaN.
 bool is_decimal_text(Bytes text) {
   Bytes rest = without_sign(text);
   if (rest.starts_with('s')) rest.remove_prefix(1);

@@ -1,5 +1,5 @@
-// The bytes of a sample to its columns. Damage is a CorruptData that says what is wrong; the
-// caller adds where.
+// Splits a sample into its columns and decodes them. Damage throws CorruptData that says what is
+// wrong; the caller adds the location.
 #pragma once
 
 #include <span>
@@ -10,18 +10,18 @@
 
 namespace mdsio {
 
-/// Sets `columns`, which has one slot for each column, to the parts of `sample`.
+/// Sets `columns`, which has one element for each column, to the parts of `sample`.
 void split_sample(const Schema& schema, Bytes sample, std::span<Bytes> columns);
 
-/// The bytes of such an array's values. Nothing if that, or the product of its sizes that are not
-/// zero, passes 63 bits.
+/// The size in bytes of an array's values. Nothing if that, or the product of the nonzero
+/// dimensions, exceeds 63 bits.
 std::optional<std::uint64_t> array_bytes(DType type, std::span<const std::uint64_t> shape);
 /// Decodes an array column into `array`, reusing the memory of its shape.
 void decode_array(const Encoding& encoding, Bytes bytes, Array& array);
 /// The items of a `list[…]` or `jpeg_array` column.
 std::vector<Bytes> decode_list(const Encoding& encoding, Bytes bytes);
 
-/// Checks that `bytes` is a value of `encoding`, short of decoding image files and pickles.
+/// Checks that `bytes` is a value of `encoding`, without decoding image files and pickles.
 void check_encoded(const Encoding& encoding, Bytes bytes);
 /// Checks every column of a sample.
 void check_sample(const Schema& schema, Bytes sample);

@@ -86,8 +86,8 @@ Parts encode_array(const Column& column, const ArrayView& array, std::string& he
   return {head, array.data};
 }
 
-// A number, or null, for a column that stores text.
-Parts spell(const Column& column, const Value& value, std::string& text) {
+// Writes a number or null as text, for a column that stores text.
+Parts to_text(const Column& column, const Value& value, std::string& text) {
   const Kind kind = column.encoding.kind;
   const bool null = std::holds_alternative<std::monostate>(value.get());
   if (null && kind != Kind::kJson) refuse(column, value);
@@ -133,7 +133,7 @@ Parts encode_value(const Column& column, const Value& value, std::string& scratc
     case Kind::kStrDecimal:
     case Kind::kJson:
       if (array != nullptr) break;
-      return text != nullptr ? checked(column, value, *text) : spell(column, value, scratch);
+      return text != nullptr ? checked(column, value, *text) : to_text(column, value, scratch);
     case Kind::kArray:
       if (array == nullptr) break;
       return encode_array(column, *array, scratch);

@@ -1,4 +1,4 @@
-// Values to the bytes of a sample.
+// Encodes values as the bytes of a sample.
 #pragma once
 
 #include <span>
@@ -14,9 +14,9 @@ class SampleEncoder {
  public:
   explicit SampleEncoder(Schema schema);
 
-  /// Encodes one value for each column, in the schema's order. The sample is the returned
-  /// stretches end to end; they borrow from `values`, and last until the next call.
-  /// Throws InvalidValue.
+  /// Encodes one value for each column, in the schema's order. The sample is the concatenation of
+  /// the returned parts, which borrow from `values` and are valid until the next call. Throws
+  /// InvalidValue.
   std::span<const Bytes> encode(std::span<const Value> values);
 
  private:

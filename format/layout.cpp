@@ -98,7 +98,7 @@ void ShardScanner::write(Bytes bytes) {
       continue;
     }
     partial_.append(more);
-    // So that a false count shows before gigabytes of offsets are gathered for it.
+    // Check the first offset early, so that a corrupt count fails before gigabytes are buffered.
     if (part_ == Part::kOffsets && partial_.size() >= 4) {
       const auto first = load<std::uint32_t>(partial_.data());
       check_extent(0, first, first, *samples_, kMaxShardBytes);

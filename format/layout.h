@@ -1,6 +1,6 @@
 // The layout of an uncompressed shard:
 //   u32 n | u32 offset[n + 1] | config | sample 0 | … | sample n-1
-// Damage is a CorruptData that says what is wrong; the caller adds which file.
+// Damage throws CorruptData that says what is wrong; the caller adds which file.
 #pragma once
 
 #include <cstdint>
@@ -16,12 +16,13 @@
 
 namespace mdsio {
 
-/// Where the offset of sample `i` stands in a shard.
+/// The position of sample `i`'s entry in the offset table.
 constexpr std::uint64_t offset_position(std::uint64_t i) { return 4 + 4 * i; }
 
-/// The config block, to the byte as Mosaic writes it.
+/// The config JSON, byte for byte as Mosaic writes it.
 std::string config_json(const ShardConfig& config);
-/// All that precedes the samples, given where each sample ends, counted from the first one's start.
+/// Everything before the samples. `ends` are the samples' end offsets, relative to the first
+/// sample.
 std::string shard_header(Bytes config, std::span<const std::uint32_t> ends);
 
 /// Checks the two offsets around sample `i` of a shard of `samples` samples and `bytes` bytes.
@@ -47,7 +48,7 @@ class ShardView {
   std::uint64_t samples_ = 0;
 };
 
-/// Cuts a shard that arrives in stretches into samples, holding only its header and one sample.
+/// Splits a shard that arrives in chunks into samples, holding only its header and one sample.
 class ShardScanner {
  public:
   /// `samples` is the count to expect, where it is known.

@@ -38,7 +38,7 @@ std::string frame_trailer(Codec::Kind kind, const PieceTable& table) {
 }
 
 std::uint64_t piece_table_bound(std::uint64_t raw_bytes) {
-  // The index does not say how much of a shard is header, so all of it might be.
+  // The index does not say how much of a shard is header, so assume that all of it is.
   return (raw_bytes / kHeaderPieceSize + 2) * kEntrySize + kFooterSize;
 }
 

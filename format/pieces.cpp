@@ -24,15 +24,15 @@ constexpr int kWindowLog = 20;
 static_assert(kPieceSize == 1 << kWindowLog);
 constexpr std::uint32_t kLz4Stored = 1U << 31;
 
-// Compresses stretches that may stand anywhere in a frame. A frame's first blocks may not: they
-// rely on the repeat offsets that a frame starts with. libzstd's threaded mode drops those for
-// each job after the first, as it cannot know what precedes it. So each piece is a later job
-// of a frame that never ends.
+// Compresses pieces so that they are valid at any position in a frame. A frame's first blocks are
+// not: they rely on the repeat offsets that every frame starts with. In threaded mode, libzstd
+// avoids those in each job after the first, because it cannot know what precedes the job. So each
+// piece is compressed as a later job of one endless frame.
 class ZstdPieces {
  public:
   // Nothing if this libzstd has no threads.
   std::optional<Bytes> compress(int level, Bytes raw) {
-    // A fault leaves no level, so the next piece starts a new frame.
+    // After an exception `level_` stays 0, so the next piece starts a new frame.
     if (std::exchange(level_, 0) != level && !start_frame(level)) return std::nullopt;
     const Bytes piece = run_job(raw);
     level_ = level;
@@ -44,7 +44,7 @@ class ZstdPieces {
     ZSTD_CCtx* context = context_.get();
     if (context == nullptr) throw std::bad_alloc();
     ZSTD_CCtx_reset(context, ZSTD_reset_session_only);
-    // One job runs at a time, but libzstd spins while a lone worker is on its way back to its pool.
+    // Only one job runs at a time, but with one worker libzstd busy-waits for it between jobs.
     if (ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_nbWorkers, 2)) != 0) return false;
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
     // At the default level, 5-byte matches save about 1% of the size but slow decoding by 3 to 15%.
@@ -73,10 +73,10 @@ class ZstdPieces {
   int level_ = 0;
 };
 
-// The whole file depends on how libzstd treats jobs, which it does not promise. So pieces that
-// invite every shortcut (the starting repeat offsets, earlier bytes, earlier tables) are put
-// together in another order than they were made in, and must read back.
-bool zstd_passes_trial(int level) {
+// libzstd does not document this behaviour of jobs, so test it. Compress pieces that tempt it to
+// use outside state (initial repeat offsets, earlier bytes, earlier tables), join them in reverse
+// order, and check that they decompress.
+bool zstd_passes_self_test(int level) {
   std::vector<std::string> samples;
   for (const std::string_view period : {"-", "abcd", "12345678", "a longer phrase, "}) {
     std::string& text = samples.emplace_back();
@@ -144,7 +144,7 @@ bool writes_pieces(Codec codec) {
   enum Trial : char { kUntried, kPassed, kFailed };
   static std::array<std::atomic<Trial>, 23> trials;
   std::atomic<Trial>& trial = trials.at(codec.level);
-  if (trial == kUntried) trial = zstd_passes_trial(codec.level) ? kPassed : kFailed;
+  if (trial == kUntried) trial = zstd_passes_self_test(codec.level) ? kPassed : kFailed;
   return trial == kPassed;
 }
 

@@ -1,4 +1,4 @@
-// The loop that all streaming codecs share: feed input, pass on output, until neither moves.
+// The loop that all streaming codecs share: feed input, pass on output, until there is no progress.
 #pragma once
 
 #include <cstddef>
@@ -30,7 +30,7 @@ class Pump : public Transcoder {
   struct Step {
     std::size_t read = 0;
     std::size_t written = 0;
-    bool ended = false;  ///< A stream ended here, and all its output is out.
+    bool ended = false;  ///< A stream ended here, and all its output was written.
   };
 
   /// One call into the codec. `last` says that no more input follows.

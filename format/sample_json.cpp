@@ -19,15 +19,15 @@ namespace {
 using Kind = Encoding::Kind;
 
 void append_base64(std::string& out, Bytes bytes) {
-  constexpr std::size_t kBlock = 3 << 20;
+  constexpr std::size_t kChunk = 3 << 20;
   out += '"';
-  for (std::size_t at = 0; at < bytes.size(); at += kBlock) {
-    const Bytes block = bytes.substr(at, kBlock);
+  for (std::size_t at = 0; at < bytes.size(); at += kChunk) {
+    const Bytes chunk = bytes.substr(at, kChunk);
     const std::size_t begin = out.size();
-    out.resize(begin + (block.size() + 2) / 3 * 4);
+    out.resize(begin + (chunk.size() + 2) / 3 * 4);
     EVP_EncodeBlock(reinterpret_cast<unsigned char*>(&out[begin]),
-                    reinterpret_cast<const unsigned char*>(block.data()),
-                    static_cast<int>(block.size()));
+                    reinterpret_cast<const unsigned char*>(chunk.data()),
+                    static_cast<int>(chunk.size()));
   }
   out += '"';
 }
@@ -61,7 +61,7 @@ void append_nested(std::string& out, DType type, std::span<const std::uint64_t> 
 void append_array(std::string& out, const Encoding& encoding, Bytes bytes) {
   Array array;
   decode_array(encoding, bytes, array);
-  if (is_vast_and_empty(array)) {
+  if (has_too_many_empty_rows(array)) {
     throw CorruptData("an empty array of more than a million rows cannot be written as JSON");
   }
   const char* values = array.data.data();
@@ -100,7 +100,7 @@ void append_value(std::string& out, const Encoding& encoding, Bytes bytes) {
 
 }  // namespace
 
-bool is_vast_and_empty(const Array& array) {
+bool has_too_many_empty_rows(const Array& array) {
   const auto zero = std::ranges::find(array.shape, 0);
   return zero != array.shape.end() &&
          array_bytes(DType::kUInt8, {array.shape.begin(), zero}) > 1U << 20;

@@ -1,4 +1,4 @@
-// A sample as one line of JSON.
+// Writes a sample as one line of JSON.
 #pragma once
 
 #include <span>
@@ -9,12 +9,13 @@
 
 namespace mdsio {
 
-/// A few bytes can describe 2^60 empty rows. True past a million, which no nested list should take.
-bool is_vast_and_empty(const Array& array);
+/// Whether `array` has no values but over a million rows. A few bytes can describe 2^60 empty rows,
+/// far too many to write as nested lists.
+bool has_too_many_empty_rows(const Array& array);
 
 /// Appends an object and a newline. Arrays become nested lists, and bytes, images and pickles
 /// become Base64 text. `columns` picks and orders the columns; empty means all.
-/// Throws CorruptData that names the column; `out` is then as it was.
+/// Throws CorruptData that names the column; `out` is then unchanged.
 void append_sample_json(std::string& out, const Schema& schema, Bytes sample,
                         std::span<const std::size_t> columns = {});
 

@@ -21,10 +21,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A file can change again within one tick of its file system's clock, and keep its time.
+// A file that changes twice within one tick of the file system's clock keeps its modification time.
 constexpr std::chrono::seconds kCoarsestClock{2};
 
-// The same for two spellings of one folder.
+// A canonical URL, equal for any two paths to one folder.
 std::string identity_of(const Store& store) {
   const auto path = store.local_path({});
   std::error_code ignored;
@@ -32,9 +32,9 @@ std::string identity_of(const Store& store) {
   return url.ends_with('/') ? url : url + '/';
 }
 
-class Finder {
+class InputFinder {
  public:
-  explicit Finder(const Store& output) : output_(identity_of(output)) {}
+  explicit InputFinder(const Store& output) : output_(identity_of(output)) {}
 
   void add(const std::string& given, const StorageOptions& storage) {
     if (given == "-") {
@@ -207,7 +207,7 @@ Inputs find_inputs(const std::vector<std::string>& given, const InputOptions& op
   if (std::ranges::count(given, "-") > 1) {
     throw InvalidArgument("standard input can be named only once");
   }
-  Finder finder(output);
+  InputFinder finder(output);
   const std::string url = output.url();
   for (const std::string& input : given) {
     // One service's credentials must not be sent to another.

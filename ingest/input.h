@@ -20,20 +20,20 @@ class Input {
   const std::string& name() const { return name_; }
   bool is_pipe() const { return pipe_ != nullptr; }
   bool in_folder() const { return in_folder_; }
-  /// As listed. 0 for a pipe.
+  /// The size when it was listed. 0 for a pipe.
   std::uint64_t size() const { return info_.size; }
   /// The whole path or URL. Empty for a pipe.
   std::string url() const;
   /// Text that changes whenever the file does. Empty where that cannot be relied on.
   std::string version() const;
 
-  /// Passes the bytes from the start, and of a local file only those that it had when listed.
-  /// A pipe keeps what it gave on disk, to give it again, until last_read() is called.
+  /// Passes the bytes to `sink` from the start. A local file is read up to its listed size.
+  /// A pipe is copied to disk so that it can be read again, until last_read() is called.
   Ending read(const ByteSink& sink);
-  /// Says that no read() follows the current one.
+  /// Promises that no read() follows the current one.
   void last_read();
 
-  /// The bytes as a local file. That of a download lasts as long as the result.
+  /// The bytes as a local file. A downloaded file is deleted with this object.
   struct LocalFile {
     std::string path;
     std::unique_ptr<Scratch> download;
@@ -54,7 +54,7 @@ class Input {
   std::shared_ptr<Store> store_;
   ObjectInfo info_;
   bool in_folder_ = false;
-  bool settled_ = false;
+  bool settled_ = false;  // Old enough that any later change gives it a new modification time.
   std::unique_ptr<Pipe> pipe_;
 };
 
@@ -66,8 +66,8 @@ struct Inputs {
   std::uint64_t total_bytes() const;
 };
 
-/// Lists folders in natural order, without clutter, datasets, and the files that we write to
-/// `output`. Throws NotFound.
+/// Lists folders in natural order, skipping hidden and temporary files (is_clutter()), the files of
+/// datasets, and `output`. Throws NotFound.
 Inputs find_inputs(const std::vector<std::string>& given, const InputOptions& options,
                    const Store& output, const StorageOptions& output_storage);
 

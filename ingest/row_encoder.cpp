@@ -16,19 +16,19 @@ namespace {
 using Kind = Member::Kind;
 using Stored = Encoding::Kind;
 
-// Past 2^53 a float is whole only because it was rounded as it was read.
+// Every double from 2^53 on is whole, so parsing may have rounded a fraction away.
 bool is_rounded(const Value& number) {
   const auto* value = std::get_if<double>(&number.get());
   return value != nullptr && std::fabs(*value) >= 0x1p53;
 }
 
-std::string spell(const Value& number) {
+std::string to_text(const Value& number) {
   if (const auto* value = std::get_if<double>(&number.get())) return python_float(*value);
   const auto* value = std::get_if<std::int64_t>(&number.get());
   return value != nullptr ? cat(*value) : cat(std::get<std::uint64_t>(number.get()));
 }
 
-// OpenSSL's decoder passes over more than this.
+// Stricter than OpenSSL's decoder, which skips some invalid characters.
 bool is_base64(Bytes text) {
   if (text.size() % 4 != 0) return false;
   text.remove_suffix(text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0);
@@ -50,19 +50,19 @@ RowEncoder::RowEncoder(const Schema& schema, bool drop_unknown)
     : schema_(schema),
       drop_unknown_(drop_unknown),
       encoder_(schema),
-      slots_(schema.size()),
+      fields_(schema.size()),
       values_(schema.size()) {
-  for (std::size_t i = 0; i < schema.size(); ++i) numbers_[schema[i].name] = i;
+  for (std::size_t i = 0; i < schema.size(); ++i) column_positions_[schema[i].name] = i;
 }
 
 std::span<const Bytes> RowEncoder::encode(Bytes row, Syntax syntax) {
   const auto members = parser_.parse(row, syntax);
   if (key_order_ != parser_.key_order()) match_keys(members);
   try {
-    for (std::size_t i = 0; i < slots_.size(); ++i) {
-      Slot& slot = slots_[i];
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      Field& field = fields_[i];
       values_[i] =
-          slot.member == kAbsent ? Value() : convert(schema_[i], members[slot.member], slot);
+          field.member == kAbsent ? Value() : convert(schema_[i], members[field.member], field);
     }
     return encoder_.encode(values_);
   } catch (const InvalidValue& error) {
@@ -71,28 +71,29 @@ std::span<const Bytes> RowEncoder::encode(Bytes row, Syntax syntax) {
 }
 
 void RowEncoder::match_keys(std::span<const Member> members) {
-  for (Slot& slot : slots_) slot.member = kAbsent;
+  for (Field& field : fields_) field.member = kAbsent;
   for (std::size_t i = 0; i < members.size(); ++i) {
-    if (const auto found = numbers_.find(members[i].key); found != numbers_.end()) {
-      slots_[found->second].member = i;
+    if (const auto found = column_positions_.find(members[i].key);
+        found != column_positions_.end()) {
+      fields_[found->second].member = i;
     } else if (!drop_unknown_) {
       refuse_key(members[i].key, schema_);
     }
   }
-  for (std::size_t i = 0; i < slots_.size(); ++i) {
+  for (std::size_t i = 0; i < fields_.size(); ++i) {
     const Column& column = schema_[i];
-    if (slots_[i].member != kAbsent || column.encoding.kind == Stored::kJson) continue;
+    if (fields_[i].member != kAbsent || column.encoding.kind == Stored::kJson) continue;
     throw BadRow("missing key: " + column.name, cat("column ", quote(column.name), " is missing"),
                  column.name);
   }
   key_order_ = parser_.key_order();
 }
 
-Value RowEncoder::convert(const Column& column, const Member& member, Slot& slot) {
+Value RowEncoder::convert(const Column& column, const Member& member, Field& field) {
   const bool is_long = member.kind == Kind::kLongInteger || member.kind == Kind::kLongFloat;
   switch (column.encoding.kind) {
     case Stored::kJson:
-      return parser_.json(slot.member);
+      return parser_.json(field.member);
     case Stored::kStr:
       if (member.kind == Kind::kText) return member.value;
       break;
@@ -106,29 +107,29 @@ Value RowEncoder::convert(const Column& column, const Member& member, Slot& slot
       [[fallthrough]];
     case Stored::kStrFloat:
       if (member.kind == Kind::kText || member.kind == Kind::kNumber) return member.value;
-      if (is_long) return parser_.json(slot.member);
+      if (is_long) return parser_.json(field.member);
       break;
     case Stored::kStrDecimal:
       if (member.kind == Kind::kText) return member.value;
-      if (is_long || member.kind == Kind::kNumber) return parser_.json(slot.member);
+      if (is_long || member.kind == Kind::kNumber) return parser_.json(field.member);
       break;
     case Stored::kArray:
-      if (const Numbers* numbers = parser_.numbers(slot.member)) {
-        return convert_array(column, *numbers, slot);
+      if (const Numbers* numbers = parser_.numbers(field.member)) {
+        return convert_array(column, *numbers, field);
       }
-      refuse(column, member, slot, "it is not a rectangular list of numbers");
+      refuse(column, member, field, "it is not a rectangular list of numbers");
     default:
       if (member.kind != Kind::kText) break;
       const auto text = std::get<Bytes>(member.value.get());
-      if (!is_base64(text)) refuse(column, member, slot, "bytes are given as Base64");
-      slot.bytes = net::decode_base64(text).value();
-      return Encoded{slot.bytes};
+      if (!is_base64(text)) refuse(column, member, field, "bytes are given as Base64");
+      field.bytes = net::decode_base64(text).value();
+      return Encoded{field.bytes};
   }
-  refuse(column, member, slot,
+  refuse(column, member, field,
          member.kind == Kind::kBrokenText ? "it holds half of a surrogate pair" : "");
 }
 
-Value RowEncoder::convert_array(const Column& column, const Numbers& numbers, Slot& slot) {
+Value RowEncoder::convert_array(const Column& column, const Numbers& numbers, Field& field) {
   std::optional<DType> dtype = column.encoding.dtype;
   if (!dtype) {
     NumberRange range;
@@ -137,26 +138,26 @@ Value RowEncoder::convert_array(const Column& column, const Numbers& numbers, Sl
   }
   if (!dtype) refuse_value(column, "a list of numbers that no one type holds exactly");
   const std::size_t width = size_of(*dtype);
-  slot.bytes.resize(numbers.values.size() * width);
-  char* out = slot.bytes.data();
+  field.bytes.resize(numbers.values.size() * width);
+  char* out = field.bytes.data();
   for (const Value& number : numbers.values) {
     if (!store_number(*dtype, number, out) || (!is_float(*dtype) && is_rounded(number))) {
-      refuse_value(column, cat("a list that holds ", spell(number)));
+      refuse_value(column, cat("a list that holds ", to_text(number)));
     }
     out += width;
   }
-  slot.shape = numbers.shape;
-  return ArrayView{*dtype, slot.bytes, slot.shape};
+  field.shape = numbers.shape;
+  return ArrayView{*dtype, field.bytes, field.shape};
 }
 
-void RowEncoder::refuse(const Column& column, const Member& member, const Slot& slot,
+void RowEncoder::refuse(const Column& column, const Member& member, const Field& field,
                         std::string_view why) {
   constexpr std::size_t kShown = 60;
   std::string what;
   if (member.kind == Kind::kText) {
     what = "the text " + quote(std::get<Bytes>(member.value.get()), kShown);
   } else {
-    const std::string quoted = quote(parser_.json(slot.member), kShown);
+    const std::string quoted = quote(parser_.json(field.member), kShown);
     what = quoted.substr(1, quoted.size() - 2);
   }
   refuse_value(column, cat(what, why.empty() ? "" : ": ", why));

@@ -1,4 +1,4 @@
-// One row of text to one sample. Not thread-safe.
+// Encodes one row of text as one sample. Not thread-safe.
 #pragma once
 
 #include "format/encode.h"
@@ -6,7 +6,7 @@
 
 namespace mdsio::records {
 
-/// For a key that is not a column.
+/// Throws BadRow for a key that is not a column.
 [[noreturn]] void refuse_key(Bytes key, const Schema& schema);
 
 class RowEncoder {
@@ -20,25 +20,26 @@ class RowEncoder {
  private:
   static constexpr std::size_t kAbsent = SIZE_MAX;
 
-  struct Slot {
+  // Where a column's value is in the current row, and memory for converting it.
+  struct Field {
     std::size_t member = kAbsent;
     std::string bytes;
     Shape shape;
   };
 
   void match_keys(std::span<const Member> members);
-  Value convert(const Column& column, const Member& member, Slot& slot);
-  Value convert_array(const Column& column, const Numbers& numbers, Slot& slot);
-  [[noreturn]] void refuse(const Column& column, const Member& member, const Slot& slot,
+  Value convert(const Column& column, const Member& member, Field& field);
+  Value convert_array(const Column& column, const Numbers& numbers, Field& field);
+  [[noreturn]] void refuse(const Column& column, const Member& member, const Field& field,
                            std::string_view why = {});
 
   Schema schema_;
   bool drop_unknown_;
-  std::map<std::string, std::size_t, std::less<>> numbers_;  // Of the columns.
+  std::map<std::string, std::size_t, std::less<>> column_positions_;
   RowParser parser_;
   SampleEncoder encoder_;
   std::uint64_t key_order_ = 0;
-  std::vector<Slot> slots_;
+  std::vector<Field> fields_;
   std::vector<Value> values_;
 };
 

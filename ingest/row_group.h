@@ -16,13 +16,13 @@ inline constexpr std::size_t kMaxRowBytes = 1 << 30;
 
 enum class Syntax : std::uint8_t {
   kJsonLines,
-  kJsonValues,  ///< Rows that may span lines. After one that is not JSON, the next cannot be found.
+  kJsonValues,  ///< Rows may span lines, so an invalid one hides where the next begins.
   kText,
   kSamples,  ///< Rows of a table, already encoded.
   kUnfit,    ///< One row of a table that could not be encoded. Its text says why.
 };
 
-/// Without the white space and line end around it.
+/// A row's place in its group's text, without the white space and line end around it.
 struct Row {
   std::size_t offset = 0;
   std::size_t size = 0;
@@ -35,21 +35,21 @@ struct RowGroup {
   Buffer text;
   std::vector<Row> rows;
   std::string unfit_column;
-  /// Whether the last row is text without a line end, in a file that may yet continue it.
+  /// Whether the last row is text without a line end, which a writer may still extend.
   bool ends_open = false;
 
   Bytes operator[](const Row& row) const { return {text.data() + row.offset, row.size}; }
 };
 
-/// May swap the group for a used one, whose memory then serves again.
+/// Receives each group. It may swap in a used group, so that its memory is reused.
 using RowGroupSink = std::function<void(RowGroup&)>;
 
-/// Why one row cannot be taken.
+/// An error that concerns only one row.
 class BadRow : public InvalidValue {
  public:
   static constexpr std::string_view kInvalidJson = "invalid JSON";
 
-  /// `reason` is one of a few, for counting. `offset` is that of the fault in the row, if known.
+  /// `reason` is a category for counting rejects. `offset` is the error's position in the row.
   BadRow(std::string_view reason, const std::string& message, std::string column = {},
          std::size_t offset = Bytes::npos)
       : InvalidValue(message, std::move(column)), reason_(reason), offset_(offset) {}
@@ -58,7 +58,7 @@ class BadRow : public InvalidValue {
       : BadRow("wrong value: " + error.column(), error.what(), error.column()) {}
 
   const std::string& reason() const { return reason_; }
-  /// Whether the rows after this one can still be told apart.
+  /// Whether this row can be skipped, which requires knowing where the next one begins.
   bool can_pass(const RowGroup& group) const {
     return group.syntax != Syntax::kJsonValues || reason_ != kInvalidJson;
   }

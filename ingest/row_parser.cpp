@@ -18,7 +18,7 @@ using Kind = Member::Kind;
 
 static_assert(Buffer::kPadding >= simdjson::SIMDJSON_PADDING);
 
-// NumPy 1 reads no more.
+// NumPy 1's limit.
 constexpr std::size_t kMaxDimensions = 32;
 
 template <class T>
@@ -80,7 +80,7 @@ Member member_of(dom::element element) {
   }
 }
 
-// Each step says whether the lists so far can still be an array.
+// Collects nested lists of numbers. Each step returns false once they cannot form an array.
 class ArrayBuilder {
  public:
   explicit ArrayBuilder(Numbers& numbers) : numbers_(numbers) {
@@ -115,7 +115,7 @@ class ArrayBuilder {
 
   bool open() {
     if (depth_ == numbers_.shape.size()) {
-      if (settled_ || depth_ == kMaxDimensions) return false;
+      if (dimensions_known_ || depth_ == kMaxDimensions) return false;
       numbers_.shape.push_back(kUnknown);
     }
     if (depth_ != 0) ++counts_[depth_ - 1];
@@ -124,14 +124,14 @@ class ArrayBuilder {
   }
 
   bool add(const Member& member) {
-    settled_ = true;
+    dimensions_known_ = true;
     ++counts_[depth_ - 1];
     numbers_.values.push_back(member.value);
     return member.kind == Kind::kNumber && depth_ == numbers_.shape.size();
   }
 
   bool close() {
-    settled_ = true;
+    dimensions_known_ = true;
     std::uint64_t& size = numbers_.shape[--depth_];
     if (size == kUnknown) size = counts_[depth_];
     return size == counts_[depth_];
@@ -140,7 +140,7 @@ class ArrayBuilder {
   Numbers& numbers_;
   std::array<std::uint64_t, kMaxDimensions> counts_{};
   std::size_t depth_ = 0;
-  bool settled_ = false;  // Whether the number of dimensions is known.
+  bool dimensions_known_ = false;
 };
 
 void check_utf8(Bytes row) {
@@ -166,7 +166,7 @@ class RowParser::Impl {
     is_text_ = syntax == Syntax::kText;
     members_.clear();
     elements_.clear();
-    written_.clear();
+    member_texts_.clear();
     if (!strings_.empty()) strings_.clear();
     if (is_text_) {
       check_utf8(row);
@@ -185,8 +185,8 @@ class RowParser::Impl {
       append_json_string(strings_.emplace_back(), row_);
       return strings_.back();
     }
-    if (written_.empty()) written_ = split_json(row_);
-    const Bytes text = written_[2 * i + 1];
+    if (member_texts_.empty()) member_texts_ = split_json(row_);
+    const Bytes text = member_texts_[2 * i + 1];
     const bool is_nested = members_[i].kind == Kind::kList || members_[i].kind == Kind::kObject;
     return is_nested ? Bytes(strings_.emplace_back(respace_json(text))) : text;
   }
@@ -219,10 +219,10 @@ class RowParser::Impl {
       throw BadRow(BadRow::kInvalidJson, cat("invalid JSON: ", error->cause), {}, error->offset);
     }
     if (!row_.starts_with('{')) refuse_non_object(row_);
-    written_ = split_json(row_);
-    for (std::size_t i = 0; i < written_.size(); i += 2) {
-      const Bytes quoted_key = written_[i];
-      const Bytes text = written_[i + 1];
+    member_texts_ = split_json(row_);
+    for (std::size_t i = 0; i < member_texts_.size(); i += 2) {
+      const Bytes quoted_key = member_texts_[i];
+      const Bytes text = member_texts_[i + 1];
       const Kind kind = kind_of(text);
       Member member = kind == Kind::kNumber ? number_of(text)
                       : kind == Kind::kText ? unescape(text)
@@ -243,7 +243,7 @@ class RowParser::Impl {
     return {.kind = Kind::kText, .value = strings_.emplace_back(std::move(*text))};
   }
 
-  // Parsers differ in which value of a repeated key they keep, so neither is chosen here.
+  // Parsers differ in which value of a repeated key they keep, so such a row is refused.
   void note_keys() {
     sorted_keys_.clear();
     for (const Member& member : members_) sorted_keys_.push_back(member.key);
@@ -262,7 +262,7 @@ class RowParser::Impl {
   bool is_text_ = false;
   std::vector<Member> members_;
   std::vector<dom::element> elements_;  // Empty unless the row is strict JSON.
-  std::vector<Bytes> written_;          // The text of keys and values in turn. Filled on demand.
+  std::vector<Bytes> member_texts_;     // Keys and values in turn. Filled on demand.
   std::deque<std::string> strings_;
   Numbers numbers_;
   std::vector<std::string> keys_;

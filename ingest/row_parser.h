@@ -1,5 +1,6 @@
-// One row to its keys and values. simdjson reads strict JSON; a row that it refuses is read again
-// in Python's dialect, which has NaN, Infinity and integers of any length. Not thread-safe.
+// Parses one row into its keys and values. simdjson reads strict JSON; a row that it rejects is
+// parsed again in Python's dialect, which has NaN, Infinity and integers of any length. Not
+// thread-safe.
 #pragma once
 
 #include <memory>
@@ -26,7 +27,7 @@ struct Member {
 
   Bytes key;
   Kind kind = Kind::kNull;
-  Value value;  ///< Of kNumber and kText. Only an integer past int64 is unsigned.
+  Value value;  ///< For kNumber and kText. An integer is unsigned only if it exceeds int64.
 };
 
 /// A list of numbers, or of such lists that all have one shape.
@@ -45,12 +46,12 @@ class RowParser {
   /// Plain text has one member, "text". Buffer::kPadding readable bytes must follow `row`, as they
   /// do in a RowGroup. Whatever this class returns is valid until the next row. Throws BadRow.
   std::span<const Member> parse(Bytes row, Syntax syntax);
-  /// Changes whenever a row has other keys than the one before, or has them in another order.
+  /// A counter that changes whenever a row's keys, or their order, differ from the previous row's.
   std::uint64_t key_order() const;
 
   /// Member `i` as JSON, spaced as by Python but with its numbers and escapes as they were written.
   Bytes json(std::size_t i);
-  /// Member `i`, if it is such a list; else null. Valid until the next call.
+  /// Member `i` if it is a rectangular list of numbers, else null. Valid until the next call.
   const Numbers* numbers(std::size_t i);
 
  private:

@@ -59,7 +59,7 @@ ByteSink RowReader::choose_codec(Bytes start) {
   return [this](Bytes bytes) { decompress([&] { decompressor_->write(bytes); }); };
 }
 
-// Names the input in the decompressor's faults, but not in those of what takes its output.
+// Adds the input's name to the decompressor's errors. Those of later stages have it already.
 void RowReader::decompress(const std::function<void()>& step) {
   try {
     step();

@@ -1,4 +1,5 @@
-// From the bytes of an input, as it is stored, to blocks of rows. Not thread-safe.
+// Turns an input's stored bytes into row groups: decompresses, converts to UTF-8, and splits.
+// Not thread-safe.
 #pragma once
 
 #include <memory>
@@ -17,7 +18,7 @@ class IsTable : public InvalidArgument {
   using InvalidArgument::InvalidArgument;
 };
 
-/// Thrown before any row, for bytes in no format that is read.
+/// Thrown before any row, for an unsupported format.
 class NotRecords : public InvalidArgument {
  public:
   using InvalidArgument::InvalidArgument;
@@ -25,19 +26,19 @@ class NotRecords : public InvalidArgument {
 
 class RowReader {
  public:
-  /// `name` is a hint at the format, and stands in messages. Without `allow_text`, plain text is
+  /// `name` hints at the format and appears in messages. Without `allow_text`, plain text throws
   /// NotRecords.
   RowReader(std::string name, InputFormat format, bool allow_text, RowGroupSink sink);
   RowReader(const RowReader&) = delete;
   RowReader& operator=(const RowReader&) = delete;
 
-  /// Throws the two above, CorruptData for damaged compression, and whatever the sink throws.
+  /// Throws IsTable, NotRecords, CorruptData for damaged compression, and whatever the sink throws.
   void write(Bytes bytes);
   /// See Splitter::finish().
   std::string finish(Ending ending);
 
  private:
-  // Holds bytes back until there are enough to choose what takes them.
+  // Buffers the first bytes until there are enough to choose the next stage.
   class Stage {
    public:
     Stage(std::size_t enough, std::function<ByteSink(Bytes)> choose)

@@ -11,7 +11,7 @@ using Kind = Member::Kind;
 constexpr unsigned bit(Kind kind) { return 1U << static_cast<unsigned>(kind); }
 
 constexpr unsigned kNumbers = bit(Kind::kNumber) | bit(Kind::kLongInteger) | bit(Kind::kLongFloat);
-// Broken text is a bad row, which should not turn a column of text into json.
+// A string with half a surrogate pair is a bad row. It must not turn a text column into json.
 constexpr unsigned kTexts = bit(Kind::kText) | bit(Kind::kBrokenText);
 
 // `row` with its long strings emptied, except for keys. The result is `row` itself or lies in
@@ -53,7 +53,7 @@ std::optional<DType> NumberRange::dtype() const {
   return (seen_ & kNegative) == 0 ? std::optional(DType::kUInt64) : std::nullopt;
 }
 
-SchemaInference::Seen* SchemaInference::find(Bytes key) {
+SchemaInference::KeyStats* SchemaInference::find(Bytes key) {
   if (const auto found = keys_.find(key); found != keys_.end()) return &found->second;
   if (!wanted_.empty() && !wanted_.contains(std::string(key))) return nullptr;
   if (keys_.size() == kMaxColumns) {
@@ -63,12 +63,12 @@ SchemaInference::Seen* SchemaInference::find(Bytes key) {
   return &keys_[std::string(key)];
 }
 
-// What a string says has no bearing on its column, and reading it is most of the work.
+// A string's content does not affect its column's type, and parsing it is most of the work.
 std::span<const Member> SchemaInference::parse(Bytes row, Syntax syntax) {
   try {
     return parser_.parse(without_long_strings(row, shortened_), syntax);
   } catch (const BadRow&) {
-    return parser_.parse(row, syntax);  // Throws with the right place.
+    return parser_.parse(row, syntax);  // Throws with the offset in the original row.
   }
 }
 
@@ -82,48 +82,48 @@ void SchemaInference::add_row(Bytes row, Syntax syntax) {
   ++rows_;
   for (std::size_t i = 0; i < members.size(); ++i) {
     if (in_order_[i] == nullptr) continue;
-    Seen& seen = *in_order_[i];
-    ++seen.rows;
-    seen.kinds |= bit(members[i].kind);
-    if (members[i].kind == Kind::kNumber) seen.numbers.add(members[i].value);
-    if (members[i].kind != Kind::kList || seen.has_other_lists) continue;
+    KeyStats& stats = *in_order_[i];
+    ++stats.rows;
+    stats.kinds |= bit(members[i].kind);
+    if (members[i].kind == Kind::kNumber) stats.numbers.add(members[i].value);
+    if (members[i].kind != Kind::kList || stats.has_other_lists) continue;
     const Numbers* numbers = parser_.numbers(i);
-    seen.has_other_lists = numbers == nullptr;
+    stats.has_other_lists = numbers == nullptr;
     if (numbers == nullptr) continue;
-    seen.has_items |= !numbers->values.empty();
-    for (const Value& number : numbers->values) seen.numbers.add(number);
+    stats.has_items |= !numbers->values.empty();
+    for (const Value& number : numbers->values) stats.numbers.add(number);
   }
 }
 
 void SchemaInference::add(const SchemaInference& other) {
   rows_ += other.rows_;
   for (const auto& [key, theirs] : other.keys_) {
-    Seen& seen = *find(key);
-    seen.rows += theirs.rows;
-    seen.kinds |= theirs.kinds;
-    seen.numbers.add(theirs.numbers);
-    seen.has_other_lists |= theirs.has_other_lists;
-    seen.has_items |= theirs.has_items;
+    KeyStats& stats = *find(key);
+    stats.rows += theirs.rows;
+    stats.kinds |= theirs.kinds;
+    stats.numbers.add(theirs.numbers);
+    stats.has_other_lists |= theirs.has_other_lists;
+    stats.has_items |= theirs.has_items;
   }
 }
 
 // A key that a row lacks counts as null.
-unsigned SchemaInference::kinds_of(const Seen& seen) const {
-  return seen.kinds | (seen.rows < rows_ ? bit(Kind::kNull) : 0);
+unsigned SchemaInference::kinds_of(const KeyStats& stats) const {
+  return stats.kinds | (stats.rows < rows_ ? bit(Kind::kNull) : 0);
 }
 
-std::string SchemaInference::encoding_of(const Seen& seen) const {
-  const unsigned kinds = kinds_of(seen);
+std::string SchemaInference::encoding_of(const KeyStats& stats) const {
+  const unsigned kinds = kinds_of(stats);
   const auto only = [&](unsigned allowed) { return (kinds & ~allowed) == 0; };
-  const auto dtype = seen.numbers.dtype();
+  const auto dtype = stats.numbers.dtype();
   if (only(kTexts)) return "str";
   if (only(bit(Kind::kNumber)) && dtype) {
     return *dtype == DType::kInt64 ? "int" : std::string(name_of(*dtype));
   }
-  if (only(bit(Kind::kNumber) | bit(Kind::kLongInteger)) && !seen.numbers.has_floats()) {
+  if (only(bit(Kind::kNumber) | bit(Kind::kLongInteger)) && !stats.numbers.has_floats()) {
     return "str_int";
   }
-  if (only(bit(Kind::kList)) && !seen.has_other_lists && seen.has_items && dtype) {
+  if (only(bit(Kind::kList)) && !stats.has_other_lists && stats.has_items && dtype) {
     return cat("ndarray:", name_of(*dtype));
   }
   return "json";
@@ -131,7 +131,7 @@ std::string SchemaInference::encoding_of(const Seen& seen) const {
 
 Columns SchemaInference::columns() const {
   Columns columns;
-  for (const auto& [key, seen] : keys_) columns[key] = encoding_of(seen);
+  for (const auto& [key, stats] : keys_) columns[key] = encoding_of(stats);
   return columns;
 }
 
@@ -141,17 +141,17 @@ std::vector<std::string> SchemaInference::surprises() const {
                                                                {bit(Kind::kBool), "booleans"},
                                                                {bit(Kind::kList), "lists"},
                                                                {bit(Kind::kObject), "objects"}};
-  std::vector<std::string> sentences;
-  for (const auto& [key, seen] : keys_) {
+  std::vector<std::string> warnings;
+  for (const auto& [key, stats] : keys_) {
     std::string found;
     for (const auto& [kinds, word] : kGroups) {
-      if ((seen.kinds & kinds) != 0) found += cat(found.empty() ? "" : " and ", word);
+      if ((stats.kinds & kinds) != 0) found += cat(found.empty() ? "" : " and ", word);
     }
     const bool was_declared = wanted_.contains(key) && !wanted_.at(key).empty();
     if (found.find(' ') == std::string::npos || was_declared) continue;
-    sentences.push_back(cat("column ", quote(key), " holds ", found, ", so it is stored as json"));
+    warnings.push_back(cat("column ", quote(key), " holds ", found, ", so it is stored as json"));
   }
-  return sentences;
+  return warnings;
 }
 
 }  // namespace mdsio::records

@@ -1,4 +1,4 @@
-// Finds the columns that hold every value of some rows unchanged. Not thread-safe.
+// Infers column types that hold every value of the given rows exactly. Not thread-safe.
 #pragma once
 
 #include <map>
@@ -31,37 +31,37 @@ class SchemaInference {
   SchemaInference(const SchemaInference&) = delete;
   SchemaInference& operator=(const SchemaInference&) = delete;
 
-  /// Throws BadRow, and has then not counted the row, or InvalidArgument for too many keys.
-  /// A fault within a long string may pass.
+  /// Throws BadRow without counting the row, or InvalidArgument for too many keys. May miss an
+  /// error inside a long string.
   void add_row(Bytes row, Syntax syntax);
   void add(const SchemaInference& other);
 
   std::uint64_t rows() const { return rows_; }
   Columns columns() const;
-  /// A sentence for each column that is json only because its rows disagree.
+  /// A warning for each column that is json only because its values have mixed types.
   std::vector<std::string> surprises() const;
 
  private:
-  struct Seen {
+  struct KeyStats {
     std::uint64_t rows = 0;
     unsigned kinds = 0;  // A bit for each Member::Kind.
     NumberRange numbers;
-    bool has_other_lists = false;  // Than arrays of numbers.
+    bool has_other_lists = false;  // Lists that are not arrays of numbers.
     bool has_items = false;
   };
 
   std::span<const Member> parse(Bytes row, Syntax syntax);
-  Seen* find(Bytes key);
-  unsigned kinds_of(const Seen& seen) const;
-  std::string encoding_of(const Seen& seen) const;
+  KeyStats* find(Bytes key);
+  unsigned kinds_of(const KeyStats& stats) const;
+  std::string encoding_of(const KeyStats& stats) const;
 
   Columns wanted_;
   RowParser parser_;
   Buffer shortened_;
-  std::map<std::string, Seen, std::less<>> keys_;
+  std::map<std::string, KeyStats, std::less<>> keys_;
   std::uint64_t rows_ = 0;
   std::uint64_t key_order_ = 0;
-  std::vector<Seen*> in_order_;
+  std::vector<KeyStats*> in_order_;
 };
 
 }  // namespace mdsio::records

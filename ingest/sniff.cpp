@@ -61,7 +61,7 @@ bool looks_like_json(Bytes text, const std::vector<Bytes>& lines) {
          static_cast<std::size_t>(objects) * 2 > lines.size();
 }
 
-// A header of plain names, and below it lines with as many cells. Prose has spaces after commas.
+// A header of plain names, and below it lines with as many cells. Prose fails the name test.
 bool starts_with_header(std::span<const Bytes> lines) {
   const auto is_name = [](Bytes cell) {
     cell = net::trim(cell, "\"");
@@ -88,7 +88,7 @@ bool looks_like_csv(std::span<const Bytes> lines) {
   return starts_with_header(lines);
 }
 
-// A first line that is cut short is a bad row of JSON Lines, unless the lines below complete it.
+// An incomplete first line is a bad row of JSON Lines, unless the following lines complete it.
 Syntax json_syntax(Bytes text, const std::vector<Bytes>& lines) {
   if (lines.empty()) return Syntax::kJsonLines;
   if (opens(text, '[', "{]") || lines[0] == "[" || lines[0] == "{") return Syntax::kJsonValues;
@@ -141,7 +141,7 @@ bool has_data_suffix(std::string_view name) {
 }
 
 bool is_table(Bytes start) {
-  // Text may begin with the letters too, but no control character follows them there.
+  // Text may also begin with "PAR1", but then no control character follows.
   const bool is_parquet = start.starts_with("PAR1") && start.size() > 4 && start[4] < ' ';
   return is_parquet || start.starts_with("ARROW1\0"sv) || start.starts_with("\xFF\xFF\xFF\xFF");
 }

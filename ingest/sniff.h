@@ -1,4 +1,4 @@
-// Tells what an input is, from its name and its first bytes.
+// Detects an input's format from its name and its first bytes.
 #pragma once
 
 #include <mdsio/ingest.h>
@@ -8,12 +8,12 @@
 
 namespace mdsio::records {
 
-/// So many bytes decide, or all if there are fewer.
+/// How many bytes at the start of an input are examined.
 inline constexpr std::size_t kSniffBytes = 64 << 10;
 
-/// Whether a file found in a folder is hidden, temporary or a note, by its path below that folder.
+/// Whether a file is hidden, temporary or documentation. `path` is relative to the input folder.
 bool is_clutter(std::string_view path);
-/// Whether the name ends like that of a format that we read or explain, compressed or not.
+/// Whether the name has the suffix of a known data format, compressed or not.
 bool has_data_suffix(std::string_view name);
 
 bool is_table(Bytes start);
@@ -23,7 +23,7 @@ Codec::Kind sniff_codec(Bytes start);
 struct Layout {
   Syntax syntax = Syntax::kText;
   char line_end = '\n';
-  /// Why the input is not read, with advice, if that is so.
+  /// Why the input cannot be read, with advice. Empty if it can.
   std::string refusal;
 };
 

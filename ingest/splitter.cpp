@@ -8,10 +8,10 @@
 namespace mdsio::records {
 namespace {
 
-// `cat` leaves one in the middle where it joins files.
+// Files joined with `cat` can have one in the middle.
 constexpr Bytes kByteOrderMark = "\xEF\xBB\xBF";
 
-// Besides white space: the end-of-file mark of DOS, and the separator of JSON text sequences.
+// White space, DOS's end-of-file character, or the separator of JSON text sequences (RFC 7464).
 bool is_padding(char c) {
   return c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == '\x1A' || c == '\x1E';
 }
@@ -27,7 +27,7 @@ void Splitter::write(Bytes text) {
     const Bytes chunk =
         text.substr(0, held < kRowGroupBytes ? kRowGroupBytes - held : kRowGroupBytes);
     text.remove_prefix(chunk.size());
-    // Untouched memory is free, and saves copying a very long row again and again.
+    // Reserving costs nothing until the pages are touched, and avoids recopying a very long row.
     if (held > kMaxRowBytes / 16) group_.text.reserve(kMaxRowBytes + 2 * kRowGroupBytes);
     group_.text.append(chunk);
     syntax_ == Syntax::kJsonValues ? scan_values() : scan_lines();
@@ -109,7 +109,7 @@ void Splitter::scan_values() {
   }
 }
 
-// Passes one byte of what may stand between rows, unless a row begins here.
+// Returns true if a row begins at `at_`. Otherwise skips that byte, which lies between rows.
 bool Splitter::begins_value(Bytes text) {
   const char c = text[at_];
   if (c == (in_array_ ? ']' : '[')) {
@@ -171,7 +171,7 @@ std::string Splitter::finish_value(Ending ending) {
   const Bytes rest = group_.text.view().substr(start_);
   if (in_value_) {
     const auto error = find_json_error(rest);
-    // An error in the last few bytes can be a word or a character that is cut short.
+    // An error in the last few bytes may only be a truncated word or character.
     if (ending == Ending::kFinal || (error && rest.size() - error->offset > 8)) {
       add_value(group_.text.size());
       in_array_ = false;

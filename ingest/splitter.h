@@ -1,4 +1,4 @@
-// Cuts UTF-8 text into rows. Not thread-safe.
+// Splits UTF-8 text into rows. Not thread-safe.
 #pragma once
 
 #include "base/json_tokenizer.h"
@@ -18,9 +18,9 @@ class Splitter {
   /// `name` is for messages. `line_end` is '\n', or '\r' for a file that has only those.
   Splitter(std::string name, Syntax syntax, char line_end, RowGroupSink sink);
 
-  /// Throws InvalidArgument for a row past the limit.
+  /// Throws InvalidArgument for a row longer than kMaxRowBytes.
   void write(Bytes text);
-  /// Returns a sentence about an unfinished end that is left unread, or nothing.
+  /// Returns a warning if an unfinished last row is left unread, else an empty string.
   /// Throws CorruptData for an array that can no longer be closed.
   std::string finish(Ending ending);
 
@@ -40,13 +40,13 @@ class Splitter {
   RowGroupSink sink_;
   RowGroup group_;
   std::string carried_;
-  std::size_t start_ = 0;  // Of the text in the group that belongs to no row yet.
-  std::size_t at_ = 0;     // Of the text that is not scanned yet.
+  std::size_t start_ = 0;  // Offset of the text that belongs to no row yet.
+  std::size_t at_ = 0;     // Offset of the text that is not scanned yet.
   std::uint64_t line_ = 1;
 
   // For values that may span lines.
   Row value_;
-  std::size_t column_ = 0;  // Of `start_`.
+  std::size_t column_ = 0;  // The column of `start_` in its line.
   JsonTokenizer tokens_;
   bool in_array_ = false;
   bool in_value_ = false;

@@ -12,7 +12,7 @@
 namespace mdsio::records {
 namespace {
 
-// What pandas adds for the labels of the rows, when they have no name.
+// The column that pandas adds for an unnamed index.
 bool is_pandas_index(const ArrowType& field) { return field.name.starts_with("__index_level_"); }
 
 class RowGroupBuilder {
@@ -51,7 +51,7 @@ class RowGroupBuilder {
 }  // namespace
 
 template <class Work>
-auto Table::named(Work work) const {
+auto Table::with_input_name(Work work) const {
   try {
     return work();
   } catch (const Interrupted&) {
@@ -70,14 +70,14 @@ Table::Table(Input& input, const InputOptions& options) : name_(input.name()) {
                               "of the Python package (python -m mdsio), with pyarrow installed."));
   }
   file_ = input.local_file();
-  named([&] {
+  with_input_name([&] {
     options.read_table(file_.path, *stream_.get());
     record_ = parse_record_type(*read_schema(*stream_.get()));
   });
 }
 
 Columns Table::infer(const Columns& wanted) {
-  return named([&] {
+  return with_input_name([&] {
     std::set<std::string> with_nulls;
     std::uint64_t rows = 0;
     while (const auto batch = read_next(*stream_.get())) {
@@ -111,9 +111,10 @@ void Table::read(const Schema& schema, bool drop_unknown, const RowGroupSink& si
     }
     return rows.emplace(record_, schema).bind(batch);
   };
-  while (const auto batch = named([&] { return read_next(*stream_.get()); })) {
+  while (const auto batch = with_input_name([&] { return read_next(*stream_.get()); })) {
     check_interrupt();
-    const std::int64_t count = (*batch)->length == 0 ? 0 : named([&] { return bind(**batch); });
+    const std::int64_t count =
+        (*batch)->length == 0 ? 0 : with_input_name([&] { return bind(**batch); });
     for (std::int64_t i = 0; i < count; ++i) {
       std::span<const Bytes> parts;
       try {

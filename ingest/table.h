@@ -1,4 +1,4 @@
-// Parquet and Arrow inputs, which another library decodes for us. Faults name the input.
+// Parquet and Arrow inputs, decoded by InputOptions::read_table. Errors name the input.
 #pragma once
 
 #include "ingest/input.h"
@@ -14,13 +14,13 @@ class Table {
   /// the fields in `wanted`, or for all if that is empty; none if there is no row.
   Columns infer(const Columns& wanted);
 
-  /// Passes the rows on as samples of `schema`. A field that is not a column is an
+  /// Passes the rows to `sink` as samples of `schema`. A field that is not a column throws
   /// InvalidArgument, unless `drop_unknown`.
   void read(const Schema& schema, bool drop_unknown, const RowGroupSink& sink);
 
  private:
   template <class Work>
-  auto named(Work work) const;
+  auto with_input_name(Work work) const;
 
   std::string name_;
   Input::LocalFile file_;

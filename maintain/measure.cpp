@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kProbeThreads = 8;
 constexpr std::size_t kProbeShards = 64;
-constexpr std::uint64_t kProbeBytes = 32 << 20;  // Of each shard.
+constexpr std::uint64_t kProbeBytes = 32 << 20;  // Per shard.
 
 class Stopwatch {
  public:
@@ -103,7 +103,8 @@ Measurement measure_reading(const Location& dataset, const StorageOptions& stora
   const TemporaryCache cache;
   Stream stream{.remote = dataset, .storage_options = storage};
   if (!store->local_path({})) stream.local = cache.path;
-  // The passes come first, so that the probes warm nothing for them, and they name any damage.
+  // Run the passes first: the probes would warm caches, and the passes report damage more
+  // precisely.
   result.cold = run_pass(stream, options, seconds, index.samples());
   result.warm = run_pass(stream, options, seconds, result.cold.samples);
   result.store = probe_store(*store, index.shards, seconds / 4);

@@ -1,4 +1,4 @@
-// Measures what rate a dataset and its store give, and each stage of reading by itself.
+// Measures how fast a dataset can be read, overall and for each stage of reading.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ struct Rate {
   double per_second() const { return seconds > 0 ? static_cast<double>(bytes) / seconds : 0; }
 };
 
-/// Part of an epoch in batches, taken as fast as they come.
+/// One run over part of an epoch, taking batches as fast as possible.
 struct Pass {
   double first_batch_seconds = 0;
   std::uint64_t samples = 0;
@@ -25,7 +25,7 @@ struct Pass {
 
 struct Measurement {
   double open_seconds = 0;
-  Rate store;          ///< Stored bytes that are only read, several shards at a time.
+  Rate store;          ///< Stored bytes, read without decoding, several shards at a time.
   Rate decompression;  ///< Raw bytes of one shard on one core. Empty where there is no codec.
   std::size_t cores = 0;
   Pass cold;  ///< A remote dataset starts with an empty cache.

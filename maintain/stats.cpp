@@ -20,28 +20,28 @@ namespace {
 using Kind = Encoding::Kind;
 using Emit = std::function<void(std::string_view name, Statistic::Number value)>;
 
-// Of some measure of each value's length.
-class Lengths {
+// Statistics of the values' lengths, in bytes, characters or elements.
+class LengthStats {
  public:
   void add(std::uint64_t length) {
     total_ += length;
-    least_ = std::min(least_, length);
-    most_ = std::max(most_, length);
+    min_ = std::min(min_, length);
+    max_ = std::max(max_, length);
     ++count_;
   }
   void emit(const Emit& emit, const std::array<std::string_view, 4>& names) const {
     emit(names[0], total_);
-    emit(names[1], least_);
-    emit(names[2], most_);
+    emit(names[1], min_);
+    emit(names[2], max_);
     emit(names[3], static_cast<double>(total_) / static_cast<double>(count_));
   }
 
  private:
-  std::uint64_t count_ = 0, total_ = 0, least_ = UINT64_MAX, most_ = 0;
+  std::uint64_t count_ = 0, total_ = 0, min_ = UINT64_MAX, max_ = 0;
 };
 
-// Of the finite numbers of a column. A long double holds every 64-bit integer.
-class Numbers {
+// Statistics of a column's finite numbers. A long double holds every 64-bit integer.
+class NumberStats {
  public:
   void add(DType type, Bytes values) {
     has_floats_ |= is_float(type);
@@ -69,8 +69,8 @@ class Numbers {
     if (has_floats_) emit("not_finite", not_finite_);
     if (count_ == 0) return;
     const long double mean = sum_ / count_;
-    emit("min", exact(least_));
-    emit("max", exact(most_));
+    emit("min", exact(min_));
+    emit("max", exact(max_));
     emit("mean", static_cast<double>(origin_ + mean));
     emit("std", static_cast<double>(std::sqrt(std::max(squares_ / count_ - mean * mean, 0.0L))));
   }
@@ -87,9 +87,9 @@ class Numbers {
       ++not_finite_;
       return;
     }
-    if (count_++ == 0) origin_ = least_ = most_ = number;
-    least_ = std::min(least_, number);
-    most_ = std::max(most_, number);
+    if (count_++ == 0) origin_ = min_ = max_ = number;
+    min_ = std::min(min_, number);
+    max_ = std::max(max_, number);
     sum_ += number - origin_;
     squares_ += (number - origin_) * (number - origin_);
   }
@@ -100,7 +100,7 @@ class Numbers {
     return static_cast<std::uint64_t>(number);
   }
 
-  long double origin_ = 0, least_ = 0, most_ = 0, sum_ = 0, squares_ = 0;
+  long double origin_ = 0, min_ = 0, max_ = 0, sum_ = 0, squares_ = 0;
   std::uint64_t count_ = 0, not_finite_ = 0;
   bool has_floats_ = false;
 };
@@ -143,33 +143,33 @@ class ColumnStats {
 
  private:
   const Encoding& encoding_;
-  Lengths bytes_;
-  Lengths lengths_;
-  Numbers numbers_;
+  LengthStats bytes_;
+  LengthStats lengths_;
+  NumberStats numbers_;
   std::uint64_t nulls_ = 0;
   Array array_;
 };
 
 ShardStats stats_of(Store& store, const ShardEntry& shard, const std::vector<std::string>& names) {
   const Schema& schema = shard.config->schema;
-  const auto places =
+  const auto positions =
       select_columns(shard.config->schema, names, [&] { return store.url(shard.file().basename); });
   std::vector<ColumnStats> columns;
-  columns.reserve(places.size());
-  for (const std::size_t place : places) columns.emplace_back(schema[place].encoding);
+  columns.reserve(positions.size());
+  for (const std::size_t position : positions) columns.emplace_back(schema[position].encoding);
   std::vector<Bytes> values(schema.size());
   scan_shard(store, shard, [&](Bytes sample) {
     split_sample(schema, sample, values);
-    for (std::size_t i = 0; i < places.size(); ++i) columns[i].add(values[places[i]]);
+    for (std::size_t i = 0; i < positions.size(); ++i) columns[i].add(values[positions[i]]);
   });
 
   ShardStats stats{shard.file().basename,
                    {{.name = "samples", .value = shard.samples},
                     {.name = "stored_bytes", .value = shard.file().bytes},
                     {.name = "raw_bytes", .value = shard.raw.bytes}}};
-  for (std::size_t i = 0; shard.samples != 0 && i < places.size(); ++i) {
+  for (std::size_t i = 0; shard.samples != 0 && i < positions.size(); ++i) {
     columns[i].emit([&](std::string_view name, Statistic::Number value) {
-      stats.statistics.push_back({schema[places[i]].name, name, value});
+      stats.statistics.push_back({schema[positions[i]].name, name, value});
     });
   }
   return stats;

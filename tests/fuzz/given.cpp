@@ -1,4 +1,4 @@
-// What users hand in: records, JSON values, and checkpoints.
+// Fuzz targets for user input: records, JSON values, and checkpoints.
 #include <mdsio/dataset.h>
 #include <mdsio/index.h>
 #include <mdsio/warning.h>
@@ -33,7 +33,7 @@ void describe_row(records::RowParser& parser, Bytes row, records::Syntax syntax,
   }
 }
 
-// All that comes of `input`, when it arrives `chunk` bytes at a time. Nothing if it is refused.
+// Describes all rows of `input` when it arrives `chunk` bytes at a time. Nothing if it is refused.
 std::optional<std::string> read_rows(Bytes input, InputFormat format, std::size_t chunk) {
   static records::RowParser parser;
   std::string out;
@@ -60,7 +60,7 @@ std::optional<std::string> read_rows(Bytes input, InputFormat format, std::size_
 void run_records(Bytes input) {
   const auto format = static_cast<InputFormat>(take_choice(input, 3));
   const std::size_t chunk = 1 + take_choice(input, 64);
-  // Sometimes more than the reader holds back to tell the format.
+  // Sometimes more than the reader buffers to detect the format.
   const std::string text =
       cat(take_choice(input, 64) == 1 ? std::string(records::kSniffBytes, ' ') : "", input);
   require(read_rows(text, format, text.size()) == read_rows(text, format, chunk * chunk),
@@ -102,7 +102,7 @@ void run_json_column(Bytes input) {
   OutColumn column;
   for (const Bytes value : values) widen_for_json(column, value);
   for (const Bytes value : values) {
-    require(!widen_for_json(column, value), "one survey is enough");
+    require(!widen_for_json(column, value), "one pass is enough");
     add_json(column, value);
   }
   require(column.length == std::ssize(values), "each value is one row");

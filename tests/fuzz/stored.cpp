@@ -117,7 +117,8 @@ std::vector<std::string> shard_seeds() {
 
 constexpr Codec::Kind kPieceCodecs[] = {Codec::Kind::kZstd, Codec::Kind::kLz4};
 
-// A codec, a raw size, and a file. The table's own checksum is mended, or little would get past it.
+// A codec, a raw size, and a file. The table's own checksum is repaired, so that inputs get past
+// it.
 void run_piece_table(Bytes input) {
   constexpr std::size_t kFooter = 20;
   const Codec::Kind kind = kPieceCodecs[take_choice(input, 2)];

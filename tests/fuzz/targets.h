@@ -1,4 +1,4 @@
-// What the fuzzer feeds. A target takes any bytes, and throws only if it has found a fault.
+// The fuzz targets. A target takes any bytes, and throws only if it has found a bug.
 #pragma once
 
 #include <stdexcept>
@@ -12,7 +12,7 @@ namespace mdsio::fuzz {
 struct Target {
   const char* name;
   void (*run)(Bytes input);
-  /// Sound inputs to start from.
+  /// Valid inputs to start from.
   std::vector<std::string> (*seeds)();
 };
 

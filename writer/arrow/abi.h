@@ -64,7 +64,7 @@ class ArrowOwner {
  public:
   /// Empty, for a producer to fill through get().
   ArrowOwner() = default;
-  /// Takes `source` over, and marks it released.
+  /// Takes ownership of `source`, and marks it released.
   explicit ArrowOwner(T* source) : value_(*source) { source->release = nullptr; }
   ArrowOwner(ArrowOwner&& other) noexcept : ArrowOwner(&other.value_) {}
   ArrowOwner& operator=(ArrowOwner other) noexcept {

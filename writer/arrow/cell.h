@@ -10,7 +10,7 @@
 namespace mdsio {
 
 /// Throws InvalidArgument unless `array` has the buffers and children that `type` needs. The
-/// interface does not give the sizes of buffers, so those are the producer's promise.
+/// interface does not give the sizes of buffers, so the producer is trusted on those.
 void check_array(const ArrowType& type, const ArrowArray& array);
 
 /// A value that no column can hold. what() completes "the value is …".
@@ -21,7 +21,7 @@ class UnfitValue : public std::runtime_error {
 
 class Cell {
  public:
-  /// Value `i` of a checked array, behind any dictionaries, runs and unions.
+  /// Value `i` of a checked array, after resolving dictionaries, runs and unions.
   /// Throws UnfitValue where an index points past its array.
   Cell(const ArrowType& type, const ArrowArray& array, std::int64_t i);
 
@@ -29,13 +29,13 @@ class Cell {
   bool is_null() const { return null_; }
 
   bool boolean() const { return bit(1); }
-  /// Of a number or a count of time.
+  /// For numeric and temporal types.
   Value number() const;
-  /// The same, of an integer type.
+  /// For types stored as integers.
   std::int64_t integer() const { return integer_at(1, at_); }
-  /// Of text, binary or a decimal.
+  /// For text, binary and decimal types.
   Bytes bytes() const;
-  /// Of a struct.
+  /// For a struct.
   Cell field(std::size_t i) const { return {type_->children[i], *array_->children[i], at_}; }
 
   struct Items {
@@ -48,9 +48,9 @@ class Cell {
     /// Their bytes, if they are plain numbers and none is null.
     std::optional<Bytes> numbers() const;
   };
-  /// Of a list or a map, or a tensor's values in row-major order.
+  /// The items of a list or map, or a tensor's values in row-major order.
   Items items() const;
-  /// Of a tensor; it fits the number of items. Empty for a plain list.
+  /// A tensor's shape, checked against the number of items. Empty for a plain list.
   Shape shape() const;
 
  private:
@@ -62,7 +62,7 @@ class Cell {
 
   const ArrowType* type_;
   const ArrowArray* array_;
-  std::int64_t at_;  // With the array's offset.
+  std::int64_t at_;  // Includes the array's offset.
   bool null_ = false;
 };
 

@@ -11,25 +11,25 @@ namespace {
 
 using Kind = ArrowType::Kind;
 
-// What in `type` no column can hold, or with `json` what a json column cannot. Empty if nothing.
-std::string find_obstacle(const ArrowType& type, bool json) {
+// Describes the part of `type` that no column (with `json`, no json column) can hold, if any.
+std::string find_unsupported(const ArrowType& type, bool json) {
   if (type.kind == Kind::kUnsupported || (json && type.kind == Kind::kBinary)) return type.what;
   std::set<std::string_view> names;
   for (const ArrowType& child : type.children) {
     if (type.kind == Kind::kStruct && !names.insert(child.name).second) {
       return cat("a struct with two fields named ", quote(child.name));
     }
-    if (std::string obstacle = find_obstacle(child, json); !obstacle.empty()) return obstacle;
+    if (std::string found = find_unsupported(child, json); !found.empty()) return found;
   }
   return {};
 }
 
-void refuse_obstacles(const ArrowType& field, bool json) {
-  const std::string obstacle = find_obstacle(field, json);
-  if (obstacle.empty()) return;
+void refuse_unsupported(const ArrowType& field, bool json) {
+  const std::string unsupported = find_unsupported(field, json);
+  if (unsupported.empty()) return;
   throw InvalidArgument(
-      cat("column ", quote(field.name), " cannot be stored: it holds ", obstacle,
-          obstacle == "binary" ? " within other values, and JSON has no bytes" : "",
+      cat("column ", quote(field.name), " cannot be stored: it holds ", unsupported,
+          unsupported == "binary" ? " within other values, and JSON has no bytes" : "",
           ". Convert the column, or leave it out"));
 }
 
@@ -41,7 +41,7 @@ std::optional<std::string> array_encoding(const ArrowType& list) {
   for (; type->kind == Kind::kList; type = &type->children[0].values()) {
     const bool varies = type->shape.empty() && type->layout != ArrowType::Layout::kFixed;
     if (varies && type != &list) return std::nullopt;
-    // A list whose length varies has the width 0, which the format cannot name either.
+    // A list whose length varies has the width 0, and an encoding cannot have a dimension of 0.
     for (const std::uint64_t size : type->shape.empty() ? Shape(1, type->width) : type->shape) {
       fixed = fixed && size != 0;
       shape += cat(shape.empty() ? ':' : ',', size);
@@ -114,7 +114,7 @@ bool can_take(const Encoding& encoding, const ArrowType& type) {
 std::string arrow_encoding(const ArrowType& field, bool has_nulls) {
   std::string encoding = natural_encoding(field.values());
   if (has_nulls && encoding != "bytes") encoding = "json";
-  refuse_obstacles(field, encoding == "json");
+  refuse_unsupported(field, encoding == "json");
   return encoding;
 }
 
@@ -131,8 +131,8 @@ Columns arrow_columns(const ArrowType& record, const std::set<std::string>& with
 
 void check_storable(const ArrowType& field, const Column& column) {
   const ArrowType& type = field.values();
-  refuse_obstacles(field,
-                   column.encoding.kind == Encoding::Kind::kJson && type.kind != Kind::kBinary);
+  refuse_unsupported(field,
+                     column.encoding.kind == Encoding::Kind::kJson && type.kind != Kind::kBinary);
   if (can_take(column.encoding, type)) return;
   throw InvalidArgument(cat("column ", quote(column.name), " is ", column.encoding.name,
                             ", but each of its values is ", type.what));

@@ -117,14 +117,14 @@ Value CellConverter::from_cell(const Cell& cell) {
   }
 }
 
-// A numeric column takes it as it would the same integer or float.
+// A numeric column treats a decimal like the equal integer or float.
 Value CellConverter::from_decimal(const Cell& cell) {
   append_decimal(scratch_, cell);
   if (!column_.encoding.dtype) return scratch_;
   std::string whole = scratch_;
-  if (const std::size_t mark = whole.find('E'); mark != whole.npos) {
+  if (const std::size_t exponent = whole.find('E'); exponent != whole.npos) {
     const int zeros = -cell.type().scale;
-    whole.resize(mark);
+    whole.resize(exponent);
     if (zeros > 0 || whole == "0") {
       std::erase(whole, '.');
       whole.append(std::clamp(zeros, 0, 21), '0');

@@ -1,4 +1,4 @@
-// Arrow data as the values of a writer's columns. No value is changed but as the column's own
+// Converts Arrow data to the values of a writer's columns. A value changes only as its column's
 // rules allow; see docs/arrow.md. Not thread-safe.
 #pragma once
 
@@ -37,7 +37,7 @@ class CellConverter {
 /// Gives the rows of record batches, for Writer::write_row().
 class ArrowRows {
  public:
-  /// Fields that are not in `schema` are passed over. Throws InvalidArgument that names the column,
+  /// Fields that are not in `schema` are ignored. Throws InvalidArgument that names the column,
   /// where one is missing or its field's type can never go into it.
   ArrowRows(ArrowType record, const Schema& schema);
 

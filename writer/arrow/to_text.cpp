@@ -47,13 +47,13 @@ std::string magnitude(Bytes bytes, bool negative) {
   return digits.empty() ? "0" : digits;
 }
 
-// Rounds down, so that the rest is never negative.
+// Rounds down, so that the remainder is never negative.
 std::pair<std::int64_t, std::int64_t> divide(std::int64_t number, std::int64_t by) {
   const std::int64_t rest = number % by;
   return rest < 0 ? std::pair(number / by - 1, rest + by) : std::pair(number / by, rest);
 }
 
-// The calendar repeats every 400 years, which takes std::chrono past its 16-bit years.
+// The calendar repeats every 400 years, which extends std::chrono's 16-bit years.
 void append_date(std::string& out, std::int64_t days) {
   const auto [cycles, day] = divide(days, 146097);
   const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(day))};

@@ -6,6 +6,7 @@
 #include <mdsio/error.h>
 
 #include "base/endian.h"
+#include "base/json_tokenizer.h"
 #include "base/text.h"
 
 namespace mdsio {
@@ -96,14 +97,16 @@ std::optional<std::vector<int>> parse_integers(std::string_view text) {
   return numbers;
 }
 
-// The list of integers that follows `key` in an extension's JSON.
+// The list of integers under the quoted `key` of an extension's JSON, or at its start if `key` is
+// empty.
 std::optional<std::vector<int>> list_after(std::string_view json, std::string_view key) {
-  const std::size_t at = json.find(key);
-  if (at == json.npos) return std::nullopt;
-  const std::size_t open = json.find_first_not_of(": \t\r\n", at + key.size());
-  const std::size_t close = json.find(']', open);
-  if (close == json.npos || json[open] != '[') return std::nullopt;
-  return parse_integers(json.substr(open + 1, close - open - 1));
+  JsonTokenizer tokens(json);
+  while (!key.empty() && (tokens.next_string() != key || tokens.next() != ":")) {
+    if (tokens.offset() == json.size()) return std::nullopt;
+  }
+  const std::string_view list = tokens.next_value();
+  if (!list.starts_with('[') || !list.ends_with(']')) return std::nullopt;
+  return parse_integers(list.substr(1, list.size() - 2));
 }
 
 std::string_view find_metadata(const char* metadata, std::string_view key) {
@@ -133,7 +136,7 @@ void set_shape(ArrowType& type, const std::optional<std::vector<int>>& shape) {
   type.shape.assign(shape->begin(), shape->end());
 }
 
-// Any other extension is taken as the type that stores it.
+// An unknown extension type is treated as its storage type.
 void apply_extension(ArrowType& type, const char* metadata) {
   const std::string_view name = find_metadata(metadata, "ARROW:extension:name");
   const std::string_view details = find_metadata(metadata, "ARROW:extension:metadata");

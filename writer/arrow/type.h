@@ -36,11 +36,11 @@ struct ArrowType {
   /// How the extent of a text, binary, list or map value is given.
   enum class Layout : std::uint8_t { kOffsets, kViews, kFixed };
 
-  /// Never refuses a type, because a column that is not written may have any.
+  /// An unknown type becomes kUnsupported, because its field may never be written.
   /// Throws InvalidArgument if the struct is released or breaks the interface.
   static ArrowType parse(const ArrowSchema& schema);
 
-  /// Behind any dictionaries and runs.
+  /// The type of the values, after resolving dictionaries and runs.
   const ArrowType& values() const;
 
   std::string name;  ///< Of the field.
@@ -48,7 +48,7 @@ struct ArrowType {
   Kind kind = Kind::kUnsupported;
   Layout layout = Layout::kOffsets;
   DType dtype =
-      DType::kInt32;       ///< Of a number, a count of time, an offset or a dictionary's index.
+      DType::kInt32;       ///< Of a number, a temporal value, an offset or a dictionary's index.
   std::int64_t width = 0;  ///< The bytes of a decimal, or the length of a fixed layout.
   int scale = 0;           ///< Digits after the point, of a decimal or of seconds.
   bool zoned = false;      ///< Whether a timestamp is an instant, counted in UTC.

@@ -15,8 +15,9 @@ struct ArrowArrayStream;
 
 namespace mdsio {
 
-/// Writes `rows` as Parquet to the open file `fd`, with the codec of that name. It may take the
-/// stream over, and throws Error. mdsio has no Parquet library; the Python package lends pyarrow.
+/// Writes `rows` as Parquet to the open file `fd`, with the codec of that name. It may take
+/// ownership of the stream, and throws Error. mdsio has no Parquet library; the Python package
+/// lends pyarrow.
 using ParquetWriter =
     std::function<void(ArrowArrayStream& rows, int fd, const std::string& compression)>;
 
@@ -36,7 +37,7 @@ struct ExportOptions {
   std::optional<std::uint64_t> revision;
   /// Leaves `json` columns as JSON text in Parquet, instead of finding the type of their values.
   bool json_as_text = false;
-  /// Told how many of how many samples are done, one call at a time.
+  /// Reports progress in samples. Calls never overlap.
   std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
   StorageOptions storage;
 };

@@ -66,14 +66,14 @@ struct Encoding {
 
   std::string name;  ///< As written in the index, such as "ndarray:uint16:2048".
   Kind kind = Kind::kBytes;
-  std::optional<DType> dtype;         ///< Of a number, and of an array where it is named.
-  std::optional<Shape> shape;         ///< Of an array where it is named.
+  std::optional<DType> dtype;         ///< For a number, or an array whose name gives it.
+  std::optional<Shape> shape;         ///< For an array whose name gives it.
   std::optional<std::uint32_t> size;  ///< Bytes in each value, where that does not vary.
 
   /// Throws InvalidArgument, listing the known encodings.
   static Encoding parse(std::string_view name);
 
-  /// Two spellings of one encoding are equal.
+  /// Different names for the same encoding compare equal.
   bool operator==(const Encoding& other) const {
     return kind == other.kind && dtype == other.dtype && shape == other.shape;
   }
@@ -103,7 +103,7 @@ class Schema {
   auto end() const { return columns_.end(); }
   std::optional<std::size_t> find(std::string_view name) const;
 
-  /// The bytes of the lengths that open each sample: four for each column of varying size.
+  /// The size of a sample's header: a 4-byte length for each column of varying size.
   std::size_t head_size() const { return head_size_; }
   Columns to_columns() const;
   /// "id=int, text=str"

@@ -1,4 +1,4 @@
-// What is handed to a writer. A Value borrows its text or array, like std::string_view.
+// The values that a writer accepts. A Value borrows its text or array, like std::string_view.
 #pragma once
 
 #include <concepts>

@@ -18,7 +18,7 @@ struct Packed {
   PieceTable table;
 };
 
-// Compresses the pieces last to first, so that none can lean on the one before it.
+// Compresses the pieces last to first, so that none can depend on the one before it.
 Packed pack(Codec codec, Bytes raw, std::size_t piece_size) {
   std::vector<std::string> pieces((raw.size() + piece_size - 1) / piece_size);
   for (std::size_t i = pieces.size(); i-- > 0;) {
