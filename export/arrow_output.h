@@ -33,6 +33,10 @@ struct OutColumn {
   void add_null();
   /// A text or binary value, a bool as one byte, or any count of numbers.
   void add(Bytes value);
+  template <class T>
+  void add_number(T number) {
+    add({reinterpret_cast<const char*>(&number), sizeof number});
+  }
   /// Ends a list or struct, whose items were added to the children.
   void end_row();
 

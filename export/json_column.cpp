@@ -1,10 +1,10 @@
 #include "export/json_column.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/json_text.h"
 #include "base/json_tokenizer.h"
+#include "format/number.h"
 
 namespace mdsio {
 namespace {
@@ -19,19 +19,6 @@ Bytes trimmed(Bytes json) {
   constexpr Bytes kSpace = " \t\r\n";
   json.remove_prefix(std::min(json.find_first_not_of(kSpace), json.size()));
   return json.substr(0, json.find_last_not_of(kSpace) + 1);
-}
-
-template <class T>
-std::optional<T> parse(Bytes json) {
-  T number{};
-  const auto [end, error] = std::from_chars(json.begin(), json.end(), number);
-  return error == std::errc() && end == json.end() ? std::optional(number) : std::nullopt;
-}
-
-template <class T>
-void add_number(OutColumn& column, Bytes json) {
-  const T number = parse<T>(json).value();
-  column.add({reinterpret_cast<const char*>(&number), sizeof number});
 }
 
 // The value's own type, without looking at its items.
@@ -52,9 +39,9 @@ std::pair<Kind, DType> classify(Bytes json) {
       return plain(Kind::kStruct);
     default:
       if (json.find_first_of(".eEIN") == Bytes::npos) {
-        return plain(parse<std::int64_t>(json) ? Kind::kNumber : Kind::kJsonText);
+        return plain(parse_exactly<std::int64_t>(json) ? Kind::kNumber : Kind::kJsonText);
       }
-      return {parse<double>(json) ? Kind::kNumber : Kind::kJsonText, DType::kFloat64};
+      return {parse_exactly<double>(json) ? Kind::kNumber : Kind::kJsonText, DType::kFloat64};
   }
 }
 
@@ -128,8 +115,8 @@ void add_json(OutColumn& column, Bytes json) {
     case Kind::kBool:
       return column.add(Bytes(json == "true" ? "\1" : "\0", 1));
     case Kind::kNumber:
-      return is_float(column.dtype) ? add_number<double>(column, json)
-                                    : add_number<std::int64_t>(column, json);
+      return is_float(column.dtype) ? column.add_number(parse_exactly<double>(json).value())
+                                    : column.add_number(parse_exactly<std::int64_t>(json).value());
     case Kind::kText:
       return column.add(unquote_json(json).value());
     case Kind::kList:

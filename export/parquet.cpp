@@ -86,14 +86,9 @@ class SampleTable {
     std::vector<Bytes> values(stored.size());
     source_.for_each(group, [&](Bytes sample) {
       split_sample(stored, sample, values);
-      std::size_t i = 0;
-      const auto column = [&] { return cat("column ", quote(schema_[i].name), ": "); };
-      try {
-        for (; i < positions.size(); ++i) take(i, values[positions[i]]);
-      } catch (const CorruptData& error) {
-        throw CorruptData(column() + error.what());
-      } catch (const InvalidArgument& error) {
-        throw InvalidArgument(column() + error.what());
+      for (std::size_t i = 0; i < positions.size(); ++i) {
+        prefix_errors([&] { return "column " + quote(schema_[i].name); },
+                      [&] { take(i, values[positions[i]]); });
       }
     });
   }
@@ -104,20 +99,15 @@ class SampleTable {
   bool infers_type_ = false;
 };
 
-template <class T>
-Bytes bytes_of(const T& number) {
-  return {reinterpret_cast<const char*>(&number), sizeof number};
-}
-
 void add_stats(OutColumn& batch, std::int64_t shard, const ShardStats& stats) {
   auto& columns = batch.children;
   for (const Statistic& statistic : stats.statistics) {
-    columns[0].add(bytes_of(shard));
+    columns[0].add_number(shard);
     columns[1].add(stats.file);
     statistic.column ? columns[2].add(*statistic.column) : columns[2].add_null();
     columns[3].add(statistic.name);
-    columns[4].add(bytes_of(
-        std::visit([](auto value) { return static_cast<double>(value); }, statistic.value)));
+    columns[4].add_number(
+        std::visit([](auto value) { return static_cast<double>(value); }, statistic.value));
     batch.end_row();
   }
 }

@@ -30,16 +30,11 @@ std::vector<std::size_t> ExportSource::columns_of(const ShardEntry& shard) const
 }
 
 void ExportSource::for_each(const SampleGroup& group, const ByteSink& take) const {
-  std::size_t i = 0;
-  const auto place = [&] {
-    return cat(store_->url(group.shard->file().basename), ": sample ", group.first + i, ": ");
-  };
-  try {
-    for (; i < group.size(); ++i) take(group[i]);
-  } catch (const CorruptData& error) {
-    throw CorruptData(place() + error.what());
-  } catch (const InvalidArgument& error) {
-    throw InvalidArgument(place() + error.what());
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    const auto place = [&] {
+      return cat(store_->url(group.shard->file().basename), ": sample ", group.first + i);
+    };
+    prefix_errors(place, [&] { take(group[i]); });
   }
 }
 

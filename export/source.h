@@ -1,11 +1,24 @@
 // The samples and columns that an export is to write.
 #pragma once
 
+#include <mdsio/error.h>
 #include <mdsio/export.h>
 
 #include "reader/shard/dataset_scanner.h"
 
 namespace mdsio {
+
+/// Runs `work`, and puts `context()` before the message of an error about a value.
+template <class Context, class Work>
+void prefix_errors(Context context, Work work) {
+  try {
+    work();
+  } catch (const CorruptData& error) {
+    throw CorruptData(context() + ": " + error.what());
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(context() + ": " + error.what());
+  }
+}
 
 class ExportSource {
  public:

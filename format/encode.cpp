@@ -44,7 +44,7 @@ struct Describe {
 };
 
 [[noreturn]] void refuse(const Column& column, const Value& value, std::string_view why = {}) {
-  refuse_value(column, cat(std::visit(Describe(), value.get()), why.empty() ? "" : ": ", why));
+  refuse_value(column, cat(describe_value(value), why.empty() ? "" : ": ", why));
 }
 
 Parts checked(const Column& column, const Value& value, Bytes bytes) {
@@ -98,12 +98,12 @@ Parts to_text(const Column& column, const Value& value, std::string& text) {
     if (!converted && (kind == Kind::kStrFloat || std::holds_alternative<double>(value.get()))) {
       refuse(column, value);
     }
-    text = std::visit(Describe(), (converted ? load_number(type, bytes) : value).get());
+    text = describe_value(converted ? load_number(type, bytes) : value);
   } else if (const auto* number = std::get_if<double>(&value.get())) {
     text.clear();
     append_json_float(text, *number);
   } else {
-    text = std::visit(Describe(), value.get());
+    text = describe_value(value);
   }
   return {.body = text};
 }
@@ -144,6 +144,8 @@ Parts encode_value(const Column& column, const Value& value, std::string& scratc
 }
 
 }  // namespace
+
+std::string describe_value(const Value& value) { return std::visit(Describe(), value.get()); }
 
 void refuse_value(const Column& column, std::string_view what) {
   throw InvalidValue(

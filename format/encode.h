@@ -26,6 +26,8 @@ class SampleEncoder {
   std::vector<Bytes> parts_;
 };
 
+/// A value as an error message shows it.
+std::string describe_value(const Value& value);
 /// Throws InvalidValue: `column "a" is int, but the value is <what>`.
 [[noreturn]] void refuse_value(const Column& column, std::string_view what);
 

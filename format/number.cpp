@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/endian.h"
+#include "base/json_text.h"
 
 namespace mdsio {
 namespace {
@@ -60,34 +61,18 @@ bool survives(From number, double stored) {
 
 template <class From>
 bool store(DType type, From number, char* out) {
-  switch (type) {
-    case DType::kUInt8:
-      return store_integer<std::uint8_t>(number, out);
-    case DType::kUInt16:
-      return store_integer<std::uint16_t>(number, out);
-    case DType::kUInt32:
-      return store_integer<std::uint32_t>(number, out);
-    case DType::kUInt64:
-      return store_integer<std::uint64_t>(number, out);
-    case DType::kInt8:
-      return store_integer<std::int8_t>(number, out);
-    case DType::kInt16:
-      return store_integer<std::int16_t>(number, out);
-    case DType::kInt32:
-      return store_integer<std::int32_t>(number, out);
-    case DType::kInt64:
-      return store_integer<std::int64_t>(number, out);
-    case DType::kFloat16:
-      put(out, to_half(static_cast<double>(number)));
-      return survives(number, from_half(load<std::uint16_t>(out)));
-    case DType::kFloat32:
-      put(out, static_cast<float>(number));
-      return survives(number, load<float>(out));
-    case DType::kFloat64:
-      put(out, static_cast<double>(number));
-      return survives(number, load<double>(out));
+  if (type == DType::kFloat16) {
+    put(out, to_half(static_cast<double>(number)));
+    return survives(number, from_half(load<std::uint16_t>(out)));
   }
-  return false;
+  return visit_dtype(type, [&]<class T>(T /*zero*/) {
+    if constexpr (std::is_integral_v<T>) {
+      return store_integer<T>(number, out);
+    } else {
+      put(out, static_cast<T>(number));
+      return survives(number, load<T>(out));
+    }
+  });
 }
 
 }  // namespace
@@ -101,31 +86,15 @@ bool store_number(DType type, const Value& value, char* out) {
 }
 
 Value load_number(DType type, const char* bytes) {
-  switch (type) {
-    case DType::kUInt8:
-      return load<std::uint8_t>(bytes);
-    case DType::kUInt16:
-      return load<std::uint16_t>(bytes);
-    case DType::kUInt32:
-      return load<std::uint32_t>(bytes);
-    case DType::kUInt64:
-      return load<std::uint64_t>(bytes);
-    case DType::kInt8:
-      return load<std::int8_t>(bytes);
-    case DType::kInt16:
-      return load<std::int16_t>(bytes);
-    case DType::kInt32:
-      return load<std::int32_t>(bytes);
-    case DType::kInt64:
-      return load<std::int64_t>(bytes);
-    case DType::kFloat16:
-      return from_half(load<std::uint16_t>(bytes));
-    case DType::kFloat32:
-      return load<float>(bytes);
-    case DType::kFloat64:
-      return load<double>(bytes);
-  }
-  return {};
+  if (type == DType::kFloat16) return from_half(load<std::uint16_t>(bytes));
+  return visit_dtype(type, [&]<class T>(T /*zero*/) { return Value(load<T>(bytes)); });
+}
+
+void append_number(std::string& out, const Value& number) {
+  if (const auto* real = std::get_if<double>(&number.get())) return append_json_float(out, *real);
+  const auto* integer = std::get_if<std::int64_t>(&number.get());
+  out += integer != nullptr ? std::to_string(*integer)
+                            : std::to_string(std::get<std::uint64_t>(number.get()));
 }
 
 }  // namespace mdsio

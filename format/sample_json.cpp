@@ -32,21 +32,10 @@ void append_base64(std::string& out, Bytes bytes) {
   out += '"';
 }
 
-void append_number(std::string& out, DType type, const char* bytes) {
-  const Value value = load_number(type, bytes);
-  if (is_float(type)) {
-    append_json_float(out, std::get<double>(value.get()));
-  } else if (is_unsigned(type)) {
-    out += std::to_string(std::get<std::uint64_t>(value.get()));
-  } else {
-    out += std::to_string(std::get<std::int64_t>(value.get()));
-  }
-}
-
 void append_nested(std::string& out, DType type, std::span<const std::uint64_t> shape,
                    const char*& values) {
   if (shape.empty()) {
-    append_number(out, type, values);
+    append_number(out, load_number(type, values));
     values += size_of(type);
     return;
   }
@@ -73,7 +62,7 @@ void append_value(std::string& out, const Encoding& encoding, Bytes bytes) {
   switch (encoding.kind) {
     case Kind::kInt:
     case Kind::kScalar:
-      return append_number(out, *encoding.dtype, bytes.data());
+      return append_number(out, load_number(*encoding.dtype, bytes.data()));
     case Kind::kStr:
     case Kind::kStrDecimal:
       return append_json_string(out, bytes, false);

@@ -4,7 +4,6 @@
 #include <cctype>
 #include <cmath>
 
-#include "base/json_text.h"
 #include "base/text.h"
 #include "format/number.h"
 #include "ingest/schema_inference.h"
@@ -20,12 +19,6 @@ using Stored = Encoding::Kind;
 bool is_rounded(const Value& number) {
   const auto* value = std::get_if<double>(&number.get());
   return value != nullptr && std::fabs(*value) >= 0x1p53;
-}
-
-std::string to_text(const Value& number) {
-  if (const auto* value = std::get_if<double>(&number.get())) return python_float(*value);
-  const auto* value = std::get_if<std::int64_t>(&number.get());
-  return value != nullptr ? cat(*value) : cat(std::get<std::uint64_t>(number.get()));
 }
 
 // Stricter than OpenSSL's decoder, which skips some invalid characters.
@@ -142,7 +135,7 @@ Value RowEncoder::convert_array(const Column& column, const Numbers& numbers, Fi
   char* out = field.bytes.data();
   for (const Value& number : numbers.values) {
     if (!store_number(*dtype, number, out) || (!is_float(*dtype) && is_rounded(number))) {
-      refuse_value(column, cat("a list that holds ", to_text(number)));
+      refuse_value(column, cat("a list that holds ", describe_value(number)));
     }
     out += width;
   }

@@ -3,12 +3,12 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <charconv>
 #include <deque>
 
 #include "base/json_text.h"
 #include "base/json_tokenizer.h"
 #include "base/text.h"
+#include "format/number.h"
 
 namespace mdsio::records {
 namespace {
@@ -21,24 +21,16 @@ static_assert(Buffer::kPadding >= simdjson::SIMDJSON_PADDING);
 // NumPy 1's limit.
 constexpr std::size_t kMaxDimensions = 32;
 
-template <class T>
-bool read_number(Bytes word, Member& member) {
-  T number{};
-  if (std::from_chars(word.begin(), word.end(), number).ec != std::errc()) return false;
-  member.value = number;
-  return true;
-}
-
-// from_chars() knows NaN and Infinity too.
+// parse_exactly() also reads NaN and Infinity.
 Member number_of(Bytes word) {
-  Member member{.kind = Kind::kNumber};
   if (word.find_first_not_of("-0123456789") != Bytes::npos) {
-    if (!read_number<double>(word, member)) member.kind = Kind::kLongFloat;
-  } else if (!read_number<std::int64_t>(word, member) &&
-             !read_number<std::uint64_t>(word, member)) {
-    member.kind = Kind::kLongInteger;
+    const auto real = parse_exactly<double>(word);
+    return real ? Member{.kind = Kind::kNumber, .value = *real} : Member{.kind = Kind::kLongFloat};
   }
-  return member;
+  if (const auto n = parse_exactly<std::int64_t>(word)) return {.kind = Kind::kNumber, .value = *n};
+  if (const auto n = parse_exactly<std::uint64_t>(word))
+    return {.kind = Kind::kNumber, .value = *n};
+  return {.kind = Kind::kLongInteger};
 }
 
 Kind kind_of(Bytes token) {

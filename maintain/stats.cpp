@@ -45,24 +45,16 @@ class NumberStats {
  public:
   void add(DType type, Bytes values) {
     has_floats_ |= is_float(type);
-    switch (type) {
-      case DType::kUInt16:
-        return add_all<std::uint16_t>(values);
-      case DType::kUInt32:
-        return add_all<std::uint32_t>(values);
-      case DType::kInt32:
-        return add_all<std::int32_t>(values);
-      case DType::kFloat32:
-        return add_all<float>(values);
-      default:
-        for (std::size_t at = 0; at < values.size(); at += size_of(type)) {
-          std::visit(
-              [&]<class T>(const T& number) {
-                if constexpr (Number<T>) add_one(number);
-              },
-              load_number(type, &values[at]).get());
+    visit_dtype(type, [&]<class T>(T /*zero*/) {
+      const std::size_t size = size_of(type);
+      for (std::size_t at = 0; at < values.size(); at += size) {
+        if (type == DType::kFloat16) {
+          add_one(std::get<double>(load_number(type, &values[at]).get()));
+        } else {
+          add_one(load<T>(&values[at]));
         }
-    }
+      }
+    });
   }
 
   void emit(const Emit& emit) const {
@@ -76,11 +68,6 @@ class NumberStats {
   }
 
  private:
-  template <class T>
-  void add_all(Bytes values) {
-    for (std::size_t at = 0; at < values.size(); at += sizeof(T)) add_one(load<T>(&values[at]));
-  }
-
   // Sums are taken around the first number, so that a large mean does not swamp the deviation.
   void add_one(long double number) {
     if (!std::isfinite(number)) {

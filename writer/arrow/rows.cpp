@@ -1,7 +1,6 @@
 #include "writer/arrow/rows.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/text.h"
 #include "format/encode.h"
@@ -16,14 +15,6 @@ using Kind = ArrowType::Kind;
 
 bool is_list(const ArrowType& type) {
   return type.kind == Kind::kList || type.kind == Kind::kShapedTensor;
-}
-
-template <class T>
-std::optional<T> parse_whole(std::string_view text) {
-  T number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error != std::errc() || end != text.end()) return std::nullopt;
-  return number;
 }
 
 // The type of the numbers in nested lists.
@@ -135,9 +126,9 @@ Value CellConverter::from_decimal(const Cell& cell) {
              point != whole.npos && whole.find_first_not_of('0', point + 1) == whole.npos) {
     whole.resize(point);
   }
-  if (const auto number = parse_whole<std::int64_t>(whole)) return *number;
-  if (const auto number = parse_whole<std::uint64_t>(whole)) return *number;
-  const auto real = parse_whole<double>(scratch_);
+  if (const auto number = parse_exactly<std::int64_t>(whole)) return *number;
+  if (const auto number = parse_exactly<std::uint64_t>(whole)) return *number;
+  const auto real = parse_exactly<double>(scratch_);
   if (!real || !is_float(*column_.encoding.dtype)) throw UnfitValue("the decimal " + scratch_);
   return *real;
 }

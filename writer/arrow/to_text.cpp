@@ -8,6 +8,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "format/number.h"
 
 namespace mdsio {
 namespace {
@@ -123,12 +124,6 @@ void append_map(std::string& out, const Cell::Items& entries) {
 }
 
 }  // namespace
-
-void append_number(std::string& out, const Value& number) {
-  if (const auto* real = std::get_if<double>(&number.get())) return append_json_float(out, *real);
-  const auto* integer = std::get_if<std::int64_t>(&number.get());
-  out += integer != nullptr ? cat(*integer) : cat(std::get<std::uint64_t>(number.get()));
-}
 
 void append_decimal(std::string& out, const Cell& decimal) {
   const bool negative = (decimal.bytes().back() & 0x80) != 0;

@@ -7,8 +7,6 @@
 
 namespace mdsio {
 
-/// As JSON.
-void append_number(std::string& out, const Value& number);
 /// As Python's str() of a Decimal: "1.50", "1E-7".
 void append_decimal(std::string& out, const Cell& decimal);
 /// A date, time, timestamp or duration in ISO 8601, with all the digits of its unit.
