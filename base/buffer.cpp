@@ -21,7 +21,7 @@ std::size_t mapped_size(std::size_t capacity) {
   return (capacity + Buffer::kPadding + kPage - 1) / kPage * kPage;
 }
 
-// Huge pages need aligned addresses, so this maps too much and gives back both ends.
+// Huge pages need aligned addresses, so this maps extra and unmaps both ends.
 char* map_aligned(std::size_t size) {
   void* raw =
       mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

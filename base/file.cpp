@@ -86,11 +86,11 @@ std::size_t File::read_at(std::uint64_t offset, std::span<char> out) const {
 }
 
 void File::read(std::uint64_t offset, std::uint64_t length, const ByteSink& sink) const {
-  Buffer block(std::min<std::uint64_t>(length, 1 << 20));
+  Buffer chunk(std::min<std::uint64_t>(length, 1 << 20));
   while (length != 0) {
-    const std::size_t count = read_at(offset, {block.data(), std::min(length, block.size())});
+    const std::size_t count = read_at(offset, {chunk.data(), std::min(length, chunk.size())});
     if (count == 0) break;
-    sink({block.data(), count});
+    sink({chunk.data(), count});
     offset += count;
     length -= count;
   }

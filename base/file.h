@@ -1,5 +1,5 @@
-// An open local file. Faults are StoreErrors that name the path. Positioned reads and writes are
-// thread-safe.
+// An open local file. Failures throw a StoreError that names the path. Reads and writes at an
+// offset are thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace mdsio {
 
-/// What the names of temporary files end in. Only a crash leaves one behind.
+/// The suffix of temporary files. Only a crash leaves one behind.
 inline constexpr std::string_view kTemporarySuffix = ".mdsio-tmp";
 
 /// A name in `folder` that no other writer on any host will choose.
@@ -27,7 +27,7 @@ class File {
   File(std::filesystem::path path, int flags);
   /// Takes over `fd`. `path` is for messages.
   File(int fd, std::filesystem::path path) : fd_(fd), path_(std::move(path)) {}
-  /// Nothing if the file is missing.
+  /// Returns nothing if the file is missing.
   static std::optional<File> open_if_exists(const std::filesystem::path& path, int flags);
   /// A file in `folder` that has no name, and so cannot be left behind.
   static File scratch(const std::filesystem::path& folder);
@@ -40,9 +40,9 @@ class File {
   const std::filesystem::path& path() const { return path_; }
   std::uint64_t size() const;
 
-  /// Fills `out`, short only at the end of the file. Returns the count.
+  /// Fills `out`, or less of it at the end of the file. Returns the number of bytes read.
   std::size_t read_at(std::uint64_t offset, std::span<char> out) const;
-  /// Passes up to `length` bytes from `offset` on to `sink`, a block at a time.
+  /// Passes up to `length` bytes from `offset` to `sink`, in chunks.
   void read(std::uint64_t offset, std::uint64_t length, const ByteSink& sink) const;
   void write_at(std::uint64_t offset, Bytes bytes) const;
   void sync() const;

@@ -1,5 +1,5 @@
-// Waiting that can be cut short: by a TaskGroup that is cancelled, or by Ctrl-C in a host such as
-// Python. Every long wait in the library goes through here. Thread-safe.
+// Waits that can be interrupted: by stopping a TaskGroup, or by Ctrl-C in a host language such as
+// Python. Every long wait in the library uses these functions. Thread-safe.
 #pragma once
 
 #include <chrono>
@@ -10,17 +10,17 @@
 
 namespace mdsio {
 
-/// How a host language takes part in waits. Set once, before any other call.
+/// Callbacks into the host language. Set them once, before any other call.
 struct HostHooks {
-  /// Called now and then during a wait, on any thread. Throws to end the wait.
+  /// Called periodically during a wait, on any thread. Throws to end the wait.
   void (*poll)() = nullptr;
   /// Runs `work`, with the host's global lock released if this thread holds it.
   void (*unlocked)(const std::function<void()>& work) = nullptr;
 };
 void set_host_hooks(HostHooks hooks);
 
-/// Runs `work`, which may block, without holding up the host's other threads. For the rare slow
-/// step inside a call that is otherwise too quick to release the host's lock for.
+/// Runs `work`, which may block, with the host's global lock released. Use it for a rare slow step
+/// inside a call that is usually too quick to be worth releasing the lock.
 void blocking(const std::function<void()>& work);
 
 /// While it lives, a stop request on `token` interrupts this thread's waits.

@@ -23,7 +23,7 @@ struct Arguments {
   IngestOptions options;
 };
 
-// A shape has commas too: "id=int,image=ndarray:uint8:32,32,3".
+// Parses "id=int,image=ndarray:uint8:32,32,3". Note that a shape contains commas too.
 Columns parse_columns(std::string_view text) {
   Columns columns;
   std::string* last = nullptr;
@@ -77,19 +77,19 @@ void print_result(const IngestResult& result) {
             ".\n"));
 }
 
-IngestResult append(Arguments& args, const Lent& lent) {
-  Meter meter;
-  args.options.input = args.input.options(lent, meter);
+IngestResult append(Arguments& args, const ArrowHooks& arrow) {
+  ProgressLine progress;
+  args.options.input = args.input.options(arrow, progress);
   args.options.on_inferred = [&](const Schema& schema) {
-    Meter::erase();
+    ProgressLine::erase();
     note("Columns: " + schema.describe());
   };
   return ingest(args.dataset, args.inputs, args.options);
 }
 
-void run(Arguments& args, const Lent& lent) {
+void run(Arguments& args, const ArrowHooks& arrow) {
   complete_options(args);
-  const IngestResult result = append(args, lent);
+  const IngestResult result = append(args, arrow);
   if (!args.json) return print_result(result);
   print_json({{"accepted", result.report.accepted},
               {"rejected", result.report.rejected},
@@ -103,7 +103,7 @@ void run(Arguments& args, const Lent& lent) {
 
 }  // namespace
 
-void add_append(Command mds, const Lent& lent) {
+void add_append(Command mds, const ArrowHooks& arrow) {
   const auto args = std::make_shared<Arguments>();
   WriterOptions& writer = args->options.writer;
   Command command =
@@ -128,8 +128,8 @@ void add_append(Command mds, const Lent& lent) {
       .flag("--json", args->json, "Report as JSON")
       .storage(writer.storage);
   args->input.declare(command);
-  command.example("mds append s3://bucket/corpus incoming/ --on-error reject").run([args, &lent] {
-    run(*args, lent);
+  command.example("mds append s3://bucket/corpus incoming/ --on-error reject").run([args, &arrow] {
+    run(*args, arrow);
   });
 }
 

@@ -34,7 +34,7 @@ std::string format_rate(const Rate& rate) {
   return format_size(static_cast<std::uint64_t>(rate.per_second())) + "/s";
 }
 
-// What `bytes` take at `rate`, on so many cores.
+// The seconds that `bytes` take on `cores` cores, each working at `rate`.
 double time_at(const Rate& rate, std::uint64_t bytes, std::size_t cores = 1) {
   if (rate.bytes == 0) return 0;
   return static_cast<double>(bytes) / rate.per_second() / static_cast<double>(cores);
@@ -63,7 +63,7 @@ void run(const Arguments& args) {
   DatasetOptions options{.batch_size = args.batch_size, .shuffle = !args.in_order, .world_size = 1};
   if (args.columns) options.columns = split_list(*args.columns, "--columns");
   Measurement found;
-  unwind_on_signal([&] {  // Or its temporary cache would stay.
+  unwind_on_signal([&] {  // So that the temporary cache is removed.
     found = measure_reading(args.dataset, args.storage, options, static_cast<double>(args.seconds));
   });
   const ReadCounters& cold = found.cold.counters;

@@ -28,8 +28,8 @@ struct Arguments {
   StorageOptions storage;
 };
 
-/// One item of --index. As in Python, negative numbers count from the end, and a range is cut to
-/// the samples that exist.
+/// One item of --index. As in Python, negative numbers count from the end, and a range is clamped
+/// to the samples that exist.
 class Selection {
  public:
   explicit Selection(std::string_view text) {
@@ -139,7 +139,7 @@ void run(const Arguments& args) {
       selections.emplace_back(item);
   }
   const std::uint64_t limit = args.limit.value_or(UINT64_MAX);
-  // A few samples from the start are cheaper by range than by whole shards ahead.
+  // For a few samples from the start, range requests are cheaper than prefetching whole shards.
   if (!shuffle && !args.index && limit <= kTakeAtOnce) selections.emplace_back(":");
 
   DatasetOptions options{

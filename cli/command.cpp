@@ -15,7 +15,7 @@
 namespace mdsio::cli {
 namespace {
 
-// The reader of standard output has gone, as `head` does. That is no failure.
+// The reader of standard output has closed it, as `head` does. The command then exits with 0.
 struct OutputClosed : std::exception {};
 
 std::uint64_t parse_number(const std::string& name, const std::string& text) {
@@ -136,7 +136,7 @@ void Command::run(std::function<void()> action) { app_->callback(std::move(actio
 
 int run_program(const std::string& name, const std::string& help,
                 const std::vector<std::string>& args, const std::function<void(Command)>& declare) {
-  // Each of these becomes an error that says what happened.
+  // With these ignored, the write fails with an error that we can report.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   set_warning_handler([](const std::string& message) { note("warning: " + message); });

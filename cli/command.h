@@ -1,5 +1,5 @@
-// Declares a command's arguments. CLI11 does the parsing behind this, in one source file, because
-// each file that includes it takes ten seconds to compile.
+// Declares a command's arguments. This wraps CLI11 so that only one source file includes it: each
+// file that does takes ten seconds to compile.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ namespace mdsio::cli {
 
 enum class Need { kOptional, kRequired };
 
-/// Wrong usage that only shows once a command runs: exit status 2.
+/// Wrong usage that is detected after parsing. The exit status is 2.
 class UsageError : public Error {
  public:
   using Error::Error;
@@ -45,7 +45,7 @@ class Command {
                    const std::string& help = "A setting of the object store; may repeat");
   /// Shown at the end of --help.
   Command& example(const std::string& text);
-  /// What the command does. It fails by throwing.
+  /// Sets the command's action, which reports failure by throwing.
   void run(std::function<void()> action);
 
  private:
@@ -59,7 +59,7 @@ int run_program(const std::string& name, const std::string& help,
 
 /// Writes to standard output. Throws StoreError if that fails.
 void print(std::string_view text);
-/// Writes one line to standard error, safe for a terminal.
+/// Writes one line to standard error, with control characters escaped.
 void note(std::string_view line);
 
 }  // namespace mdsio::cli

@@ -6,8 +6,8 @@
 
 namespace mdsio::cli {
 
-void add_append(Command mds, const Lent& lent);
-void add_partition(Command mds, const Lent& lent);
+void add_append(Command mds, const ArrowHooks& arrow);
+void add_partition(Command mds, const ArrowHooks& arrow);
 void add_cat(Command mds);
 void add_bench(Command mds);
 void add_gc(Command mds);
@@ -17,7 +17,7 @@ void add_verify(Command mds);
 void add_reindex(Command mds);
 void add_compact(Command mds);
 void add_delete(Command mds);
-void add_export(Command mds, const Lent& lent);
-void add_stats(Command mds, const Lent& lent);
+void add_export(Command mds, const ArrowHooks& arrow);
+void add_stats(Command mds, const ArrowHooks& arrow);
 
 }  // namespace mdsio::cli

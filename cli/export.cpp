@@ -23,8 +23,8 @@ void run(Arguments& args) {
     export_json_lines(args.dataset, print, args.options);
     return;
   }
-  Meter meter;
-  args.options.on_progress = meter.of_samples("Exported");
+  ProgressLine progress;
+  args.options.on_progress = progress.for_samples("Exported");
   args.target.storage = args.options.storage;
   const std::uint64_t samples = export_dataset(args.dataset, args.target, args.options);
   print(cat("Exported ", counted(samples, "sample"), ".\n"));
@@ -32,9 +32,9 @@ void run(Arguments& args) {
 
 }  // namespace
 
-void add_export(Command mds, const Lent& lent) {
+void add_export(Command mds, const ArrowHooks& arrow) {
   const auto args = std::make_shared<Arguments>();
-  args->target.parquet = lent.write_parquet;
+  args->target.parquet = arrow.write_parquet;
   mds.subcommand("export", "Write a dataset out as JSON Lines or Parquet")
       .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
       .option("FILE", args->target.file,

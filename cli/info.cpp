@@ -25,7 +25,7 @@ std::string describe_size(const DatasetInfo& info) {
              " uncompressed (ratio ", ratio, ')');
 }
 
-// One row for each value, of which the first has the label.
+// Adds one row for each value. Only the first row shows the label.
 void add_list(std::vector<Row>& rows, std::string label, const std::vector<std::string>& values) {
   for (const std::string& value : values) rows.push_back({std::exchange(label, ""), value});
 }

@@ -30,14 +30,14 @@ void InputArguments::declare(Command& command) {
                "A setting of the input's store, where it differs; may repeat");
 }
 
-InputOptions InputArguments::options(const Lent& lent, Meter& meter) const {
+InputOptions InputArguments::options(const ArrowHooks& arrow, ProgressLine& progress) const {
   return {.format = format == "json"   ? InputFormat::kJson
                     : format == "text" ? InputFormat::kText
                                        : InputFormat::kAuto,
           .storage = storage.settings.empty() ? std::nullopt : std::optional(storage),
-          .read_table = lent.read_table,
-          .on_progress = [&meter](const IngestProgress& done) {
-            meter.show([&] { return describe(done); });
+          .read_table = arrow.read_table,
+          .on_progress = [&progress](const IngestProgress& done) {
+            progress.show([&] { return describe(done); });
           }};
 }
 

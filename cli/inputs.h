@@ -1,4 +1,4 @@
-// What the commands that read files of records share.
+// The input options that `mds append` and `mds partition` share.
 #pragma once
 
 #include <mdsio/ingest.h>
@@ -15,10 +15,10 @@ struct InputArguments {
 
   /// Adds --format and --input-storage-option.
   void declare(Command& command);
-  InputOptions options(const Lent& lent, Meter& meter) const;
+  InputOptions options(const ArrowHooks& arrow, ProgressLine& progress) const;
 };
 
-/// A line about the files in folders that were not read, or nothing.
+/// A line that lists the files that were skipped in input folders. Empty if there are none.
 std::string describe_ignored(const std::vector<std::string>& files);
 
 }  // namespace mdsio::cli

@@ -21,33 +21,33 @@ WarningHandler outer_handler = nullptr;
 
 }  // namespace
 
-Meter::Meter() : on_terminal_(::isatty(STDERR_FILENO) != 0) {
+ProgressLine::ProgressLine() : on_terminal_(::isatty(STDERR_FILENO) != 0) {
   outer_handler = set_warning_handler([](const std::string& message) {
     erase();
     outer_handler(message);
   });
 }
 
-Meter::~Meter() {
+ProgressLine::~ProgressLine() {
   erase();
   set_warning_handler(outer_handler);
 }
 
-void Meter::show(const std::function<std::string()>& line) {
+void ProgressLine::show(const std::function<std::string()>& line) {
   if (!on_terminal_ || std::chrono::steady_clock::now() < next_) return;
   next_ = std::chrono::steady_clock::now() + kInterval;
   std::fputs(cat(kEraseLine, printable(line())).c_str(), stderr);
   is_shown = true;
 }
 
-std::function<void(std::uint64_t, std::uint64_t)> Meter::of_samples(const char* verb) {
+std::function<void(std::uint64_t, std::uint64_t)> ProgressLine::for_samples(const char* verb) {
   return [this, verb](std::uint64_t done, std::uint64_t total) {
     if (done == total) return erase();
     show([&] { return cat(verb, ' ', 100 * done / total, "% of ", counted(total, "sample")); });
   };
 }
 
-void Meter::erase() {
+void ProgressLine::erase() {
   if (is_shown.exchange(false)) std::fputs(kEraseLine, stderr);
 }
 

@@ -1,4 +1,4 @@
-// A line of progress on standard error, where that is a terminal. One may exist at a time.
+// A progress line on standard error, shown only on a terminal. At most one may exist at a time.
 #pragma once
 
 #include <chrono>
@@ -8,19 +8,19 @@
 
 namespace mdsio::cli {
 
-class Meter {
+class ProgressLine {
  public:
-  Meter();
-  Meter(const Meter&) = delete;
-  Meter& operator=(const Meter&) = delete;
+  ProgressLine();
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
   /// Erases the line.
-  ~Meter();
+  ~ProgressLine();
 
-  /// Cheap to call often: `line` is asked for a few times a second at most.
+  /// Cheap to call often: it calls `line` at most a few times a second.
   void show(const std::function<std::string()>& line);
-  /// For the on_progress of a call that counts samples: "Checked 37% of 12,000 samples".
-  std::function<void(std::uint64_t done, std::uint64_t total)> of_samples(const char* verb);
-  /// Erases the line, to make room for other output. Warnings do that by themselves.
+  /// An on_progress callback that shows, for example, "Checked 37% of 12,000 samples".
+  std::function<void(std::uint64_t done, std::uint64_t total)> for_samples(const char* verb);
+  /// Erases the line, to make room for other output. A warning erases it automatically.
   static void erase();
 
  private:

@@ -16,17 +16,17 @@ struct Arguments {
   PartitionOptions options;
 };
 
-PartitionResult split(Arguments& args, const Lent& lent) {
-  Meter meter;
-  args.options.input = args.input.options(lent, meter);
+PartitionResult split(Arguments& args, const ArrowHooks& arrow) {
+  ProgressLine progress;
+  args.options.input = args.input.options(arrow, progress);
   return partition_records(args.source, args.out, args.options);
 }
 
-void run(Arguments& args, const Lent& lent) {
+void run(Arguments& args, const ArrowHooks& arrow) {
   if (args.options.parts < 1 || args.options.parts > PartitionOptions::kMaxParts) {
     throw UsageError("--parts must be from 1 to 10,000");
   }
-  const PartitionResult result = split(args, lent);
+  const PartitionResult result = split(args, arrow);
   std::uint64_t rows = 0;
   Json parts = Json::array();
   for (const auto& part : result.parts) {
@@ -51,7 +51,7 @@ void run(Arguments& args, const Lent& lent) {
 
 }  // namespace
 
-void add_partition(Command mds, const Lent& lent) {
+void add_partition(Command mds, const ArrowHooks& arrow) {
   const auto args = std::make_shared<Arguments>();
   Command command =
       mds.subcommand("partition", "Split records into JSON Lines files, to append in parallel");
@@ -66,7 +66,7 @@ void add_partition(Command mds, const Lent& lent) {
       .storage(args->options.storage);
   args->input.declare(command);
   command.example("mds partition reviews.jsonl parts/ --parts 16 --stratify language")
-      .run([args, &lent] { run(*args, lent); });
+      .run([args, &arrow] { run(*args, arrow); });
 }
 
 }  // namespace mdsio::cli

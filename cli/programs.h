@@ -9,16 +9,16 @@
 
 namespace mdsio::cli {
 
-/// What the Python package lends to `mds`: pyarrow, across the Arrow C stream interface. The plain
-/// executable has none of it. Each function throws Error.
-struct Lent {
+/// Callbacks that read and write Parquet and Arrow files. The Python package implements them with
+/// pyarrow; in the plain executable they are empty. Each throws Error.
+struct ArrowHooks {
   /// Fills `stream` with the rows of the local Parquet or Arrow file at `path`.
   std::function<void(const std::string& path, ArrowArrayStream& stream)> read_table;
   ParquetWriter write_parquet;
 };
 
-/// `args` follow the program's name. The result is the exit status.
-int run_mds(const std::vector<std::string>& args, const Lent& lent = {});
+/// `args` excludes the program's name. Both return the exit status.
+int run_mds(const std::vector<std::string>& args, const ArrowHooks& arrow = {});
 int run_merge_index(const std::vector<std::string>& args);
 
 }  // namespace mdsio::cli

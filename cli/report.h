@@ -19,7 +19,7 @@ void print_json(const Json& report);
 /// "1 shard", "12,000 shards"
 std::string counted(std::uint64_t count, std::string_view noun);
 
-/// Whole lines about a dataset's report; none where there is nothing to say.
+/// Describes a dataset's report in complete lines. Empty if the report is.
 std::string describe(const Report& report);
 Json to_json(const Report& report);
 

@@ -34,7 +34,7 @@ struct DeleteArguments {
   DeleteOptions options;
 };
 
-// Passes on each item between commas and white space.
+// Calls `take` for each item of a list separated by commas or white space.
 void for_each_item(std::string_view text, const std::function<void(std::string_view)>& take) {
   constexpr std::string_view kSeparators = ", \t\r\n";
   for (std::size_t at = 0; (at = text.find_first_not_of(kSeparators, at)) != Bytes::npos;) {
@@ -44,7 +44,7 @@ void for_each_item(std::string_view text, const std::function<void(std::string_v
   }
 }
 
-// Stricter than `mds cat`: nothing counts from the end, and no bound is left out or cut to fit.
+// Stricter than `mds cat`: negative numbers and open ranges are errors, and nothing is clamped.
 SampleRange parse_range(std::string_view item, std::string_view source) {
   const auto number = [&](std::string_view digits) {
     std::uint64_t value = 0;
@@ -63,10 +63,10 @@ std::string read_text(const std::string& path) {
   const File file =
       path == "-" ? File(::dup(STDIN_FILENO), "standard input") : File(path, O_RDONLY);
   std::string text;
-  char block[1 << 16];
-  while (const ssize_t count = TEMP_FAILURE_RETRY(::read(file.fd(), block, sizeof block))) {
+  char chunk[1 << 16];
+  while (const ssize_t count = TEMP_FAILURE_RETRY(::read(file.fd(), chunk, sizeof chunk))) {
     if (count < 0) throw_system_error(errno, file.path(), "read");
-    text.append(block, count);
+    text.append(chunk, count);
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   return text;
@@ -96,8 +96,8 @@ void run(CompactArguments& args) {
   } catch (const InvalidArgument& error) {
     throw UsageError(cat("--size-limit: ", error.what()));
   }
-  Meter meter;
-  options.on_progress = meter.of_samples("Rewrote");
+  ProgressLine progress;
+  options.on_progress = progress.for_samples("Rewrote");
   const RewriteResult result = compact(args.dataset, options);
   if (args.json) return print(json_report(result, options.dry_run));
   report(result, options.dry_run);
@@ -114,8 +114,8 @@ void run(DeleteArguments& args) {
   };
   for (const std::string& list : args.index) add(list, "--index");
   if (args.index_file) add(read_text(*args.index_file), *args.index_file);
-  Meter meter;
-  args.options.on_progress = meter.of_samples("Rewrote");
+  ProgressLine progress;
+  args.options.on_progress = progress.for_samples("Rewrote");
   const bool dry_run = args.options.dry_run;
   const RewriteResult result =
       delete_samples(args.dataset, std::move(ranges), args.revision, args.options);

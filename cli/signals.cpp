@@ -13,9 +13,9 @@ namespace {
 constexpr std::array kSignals = {SIGINT, SIGTERM, SIGHUP};
 std::atomic<int> caught = 0;
 
-class HeldSignals {
+class DeferredSignals {
  public:
-  HeldSignals() {
+  DeferredSignals() {
     struct sigaction hold{};
     hold.sa_handler = [](int number) { caught = number; };
     hold.sa_flags = SA_RESTART | SA_RESETHAND;
@@ -24,9 +24,9 @@ class HeldSignals {
       if (before_[i].sa_handler != SIG_IGN) sigaction(kSignals[i], &hold, nullptr);
     }
   }
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals() {
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+  ~DeferredSignals() {
     for (std::size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &before_[i], nullptr);
     if (const int number = caught.exchange(0)) std::raise(number);
   }
@@ -38,9 +38,9 @@ class HeldSignals {
 }  // namespace
 
 void unwind_on_signal(const std::function<void()>& work) {
-  const HeldSignals held;
+  const DeferredSignals deferred;
   std::stop_source stop;
-  // A handler may not make the request itself.
+  // request_stop() is not async-signal-safe, so a task polls for the signal.
   const std::jthread watcher([&](const std::stop_token& is_over) {
     while (!is_over.stop_requested() && caught == 0) std::this_thread::sleep_for(kPollInterval);
     stop.request_stop();

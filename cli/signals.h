@@ -1,4 +1,4 @@
-// For a command that must tidy up when it is told to stop. One call at a time.
+// Lets a command clean up when a signal stops it. Only one call may be active at a time.
 #pragma once
 
 #include <functional>

@@ -19,13 +19,13 @@ struct Arguments {
   StatsOptions options;
 };
 
-std::string spell(double number) { return python_float(number); }
-std::string spell(std::integral auto number) { return cat(number); }
+std::string to_text(double number) { return python_float(number); }
+std::string to_text(std::integral auto number) { return cat(number); }
 
 void run(Arguments& args) {
   if (args.columns) args.options.columns = split_list(*args.columns, "--columns");
-  Meter meter;
-  args.options.on_progress = meter.of_samples("Read");
+  ProgressLine progress;
+  args.options.on_progress = progress.for_samples("Read");
   if (!args.target.file.empty()) {
     if (args.json) throw UsageError("--json prints the rows, so it takes no FILE");
     args.target.storage = args.options.storage;
@@ -37,7 +37,7 @@ void run(Arguments& args) {
   for (std::size_t i = 0; i < stats.size(); ++i) {
     for (const Statistic& statistic : stats[i].statistics) {
       rows.push_back({cat(i), statistic.column.value_or("-"), std::string(statistic.name),
-                      std::visit([](auto number) { return spell(number); }, statistic.value)});
+                      std::visit([](auto number) { return to_text(number); }, statistic.value)});
     }
   }
   print(format_table(std::move(rows)));
@@ -45,9 +45,9 @@ void run(Arguments& args) {
 
 }  // namespace
 
-void add_stats(Command mds, const Lent& lent) {
+void add_stats(Command mds, const ArrowHooks& arrow) {
   const auto args = std::make_shared<Arguments>();
-  args->target.parquet = lent.write_parquet;
+  args->target.parquet = arrow.write_parquet;
   mds.subcommand("stats", "Give one row for each shard, column and statistic")
       .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
       .option("FILE", args->target.file,

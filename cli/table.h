@@ -8,7 +8,7 @@ namespace mdsio::cli {
 
 using Row = std::vector<std::string>;
 
-/// One line for each row, safe for a terminal.
+/// Returns one line for each row, with control characters escaped.
 std::string format_table(std::vector<Row> rows);
 
 }  // namespace mdsio::cli

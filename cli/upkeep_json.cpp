@@ -58,7 +58,7 @@ std::string json_report(std::span<const LogEntry> log) {
   return json_line(entries);
 }
 
-// Row by row, because a tree of millions of rows would be many times the size of its text.
+// Serialises row by row: a JSON tree of millions of rows would be many times the size of its text.
 std::string json_report(std::span<const ShardStats> stats) {
   std::string rows = "[";
   for (std::size_t i = 0; i < stats.size(); ++i) {

@@ -1,4 +1,4 @@
-// The results of upkeep as one line of JSON: what --json prints, and what Python returns.
+// Results as one line of JSON: what the commands print for --json, and what Python returns.
 #pragma once
 
 #include <span>

@@ -31,8 +31,8 @@ void print_report(const VerifyResult& result, bool quick) {
 }
 
 void run(Arguments& args) {
-  Meter meter;
-  args.options.on_progress = meter.of_samples("Checked");
+  ProgressLine progress;
+  args.options.on_progress = progress.for_samples("Checked");
   const VerifyResult result = verify(args.dataset, args.options);
   if (args.json) {
     print(json_report(result));

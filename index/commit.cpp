@@ -15,10 +15,10 @@ namespace mdsio {
 namespace {
 
 constexpr std::size_t kLogLength = 1000;
-// The backends retry passing faults themselves, so these are few.
+// Low, because the backends already retry transient errors.
 constexpr int kWriteAttempts = 3;
 constexpr int kRereadAttempts = 3;
-// Each lost race is another writer's progress. This only ends a store that always says "no".
+// Lost races are retried without limit. This only guards against a store that refuses every write.
 constexpr int kRefusalsWithoutChange = 10;
 
 void back_off(int attempt) {
@@ -41,13 +41,13 @@ void log_state(Index& index, std::string id, std::string_view operation) {
 
 IndexEdit start_edit(const IndexSnapshot& base, const std::string& id) {
   IndexEdit edit{.index = base.index, .existed = base.exists(), .commit_id = id};
-  // So that revision 0, the dataset as another tool left it, can still be asked for.
+  // Log revision 0, the dataset as another tool left it, so that it can still be opened.
   if (base.exists() && base.index.state.revision == 0) log_state(edit.index, "", "adopt");
   ++edit.index.state.revision;
   return edit;
 }
 
-// Keeps the index that a new lineage replaces, for readers and checkpoints that are still in it.
+// Saves the index that a new lineage replaces, for readers and checkpoints that still use it.
 void retire_index(Store& store, const Index& old, IndexEdit& edit) {
   const std::string name = retired_index_name(old.state.revision);
   const std::string text = serialize_index(old);
@@ -55,8 +55,8 @@ void retire_index(Store& store, const Index& old, IndexEdit& edit) {
   edit.index.state.retired.push_back({.file = name, .time = now(), .lineage = old.state.lineage});
 }
 
-std::string seal(Store& store, const IndexSnapshot& base, IndexEdit& edit,
-                 std::string_view operation) {
+std::string finish_edit(Store& store, const IndexSnapshot& base, IndexEdit& edit,
+                        std::string_view operation) {
   if (base.exists() && edit.new_lineage) retire_index(store, base.index, edit);
   if (!base.exists() || edit.new_lineage) edit.index.state.lineage = new_lineage();
   log_state(edit.index, edit.commit_id, operation);
@@ -68,12 +68,12 @@ std::string seal(Store& store, const IndexSnapshot& base, IndexEdit& edit,
   return text;
 }
 
-// For a edit that has lost its race for good.
+// Removes what retire_index() saved, once the edit can no longer be published.
 void remove_retired_index(Store& store, const IndexEdit& edit) {
   try {
     if (edit.existed && edit.new_lineage) store.remove(edit.index.state.retired.back().file);
   } catch (const StoreError&) {
-    // Ignored: gc finds what is left.
+    // Ignored: gc removes the file later.
   }
 }
 
@@ -86,9 +86,9 @@ std::string last_commit(const Index& index) {
   return index.state.log.empty() ? "" : index.state.log.back().id;
 }
 
-// Reads the index again and says whether it holds the commit that was tried as `revision`.
-bool has_landed(Store& store, IndexSnapshot& snapshot, const std::string& id,
-                std::uint64_t revision) {
+// Reloads `snapshot`, and returns whether commit `id` was published as `revision`.
+bool was_published(Store& store, IndexSnapshot& snapshot, const std::string& id,
+                   std::uint64_t revision) {
   const auto before = snapshot.version;
   const std::string base_id = last_commit(snapshot.index);
   for (int attempt = 1;; ++attempt) {
@@ -121,27 +121,27 @@ void IndexEdit::retire(const std::string& file) {
 }
 
 // 1. Apply the change to the index as last read.
-// 2. Write the result, on condition that the stored index is still that one.
-// 3. Without a clear yes, read the index again. A refusal can answer our own write when a reply
-//    was lost, so only the log can tell: if it has our commit id, we are done.
-// 4. Otherwise start again from what was read. All attempts share the id, and an attempt that is
-//    still on its way can only win instead of the next one, which step 3 then sees.
+// 2. Write the result, on condition that the stored index has not changed.
+// 3. Unless the write clearly succeeded, read the index again. After a lost reply, a retry can be
+//    refused because of our own write, so we are done if the log has our commit id.
+// 4. Otherwise start again from what was read. All attempts share the id. An attempt that is still
+//    in flight can only succeed in place of the next one, and step 3 then detects that.
 bool commit(Store& store, IndexSnapshot& snapshot, std::string_view operation,
             const Change& change) {
   const std::string id = random_token(16);
-  int faults = 0;
+  int errors = 0;
   int refusals = 0;
   for (int attempt = 0;; ++attempt) {
     check_index_writable(store, snapshot.index);
     IndexEdit edit = start_edit(snapshot, id);
     if (!change(edit)) {
-      // What the caller takes as done may be the write of a process that died before syncing.
+      // The caller may rely on a commit whose writer died before syncing it, so sync it now.
       if (snapshot.exists()) store.sync(kIndexName);
       return false;
     }
-    const std::string text = seal(store, snapshot, edit, operation);
+    const std::string text = finish_edit(store, snapshot, edit, operation);
     const auto tried = snapshot.version;
-    std::exception_ptr fault;
+    std::exception_ptr error;
     try {
       auto version = tried ? store.replace(kIndexName, text, *tried)
                            : store.create(kIndexName, BytesPayload(text));
@@ -150,17 +150,17 @@ bool commit(Store& store, IndexSnapshot& snapshot, std::string_view operation,
         return true;
       }
     } catch (const AccessDenied&) {
-      fault = std::current_exception();
-      faults = kWriteAttempts;
+      error = std::current_exception();
+      errors = kWriteAttempts;
     } catch (const StoreError&) {
-      fault = std::current_exception();
-      ++faults;
+      error = std::current_exception();
+      ++errors;
     }
     back_off(attempt);
-    if (has_landed(store, snapshot, id, edit.index.state.revision)) return true;
+    if (was_published(store, snapshot, id, edit.index.state.revision)) return true;
     if (snapshot.version != tried) remove_retired_index(store, edit);
-    if (faults >= kWriteAttempts) std::rethrow_exception(fault);
-    refusals = !fault && snapshot.version == tried ? refusals + 1 : 0;
+    if (errors >= kWriteAttempts) std::rethrow_exception(error);
+    refusals = !error && snapshot.version == tried ? refusals + 1 : 0;
     if (refusals == kRefusalsWithoutChange) {
       throw StoreError(
           cat(store.url(kIndexName),
@@ -176,8 +176,8 @@ void check_index_writable(const Store& store, const Index& index) {
   }
 }
 
-// Both times are the store's own, so no writer's clock matters. Whole seconds are compared because
-// stores give finer times in a listing than for one object.
+// Both times come from the store's clock, so writers' clocks do not matter. They are compared in
+// whole seconds, because stores give finer times in a listing than for a single object.
 void check_not_collected(Store& store, const Index& index, std::uint64_t gc_revision,
                          std::span<const std::string> files) {
   if (index.state.gc_revision == gc_revision) return;

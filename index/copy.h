@@ -5,8 +5,8 @@
 
 namespace mdsio {
 
-/// Makes `target` hold the samples of `source`, in one commit. Shards that an earlier copy brought
-/// are not copied again, and each new one is checked against its hash.
+/// Makes `target` hold the samples of `source`, in one commit. Shards from an earlier copy are
+/// reused, and each new one is checked against its hash.
 void copy_dataset(Store& source, Store& target);
 
 }  // namespace mdsio

@@ -47,12 +47,12 @@ Names named_above(const Location& dataset, const Store& store, const StorageOpti
       above = folder->open(options);
       text = above->get(kIndexName, kMaxIndexBytes);
     } catch (const InvalidArgument&) {
-      break;  // Above the container.
+      break;  // This URL is above the bucket or container.
     } catch (const AccessDenied& error) {
       warn(cat("an index above the dataset could not be looked for: ", error.what()));
       break;
     }
-    // Other programs have files of that name too. A damaged MDS index stops the collection.
+    // Skip another program's index.json. A damaged MDS index throws, which stops the collection.
     if (!text || text->data.view().find("\"raw_data\"") == Bytes::npos) continue;
     std::string prefix = cat(url.substr(above->url().size()), url.ends_with('/') ? "" : "/");
     prefix.erase(0, prefix.find_first_not_of('/'));
@@ -70,7 +70,7 @@ class Collector {
     }
   }
 
-  // Chooses the files to remove, and records that in `index`. False if that changes nothing.
+  // Selects the files to remove, and records that in `index`. Returns false if nothing changes.
   bool plan(Index& index, GcResult& result) const {
     result = {};
     IndexState& state = index.state;
@@ -83,7 +83,7 @@ class Collector {
       if (!is_our_name(file.key) || needed.contains(file.key)) continue;
       const auto retirement = retired.find(file.key);
       const bool was_committed = retirement != retired.end();
-      // An unknown shard in a subfolder may be that of a part whose first commit is to come.
+      // An unknown shard in a subfolder may belong to a part that has not committed yet.
       if (was_committed ? in_other_dataset(file.key) : !folder_of(file.key).empty()) continue;
       if (is_due(was_committed ? retirement->second : file.modified)) {
         result.files.push_back(file.key);
@@ -102,7 +102,7 @@ class Collector {
   }
 
  private:
-  // No grace means all, even where another machine's clock is ahead.
+  // With no grace period every file is due, even if another machine's clock is ahead.
   bool is_due(Time since) const { return grace_.count() == 0 || since <= started_ - grace_; }
 
   bool in_other_dataset(std::string_view key) const {
@@ -122,9 +122,9 @@ class Collector {
 }  // namespace
 
 // 1. List the files. A shard written later is not in the list, and so is safe.
-// 2. Commit the time of the newest uncommitted shard to be removed. A writer that commits later
-//    sees that cut-off and refuses its older shards; one that commits sooner makes this commit
-//    choose again.
+// 2. Commit a cut-off: the time of the newest uncommitted shard to be removed. A writer that
+//    commits later sees it and refuses to publish older shards. If a writer commits sooner, our
+//    commit loses the race and selects the files again.
 // 3. Remove the files.
 GcResult collect_garbage(const Location& dataset, const GcOptions& options) {
   if (options.older_than.count() < 0 || options.older_than > std::chrono::years(1000)) {

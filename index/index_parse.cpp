@@ -45,9 +45,9 @@ std::optional<std::uint64_t> optional_count(json::value value) {
   return value.get_uint64().value();
 }
 
-// Runs `read`, and starts the message of any fault with `place()`.
+// Runs `read`, and prefixes the message of any error with `place()`.
 template <class Place, class Read>
-auto within(Place place, Read read) {
+auto with_context(Place place, Read read) {
   try {
     return read();
   } catch (const simdjson::simdjson_error& error) {
@@ -71,14 +71,14 @@ Schema make_schema(const std::vector<std::string>& names, const std::vector<std:
   std::vector<Column> columns;
   std::set<std::string_view> seen;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    within([&] { return "column " + quote(names[i]); },
-           [&] {
-             columns.push_back({names[i], Encoding::parse(encodings[i])});
-             if (!seen.insert(names[i]).second) throw CorruptData("it is named twice");
-             if (columns.back().encoding.size != sizes[i]) {
-               throw CorruptData("its size does not match its encoding");
-             }
-           });
+    with_context([&] { return "column " + quote(names[i]); },
+                 [&] {
+                   columns.push_back({names[i], Encoding::parse(encodings[i])});
+                   if (!seen.insert(names[i]).second) throw CorruptData("it is named twice");
+                   if (columns.back().encoding.size != sizes[i]) {
+                     throw CorruptData("its size does not match its encoding");
+                   }
+                 });
   }
   return Schema(std::move(columns));
 }
@@ -89,7 +89,7 @@ void check_format(std::string_view format) {
   }
 }
 
-// In the order in which a commit writes them, so that an entry stays equal to itself.
+// Sorts the digests as a commit does, so that an entry compares equal after a round trip.
 Digests read_digests(json::value value) {
   Digests digests;
   std::size_t count = 0;
@@ -106,7 +106,7 @@ Digests read_digests(json::value value) {
   return sorted;
 }
 
-FileRecord read_file_record(json::value value, std::string& foreign_key) {
+FileRecord read_file_record(json::value value, std::string& unknown_key) {
   FileRecord file;
   unsigned found = 0;
   for (json::field field : value.get_object()) {
@@ -120,7 +120,7 @@ FileRecord read_file_record(json::value value, std::string& foreign_key) {
     } else if (key == "hashes") {
       file.hashes = read_digests(field.value());
     } else {
-      foreign_key = key;
+      unknown_key = key;
     }
   }
   if (found != 3) throw CorruptData(R"(it needs "basename" and "bytes")");
@@ -152,22 +152,22 @@ class EntryReader {
     config_text_ = "{";
     for (json::field field : value.get_object()) {
       const std::string_view key = field.unescaped_key();
-      within([&] { return quote(key); },
-             [&] {
-               if (key == "samples") {
-                 shard.samples = field.value().get_uint64();
-                 counted = true;
-               } else if (key == "raw_data") {
-                 shard.raw = read_file_record(field.value(), foreign_key_);
-               } else if (key == "zip_data") {
-                 if (!take_null(field.value()))
-                   shard.zip = read_file_record(field.value(), foreign_key_);
-               } else if (std::ranges::find(kConfigKeys, key) != std::end(kConfigKeys)) {
-                 add_to_config(key, raw_text(field.value()));
-               } else {
-                 foreign_key_ = key;
-               }
-             });
+      with_context([&] { return quote(key); },
+                   [&] {
+                     if (key == "samples") {
+                       shard.samples = field.value().get_uint64();
+                       counted = true;
+                     } else if (key == "raw_data") {
+                       shard.raw = read_file_record(field.value(), unknown_key_);
+                     } else if (key == "zip_data") {
+                       if (!take_null(field.value()))
+                         shard.zip = read_file_record(field.value(), unknown_key_);
+                     } else if (std::ranges::find(kConfigKeys, key) != std::end(kConfigKeys)) {
+                       add_to_config(key, raw_text(field.value()));
+                     } else {
+                       unknown_key_ = key;
+                     }
+                   });
     }
     config_text_ += '}';
     shard.config = shared_config();
@@ -176,8 +176,8 @@ class EntryReader {
     return shard;
   }
 
-  /// A key that an entry or a file record should not have, if there was one.
-  const std::string& foreign_key() const { return foreign_key_; }
+  /// An unknown key found in an entry or a file record. Empty if there was none.
+  const std::string& unknown_key() const { return unknown_key_; }
 
  private:
   void add_to_config(std::string_view key, std::string_view text) {
@@ -201,19 +201,19 @@ class EntryReader {
   Configs configs_;
   const Configs::value_type* last_ = nullptr;
   std::string config_text_;
-  std::string foreign_key_;
+  std::string unknown_key_;
 };
 
 void read_shards(json::value value, Index& index) {
   EntryReader reader;
   index.shards.clear();
   for (json::value entry : value.get_array()) {
-    index.shards.push_back(within([&] { return cat("entry ", index.shards.size()); },
-                                  [&] { return reader.read(entry); }));
+    index.shards.push_back(with_context([&] { return cat("entry ", index.shards.size()); },
+                                        [&] { return reader.read(entry); }));
   }
-  if (!reader.foreign_key().empty()) {
+  if (!reader.unknown_key().empty()) {
     index.read_only_reason =
-        cat("a shard's entry has the unknown key ", quote(reader.foreign_key()),
+        cat("a shard's entry has the unknown key ", quote(reader.unknown_key()),
             ", which would be lost. Remove it, or move it to the top level");
   }
 }
@@ -236,29 +236,29 @@ Index read_document(Bytes text) {
       parser.iterate(text.data(), text.size(), text.size() + Buffer::kPadding);
   for (json::field field : document.get_object()) {
     const std::string_view key = field.unescaped_key();
-    within([&] { return quote(key); },
-           [&] {
-             if (key == "shards") {
-               read_shards(field.value(), index);
-               has_shards = true;
-             } else if (key == "version") {
-               check_version(field.value());
-             } else {
-               const std::string_view value = raw_text(field.value());
-               check_syntax(value);
-               if (key == "mdsio") {
-                 state = value;
-               } else {
-                 index.other_keys[std::string(key)] = value;
-               }
-             }
-           });
+    with_context([&] { return quote(key); },
+                 [&] {
+                   if (key == "shards") {
+                     read_shards(field.value(), index);
+                     has_shards = true;
+                   } else if (key == "version") {
+                     check_version(field.value());
+                   } else {
+                     const std::string_view value = raw_text(field.value());
+                     check_syntax(value);
+                     if (key == "mdsio") {
+                       state = value;
+                     } else {
+                       index.other_keys[std::string(key)] = value;
+                     }
+                   }
+                 });
   }
   if (document.current_location().error() == simdjson::SUCCESS) {
     throw CorruptData("more text follows the index");
   }
   if (!has_shards) throw CorruptData("it has no \"shards\", so it is not an MDS index");
-  if (state) within([] { return "\"mdsio\""; }, [&] { parse_state(*state, index); });
+  if (state) with_context([] { return "\"mdsio\""; }, [&] { parse_state(*state, index); });
   return index;
 }
 
@@ -292,7 +292,7 @@ ShardConfig parse_config(Bytes text) {
     json::document document = parser.iterate(padded);
     for (json::field field : document.get_object()) {
       const std::string_view key = field.unescaped_key();
-      within([&] { return quote(key); }, [&] { read_field(key, field.value()); });
+      with_context([&] { return quote(key); }, [&] { read_field(key, field.value()); });
     }
   } catch (const simdjson::simdjson_error& error) {
     throw CorruptData(cat("its settings: ", error.what()));
@@ -307,16 +307,16 @@ Index parse_index(const Buffer& text, std::string_view where) {
   constexpr Bytes kByteOrderMark = "\xEF\xBB\xBF";
   Bytes body = text.view();
   if (body.starts_with(kByteOrderMark)) body.remove_prefix(kByteOrderMark.size());
-  return within([&] { return where; },
-                [&] {
-                  try {
-                    if (body.empty()) throw CorruptData("the file is empty");
-                    return read_document(body);
-                  } catch (const std::exception&) {
-                    check_syntax(body);  // Only this says where the syntax breaks.
-                    throw;
-                  }
-                });
+  return with_context([&] { return where; },
+                      [&] {
+                        try {
+                          if (body.empty()) throw CorruptData("the file is empty");
+                          return read_document(body);
+                        } catch (const std::exception&) {
+                          check_syntax(body);  // Unlike simdjson, this reports line and column.
+                          throw;
+                        }
+                      });
 }
 
 }  // namespace mdsio

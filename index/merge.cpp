@@ -98,7 +98,7 @@ class Merger {
     return root_.url(part ? found_.parts[*part].folder : folder_of(shard.raw.basename));
   }
 
-  // Only a whole folder counts as gone: one missing shard is damage, not a part that was removed.
+  // A shard is gone only if its whole folder is. One missing shard is damage, not a removed part.
   bool is_gone(const ShardEntry& shard) const {
     const std::string folder(folder_of(shard.file().basename));
     if (folder.empty() || found_.sizes.contains(shard.file().basename)) return false;

@@ -5,10 +5,10 @@
 
 namespace mdsio {
 
-/// Throws AlreadyExists if `mirror` holds a dataset that is not a state of `index`.
+/// Throws AlreadyExists if `mirror` holds a dataset other than a revision of `index`.
 void check_mirror(Store& mirror, const Index& index);
 
-/// Writes `index` to `mirror`, over any index there.
+/// Writes `index` to `mirror`, replacing any index there.
 void write_mirror(Store& mirror, const Index& index);
 
 }  // namespace mdsio

@@ -64,7 +64,7 @@ std::string without_index_name(std::string part) {
   return part;
 }
 
-// Where `part` is below `root`: "" for the root itself, and nothing if it is outside.
+// The path of `part` relative to `root`: "" for the root itself, and nothing if it is outside.
 std::optional<std::string> relative_folder(const Store& root, const Store& part) {
   const auto below = [](const fs::path& top, const fs::path& path) -> std::optional<std::string> {
     std::string relative = path.lexically_relative(top);
@@ -91,7 +91,7 @@ std::string folder_for_copy(const Store& source) {
   return cat(name, '-', hash_hex(kDefaultHash, source.url()).substr(0, 8));
 }
 
-// A part that the user named, and the store to read its index from.
+// Returns the folder of a part that the user named, and the store to read its index from.
 std::pair<std::string, std::shared_ptr<Store>> place(const std::shared_ptr<Store>& root,
                                                      const std::string& given,
                                                      const MergeOptions& options) {
@@ -118,7 +118,7 @@ std::pair<std::string, std::shared_ptr<Store>> place(const std::shared_ptr<Store
   return {target, substore(root, target)};
 }
 
-// A part that has shards but no index comes back without a folder.
+// Returns a Part with an empty `folder` if the part has shards but no index.
 Part read_part(Store& store, const std::string& folder, const FoundParts& found) {
   if (!found.sizes.contains(cat(folder, '/', kIndexName)) && !store.stat(kIndexName) &&
       !store.list("shard.").empty()) {

@@ -24,7 +24,7 @@ std::uint64_t checked_sum(std::uint64_t total, std::uint64_t amount, std::string
   return total + amount;
 }
 
-// Users may well have deleted a rejects file that they were done with.
+// Concatenates `files`. A missing one is only a warning, because users delete those they have read.
 Scratch join(Store& store, std::span<const RejectsFile> files) {
   Scratch joined;
   for (const RejectsFile& rejects : files) {

@@ -1,7 +1,7 @@
-// Reports and rejects files through commits, merges and copies.
+// Maintains reports and rejects files in commits, merges and copies.
 //
-// The functions that take a IndexEdit write their files inside a Change. Such a file needs no check
-// against gc: a collection that could have listed it makes that attempt to commit lose its race.
+// The functions that take an IndexEdit write their files inside a Change. Such files need no
+// check_not_collected(): a gc that could have listed one makes that commit attempt lose its race.
 #pragma once
 
 #include <span>
@@ -11,7 +11,7 @@
 
 namespace mdsio {
 
-/// The largest number that our part of the index holds.
+/// The largest count that the index's state may hold.
 inline constexpr std::uint64_t kMaxCount = INT64_MAX / 2;
 
 /// Throws InvalidArgument, and changes nothing, if the sum passes kMaxCount.
@@ -21,18 +21,18 @@ void add_count(std::map<std::string, std::uint64_t>& counts, const std::string& 
 /// The files other than shards that belong to a dataset with this state.
 std::vector<std::string> side_files(const IndexState& state);
 
-/// Forgets the inputs and reports, and retires their files.
+/// Clears the input records and reports, and retires their files.
 void clear_records(IndexEdit& edit);
 
-/// Stores `rows` as a rejects file and names it. Many small files are joined into one.
+/// Stores `rows` as a rejects file and adds it to the report. Many small files are joined into one.
 void add_rejects(Store& store, const Payload& rows, IndexEdit& edit);
 
-/// Takes over the reports of `parts`, drops those of the `removed` folders, and joins the rejects
-/// if they changed. False if all is as it was.
+/// Adopts the reports of `parts`, drops those of the `removed` folders, and joins the rejects if
+/// they changed. Returns false if nothing changed.
 bool merge_reports(Store& root, std::span<const Part> parts, std::span<const std::string> removed,
                    bool dry_run, IndexEdit& edit);
 
-/// Gives `target` the report of `source` and a copy of its rejects. False if it has them.
+/// Gives `target` the report of `source` and a copy of its rejects. Returns false if it had them.
 bool copy_report(Store& source, const Report& report, Store& target, IndexEdit& edit);
 
 }  // namespace mdsio

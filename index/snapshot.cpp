@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kLineageDigits = 16;
 
-// Nothing for a missing or short file: that is for whoever reads the shard to report.
+// Empty for a missing or short file. That error is reported later, when the shard is read.
 std::string last_bytes(Store& store, const FileRecord& file) {
   const std::uint64_t length = std::min<std::uint64_t>(file.bytes, 4096);
   try {
@@ -25,7 +25,7 @@ std::string last_bytes(Store& store, const FileRecord& file) {
   }
 }
 
-// Without hashes two datasets can have the same index, so then some of the data counts too.
+// Without hashes, different datasets can have equal indexes, so some shard bytes are hashed too.
 std::string derive_lineage(Store& store, const std::vector<ShardEntry>& shards) {
   std::string text = fingerprint(shards);
   if (std::ranges::any_of(shards,
@@ -88,12 +88,12 @@ DatasetVersion version_of_revision(const Store& store, const Index& index, std::
 }
 
 std::optional<std::vector<ShardEntry>> shards_at(Store& store, const Index& current,
-                                                 const DatasetVersion& pin) {
-  if (pin.lineage == current.state.lineage) return first_samples(current, pin.samples);
+                                                 const DatasetVersion& version) {
+  if (version.lineage == current.state.lineage) return first_samples(current, version.samples);
   for (const RetiredFile& retired : current.state.retired) {
-    if (retired.lineage.empty() || retired.lineage != pin.lineage) continue;
+    if (retired.lineage.empty() || retired.lineage != version.lineage) continue;
     if (const auto old = store.get(retired.file, kMaxIndexBytes)) {
-      return first_samples(parse_index(old->data, store.url(retired.file)), pin.samples);
+      return first_samples(parse_index(old->data, store.url(retired.file)), version.samples);
     }
   }
   return std::nullopt;

@@ -1,4 +1,4 @@
-// Reading the index as it is now, and as it was.
+// Reads the current index, and finds the shards of earlier versions.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 
 namespace mdsio {
 
-/// What one read of index.json gave.
+/// The result of one read of index.json.
 struct IndexSnapshot {
   Index index;
   std::optional<Version> version;  ///< Nothing where there is no index.json.
@@ -15,15 +15,16 @@ struct IndexSnapshot {
   bool exists() const { return version.has_value(); }
 };
 
-/// An index without our key is given its lineage here. Throws CorruptData and StoreError.
+/// Derives a lineage if the index has none. Throws CorruptData and StoreError.
 IndexSnapshot load_snapshot(Store& store);
-/// The same, but a missing index is a NotFound.
+/// Like load_snapshot(), but throws NotFound if there is no index.
 IndexSnapshot load_existing(Store& store);
 
 /// A lineage that no dataset has had.
 std::string new_lineage();
 
-/// One state of a dataset, in a form that outlasts the log and holds in any copy of the data.
+/// Identifies one state of a dataset. Unlike a revision, it outlasts the log and is valid in
+/// copies.
 struct DatasetVersion {
   std::string lineage;
   std::uint64_t samples = 0;
@@ -33,10 +34,10 @@ struct DatasetVersion {
 /// Throws InvalidArgument if the log of `index` does not have the revision.
 DatasetVersion version_of_revision(const Store& store, const Index& index, std::uint64_t revision);
 
-/// The shards that hold the samples of `pin`: from `current`, or from the retired index of that
-/// lineage. The last one may have grown since and hold more than the pin counts.
-/// Nothing if the dataset does not have that lineage, or so many samples in it.
+/// The shards that hold the samples of `version`: from `current`, or from the retired index of that
+/// lineage. The last shard may have grown since, and hold more samples than `version` counts.
+/// Returns nothing if the dataset does not have that lineage, or has too few samples in it.
 std::optional<std::vector<ShardEntry>> shards_at(Store& store, const Index& current,
-                                                 const DatasetVersion& pin);
+                                                 const DatasetVersion& version);
 
 }  // namespace mdsio

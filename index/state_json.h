@@ -9,8 +9,8 @@ namespace mdsio {
 
 inline constexpr std::uint64_t kStateVersion = 1;
 
-/// Sets the state of `index`, whose shards are read already, or its read_only_reason where the
-/// version is newer. A state made for another shard list is ignored. Throws CorruptData.
+/// Sets the state of `index`, whose shards must be parsed already. A newer format version sets
+/// read_only_reason instead, and a state for another shard list is ignored. Throws CorruptData.
 void parse_state(std::string_view text, Index& index);
 std::string serialize_state(const Index& index);
 

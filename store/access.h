@@ -1,11 +1,11 @@
-// Conveniences over any Store.
+// Helper functions that work on any Store.
 #pragma once
 
 #include <mdsio/store.h>
 
 namespace mdsio {
 
-/// False for a key that is empty, absolute, or climbs out of its folder.
+/// False for a key that is empty, absolute, or escapes its folder with "..".
 bool is_safe_key(std::string_view key);
 
 /// Exactly the bytes of `range`. Throws CorruptData if the object ends before the range does.

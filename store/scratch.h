@@ -1,4 +1,4 @@
-// Bytes that wait on disk until they are stored, in a file that has no name.
+// Payloads backed by an unnamed temporary file, for bytes that are waiting to be stored.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +17,7 @@ class Scratch final : public Payload {
   explicit Scratch(const std::filesystem::path& folder = std::filesystem::temp_directory_path())
       : file_(File::scratch(folder)) {}
 
-  /// Returns where the bytes are.
+  /// Returns the range that the bytes occupy.
   Range append(Bytes bytes) {
     file_.write_at(end_, bytes);
     return {std::exchange(end_, end_ + bytes.size()), bytes.size()};
@@ -34,7 +34,7 @@ class Scratch final : public Payload {
   std::uint64_t end_ = 0;
 };
 
-/// Stretches of another Payload, end to end.
+/// The concatenation of ranges of another Payload.
 class Extents final : public Payload {
  public:
   explicit Extents(const Payload& whole) : whole_(&whole) {}

@@ -8,15 +8,15 @@ namespace mdsio {
 namespace {
 
 constexpr std::size_t kThreads = 16;
-// A page of a listing has 1,000 objects, but the listing also covers those not asked for.
-constexpr std::size_t kMostSingleRequests = 1000;
+// Above this many keys, list instead. A page has 1,000 objects, but may include unwanted ones.
+constexpr std::size_t kMaxSingleRequests = 1000;
 
 }  // namespace
 
 std::vector<std::optional<ObjectInfo>> stat_all(Store& store, std::span<const std::string> keys) {
   std::vector<std::optional<ObjectInfo>> infos(keys.size());
   const bool local = store.local_path({}).has_value();
-  if (local || keys.size() <= kMostSingleRequests) {
+  if (local || keys.size() <= kMaxSingleRequests) {
     parallel_for(keys.size(), local ? std::min(default_threads(), kThreads) : kThreads,
                  [&](std::size_t i) { infos[i] = store.stat(keys[i]); });
     return infos;

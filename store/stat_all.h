@@ -7,7 +7,7 @@
 
 namespace mdsio {
 
-/// What stat() gives for each of `keys`. A bucket is asked in parallel, or for one listing.
+/// The result of stat() for each of `keys`, from parallel requests or from one listing.
 std::vector<std::optional<ObjectInfo>> stat_all(Store& store, std::span<const std::string> keys);
 
 }  // namespace mdsio

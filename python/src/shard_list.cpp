@@ -1,4 +1,4 @@
-// Whole shards, read without a cache, for engines that give each task its own.
+// Reads whole shards without a cache, for engines that give each task its own shards.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -17,7 +17,7 @@
 namespace mdsio::python {
 namespace {
 
-// For each shard that has samples: an index of it alone, its samples, its bytes and its columns.
+// Returns (one-shard index, samples, bytes, columns) for each shard that has samples.
 nb::list list_shards(nb::handle dataset, nb::handle storage) {
   const Location location = to_location(dataset);
   const StorageOptions options = storage_options(storage);

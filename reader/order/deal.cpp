@@ -16,18 +16,18 @@ Deal::Deal(const Layout& layout, std::uint64_t lanes)
       rank_(layout.rank) {}
 
 const std::vector<std::uint64_t>& Deal::offsets(std::uint64_t first_lane, std::uint64_t count,
-                                                std::uint64_t changes) {
-  const bool is_same_step = first_lane == first_lane_ && changes == changes_;
+                                                std::uint64_t rotations) {
+  const bool is_same_step = first_lane == first_lane_ && rotations == rotations_;
   if (count == offsets_.size() && (is_same_step || nodes_ * node_size_ == 1)) return offsets_;
   first_lane_ = first_lane;
-  changes_ = changes;
+  rotations_ = rotations;
   offsets_.resize(count);
 
   const std::uint64_t sharing = nodes_ % lanes_ == 0 ? nodes_ / lanes_ : 1;  // Nodes to a lane.
-  const std::uint64_t seats = sharing * node_size_;
-  const std::uint64_t seat = rank_ / seats * seats + (rank_ + changes) % seats;
-  node_ = seat / node_size_;
-  rank_in_node_ = seat % node_size_;
+  const std::uint64_t shares = sharing * node_size_;
+  const std::uint64_t share = rank_ / shares * shares + (rank_ + rotations) % shares;
+  node_ = share / node_size_;
+  rank_in_node_ = share % node_size_;
   if (lanes_ % nodes_ != 0 && nodes_ % lanes_ != 0) {
     deal_unevenly();
     return offsets_;
@@ -46,7 +46,7 @@ void Deal::deal_unevenly() {
   const std::uint64_t owned = lanes_ - lanes_ % nodes_;
   const auto first_of = [&](std::uint64_t lane) { return (lane + lanes_ - first_lane_) % lanes_; };
 
-  // The owned lanes come round in turn, so they never give a node more than its quota.
+  // Positions cycle through the lanes, so a node's own lanes never exceed its quota.
   std::vector<std::uint64_t> mine;
   std::uint64_t skip = node_ * quota;  // What the earlier nodes take from the remaining lanes.
   for (std::uint64_t lane = 0; lane < owned; ++lane) {

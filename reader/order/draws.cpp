@@ -23,8 +23,8 @@ std::vector<std::uint32_t> arrange(const std::vector<std::uint32_t>& sizes,
   return shards;
 }
 
-/// How many of `draws` each shard gives. What is left after the whole repeats is handed out to the
-/// shards in a keyed order, in multiples of `granularity`, keeping close to their share so far.
+/// How many of `draws` each shard supplies. Each first gets its full repeats. The rest goes to the
+/// shards in a keyed order, in multiples of `granularity`, close to proportionally.
 std::vector<std::uint64_t> allot(const std::vector<std::uint32_t>& sizes, std::uint64_t samples,
                                  std::uint64_t draws, std::uint64_t granularity,
                                  std::uint64_t key) {
@@ -51,9 +51,9 @@ std::vector<std::uint64_t> allot(const std::vector<std::uint32_t>& sizes, std::u
   return allotted;
 }
 
-/// `total` cut into parts whose sizes differ by at most one, the larger ones first.
+/// One part of `total` cut into parts whose sizes differ by at most one, the larger ones first.
 struct Cut {
-  std::uint64_t part;  // The one that holds the value.
+  std::uint64_t part;  // The number of the part that holds the value.
   std::uint64_t begin;
   std::uint64_t size;
 };
@@ -110,7 +110,7 @@ void Draws::cut(const std::vector<Portion>& shards, const std::vector<std::uint6
   portions_.reserve(shards.size() + lanes_.size());
   auto shard = shards.begin();
   std::uint64_t skip = 0;
-  std::uint64_t spot = 0;
+  std::uint64_t tape_offset = 0;
   for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
     const std::size_t first = portions_.size();
     for (std::uint64_t open = lane_sizes[lane]; open > 0;) {
@@ -127,8 +127,9 @@ void Draws::cut(const std::vector<Portion>& shards, const std::vector<std::uint6
     for (std::size_t i = 1; shuffle_ && i < own.size(); ++i) {
       std::swap(own[i], own[below(derive(key, i), i + 1)]);
     }
-    lanes_[lane].tape = {spot, lane_sizes[lane]};
-    for (Portion& portion : own) portion.begin = std::exchange(spot, spot + portion.size);
+    lanes_[lane].tape = {tape_offset, lane_sizes[lane]};
+    for (Portion& portion : own)
+      portion.begin = std::exchange(tape_offset, tape_offset + portion.size);
   }
 }
 
@@ -145,14 +146,14 @@ void Draws::build_guide(std::uint64_t draws) {
   }
 }
 
-Draws::Window Draws::window_of(const Lane& lane, std::uint64_t draw) const {
+Draws::Window Draws::window_of(const LaneState& lane, std::uint64_t draw) const {
   const Cut pass = cut_at(draw, lane.tape.size, passes_);
   const Cut window = cut_at(draw - pass.begin, pass.size, windows_);
   return {{pass.begin + window.begin, window.size},
           lane.tape.begin + window.begin * passes_ + pass.part};
 }
 
-/// Fills the first N of the cursor's refs, for the window's draws from its `first` on.
+/// Fills the first N of the cursor's refs with the window's draws, starting at `first`.
 template <std::size_t N>
 void Draws::look_up(Cursor& cursor, std::uint64_t first) const {
   const Window window = cursor.window;
@@ -160,19 +161,19 @@ void Draws::look_up(Cursor& cursor, std::uint64_t first) const {
   for (std::size_t i = 0; i < N; ++i) offsets[i] = first + i;
   if (shuffle_) cursor.permutation.apply(offsets);
 
-  // A shard that lies wholly in the window has been shuffled enough. The others are noted without
-  // a branch, which would often be mispredicted.
+  // A shard that lies wholly in the window needs no further shuffling. The others are collected
+  // without a branch, which would often be mispredicted.
   std::array<std::pair<std::size_t, const Portion*>, N> others;
   std::size_t count = 0;
   for (std::size_t i = 0; i < N; ++i) {
-    const std::uint64_t spot = window.first_spot + offsets[i] * passes_;
-    const Portion& portion = portions_[portion_at(spot)];
-    offsets[i] = spot - portion.begin;
+    const std::uint64_t tape_offset = window.tape_begin + offsets[i] * passes_;
+    const Portion& portion = portions_[portion_at(tape_offset)];
+    offsets[i] = tape_offset - portion.begin;
     cursor.refs[i] = {portion.first_index + offsets[i], portion.shard,
                       static_cast<std::uint32_t>(offsets[i])};
     others[count] = {i, &portion};
-    count += !(portion.plain & (portion.begin >= window.first_spot) &
-               (portion.begin + portion.size <= window.first_spot + window.draws.size));
+    count += !(portion.plain & (portion.begin >= window.tape_begin) &
+               (portion.begin + portion.size <= window.tape_begin + window.draws.size));
   }
   for (const auto& [i, portion] : std::span(others).first(count)) {
     const std::uint64_t sample = sample_of(*portion, portion->skip + offsets[i]);
@@ -181,8 +182,8 @@ void Draws::look_up(Cursor& cursor, std::uint64_t first) const {
   }
 }
 
-void Draws::work_out(std::uint32_t lane_number, std::uint64_t draw) {
-  Lane& lane = lanes_[lane_number];
+void Draws::refill_cursor(std::uint32_t lane_number, std::uint64_t draw) {
+  LaneState& lane = lanes_[lane_number];
   if (!lane.cursor) lane.cursor = std::make_unique<Cursor>();
   Cursor& cursor = *lane.cursor;
   const Span& window = cursor.window.draws;
@@ -206,7 +207,7 @@ std::uint64_t Draws::sample_of(const Portion& portion, std::uint64_t draw) const
   }
   if (shuffle_) return Permutation(portion.samples, portion.key)(draw);
   if (portion.draws >= portion.samples) return draw;
-  // In stored order: one sample from each of `draws` stretches of the shard.
+  // Without shuffling: one sample from each of `draws` equal ranges of the shard.
   const std::uint64_t shift = below(portion.key, portion.draws);
   const std::uint64_t begin = scale(draw, portion.samples, shift, portion.draws);
   const std::uint64_t end = scale(draw + 1, portion.samples, shift, portion.draws);
@@ -215,22 +216,22 @@ std::uint64_t Draws::sample_of(const Portion& portion, std::uint64_t draw) const
 
 /// Returns the last portion that it listed.
 std::size_t Draws::list_shards(const Window& window, std::vector<std::uint32_t>& out) const {
-  const std::size_t last = portion_at(window.first_spot + (window.draws.size - 1) * passes_);
-  for (std::size_t at = portion_at(window.first_spot); at <= last; ++at) {
+  const std::size_t last = portion_at(window.tape_begin + (window.draws.size - 1) * passes_);
+  for (std::size_t at = portion_at(window.tape_begin); at <= last; ++at) {
     out.push_back(portions_[at].shard);
   }
   return last;
 }
 
 void Draws::read_ahead(std::uint32_t lane_number, std::uint64_t draw, ReadAhead& read_ahead) const {
-  const Lane& lane = lanes_[lane_number];
+  const LaneState& lane = lanes_[lane_number];
   Window window = window_of(lane, draw);
-  if (!shuffle_) window = {{draw, 1}, window.first_spot + (draw - window.draws.begin) * passes_};
+  if (!shuffle_) window = {{draw, 1}, window.tape_begin + (draw - window.draws.begin) * passes_};
   const std::size_t current = list_shards(window, read_ahead.current);
   const std::uint64_t end = window.draws.begin + window.draws.size;
   if (end == lane.tape.size) return;
   if (shuffle_ && list_shards(window_of(lane, end), read_ahead.next) != current) return;
-  // The next window needs nothing new, so look as far as the next shards.
+  // The next window needs no new shard, so list the shards after it.
   const std::size_t last =
       std::min(current + (shuffle_ ? 1 : 2), portion_at(lane.tape.begin + lane.tape.size - 1));
   for (std::size_t at = current + 1; at <= last; ++at)

@@ -1,13 +1,14 @@
-// Which sample each of a stream's draws is, for one epoch.
+// Maps each of a stream's draws to a sample, for one epoch. settings.h defines the terms.
 //
-// 1. Each shard is allotted its draws: all its samples for each whole repeat, and its part of the
+// 1. Each shard is allotted its draws: all its samples for each full repeat, and its part of the
 //    rest.
-// 2. The shards stand on a tape, in an order that the seed alone decides, and the tape is cut into
-//    lanes. So a lane keeps its shards from epoch to epoch, and nearly all of them after an append.
+// 2. The shards' draws are laid end to end, in an order that only the seed decides. This sequence,
+//    the tape, is cut into lanes. So a lane keeps its shards across epochs, and most after an
+//    append.
 // 3. Each epoch permutes the shards within each lane.
-// 4. The repeats of a sample stand side by side on the tape. A lane goes along its part in several
-//    passes, each taking every nth draw, which puts them far apart.
-// 5. Each pass is cut into even windows, and each window is permuted.
+// 4. The repeats of a sample are adjacent on the tape. A lane traverses its part in several passes,
+//    each taking every nth draw, which puts the repeats far apart.
+// 5. Each pass is cut into windows of equal size, and each window is permuted.
 #pragma once
 
 #include <array>
@@ -21,7 +22,7 @@
 
 namespace mdsio::order {
 
-/// Not thread-safe: at() works a few draws ahead in each lane.
+/// Not thread-safe: at() computes and caches a few draws ahead in each lane.
 class Draws {
  public:
   /// `sizes` are the stream's shards, and `first` is its first sample. `lane_sizes` add up to the
@@ -30,13 +31,13 @@ class Draws {
         SampleRef first, const std::vector<std::uint64_t>& lane_sizes);
 
   SampleRef at(std::uint32_t lane_number, std::uint64_t draw) {
-    const Lane& lane = lanes_[lane_number];
-    if (draw - lane.ready.begin >= lane.ready.size) work_out(lane_number, draw);
+    const LaneState& lane = lanes_[lane_number];
+    if (draw - lane.ready.begin >= lane.ready.size) refill_cursor(lane_number, draw);
     return lane.cursor->refs[draw - lane.ready.begin];
   }
 
-  /// Appends the shards of the window that holds `draw` to `current`, and those that follow to
-  /// `next`. They may repeat. Without shuffling, a window is a shard.
+  /// Appends the shards of the window that holds `draw` to `read_ahead.current`, and those that
+  /// follow to `read_ahead.next`. Shards may repeat. Without shuffling, a window is a shard.
   void read_ahead(std::uint32_t lane, std::uint64_t draw, ReadAhead& read_ahead) const;
 
  private:
@@ -60,29 +61,29 @@ class Draws {
   };
   struct Window {
     Span draws;
-    std::uint64_t first_spot = 0;  // On the tape. The others follow `passes_` apart.
+    std::uint64_t tape_begin = 0;  // On the tape. The others follow `passes_` apart.
   };
   struct Cursor {
     Window window;
     Permutation permutation;
     std::array<SampleRef, kAhead> refs;
   };
-  struct Lane {
+  struct LaneState {
     Span tape;
     Span ready;  // The draws that the cursor holds.
     std::unique_ptr<Cursor> cursor;
   };
 
-  std::size_t portion_at(std::uint64_t spot) const {
-    std::size_t at = guide_[spot >> guide_shift_];
-    while (spot - portions_[at].begin >= portions_[at].size) ++at;
+  std::size_t portion_at(std::uint64_t tape_offset) const {
+    std::size_t at = guide_[tape_offset >> guide_shift_];
+    while (tape_offset - portions_[at].begin >= portions_[at].size) ++at;
     return at;
   }
 
   void cut(const std::vector<Portion>& shards, const std::vector<std::uint64_t>& lane_sizes);
   void build_guide(std::uint64_t draws);
-  Window window_of(const Lane& lane, std::uint64_t draw) const;
-  void work_out(std::uint32_t lane, std::uint64_t draw);
+  Window window_of(const LaneState& lane, std::uint64_t draw) const;
+  void refill_cursor(std::uint32_t lane, std::uint64_t draw);
   template <std::size_t N>
   void look_up(Cursor& cursor, std::uint64_t first) const;
   std::uint64_t sample_of(const Portion& portion, std::uint64_t draw) const;
@@ -93,13 +94,13 @@ class Draws {
   std::uint64_t passes_ = 1;
   std::uint64_t windows_ = 1;  // In each pass.
   std::vector<Portion> portions_;
-  std::vector<Lane> lanes_;
+  std::vector<LaneState> lanes_;
   std::vector<std::uint32_t> guide_;  // The portion at each multiple of 2^guide_shift_.
   unsigned guide_shift_ = 0;
 };
 
-/// How many windows each of a stream's `passes` has in a lane. The streams' windows together hold
-/// more than a block and at most two, unless their passes are shorter.
+/// The number of windows in each of a stream's `passes` through a lane. One window of every stream
+/// adds up to between one and two times the shuffle block size, unless the passes are shorter.
 std::uint64_t windows_per_pass(const Settings& settings, std::uint64_t passes);
 
 }  // namespace mdsio::order

@@ -13,14 +13,14 @@ __extension__ using Wide = unsigned __int128;
 
 inline constexpr std::uint64_t kGolden = 0x9E3779B97F4A7C15;
 
-/// A bijection in which each bit of the input reaches every bit of the output.
+/// A bijection in which each input bit affects every output bit.
 constexpr std::uint64_t scramble(std::uint64_t x) {
   x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
   x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
   return x ^ (x >> 31);
 }
 
-/// What a key is for, so that no two uses share one.
+/// The purpose of a key. Different purposes never share a key.
 enum class Use : std::uint64_t {
   kMix = 1,
   kShardsToLanes = 2,
@@ -73,7 +73,7 @@ class Permutation {
     return one[0];
   }
 
-  /// The same for each of several numbers, which vector instructions make much quicker.
+  /// Permutes several numbers in place. This vectorises, so it is much faster than single calls.
   template <std::size_t N>
   void apply(std::array<std::uint64_t, N>& numbers) const {
     network(numbers);
@@ -100,7 +100,7 @@ class Permutation {
       row[i] = static_cast<std::uint32_t>(numbers[i] >> bits);
       column[i] = static_cast<std::uint32_t>(numbers[i]) & mask;
     }
-    // With two rounds, numbers a row apart land measurably alike. A small grid needs more still.
+    // With two rounds, numbers a row apart are measurably correlated. Small grids need more rounds.
     const int rounds = bits < 6 ? 8 : 3;
     std::uint64_t key = key_;
     for (int round = 0; round < rounds; ++round, key += kGolden) {

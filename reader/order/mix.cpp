@@ -10,8 +10,8 @@ namespace mdsio::order {
 namespace {
 
 constexpr std::uint64_t kCandidates = 1024;
-/// Evenness over runs of up to this length counts most.
-constexpr std::uint64_t kShortRun = 2048;
+/// Evenness matters most over ranges of up to this many positions.
+constexpr std::uint64_t kShortRange = 2048;
 
 /// The sum of (a * i + b) / m over all i below n, modulo 2^64, by Euclid's algorithm.
 std::uint64_t floor_sum(std::uint64_t n, std::uint64_t m, std::uint64_t a, std::uint64_t b) {
@@ -27,14 +27,14 @@ std::uint64_t floor_sum(std::uint64_t n, std::uint64_t m, std::uint64_t a, std::
   return sum;
 }
 
-/// How unevenly up to `length` steps cover the circle. The error of a run is bounded by the sum of
-/// the terms of the continued fraction of step / size whose denominators it reaches.
+/// Scores how unevenly up to `length` steps cover the circle. The discrepancy of n steps is bounded
+/// by the sum of the continued-fraction terms of step / size whose denominators are below n.
 std::uint64_t unevenness(std::uint64_t step, std::uint64_t size, std::uint64_t length) {
   std::uint64_t score = 0;
   std::uint64_t before = 0;
   for (std::uint64_t denominator = 1; step != 0 && denominator < length;) {
     const std::uint64_t term = size / step;
-    score += std::min(term, length / denominator) * (denominator <= kShortRun ? 4 : 1);
+    score += std::min(term, length / denominator) * (denominator <= kShortRange ? 4 : 1);
     before = std::exchange(denominator, term * denominator + before);
     size = std::exchange(step, size % step);
   }
@@ -65,7 +65,7 @@ Rotation::Rotation(std::uint64_t size, std::uint64_t stride, std::optional<std::
     step_ = even_step(size_, stride, *key);
     offset_ = below(scramble(*key), size_);
   }
-  leap_ = times(step_, stride, size_);
+  stride_step_ = times(step_, stride, size_);
 }
 
 std::uint64_t Rotation::operator()(std::uint64_t position) const {
@@ -76,8 +76,8 @@ std::uint64_t Rotation::count(std::uint64_t first, std::uint64_t length, std::ui
                               std::uint64_t high) const {
   std::uint64_t point = (*this)(first);
   if (length > 64) {
-    return floor_sum(length, size_, leap_, point + size_ - low) -
-           floor_sum(length, size_, leap_, point + size_ - high);
+    return floor_sum(length, size_, stride_step_, point + size_ - low) -
+           floor_sum(length, size_, stride_step_, point + size_ - high);
   }
   std::uint64_t inside = 0;
   for (; length > 0; --length, point = after(point)) inside += point - low < high - low;
@@ -89,9 +89,9 @@ Mix::Mix(const std::vector<std::uint64_t>& counts, std::uint32_t lanes,
     : lanes_(lanes),
       bounds_(bounds_of(counts)),
       rotation_(size(), lanes, counts.size() > 1 ? key : std::nullopt),
-      runs_(lanes),
+      walks_(lanes),
       counts_(counts.size() * lanes) {
-  for (std::uint32_t lane = 0; lane < lanes; ++lane) runs_[lane].point = rotation_(lane);
+  for (std::uint32_t lane = 0; lane < lanes; ++lane) walks_[lane].point = rotation_(lane);
 }
 
 std::uint64_t Mix::taken(std::uint32_t stream, std::uint32_t lane, std::uint64_t position) const {
@@ -104,8 +104,8 @@ std::uint32_t Mix::stream_at(std::uint64_t position) const {
 }
 
 inline std::uint64_t Mix::next_draw(std::uint32_t stream, std::uint32_t lane, std::uint64_t row) {
-  // A row of this run that belonged to the stream would have moved its count past the run's start.
-  const std::uint64_t begin = runs_[lane].begin;
+  // If the stream had a row in the current walk, `known.rows` is already past the walk's start.
+  const std::uint64_t begin = walks_[lane].begin;
   Count& known = counts_[std::size_t{stream} * lanes_ + lane];
   if (known.rows > row) known = {};
   if (known.rows < begin) {
@@ -116,7 +116,7 @@ inline std::uint64_t Mix::next_draw(std::uint32_t stream, std::uint32_t lane, st
   return known.count++;
 }
 
-void Mix::locate(std::span<const std::uint64_t> positions, std::span<Slot> slots) {
+void Mix::locate(std::span<const std::uint64_t> positions, std::span<DrawId> ids) {
   const std::uint64_t lanes = lanes_;
   const bool has_one_stream = bounds_.size() == 2;
   for (std::size_t i = 0; i < positions.size(); ++i) {
@@ -127,15 +127,15 @@ void Mix::locate(std::span<const std::uint64_t> positions, std::span<Slot> slots
       row /= lanes;
     }
     if (has_one_stream) {
-      slots[i] = {0, lane, row};
+      ids[i] = {0, lane, row};
       continue;
     }
-    Run& run = runs_[lane];
-    if (row != run.end) run = {row, row, rotation_(positions[i])};
-    const std::uint32_t stream = part_at(bounds_, run.point);
-    run.point = rotation_.after(run.point);
-    ++run.end;
-    slots[i] = {stream, lane, next_draw(stream, lane, row)};
+    Walk& walk = walks_[lane];
+    if (row != walk.end) walk = {row, row, rotation_(positions[i])};
+    const std::uint32_t stream = part_at(bounds_, walk.point);
+    walk.point = rotation_.after(walk.point);
+    ++walk.end;
+    ids[i] = {stream, lane, next_draw(stream, lane, row)};
   }
 }
 

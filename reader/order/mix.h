@@ -1,8 +1,8 @@
-// Interleaves streams evenly, in the whole sequence and in each of its lanes at once.
+// Interleaves streams evenly, both in the whole epoch and within each lane.
 //
-// The streams stand end to end on a circle with one point for each position. Position p belongs to
-// lane p % lanes, and to the stream at the point (p * step + offset) % size. The step is coprime
-// to the size, so each stream gets exactly its count.
+// The streams lie end to end on a circle that has one point for each position. Position p belongs
+// to the stream at the point (p * step + offset) % size. The step is coprime to the size, so each
+// stream gets exactly its count. A position's row is its index within its lane, p / lanes.
 #pragma once
 
 #include <algorithm>
@@ -13,8 +13,8 @@
 
 namespace mdsio::order {
 
-/// A place in the order: the `draw`th sample that a lane takes from a stream.
-struct Slot {
+/// Identifies a draw: the `draw`th sample that `lane` takes from `stream`.
+struct DrawId {
   std::uint32_t stream = 0;
   std::uint32_t lane = 0;
   std::uint64_t draw = 0;
@@ -24,14 +24,15 @@ struct Slot {
 class Rotation {
  public:
   Rotation() = default;
-  /// Chooses a step with which any run of positions, and any run of every `stride`th position,
-  /// covers the circle evenly. Without a key it is the identity.
+  /// Chooses a step such that consecutive positions, and also every `stride`th position, cover the
+  /// circle evenly. Without a key it is the identity.
   Rotation(std::uint64_t size, std::uint64_t stride, std::optional<std::uint64_t> key);
 
   std::uint64_t operator()(std::uint64_t position) const;
-  /// The point of the position that lies `stride` after the one of `point`.
+  /// Given the point of position p, returns that of p + stride.
   std::uint64_t after(std::uint64_t point) const {
-    return std::min(point + leap_, point + leap_ - size_);  // Modulo size_, without a branch.
+    return std::min(point + stride_step_,
+                    point + stride_step_ - size_);  // Modulo size_, without a branch.
   }
   /// How many of `length` positions, `stride` apart from `first` on, have points in [low, high).
   /// Takes logarithmic time.
@@ -41,11 +42,11 @@ class Rotation {
  private:
   std::uint64_t size_ = 1;
   std::uint64_t step_ = 1;
-  std::uint64_t leap_ = 0;  // The step between positions that are `stride` apart.
+  std::uint64_t stride_step_ = 0;  // The step between positions that are `stride` apart.
   std::uint64_t offset_ = 0;
 };
 
-/// Not thread-safe: locate() remembers where each lane stands, which makes a walk cheap.
+/// Not thread-safe: locate() caches its place in each lane, which makes sequential access cheap.
 class Mix {
  public:
   /// Without a key, the streams come one after the other.
@@ -57,21 +58,21 @@ class Mix {
   /// How many of the positions before `position` belong to both `stream` and `lane`.
   std::uint64_t taken(std::uint32_t stream, std::uint32_t lane, std::uint64_t position) const;
 
-  void locate(std::span<const std::uint64_t> positions, std::span<Slot> slots);
-  Slot at(std::uint64_t position) {
-    Slot slot;
-    locate({&position, 1}, {&slot, 1});
-    return slot;
+  void locate(std::span<const std::uint64_t> positions, std::span<DrawId> ids);
+  DrawId at(std::uint64_t position) {
+    DrawId id;
+    locate({&position, 1}, {&id, 1});
+    return id;
   }
 
  private:
-  /// A lane's rows from `begin` up to `end` have been visited in turn; `point` is that of `end`.
-  struct Run {
+  /// The rows [begin, end) of a lane, which were visited consecutively. `point` is that of `end`.
+  struct Walk {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
     std::uint64_t point = 0;
   };
-  /// A stream has `count` of a lane's first `rows` rows.
+  /// Of a lane's first `rows` rows, `count` belong to the stream.
   struct Count {
     std::uint64_t rows = 0;
     std::uint64_t count = 0;
@@ -82,7 +83,7 @@ class Mix {
   std::uint32_t lanes_;
   std::vector<std::uint64_t> bounds_;  // Of the streams on the circle.
   Rotation rotation_;
-  std::vector<Run> runs_;
+  std::vector<Walk> walks_;
   std::vector<Count> counts_;
 };
 
@@ -97,7 +98,7 @@ inline std::uint32_t part_at(const std::vector<std::uint64_t>& bounds, std::uint
   }
   return static_cast<std::uint32_t>(first);
 }
-/// How many of the numbers below `end` leave the remainder `lane`.
+/// How many of the positions below `end` are in `lane`.
 inline std::uint64_t in_lane(std::uint64_t end, std::uint64_t lane, std::uint64_t lanes) {
   return (end + lanes - 1 - lane) / lanes;
 }

@@ -6,7 +6,7 @@
 namespace mdsio::order {
 
 Steps::Steps(const Settings& settings, const Layout& layout, std::uint64_t start)
-    : changes_seats_(settings.shuffle && settings.draws.size() > 1 && layout.ranks > 1),
+    : rotates_shares_(settings.shuffle && settings.draws.size() > 1 && layout.ranks > 1),
       layout_(layout),
       lanes_(settings.lanes),
       start_(start),
@@ -15,10 +15,11 @@ Steps::Steps(const Settings& settings, const Layout& layout, std::uint64_t start
       count_(divide_up(timeline_.size() - start, layout.global_batch())) {}
 
 const std::vector<std::uint64_t>& Steps::offsets(std::uint64_t step, std::uint64_t count) {
-  constexpr std::uint64_t kStepsInOneSeat = 13;  // A prime, so in step with no common batch size.
+  constexpr std::uint64_t kStepsPerRotation =
+      13;  // Prime, so it shares no factor with usual sizes.
   const std::uint64_t first = begin(step);
   return deal_.offsets(timeline_.first_lane(first), count,
-                       changes_seats_ ? first / layout_.global_batch() / kStepsInOneSeat : 0);
+                       rotates_shares_ ? first / layout_.global_batch() / kStepsPerRotation : 0);
 }
 
 void Steps::deal(std::uint64_t step, std::vector<std::uint64_t>& positions) {
@@ -39,7 +40,7 @@ void Steps::deal(std::uint64_t step, std::vector<std::uint64_t>& positions) {
     std::erase_if(positions, [&](std::uint64_t position) { return position >= end; });
     return;
   }
-  // Padding repeats the same lane a step earlier, so it needs no other shard.
+  // Padding repeats the same lane's positions from a step earlier, so it needs no other shard.
   const std::uint64_t back = divide_up(layout_.global_batch(), lanes_ * grain) * lanes_ * grain;
   const std::uint64_t origin = timeline_.origin();
   for (std::uint64_t& position : positions) {
@@ -49,7 +50,7 @@ void Steps::deal(std::uint64_t step, std::vector<std::uint64_t>& positions) {
   }
 }
 
-std::size_t Steps::mark_lanes(std::uint64_t step, std::vector<bool>& lanes) {
+std::size_t Steps::flag_used_lanes(std::uint64_t step, std::vector<bool>& lanes) {
   const std::uint64_t first = timeline_.first_lane(begin(step));
   const auto& own = offsets(step, layout_.batch_size / timeline_.grain());
   for (const std::uint64_t offset : own) lanes[(first + offset) % lanes_] = true;
@@ -84,28 +85,28 @@ Order::Order(const Settings& settings, const ShardSizes& sizes, const Layout& la
 bool Order::next_batch(std::vector<SampleRef>& refs) {
   if (step_ >= steps_.count()) return false;
   steps_.deal(step_, positions_);
-  if (lane_is_used_.size() > 1) steps_.mark_lanes(step_, lane_is_used_);
+  if (lane_is_used_.size() > 1) steps_.flag_used_lanes(step_, lane_is_used_);
   step_ += workers_;
-  slots_.resize(positions_.size());
-  steps_.timeline().locate(positions_, slots_);
+  draw_ids_.resize(positions_.size());
+  steps_.timeline().locate(positions_, draw_ids_);
   const std::size_t first = refs.size();
-  refs.resize(first + slots_.size());
-  for (std::size_t i = 0; i < slots_.size(); ++i) {
-    refs[first + i] = draws_[slots_[i].stream].at(slots_[i].lane, slots_[i].draw);
+  refs.resize(first + draw_ids_.size());
+  for (std::size_t i = 0; i < draw_ids_.size(); ++i) {
+    refs[first + i] = draws_[draw_ids_[i].stream].at(draw_ids_[i].lane, draw_ids_[i].draw);
   }
-  samples_since_read_ahead_ += slots_.size();
-  return !slots_.empty();
+  samples_since_read_ahead_ += draw_ids_.size();
+  return !draw_ids_.empty();
 }
 
 ReadAhead Order::read_ahead() {
   if (step_ >= steps_.count()) return {};
   if (samples_since_read_ahead_ < read_ahead_cost_) return read_ahead_;
 
-  // Where the lanes do not divide the global batch, a rank meets its lanes over several steps.
+  // If the lanes do not divide the global batch, a rank needs several steps to use all its lanes.
   std::uint64_t looked_at = 0;
   const std::uint64_t horizon = read_ahead_cost_ == 0 ? lane_is_used_.size() : 1;
   for (std::uint64_t step = step_; step < steps_.count() && looked_at < horizon; step += workers_) {
-    looked_at += steps_.mark_lanes(step, lane_is_used_);
+    looked_at += steps_.flag_used_lanes(step, lane_is_used_);
   }
   read_ahead_ = {};
   read_ahead_cost_ = 0;
@@ -138,14 +139,14 @@ void Order::list_lane(std::uint32_t lane, ReadAhead& read_ahead) {
   const std::size_t next_before = read_ahead.next.size();
   bool begun = false;
   for (std::uint32_t stream = 0; stream < draws_.size(); ++stream) {
-    const std::optional<Slot> slot = steps_.timeline().upcoming(stream, lane, steps_.begin(step_));
-    if (!slot) continue;
+    const std::optional<DrawId> id = steps_.timeline().upcoming(stream, lane, steps_.begin(step_));
+    if (!id) continue;
     if (streams_in_turn_ && begun) {
       ReadAhead later;
-      draws_[stream].read_ahead(slot->lane, slot->draw, later);
+      draws_[stream].read_ahead(id->lane, id->draw, later);
       read_ahead.next.insert(read_ahead.next.end(), later.current.begin(), later.current.end());
     } else {
-      draws_[stream].read_ahead(slot->lane, slot->draw, read_ahead);
+      draws_[stream].read_ahead(id->lane, id->draw, read_ahead);
     }
     begun = true;
     if (streams_in_turn_ && read_ahead.next.size() > next_before) return;

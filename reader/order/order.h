@@ -1,4 +1,5 @@
-// The order of an epoch, as one worker of one rank meets it. docs/shuffle.md explains it.
+// The order of an epoch, for one worker of one rank. settings.h defines the terms, and
+// docs/shuffle.md explains the design.
 //
 // It is a pure function of the shard sizes, the Settings and the position, computed on demand:
 //
@@ -6,7 +7,7 @@
 //   Timeline  position          -> stream, lane, draw
 //   Draws     stream, lane, draw -> shard, sample
 //
-// Time and memory follow the shards, and the lanes times the streams. Not thread-safe.
+// Time and memory are O(shards + lanes * streams). Not thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +25,7 @@ namespace mdsio::order {
 using ShardSizes = std::vector<std::vector<std::uint32_t>>;
 
 /// The steps from `start` to the end of an epoch, for one rank. The last step may be short; it is
-/// padded with recent positions until the ranks have equally many.
+/// padded with recent positions until every rank has the same number.
 class Steps {
  public:
   /// The legs of `settings` must fit `layout` at `start`, which must not lie past the end.
@@ -32,10 +33,11 @@ class Steps {
 
   std::uint64_t count() const { return count_; }
   std::uint64_t begin(std::uint64_t step) const { return start_ + step * layout_.global_batch(); }
-  /// Replaces `positions` by the rank's. Only the last step of an exact layout can have none.
+  /// Sets `positions` to the rank's share. Only the last step of an exact layout can leave it
+  /// empty.
   void deal(std::uint64_t step, std::vector<std::uint64_t>& positions);
-  /// Marks the lanes that the rank draws on in `step`, and returns how many marks it made.
-  std::size_t mark_lanes(std::uint64_t step, std::vector<bool>& lanes);
+  /// Sets the flags of the lanes that the rank uses in `step`. Returns its number of grains.
+  std::size_t flag_used_lanes(std::uint64_t step, std::vector<bool>& lanes);
   /// The rank's samples in all steps.
   std::uint64_t samples();
 
@@ -44,7 +46,7 @@ class Steps {
  private:
   const std::vector<std::uint64_t>& offsets(std::uint64_t step, std::uint64_t count);
 
-  bool changes_seats_;
+  bool rotates_shares_;
   Layout layout_;
   std::uint32_t lanes_;
   std::uint64_t start_;
@@ -53,7 +55,7 @@ class Steps {
   std::uint64_t count_;
 };
 
-/// Samples and shards are counted through all streams. Workers take the steps in turn.
+/// Samples and shards are numbered across all streams. Workers take the steps round-robin.
 class Order final : public SampleSource {
  public:
   /// A stream with draws must have samples.
@@ -72,12 +74,12 @@ class Order final : public SampleSource {
   bool streams_in_turn_;
   std::vector<Draws> draws_;
   std::vector<std::uint64_t> positions_;
-  std::vector<Slot> slots_;
+  std::vector<DrawId> draw_ids_;
 
   std::vector<bool> lane_is_used_;
   std::vector<bool> shard_is_listed_;
   ReadAhead read_ahead_;
-  std::uint64_t read_ahead_cost_ = 0;  // In samples, which must pass before the next is made.
+  std::uint64_t read_ahead_cost_ = 0;  // Samples to read before it is recomputed.
   std::uint64_t samples_since_read_ahead_ = 0;
 };
 

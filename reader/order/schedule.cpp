@@ -21,7 +21,7 @@ Counts in_groups(Counts counts, std::uint64_t group) {
   return counts;
 }
 
-/// For a draw past the last of `count`, one of the batch before.
+/// Maps a draw at or past `count`, which is padding, to a draw of the batch before.
 std::uint64_t padded(std::uint64_t draw, std::uint64_t count, std::uint64_t group) {
   if (draw < count) return draw;
   return draw >= group ? draw - group : draw % count;
@@ -33,8 +33,8 @@ class Random final : public Schedule {
       : lanes_(lanes), mix_(counts, lanes, key) {}
 
   std::uint64_t size() const override { return mix_.size(); }
-  void locate(std::span<const std::uint64_t> positions, std::span<Slot> slots) override {
-    mix_.locate(positions, slots);
+  void locate(std::span<const std::uint64_t> positions, std::span<DrawId> ids) override {
+    mix_.locate(positions, ids);
   }
   std::uint64_t taken(std::uint32_t stream, std::uint32_t lane,
                       std::uint64_t position) const override {
@@ -47,14 +47,14 @@ class Random final : public Schedule {
   Mix mix_;
 };
 
-/// Mixes whole steps. Each stream deals its own draws to the lanes in turn.
+/// Interleaves whole steps, each from one stream. A stream's draws cycle through the lanes.
 class PerStream final : public Schedule {
  public:
   PerStream(const Counts& counts, std::uint32_t lanes, Key key, std::uint64_t group)
       : counts_(counts), lanes_(lanes), group_(group), steps_(in_groups(counts, group), 1, key) {}
 
   std::uint64_t size() const override { return steps_.size() * group_; }
-  void locate(std::span<const std::uint64_t> positions, std::span<Slot> slots) override {
+  void locate(std::span<const std::uint64_t> positions, std::span<DrawId> ids) override {
     for (std::size_t i = 0; i < positions.size(); ++i) {
       if (const std::uint64_t step = positions[i] / group_; step != step_) {
         step_ = step;
@@ -62,7 +62,7 @@ class PerStream final : public Schedule {
       }
       const std::uint64_t draw =
           padded(batch_.draw * group_ + positions[i] % group_, counts_[batch_.stream], group_);
-      slots[i] = {batch_.stream, static_cast<std::uint32_t>(draw % lanes_), draw / lanes_};
+      ids[i] = {batch_.stream, static_cast<std::uint32_t>(draw % lanes_), draw / lanes_};
     }
   }
   std::uint64_t taken(std::uint32_t stream, std::uint32_t lane,
@@ -83,10 +83,10 @@ class PerStream final : public Schedule {
   std::uint64_t group_;
   Mix steps_;
   std::uint64_t step_ = UINT64_MAX;
-  Slot batch_;  // Of step_.
+  DrawId batch_;  // Of step_.
 };
 
-/// Mixes the batches of single ranks as Random mixes samples.
+/// Interleaves the batches of single ranks in the way that Random interleaves samples.
 class DevicePerStream final : public Schedule {
  public:
   DevicePerStream(const Counts& counts, std::uint32_t lanes, Key key, std::uint64_t group)
@@ -101,15 +101,15 @@ class DevicePerStream final : public Schedule {
   }
 
   std::uint64_t size() const override { return batches_.size() * group_; }
-  void locate(std::span<const std::uint64_t> positions, std::span<Slot> slots) override {
+  void locate(std::span<const std::uint64_t> positions, std::span<DrawId> ids) override {
     for (std::size_t i = 0; i < positions.size(); ++i) {
       if (const std::uint64_t number = positions[i] / group_; number != number_) {
         number_ = number;
         batch_ = batches_.at(number);
       }
-      slots[i] = batch_;
-      slots[i].draw = padded(batch_.draw * group_ + positions[i] % group_,
-                             count(batch_.stream, batch_.lane), group_);
+      ids[i] = batch_;
+      ids[i].draw = padded(batch_.draw * group_ + positions[i] % group_,
+                           count(batch_.stream, batch_.lane), group_);
     }
   }
   std::uint64_t taken(std::uint32_t stream, std::uint32_t lane,
@@ -136,27 +136,27 @@ class DevicePerStream final : public Schedule {
   Mix batches_;
   Counts counts_;
   std::uint64_t number_ = UINT64_MAX;
-  Slot batch_;  // Of number_.
+  DrawId batch_;  // Of number_.
 };
 
-/// The full steps are the rows of a table, and column c belongs to lane c % lanes. The streams
-/// fill it one after the other, column by column, so each has the same count in every row, give or
-/// take one. Columns and rows are then spread by rotations. A last, short step is mixed apart.
+/// The full steps are the rows of a table, and column c belongs to lane c % lanes. The streams fill
+/// it one after the other, column by column, so each has the same count in every row, give or take
+/// one. Rotations then spread the columns and rows. A short last step is mixed separately.
 class Stratified final : public Schedule {
  public:
   Stratified(const Counts& counts, std::uint32_t lanes, std::uint64_t key, std::uint64_t group)
-      : Stratified(counts, tail_counts(counts, group), lanes, key, group) {}
+      : Stratified(counts, last_step_counts(counts, group), lanes, key, group) {}
 
-  std::uint64_t size() const override { return rows_ * group_ + tail_.size(); }
-  void locate(std::span<const std::uint64_t> positions, std::span<Slot> slots) override {
+  std::uint64_t size() const override { return rows_ * group_ + last_step_.size(); }
+  void locate(std::span<const std::uint64_t> positions, std::span<DrawId> ids) override {
     for (std::size_t i = 0; i < positions.size(); ++i) {
       const std::uint64_t row = positions[i] / group_;
       const std::uint64_t column = positions[i] % group_;
       const std::uint32_t stream = row < rows_
                                        ? part_at(bounds_, across_(column) * rows_ + down_(row))
-                                       : tail_.stream_at(column);
+                                       : last_step_.stream_at(column);
       const auto lane = static_cast<std::uint32_t>(column % lanes_);
-      slots[i] = {stream, lane, taken(stream, lane, positions[i])};
+      ids[i] = {stream, lane, taken(stream, lane, positions[i])};
     }
   }
   std::uint64_t taken(std::uint32_t stream, std::uint32_t lane,
@@ -167,7 +167,7 @@ class Stratified final : public Schedule {
     const Cell& cell = cells_[std::size_t{stream} * lanes_ + lane];
     std::uint64_t count = row * cell.whole.size() +
                           (std::ranges::lower_bound(cell.whole, reached) - cell.whole.begin());
-    for (const Shared& shared : cell.shared) {
+    for (const SharedColumn& shared : cell.shared) {
       const std::uint64_t rows = row + (shared.column < reached);
       if (rows != shared.rows) {
         shared.rows = rows;
@@ -175,43 +175,43 @@ class Stratified final : public Schedule {
       }
       count += shared.count;
     }
-    return row < rows_ ? count : count + tail_.taken(stream, lane, column);
+    return row < rows_ ? count : count + last_step_.taken(stream, lane, column);
   }
   std::uint64_t first_lane(std::uint64_t /*position*/) const override { return 0; }
 
  private:
-  /// A column of which a stream has the points from `low` up to `high`.
-  struct Shared {
+  /// A column that several streams share. This one has the points [low, high).
+  struct SharedColumn {
     std::uint64_t column, low, high;
     mutable std::uint64_t rows = 0, count = 0;  // The last answer of down_.count().
   };
   /// The columns that one stream has in one lane.
   struct Cell {
     std::vector<std::uint64_t> whole;
-    std::vector<Shared> shared;
+    std::vector<SharedColumn> shared;
   };
 
-  /// Where it can, the short step takes what keeps all full steps exactly alike.
-  static Counts tail_counts(const Counts& counts, std::uint64_t group) {
+  /// The streams' counts in the short last step. If possible, they leave all full steps equal.
+  static Counts last_step_counts(const Counts& counts, std::uint64_t group) {
     const std::uint64_t total = sum(counts);
-    Counts tail = apportion(group, counts);
+    Counts last_step = apportion(group, counts);
     for (std::size_t i = 0; i < counts.size(); ++i) {
-      if (tail[i] * (total / group) > counts[i]) return apportion(total % group, counts);
-      tail[i] = counts[i] - tail[i] * (total / group);
+      if (last_step[i] * (total / group) > counts[i]) return apportion(total % group, counts);
+      last_step[i] = counts[i] - last_step[i] * (total / group);
     }
-    return tail;
+    return last_step;
   }
 
-  Stratified(Counts counts, const Counts& tail, std::uint32_t lanes, std::uint64_t key,
+  Stratified(Counts counts, const Counts& last_step, std::uint32_t lanes, std::uint64_t key,
              std::uint64_t group)
       : lanes_(lanes),
         group_(group),
         rows_(sum(counts) / group),
         across_(group, lanes, derive(key, 0)),
         down_(rows_, 1, derive(key, 1)),
-        tail_(tail, lanes, derive(key, 2)),
+        last_step_(last_step, lanes, derive(key, 2)),
         cells_(counts.size() * lanes) {
-    for (std::size_t i = 0; i < counts.size(); ++i) counts[i] -= tail[i];
+    for (std::size_t i = 0; i < counts.size(); ++i) counts[i] -= last_step[i];
     bounds_ = bounds_of(counts);
     for (std::uint64_t column = 0; rows_ > 0 && column < group; ++column) {
       const std::uint64_t top = across_(column) * rows_;
@@ -234,7 +234,7 @@ class Stratified final : public Schedule {
   std::uint64_t rows_;
   Rotation across_;
   Rotation down_;
-  Mix tail_;
+  Mix last_step_;
   Counts bounds_;
   std::vector<Cell> cells_;
 };

@@ -1,4 +1,4 @@
-// Which stream and lane each position draws on: the four batching methods.
+// Maps each position to a stream, lane and draw. There is one Schedule for each batching method.
 #pragma once
 
 #include <cstdint>
@@ -16,21 +16,21 @@ namespace mdsio::order {
 /// padding, which repeats draws. Not thread-safe.
 class Schedule {
  public:
-  /// `group` is that of a Leg.
+  /// `group` is Leg::group.
   static std::unique_ptr<Schedule> create(const Settings& settings,
                                           const std::vector<std::uint64_t>& counts,
                                           std::uint64_t group);
   virtual ~Schedule() = default;
 
   virtual std::uint64_t size() const = 0;
-  virtual void locate(std::span<const std::uint64_t> positions, std::span<Slot> slots) = 0;
+  virtual void locate(std::span<const std::uint64_t> positions, std::span<DrawId> ids) = 0;
   /// How many different draws `lane` takes from `stream` before `position`.
   virtual std::uint64_t taken(std::uint32_t stream, std::uint32_t lane,
                               std::uint64_t position) const = 0;
 
-  /// So many positions in a row share a lane and go to one rank.
+  /// The size of a grain: consecutive positions that share a lane and go to one rank.
   virtual std::uint64_t grain() const { return 1; }
-  /// The lane of the step that begins at `position`. Its other grains follow in turn.
+  /// The lane of the first grain of the step at `position`. Later grains cycle through the lanes.
   virtual std::uint64_t first_lane(std::uint64_t position) const = 0;
 };
 

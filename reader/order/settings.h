@@ -1,4 +1,9 @@
 // All that an epoch's order depends on, besides the sizes of the shards. Plain values.
+//
+// An epoch is a sequence of positions. A step is the positions of one global batch. A draw is one
+// use of a stream's sample, and each position is filled by a draw.
+// A lane is one of `lanes` interleaved subsequences of the epoch (Mosaic's canonical nodes). Each
+// has its own shards, so a node that keeps to its lanes downloads only those.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +14,7 @@
 
 namespace mdsio::order {
 
-/// Stands in each checkpoint. The order of a version never changes.
+/// Stored in each checkpoint. The order of a given version never changes.
 inline constexpr std::uint64_t kOrderVersion = 1;
 
 /// The largest count that every JSON library keeps exact.
@@ -18,7 +23,7 @@ inline constexpr std::uint64_t kMaxLanes = 1 << 16;
 inline constexpr std::uint64_t kMaxLanesTimesStreams = 1 << 20;
 inline constexpr std::uint64_t kMaxGlobalBatch = 1 << 26;
 
-/// A stretch of an epoch that was laid out for one batch size. Random batching needs none.
+/// A range of an epoch that was laid out for one batch size. Random batching has no legs.
 struct Leg {
   std::uint64_t origin = 0;  ///< Its first position.
   std::uint64_t group = 0;   ///< The global batch size; for kDevicePerStream, that of a rank.
@@ -43,7 +48,7 @@ struct Settings {
   }
 };
 
-/// Who reads. Replicas count as one rank.
+/// The ranks and workers that read an epoch, and which of them this is. Replicas count as one rank.
 struct Layout {
   std::uint64_t ranks = 1;
   std::uint64_t rank = 0;

@@ -46,25 +46,25 @@ Timeline::Table Timeline::taken_at(std::uint64_t position) const {
   return table;
 }
 
-Slot Timeline::trace(Slot slot) const {
+DrawId Timeline::trace(DrawId id) const {
   for (auto link = links_.rbegin(); link != links_.rend(); ++link) {
-    const std::vector<std::uint64_t>& bounds = link->old_bounds[slot.stream];
-    const std::uint64_t spot = link->new_bounds[slot.stream][slot.lane] + slot.draw;
-    slot.lane = part_at(bounds, spot);
-    slot.draw = link->taken[slot.stream][slot.lane] + spot - bounds[slot.lane];
+    const std::vector<std::uint64_t>& bounds = link->old_bounds[id.stream];
+    const std::uint64_t tape_offset = link->new_bounds[id.stream][id.lane] + id.draw;
+    id.lane = part_at(bounds, tape_offset);
+    id.draw = link->taken[id.stream][id.lane] + tape_offset - bounds[id.lane];
   }
-  return slot;
+  return id;
 }
 
-void Timeline::locate(std::span<std::uint64_t> positions, std::span<Slot> slots) {
-  if (links_.empty()) return schedule_->locate(positions, slots);
+void Timeline::locate(std::span<std::uint64_t> positions, std::span<DrawId> ids) {
+  if (links_.empty()) return schedule_->locate(positions, ids);
   for (std::uint64_t& position : positions) position -= origin_;
-  schedule_->locate(positions, slots);
-  for (Slot& slot : slots) slot = trace(slot);
+  schedule_->locate(positions, ids);
+  for (DrawId& id : ids) id = trace(id);
 }
 
-std::optional<Slot> Timeline::upcoming(std::uint32_t stream, std::uint32_t lane,
-                                       std::uint64_t position) const {
+std::optional<DrawId> Timeline::upcoming(std::uint32_t stream, std::uint32_t lane,
+                                         std::uint64_t position) const {
   const std::uint64_t draw = schedule_->taken(stream, lane, position - origin_);
   if (draw == leg_sizes_[stream][lane]) return std::nullopt;
   return trace({stream, lane, draw});

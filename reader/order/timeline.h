@@ -1,8 +1,8 @@
-// The positions of one epoch, through all its legs.
+// The positions of one epoch, across all its legs.
 //
-// A batching method other than the random one lays the epoch out for one batch size. When a run
-// resumes with another, a new leg lays out the draws that are left, so batches keep their make-up
-// and nothing is repeated or lost.
+// Every batching method but the random one lays the epoch out for one batch size. When training
+// resumes with another size, a new leg lays out the remaining draws, so batches keep their
+// composition and nothing is repeated or lost.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@
 
 namespace mdsio::order {
 
-/// Answers for the positions of the last leg. Lanes and draws are those of the first.
+/// Takes positions of the last leg, and returns lanes and draws as the first leg numbers them.
 /// Not thread-safe.
 class Timeline {
  public:
@@ -36,15 +36,15 @@ class Timeline {
   }
 
   /// Overwrites `positions`.
-  void locate(std::span<std::uint64_t> positions, std::span<Slot> slots);
+  void locate(std::span<std::uint64_t> positions, std::span<DrawId> ids);
   /// The first draw from `stream` at or after `position` in `lane` of the last leg, if any is left.
-  std::optional<Slot> upcoming(std::uint32_t stream, std::uint32_t lane,
-                               std::uint64_t position) const;
+  std::optional<DrawId> upcoming(std::uint32_t stream, std::uint32_t lane,
+                                 std::uint64_t position) const;
 
  private:
   using Table = std::vector<std::vector<std::uint64_t>>;  // By stream, then by lane.
-  /// Leads from a leg's draws to those of the leg before. What was left of each lane stands end to
-  /// end, and the new leg cuts that into lanes anew.
+  /// Maps a leg's draws to those of the leg before. The remaining draws of the old lanes are laid
+  /// end to end, and cut into the new leg's lanes.
   struct Link {
     Table taken;
     Table old_bounds;
@@ -52,7 +52,7 @@ class Timeline {
   };
 
   Table taken_at(std::uint64_t position) const;
-  Slot trace(Slot slot) const;
+  DrawId trace(DrawId id) const;
 
   std::size_t streams_;
   std::uint32_t lanes_;
@@ -63,7 +63,7 @@ class Timeline {
   std::vector<Link> links_;
 };
 
-/// Ends the legs of `settings` with one that fits `layout` from `position` on.
+/// Makes the last leg of `settings` fit `layout` from `position` on, adding a leg if needed.
 void fit_legs(Settings& settings, const Layout& layout, std::uint64_t position);
 
 }  // namespace mdsio::order

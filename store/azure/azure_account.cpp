@@ -29,7 +29,7 @@ Settings parse_connection_string(std::string_view text) {
   return fields;
 }
 
-// The account of a host, or of an emulator, which has it in the path.
+// The account name in an endpoint: in its host, or for an emulator in its path.
 std::string account_at(const Url& endpoint) {
   if (endpoint.host.find(".blob.") == std::string::npos)
     return std::string(trim(endpoint.path, "/"));
@@ -65,18 +65,18 @@ Credential from_settings(const Settings& settings) {
 }
 
 // A client secret, or a workload identity.
-Credential from_application(const Config& config, Pairs proof) {
+Credential from_application(const Config& config, Pairs fields) {
   const std::string tenant = config.variable("AZURE_TENANT_ID");
   const std::string client = config.variable("AZURE_CLIENT_ID");
   if (tenant.empty() || client.empty()) {
     throw AccessDenied("$AZURE_TENANT_ID and $AZURE_CLIENT_ID must be set too");
   }
-  proof.insert(proof.end(), {{"grant_type", "client_credentials"},
-                             {"client_id", client},
-                             {"scope", cat(kResource, ".default")}});
+  fields.insert(fields.end(), {{"grant_type", "client_credentials"},
+                               {"client_id", client},
+                               {"scope", cat(kResource, ".default")}});
   const Url authority = config.address({}, {"AZURE_AUTHORITY_HOST"})
                             .value_or(Url{.scheme = "https", .host = "login.microsoftonline.com"});
-  const Request request = form_request(authority / tenant / "oauth2/v2.0/token", proof);
+  const Request request = form_request(authority / tenant / "oauth2/v2.0/token", fields);
   return bearer_token(parse_document(ask_service(config.client_options(), request)));
 }
 
@@ -119,7 +119,7 @@ Credential from_managed_identity(const Config& config) {
 }
 
 Credential from_command(const Config& config) {
-  // Without this file nobody has logged in, and the command takes a second to say so.
+  // Without this file nobody has logged in. Checking it avoids a command that takes a second.
   if (!read_text_file(config.path("AZURE_CONFIG_DIR", ".azure") + "/azureProfile.json")) return {};
   const auto output = run_command(
       cat("az account get-access-token --output json --resource ", kResource, " 2>/dev/null"),
@@ -167,9 +167,9 @@ AzureAccount AzureAccount::find(const Config& config, std::string_view host) {
   const Settings connection =
       parse_connection_string(config.get("connection_string", {"AZURE_STORAGE_CONNECTION_STRING"}));
   const bool connected = name.empty() || name == account_in(connection);
-  const auto field = [&](std::string_view key, std::string_view usual) {
+  const auto field = [&](std::string_view key, std::string_view fallback) {
     const std::string value = connected ? find_setting(connection, key) : "";
-    return value.empty() ? std::string(usual) : value;
+    return value.empty() ? std::string(fallback) : value;
   };
   if (name.empty()) name = account_in(connection);
   if (name.empty()) name = config.get({}, kAccountVariables);
@@ -177,7 +177,7 @@ AzureAccount AzureAccount::find(const Config& config, std::string_view host) {
     endpoint = parse_address(field("blobendpoint", ""), "the connection string's BlobEndpoint");
   }
   if (!endpoint && !host.empty()) {
-    // A Data Lake account answers to the blob API too, at its other name.
+    // A Data Lake account also serves the blob API, at its ".blob." host name.
     std::string blob_host(host);
     if (const std::size_t at = host.find(".dfs."); at != host.npos)
       blob_host.replace(at, 5, ".blob.");

@@ -1,4 +1,4 @@
-// Which Azure storage account is meant, and the places where its credentials may be.
+// Finds an Azure storage account and its credentials.
 #pragma once
 
 #include "store/remote/credentials.h"
@@ -13,7 +13,7 @@ struct AzureAccount {
   static AzureAccount find(const Config& config, std::string_view host);
 };
 
-/// A key comes as the credential's `secret`, still in base64.
+/// An account key is returned in Credential::secret, still in base64.
 CredentialChain azure_credentials(const AzureAccount& account);
 
 }  // namespace mdsio::net

@@ -15,7 +15,7 @@ namespace {
 
 constexpr const char* kApiVersion = "2023-11-03";
 
-// 409 and 412 also stand for leases and retention rules, which no retry of a commit would pass.
+// The status is not enough: leases and retention rules also give 409 and 412, and are permanent.
 bool lost_race(const Response& response) {
   const std::string code = service_error(response).code;
   return code == "BlobAlreadyExists" || code == "ConditionNotMet" ||
@@ -48,9 +48,9 @@ class AzureStore final : public BucketStore {
     sign_shared_key(request, account_.name, *decode_base64(credential.secret));
   }
 
-  Verdict judge(const Request& request, const Response& response) override {
-    const bool odd = request.method == "PUT" && response.ok() && response.status != 201;
-    return odd ? Verdict::kRetry : Verdict::kUsual;
+  RetryDecision decide_retry(const Request& request, const Response& response) override {
+    const bool unexpected = request.method == "PUT" && response.ok() && response.status != 201;
+    return unexpected ? RetryDecision::kRetry : RetryDecision::kByStatus;
   }
 
   std::string advice(const Response& response) const override {
@@ -59,7 +59,7 @@ class AzureStore final : public BucketStore {
       return "An identity needs the role Storage Blob Data Reader or Contributor, and a SAS the "
              "permissions read and list, with write, create and delete for writing";
     }
-    // Azure hides a private container from those who bring no credentials.
+    // Azure reports a private container as missing to a request without credentials.
     if (code == "ResourceNotFound")
       return "A private container also answers so without credentials";
     return {};
@@ -95,8 +95,8 @@ class AzureStore final : public BucketStore {
     return commit(key, request, condition);
   }
 
-  // Staged blocks belong to the blob's name, not to us, so their ids are random. They cannot be
-  // removed, but nobody sees them, and Azure drops them after a week.
+  // All writers of a blob name share its staged blocks, so our block ids are random. Staged blocks
+  // cannot be removed, but they are invisible, and Azure drops them after a week.
   std::optional<Version> put_in_parts(std::string_view key, const Payload& data,
                                       const Condition& condition) override {
     const Action action{"write", key};
@@ -108,7 +108,8 @@ class AzureStore final : public BucketStore {
                        .payload = &data,
                        .part = part};
       });
-      // Another tool's blob of this name has ids of another length. The commit will find it.
+      // InvalidBlobOrBlock: another tool wrote this blob with longer or shorter ids. commit() sees
+      // it.
       if (response.status != 201 && service_error(response).code != "InvalidBlobOrBlock") {
         fail(action, response);
       }

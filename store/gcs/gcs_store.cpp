@@ -1,5 +1,5 @@
-// Google Cloud Storage: its JSON API, or for an HMAC key, which only that one takes, its XML API.
-// A version is an object's generation.
+// Google Cloud Storage, through its JSON API. With an HMAC key it uses the XML API, because the
+// JSON API accepts none. A Version is an object's generation.
 #include "base/random.h"
 #include "base/text.h"
 #include "store/access.h"
@@ -69,13 +69,13 @@ class GcsStore final : public BucketStore {
   Request locate(std::string_view key, bool fresh) override {
     if (xml()) return {.url = object_url(key)};
     Pairs query = {{"alt", "media"}};
-    // Google's caches keep a public object for an hour, whatever the request's headers say.
-    // This parameter may hold any text, and so makes the URL new to them.
+    // Google caches a public object for an hour, whatever the request's headers say.
+    // A random value in this free-form parameter bypasses the cache.
     if (fresh && credential()->empty()) query.emplace_back("quotaUser", random_token(12));
     return {.url = object_url(key).with(query)};
   }
 
-  Request removal(std::string_view key) override {
+  Request delete_request(std::string_view key) override {
     return {.method = "DELETE", .url = object_url(key)};
   }
 
@@ -90,8 +90,9 @@ class GcsStore final : public BucketStore {
   }
 
   // Here 308 means that an upload is not yet complete.
-  Verdict judge(const Request& request, const Response& response) override {
-    return request.presigned && response.status == 308 ? Verdict::kFinal : Verdict::kUsual;
+  RetryDecision decide_retry(const Request& request, const Response& response) override {
+    return request.presigned && response.status == 308 ? RetryDecision::kFinal
+                                                       : RetryDecision::kByStatus;
   }
 
   Page list_page(const std::string& prefix, const std::string& token) override {
@@ -111,9 +112,9 @@ class GcsStore final : public BucketStore {
     return page;
   }
 
-  // Points `request` at the object, with the condition. `kind` is "media" or "resumable".
-  void aim_upload(Request& request, std::string_view key, const Condition& condition,
-                  std::string_view kind) {
+  // Sets the URL and condition of an upload. `kind` is "media" or "resumable".
+  void set_upload_target(Request& request, std::string_view key, const Condition& condition,
+                         std::string_view kind) {
     const std::string generation = condition.absent ? "0" : condition.version;
     if (xml()) {
       request.url = object_url(key);
@@ -144,17 +145,17 @@ class GcsStore final : public BucketStore {
   std::optional<Version> put(std::string_view key, const Payload& data,
                              const Condition& condition) override {
     Request request = upload({}, data);
-    aim_upload(request, key, condition, "media");
+    set_upload_target(request, key, condition, "media");
     return outcome(key, data, send({"write", key}, [&] { return request; }));
   }
 
-  // A resumable upload: its chunks go one after another, but Google's uploads in parallel parts
-  // either take no condition or leave objects behind after a crash.
+  // A resumable upload, whose chunks are sequential. Google's parallel uploads either take no
+  // condition or leave objects behind after a crash.
   std::optional<Version> put_in_parts(std::string_view key, const Payload& data,
                                       const Condition& condition) override {
     const Action action{"write", key};
     Request start{.method = "POST"};
-    aim_upload(start, key, condition, "resumable");
+    set_upload_target(start, key, condition, "resumable");
     const Response started = send(action, [&] { return start; });
     if (started.status == 412) return std::nullopt;
     if (!started.ok() || !started.headers.contains("location")) fail(action, started);
@@ -169,7 +170,7 @@ class GcsStore final : public BucketStore {
         return explain_lost_upload(key, response);
       return outcome(key, data, response);
     } catch (...) {
-      tidy([&] {
+      clean_up([&] {
         return Request{.method = "DELETE",
                        .url = *session,
                        .headers = {{"content-length", "0"}},
@@ -179,7 +180,7 @@ class GcsStore final : public BucketStore {
     }
   }
 
-  // A chunk may be sent again as it is, because the server skips the bytes that it has.
+  // Resending a chunk is safe, because the server skips the bytes that it already has.
   Response send_chunks(Action action, const Url& session, const Payload& data) {
     const std::uint64_t chunk = 2 * part_size() / kChunkUnit * kChunkUnit;
     std::uint64_t offset = 0;

@@ -11,8 +11,8 @@ namespace {
 constexpr const char* kStorageScope = "https://www.googleapis.com/auth/devstorage.read_write";
 constexpr const char* kCloudScope = "https://www.googleapis.com/auth/cloud-platform";
 
-std::string text_or(const Node& node, const char* usual) {
-  return node.text.empty() ? usual : node.text;
+std::string text_or(const Node& node, const char* fallback) {
+  return node.text.empty() ? fallback : node.text;
 }
 
 Credential exchange(const Config& config, const std::string& service, const Pairs& fields) {
@@ -144,7 +144,7 @@ std::vector<CredentialSource> sources(const Config& config) {
     return key_pair(config.variable("GCS_KEY"), config.variable("GCS_SECRET"), "$GCS_KEY",
                     "$GCS_SECRET");
   };
-  // An emulator is not handed a real token. A key only signs, and never travels.
+  // Never send a real token to an emulator. An HMAC key is safe: it only signs, and is not sent.
   if (config.get("endpoint_url").empty() && !config.variable("STORAGE_EMULATOR_HOST").empty()) {
     return {{"$GCS_KEY", key}};
   }

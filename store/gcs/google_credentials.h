@@ -5,7 +5,7 @@
 
 namespace mdsio::net {
 
-/// An HMAC key comes as `id` and `secret`, and all else as a bearer token.
+/// An HMAC key is returned in `id` and `secret`. Every other credential is a bearer token.
 CredentialChain google_credentials();
 
 }  // namespace mdsio::net

@@ -12,16 +12,16 @@
 namespace mdsio::net {
 namespace {
 
-using Fault = Outcome::Fault;
+using Failure = TransferResult::Failure;
 
 constexpr unsigned kMaxRedirects = 10;
-constexpr unsigned kMaxMends = 3;
+constexpr unsigned kMaxImmediateRetries = 3;
 constexpr Milliseconds kFirstBackoff{25};
 constexpr Milliseconds kMaxBackoff{15'000};
 // Hugging Face counts requests in windows of five minutes.
 constexpr std::chrono::seconds kMaxRetryAfter{300};
 
-bool is_passing(int status) {
+bool is_transient(int status) {
   return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
 }
 
@@ -46,7 +46,7 @@ Milliseconds retry_after(const Response& response) {
   return time ? std::clamp<Milliseconds>(*time - now(), {}, kMaxRetryAfter) : Milliseconds();
 }
 
-// Between half and all of a doubling wait. The system's random bytes differ between forked workers.
+// Exponential backoff with jitter. random_token() differs between forked workers, unlike a PRNG.
 Milliseconds backoff(unsigned failures) {
   const Milliseconds full = std::min(kFirstBackoff * (1 << std::min(failures, 16U)), kMaxBackoff);
   return full / 2 + full * std::stoi(random_token(2), nullptr, 16) / 512;
@@ -60,33 +60,35 @@ std::string in_seconds(Milliseconds time) {
   throw StoreError(cat(call.subject, ": ", cause));
 }
 
-struct Attempt : Outcome {
-  Verdict verdict = Verdict::kUsual;
+struct Attempt : TransferResult {
+  RetryDecision decision = RetryDecision::kByStatus;
   std::string host;
 };
 
-// libcurl could follow redirects, but would hand our own headers, tokens included, to any host.
-Attempt follow(const Call& call, const Route& route, Milliseconds patience) {
+// Follows redirects. libcurl's own handling would send our headers, with tokens, to any host.
+Attempt follow(const Call& call, const Route& route, Milliseconds stall_timeout) {
   Request plain = call.make();
-  const std::string home = plain.url.origin();
+  const std::string first_origin = plain.url.origin();
   const bool reads = plain.method == "GET" || plain.method == "HEAD";
-  bool at_home = true;
+  bool same_origin = true;
   for (unsigned hop = 0; hop <= kMaxRedirects; ++hop) {
     Request request = plain;
-    if (at_home && call.sign && !request.presigned) call.sign(request);
-    Attempt attempt{transfer(request, route, patience, call.receiver)};
+    if (same_origin && call.sign && !request.presigned) call.sign(request);
+    Attempt attempt{transfer(request, route, stall_timeout, call.receiver)};
     attempt.host = request.url.host;
-    if (attempt.fault != Fault::kNone) return attempt;
-    if (at_home && call.judge) attempt.verdict = call.judge(request, attempt.response);
-    if (attempt.verdict != Verdict::kUsual || !is_redirect(attempt.response)) return attempt;
+    if (attempt.failure != Failure::kNone) return attempt;
+    if (same_origin && call.decide_retry)
+      attempt.decision = call.decide_retry(request, attempt.response);
+    if (attempt.decision != RetryDecision::kByStatus || !is_redirect(attempt.response))
+      return attempt;
 
     const auto next = plain.url.resolve(attempt.response.header("location"));
     if (!next) fail(call, cat(attempt.host, " redirects to something that is no HTTP URL"));
     if (plain.url.scheme == "https" && next->scheme != "https") {
       fail(call, cat(attempt.host, " redirects from HTTPS to plain HTTP, which is not followed"));
     }
-    at_home = at_home && next->origin() == home;
-    if (!reads && (!at_home || attempt.response.status < 307)) {
+    same_origin = same_origin && next->origin() == first_origin;
+    if (!reads && (!same_origin || attempt.response.status < 307)) {
       fail(call, cat(attempt.host, " redirects the write to ", next->origin(),
                      ", which is not followed; check the endpoint"));
     }
@@ -100,43 +102,45 @@ Attempt follow(const Call& call, const Route& route, Milliseconds patience) {
 Response Client::send(const Call& call) const {
   const auto progress = [&] { return call.receiver != nullptr ? call.receiver->progress() : 0; };
   unsigned failures = 0;
-  unsigned mends = 0;
-  Milliseconds silent{0};
+  unsigned immediate_retries = 0;
+  Milliseconds stalled_for{0};
   for (unsigned attempts = 1;; ++attempts) {
-    // A stall is most often one bad connection, so a third of the time goes to the first.
-    const bool split = silent == Milliseconds(0) && failures < options_.retries;
-    const Milliseconds patience =
-        std::max(split ? options_.timeout / 3 : options_.timeout - silent, Milliseconds(1));
+    // A stall is usually one bad connection, so the first attempt gets only a third of the timeout.
+    const bool split = stalled_for == Milliseconds(0) && failures < options_.retries;
+    const Milliseconds stall_timeout =
+        std::max(split ? options_.timeout / 3 : options_.timeout - stalled_for, Milliseconds(1));
     const std::uint64_t before = progress();
-    Attempt attempt = follow(call, options_.route, patience);
+    Attempt attempt = follow(call, options_.route, stall_timeout);
     Response& response = attempt.response;
     response.attempts = attempts;
     if (response.status != 0) reached_ = true;
-    const bool moved = progress() > before;
-    if (moved) failures = mends = 0;
-    if (moved || attempt.fault == Fault::kNone) silent = {};
+    const bool progressed = progress() > before;
+    if (progressed) failures = immediate_retries = 0;
+    if (progressed || attempt.failure == Failure::kNone) stalled_for = {};
 
     bool last = failures >= options_.retries;
-    if (attempt.fault == Fault::kNone) {
-      if (attempt.verdict == Verdict::kAgain && mends++ < kMaxMends) continue;
-      if (last || !(attempt.verdict == Verdict::kRetry || is_passing(response.status))) {
+    if (attempt.failure == Failure::kNone) {
+      if (attempt.decision == RetryDecision::kRetryNow &&
+          immediate_retries++ < kMaxImmediateRetries)
+        continue;
+      if (last || !(attempt.decision == RetryDecision::kRetry || is_transient(response.status))) {
         return std::move(response);
       }
     } else {
-      if (attempt.fault == Fault::kStalled) {
-        silent += patience;
-        last = last || silent >= options_.timeout;
+      if (attempt.failure == Failure::kStalled) {
+        stalled_for += stall_timeout;
+        last = last || stalled_for >= options_.timeout;
         attempt.cause =
-            cat("timed out: no progress from ", attempt.host, " for ", in_seconds(silent));
-      } else if (attempt.fault == Fault::kUnreachable && !reached_) {
+            cat("timed out: no progress from ", attempt.host, " for ", in_seconds(stalled_for));
+      } else if (attempt.failure == Failure::kUnreachable && !reached_) {
         last = last || failures >= options_.retries_to_connect;
       }
-      if (last || attempt.fault == Fault::kLasting) {
+      if (last || attempt.failure == Failure::kPermanent) {
         fail(call, attempt.cause + after_attempts(attempts));
       }
     }
-    if (moved) continue;
-    if (attempt.fault != Fault::kStalled) {
+    if (progressed) continue;
+    if (attempt.failure != Failure::kStalled) {
       sleep_interruptibly(retry_after(response) + backoff(failures));
     }
     ++failures;

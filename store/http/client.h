@@ -1,4 +1,4 @@
-// Requests that last through faults: retries, time-outs and redirects. Thread-safe.
+// An HTTP client with retries, timeouts and redirects. Thread-safe.
 #pragma once
 
 #include <atomic>
@@ -11,27 +11,28 @@ struct ClientOptions {
   Route route;
   /// How long a call may go without progress. A stalled request is sent once more within it.
   Milliseconds timeout{60'000};
-  /// In a row without progress. The waits between ten add up to about 20 seconds.
+  /// Consecutive retries without progress. The waits for ten add up to about 20 seconds.
   unsigned retries = 10;
-  /// Fewer while the server has never answered, because then the address is likely wrong.
+  /// The lower limit for a server that has never answered, whose address is probably wrong.
   unsigned retries_to_connect = 4;
 };
 
-enum class Verdict {
-  kUsual,  ///< The status decides.
-  kFinal,  ///< No redirect, whatever it looks like.
-  kRetry,  ///< A passing fault.
-  kAgain,  ///< The cause is mended: make the request anew, at once.
+enum class RetryDecision {
+  kByStatus,  ///< The HTTP status decides.
+  kFinal,     ///< Return the reply, even if it looks like a redirect.
+  kRetry,     ///< A transient error: retry after a backoff.
+  kRetryNow,  ///< The cause is fixed: rebuild the request and retry at once.
 };
 
 struct Call {
-  /// Opens each message: "s3://b/k: cannot read".
+  /// The prefix of error messages: "s3://b/k: cannot read".
   std::string subject;
   /// Called for every attempt.
   std::function<Request()> make;
-  /// Adds credentials. Like `judge`, it is not called once a redirect has left the first origin.
+  /// Adds credentials. Like `decide_retry`, it is not called once a redirect has left the first
+  /// origin.
   std::function<void(Request&)> sign;
-  std::function<Verdict(const Request&, const Response&)> judge;
+  std::function<RetryDecision(const Request&, const Response&)> decide_retry;
   Receiver* receiver = nullptr;
 };
 
@@ -40,7 +41,7 @@ class Client {
   explicit Client(ClientOptions options) : options_(std::move(options)) {}
   const ClientOptions& options() const { return options_; }
 
-  /// The last reply, whatever its status. Throws StoreError if there was none.
+  /// Returns the last reply, whatever its status. Throws StoreError if there was none.
   Response send(const Call& call) const;
 
  private:

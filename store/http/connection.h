@@ -1,4 +1,4 @@
-// libcurl handles, kept between requests so that their connections are used again.
+// A pool of libcurl handles, kept between requests so that their connections are reused.
 #pragma once
 
 #include <curl/curl.h>
@@ -8,8 +8,8 @@
 namespace mdsio::net {
 
 /// Borrows a pair of handles from the process's pool, for one thread.
-/// The child of a fork forgets the parent's handles: to use one would mix two conversations, and
-/// to close one would end the parent's TLS session.
+/// The child of a fork leaks the parent's handles: using one would interleave two processes'
+/// requests on a socket, and closing one would end the parent's TLS session.
 class Connection {
  public:
   struct Handles {

@@ -1,4 +1,4 @@
-// Times as the services write them, whatever the locale.
+// Parses and formats the services' timestamps, independently of the locale.
 #pragma once
 
 #include <mdsio/store.h>

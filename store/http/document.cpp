@@ -40,7 +40,7 @@ Node convert(std::string name, const nlohmann::json& value, int depth) {
 }  // namespace
 
 const Node& Node::operator[](std::string_view child) const {
-  static const Node* const kEmpty = new Node;  // Outlives threads that run while the process ends.
+  static const Node* const kEmpty = new Node;  // Leaked: threads may use it during exit.
   for (const Node& node : children) {
     if (node.name == child) return node;
   }

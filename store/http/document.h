@@ -1,4 +1,4 @@
-// The services' XML and JSON as one simple tree.
+// Parses the services' XML and JSON into one simple tree type.
 #pragma once
 
 #include <string>
@@ -22,7 +22,7 @@ struct Node {
 Node parse_document(std::string_view text);
 
 std::string xml_escape(std::string_view text);
-/// With its quotes.
+/// Returns `text` as a quoted JSON string.
 std::string json_string(std::string_view text);
 
 }  // namespace mdsio::net

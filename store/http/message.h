@@ -1,4 +1,4 @@
-// What is sent and what comes back.
+// HTTP requests and responses.
 #pragma once
 
 #include <map>
@@ -27,7 +27,7 @@ struct Request {
   std::string text;
   const Payload* payload = nullptr;
   Range part;
-  /// The URL is its own proof, so no credential goes with it.
+  /// The URL is already signed, so no credential is added.
   bool presigned = false;
 
   std::uint64_t body_size() const {
@@ -52,14 +52,14 @@ struct Response {
   std::string header(std::string_view name) const { return find_header(headers, name); }
 };
 
-/// Takes the body of a successful reply as it arrives, over any number of attempts.
+/// Receives the body of a successful reply as it arrives, across any number of attempts.
 class Receiver {
  public:
   virtual ~Receiver() = default;
   virtual void begin(const Response& head) = 0;
-  /// False ends the transfer.
+  /// Returns false to end the transfer.
   virtual bool take(Bytes bytes) = 0;
-  /// Rises with every byte that is new.
+  /// The number of distinct bytes received so far.
   virtual std::uint64_t progress() const = 0;
 };
 

@@ -14,16 +14,16 @@ namespace mdsio::net {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Fault = Outcome::Fault;
+using Failure = TransferResult::Failure;
 
 constexpr long kBufferSize = 512 << 10;
-// Of a reply that is kept in memory. A page of a listing is the largest.
+// The limit for a reply that is kept in memory. The largest are pages of a listing.
 constexpr std::size_t kMaxBody = 64 << 20;
 constexpr std::size_t kMaxErrorBody = 64 << 10;
 constexpr std::size_t kMaxHeaderBytes = 1 << 20;
 
-// The path built into libcurl is that of the system it was built on, which for a wheel or a conda
-// package is not this one.
+// libcurl's built-in CA path is that of the system it was built on. In a wheel or a conda package
+// it may not exist here.
 const char* fallback_ca_file() {
   const char* built_in = curl_version_info(CURLVERSION_NOW)->cainfo;
   if (built_in != nullptr && ::access(built_in, R_OK) == 0) return built_in;
@@ -34,22 +34,22 @@ const char* fallback_ca_file() {
   return nullptr;
 }
 
-Fault classify(CURLcode code) {
+Failure classify(CURLcode code) {
   switch (code) {
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_CONNECT:
     case CURLE_OPERATION_TIMEDOUT:
     case CURLE_SSL_CONNECT_ERROR:
-      return Fault::kUnreachable;
+      return Failure::kUnreachable;
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
     case CURLE_URL_MALFORMAT:
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_OUT_OF_MEMORY:
-      return Fault::kLasting;
+      return Failure::kPermanent;
     default:
-      return Fault::kBroken;
+      return Failure::kBroken;
   }
 }
 
@@ -84,24 +84,24 @@ class Transfer {
     set_headers();
   }
 
-  Outcome run(Milliseconds patience) {
+  TransferResult run(Milliseconds stall_timeout) {
     CURLM* multi = connection_.multi();
     CURLMcode code = curl_multi_add_handle(multi, connection_.easy());
-    auto checked = moved_ = Clock::now();
+    auto checked = last_progress_ = Clock::now();
     for (int running = 1; code == CURLM_OK;) {
       code = curl_multi_perform(multi, &running);
-      if (failure_) std::rethrow_exception(failure_);
+      if (exception_) std::rethrow_exception(exception_);
       if (code != CURLM_OK) break;
       if (running == 0) return finish(curl_multi_info_read(multi, &running)->data.result);
       const auto now = Clock::now();
-      if (now - moved_ >= patience) return end(Fault::kStalled, {});
+      if (now - last_progress_ >= stall_timeout) return end(Failure::kStalled, {});
       if (now - checked >= kPollInterval) {
         check_interrupt();
         checked = now;
       }
       code = curl_multi_poll(multi, nullptr, 0, kPollInterval.count(), nullptr);
     }
-    return end(Fault::kLasting, curl_multi_strerror(code));
+    return end(Failure::kPermanent, curl_multi_strerror(code));
   }
 
  private:
@@ -111,11 +111,11 @@ class Transfer {
     auto& self = *static_cast<Transfer*>(user);
     try {
       const std::size_t result = (self.*kMethod)(data, size * count);
-      self.moved_ = Clock::now();
+      self.last_progress_ = Clock::now();
       return result;
     } catch (...) {
-      self.failure_ = std::current_exception();
-      return CURL_READFUNC_ABORT;  // Also unlike any count that a write expects.
+      self.exception_ = std::current_exception();
+      return CURL_READFUNC_ABORT;  // Also aborts a write, as it is not the byte count.
     }
   }
 
@@ -196,13 +196,13 @@ class Transfer {
 
   std::size_t on_body(char* data, std::size_t size) {
     if (streaming()) {
-      satisfied_ = !receiver_->take({data, size});
+      stopped_early_ = !receiver_->take({data, size});
     } else {
       response_.body.append(data, size);
       if (response_.body.size() > kMaxBody) return too_long();
-      satisfied_ = !response_.ok() && response_.body.size() > kMaxErrorBody;
+      stopped_early_ = !response_.ok() && response_.body.size() > kMaxErrorBody;
     }
-    return satisfied_ ? 0 : size;
+    return stopped_early_ ? 0 : size;
   }
 
   std::size_t too_long() {
@@ -212,13 +212,13 @@ class Transfer {
 
   bool streaming() const { return receiver_ != nullptr && response_.ok(); }
 
-  Outcome finish(CURLcode code) {
-    if (too_long_) return end(Fault::kLasting, "the reply is far too long");
-    if (satisfied_ || (code == CURLE_OK && has_head_)) return end(Fault::kNone, {});
-    if (code == CURLE_OK) return end(Fault::kBroken, "the reply ended within its headers");
+  TransferResult finish(CURLcode code) {
+    if (too_long_) return end(Failure::kPermanent, "the reply is far too long");
+    if (stopped_early_ || (code == CURLE_OK && has_head_)) return end(Failure::kNone, {});
+    if (code == CURLE_OK) return end(Failure::kBroken, "the reply ended within its headers");
     // A server that refuses an upload may hang up while we are still sending.
     if (has_head_ && response_.status >= 400 && sent_ < request_.body_size()) {
-      return end(Fault::kNone, {});
+      return end(Failure::kNone, {});
     }
     std::string cause = printable(error_[0] != '\0' ? error_.data() : curl_easy_strerror(code));
     if (code == CURLE_PEER_FAILED_VERIFICATION) cause += "; to trust a private CA, set ca_bundle";
@@ -226,32 +226,32 @@ class Transfer {
     return end(classify(code), std::move(cause));
   }
 
-  Outcome end(Fault fault, std::string cause) {
-    return {fault, std::move(cause), std::move(response_)};
+  TransferResult end(Failure failure, std::string cause) {
+    return {failure, std::move(cause), std::move(response_)};
   }
 
   const Request& request_;
   Receiver* receiver_;
   Response response_;
-  std::exception_ptr failure_;
-  Clock::time_point moved_;
+  std::exception_ptr exception_;
+  Clock::time_point last_progress_;
   std::uint64_t sent_ = 0;
   std::size_t header_bytes_ = 0;
   bool has_head_ = false;
-  bool satisfied_ = false;
+  bool stopped_early_ = false;
   bool too_long_ = false;
   std::array<char, CURL_ERROR_SIZE> error_{};
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> header_list_{nullptr,
                                                                            curl_slist_free_all};
-  Connection connection_;  // Last, so that it lets go of the members above before they end.
+  Connection connection_;  // Last, so that libcurl stops using the others before they die.
 };
 
 }  // namespace
 
-Outcome transfer(const Request& request, const Route& route, Milliseconds patience,
-                 Receiver* receiver) {
+TransferResult transfer(const Request& request, const Route& route, Milliseconds stall_timeout,
+                        Receiver* receiver) {
   check_interrupt();
-  return Transfer(request, route, receiver).run(patience);
+  return Transfer(request, route, receiver).run(stall_timeout);
 }
 
 }  // namespace mdsio::net

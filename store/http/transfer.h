@@ -10,25 +10,25 @@ namespace mdsio::net {
 using Milliseconds = std::chrono::milliseconds;
 
 struct Route {
-  /// Whom TLS trusts. Both empty: the system's certificates.
+  /// The certificates that TLS trusts. If both are empty, those of the system.
   std::string ca_file;
   std::string ca_folder;
-  /// Ignores $https_proxy and its kin.
+  /// Ignores $https_proxy and the other proxy variables.
   bool direct = false;
-  /// Zero leaves connecting to the limit on stalls.
+  /// With zero, only the stall timeout limits the time to connect.
   Milliseconds connect_limit{0};
 };
 
-struct Outcome {
-  enum class Fault { kNone, kUnreachable, kBroken, kStalled, kLasting };
-  Fault fault = Fault::kNone;
+struct TransferResult {
+  enum class Failure { kNone, kUnreachable, kBroken, kStalled, kPermanent };
+  Failure failure = Failure::kNone;
   std::string cause;
   Response response;
 };
 
-/// Gives up when nothing has moved for `patience`; time spent in `receiver` does not count.
+/// Gives up after `stall_timeout` without progress; time spent in `receiver` does not count.
 /// Throws what `receiver`, the request's payload or check_interrupt() throws.
-Outcome transfer(const Request& request, const Route& route, Milliseconds patience,
-                 Receiver* receiver);
+TransferResult transfer(const Request& request, const Route& route, Milliseconds stall_timeout,
+                        Receiver* receiver);
 
 }  // namespace mdsio::net

@@ -11,7 +11,7 @@
 namespace mdsio::net {
 namespace {
 
-// All that may stand in a path or query as it is.
+// The punctuation that needs no escaping in a path or query.
 constexpr std::string_view kUrlPunctuation = "%/?:@!$&'()*+,;=";
 
 bool is_alphanumeric(char c) {
@@ -35,7 +35,8 @@ std::optional<Url> Url::parse(std::string_view text) {
     host.remove_prefix(at + 1);
   }
   if (host.empty() || percent_encode(host, ":[]") != host) return {};
-  // What is no port may be the start of a password that holds a "/", and must not be shown.
+  // An invalid port may be the start of a password with a "/" in it, which must not reach a
+  // message.
   if (const std::size_t colon = host.rfind(':'); colon != host.npos && !host.ends_with(']')) {
     const auto port = parse_unsigned(host.substr(colon + 1));
     if (!port || *port > 65535) return {};

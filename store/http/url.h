@@ -1,4 +1,4 @@
-// HTTP URLs, and the bits of text that travel in them.
+// HTTP URLs, and helpers to parse and encode text.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ struct Url {
 
   /// Nothing unless `text` is an http or https URL.
   static std::optional<Url> parse(std::string_view text);
-  /// Where a Location header leads from here.
+  /// Resolves a Location header relative to this URL.
   std::optional<Url> resolve(const std::string& location) const;
 
   /// This URL with "/" and the encoded `key` after its path.
@@ -44,7 +44,7 @@ std::string encode_form(const Pairs& pairs);
 
 std::string lower(std::string_view text);
 std::string_view trim(std::string_view text, std::string_view characters = " \t\r\n");
-/// Takes what stands before the first `separator`, or all, off the front of `text`.
+/// Removes and returns the text before the first `separator`, or all of it. Drops the separator.
 std::string_view take_until(std::string_view& text, char separator);
 /// Nothing unless all of `text` is a number.
 std::optional<std::uint64_t> parse_unsigned(std::string_view text);

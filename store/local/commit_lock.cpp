@@ -83,8 +83,8 @@ CommitLock::CommitLock(fs::path target)
 
 CommitLock::~CommitLock() { release(); }
 
-// Release 0.1.0 has only this lock, so taking it lets both releases append on one host. The wait is
-// short because `flock DIR mds append DIR` holds it until we exit.
+// Release 0.1.0 uses only this flock, so taking it lets both releases append on one host. The wait
+// is short because `flock DIR mds append DIR` holds it until we exit.
 void CommitLock::lock_folder() const {
   for (int pauses = 0; pauses < kPausesForFolder; ++pauses) {
     if (::flock(folder_.fd(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
@@ -118,7 +118,7 @@ void CommitLock::acquire(const fs::path& staging) const {
     if (is_stale && ::unlink(holder.c_str()) != 0 && errno != ENOENT) {
       throw_system_error(errno, holder, "remove this stale lock");
     }
-    ::rmdir(lock_.c_str());  // Only if it is empty. SMB renames over no folder.
+    ::rmdir(lock_.c_str());  // Fails unless empty. SMB cannot rename over a folder.
     sleep_interruptibly(kPause);
   }
 }
@@ -132,8 +132,8 @@ void CommitLock::release() const {
 
 bool CommitLock::replace(Bytes data) const { return replace_durably(target_, holder_, data); }
 
-// gcsfuse, s3fs, mountpoint-s3, blobfuse and rclone do not say what they are, but unlike the FUSE
-// drivers of real file systems, none of them has hard links.
+// gcsfuse, s3fs, mountpoint-s3, blobfuse and rclone do not identify themselves. But unlike the FUSE
+// drivers of real file systems, none of them supports hard links.
 void require_atomic_rename(const fs::path& folder) {
   struct statfs mount{};
   if (::statfs(folder.c_str(), &mount) != 0 || mount.f_type != FUSE_SUPER_MAGIC) return;

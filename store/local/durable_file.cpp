@@ -21,32 +21,33 @@ namespace fs = std::filesystem;
 
 void sync_folder(const fs::path& folder) {
   const File file(folder, O_RDONLY | O_DIRECTORY);
-  // EINVAL: this file system keeps no folder to sync.
+  // EINVAL means that this file system cannot sync a folder.
   if (TEMP_FAILURE_RETRY(::fsync(file.fd())) != 0 && errno != EINVAL) {
     throw_system_error(errno, folder, "sync");
   }
 }
 
-// Writes the whole blocks of a large file past the page cache, and returns their size. They must
-// reach the disk anyway, and filling the cache costs several times the copy and evicts what others
-// are reading. Network file systems are left to their own write-behind.
+// Writes the full chunks of a large file with direct I/O, and returns the bytes written. They must
+// reach the disk anyway, and filling the page cache costs several times the copy and evicts what
+// others are reading.
 std::uint64_t write_directly(const File& file, const Payload& data) {
-  constexpr std::size_t kBlock = 4 << 20;
+  constexpr std::size_t kChunkBytes = 4 << 20;
   struct statfs disk{};
-  if (data.size() < 2 * kBlock || ::fstatfs(file.fd(), &disk) != 0 ||
+  if (data.size() < 2 * kChunkBytes || ::fstatfs(file.fd(), &disk) != 0 ||
       (disk.f_type != EXT4_SUPER_MAGIC && disk.f_type != XFS_SUPER_MAGIC) ||
       ::fcntl(file.fd(), F_SETFL, O_DIRECT) != 0) {
     return 0;
   }
-  Buffer block(kBlock);
+  Buffer chunk(kChunkBytes);
   std::uint64_t offset = 0;
-  for (; offset + kBlock <= data.size(); offset += kBlock) {
+  for (; offset + kChunkBytes <= data.size(); offset += kChunkBytes) {
     check_interrupt();
-    block.resize(0);
-    data.read({offset, kBlock}, [&](Bytes bytes) { block.append(bytes); });
-    const ssize_t count = ::pwrite(file.fd(), block.data(), kBlock, static_cast<off_t>(offset));
-    // The ordinary write takes over at this block, and reports a fault that persists.
-    if (count != static_cast<ssize_t>(kBlock)) break;
+    chunk.resize(0);
+    data.read({offset, kChunkBytes}, [&](Bytes bytes) { chunk.append(bytes); });
+    const ssize_t count =
+        ::pwrite(file.fd(), chunk.data(), kChunkBytes, static_cast<off_t>(offset));
+    // The buffered write continues from here, and reports the error if it persists.
+    if (count != static_cast<ssize_t>(kChunkBytes)) break;
   }
   if (::fcntl(file.fd(), F_SETFL, 0) != 0) throw_system_error(errno, file.path(), "write");
   return offset;
@@ -57,7 +58,7 @@ void write_and_sync(const File& file, const Payload& data) {
   data.read({.offset = offset}, [&](Bytes bytes) {
     check_interrupt();
     file.write_at(offset, bytes);
-    // Starts the disk on these bytes while the next are copied.
+    // The disk writes these bytes while the next are copied.
     ::sync_file_range(file.fd(), offset, bytes.size(), SYNC_FILE_RANGE_WRITE);
     offset += bytes.size();
   });
@@ -84,7 +85,7 @@ bool named(int result, const fs::path& path) {
   return result == 0;
 }
 
-// For file systems without nameless files. Some lack hard links, others RENAME_NOREPLACE.
+// For file systems without unnamed files.
 bool create_through_temporary(const fs::path& path, const Payload& data) {
   const Temporary temporary(path);
   write_and_sync(temporary.create(), data);
@@ -95,7 +96,7 @@ bool create_through_temporary(const fs::path& path, const Payload& data) {
   return named(result, path);
 }
 
-int link_nameless(const File& file, const fs::path& path) {
+int link_unnamed(const File& file, const fs::path& path) {
   const std::string handle = cat("/proc/self/fd/", file.fd());
   return ::linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW);
 }
@@ -107,7 +108,7 @@ bool create_unsynced_name(const fs::path& path, const Payload& data) {
   if (fd < 0) return create_through_temporary(path, data);
   const File file(fd, path);
   write_and_sync(file, data);
-  if (!named(link_nameless(file, path), path)) return false;
+  if (!named(link_unnamed(file, path), path)) return false;
   file.sync();  // The link count changed.
   return true;
 }
@@ -124,7 +125,7 @@ void make_folder(const fs::path& folder) {
 
 bool link_durably(const File& file, const fs::path& path) {
   file.sync();
-  if (link_nameless(file, path) != 0) return false;
+  if (link_unnamed(file, path) != 0) return false;
   file.sync();
   sync_path(path);
   return true;
@@ -165,8 +166,8 @@ bool replace_durably(const fs::path& path, Bytes data) {
   return replace_durably(path, temporary.name(), data);
 }
 
-// Whoever made a folder may have died before syncing its name, so a new file's whole path is
-// synced. That is quick where nothing is pending. A folder that we may not read is not ours.
+// Syncs every folder on the path, because the process that made one may have died before syncing
+// it. That is quick if nothing is pending. Stops at a folder that we cannot read and write.
 void sync_path(const fs::path& path) {
   sync_folder(path.parent_path());
   for (fs::path above = path.parent_path(); above != above.root_path();) {

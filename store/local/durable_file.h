@@ -1,4 +1,4 @@
-// Writing local files so that a crash or a power cut leaves each one whole or absent.
+// Writes local files so that a crash or a power cut leaves each one complete or absent.
 #pragma once
 
 #include <filesystem>
@@ -12,13 +12,13 @@ namespace mdsio {
 /// Makes the absolute path `folder`, and those above it.
 void make_folder(const std::filesystem::path& folder);
 
-/// Gives a scratch file the name `path`. False if the name is taken or the file cannot have one.
+/// Gives a scratch file the name `path`. Returns false if that exists or the link fails.
 bool link_durably(const File& file, const std::filesystem::path& path);
 
-/// Makes `path` and the folders above it. False if it exists.
+/// Creates the file `path` and the folders above it. Returns false if it exists.
 bool create_durably(const std::filesystem::path& path, const Payload& data);
 
-/// Replaces `path` by way of `temporary`, an empty file. False if somebody removed that file first.
+/// Replaces `path` through `temporary`, an empty file. Returns false if that file was removed.
 bool replace_durably(const std::filesystem::path& path, const std::filesystem::path& temporary,
                      Bytes data);
 /// The same with a temporary file of its own.

@@ -134,7 +134,7 @@ class LocalStore final : public Store {
     return root_ / key;
   }
 
-  // Follows links, as a reader of the files would, but not around in a circle.
+  // Follows symbolic links, as a reader of the files would, but stops at cycles.
   void walk(const std::string& folder, std::string_view prefix,
             std::set<std::pair<dev_t, ino_t>>& parents, std::vector<ObjectInfo>& objects) const {
     std::error_code error;

@@ -18,7 +18,7 @@ namespace {
 constexpr std::uint64_t kMiB = 1 << 20;
 constexpr std::uint64_t kMaxParts = 10'000;
 
-// What the probes of this process found, by endpoint and bucket.
+// Caches the results of honours_conditions(), by endpoint and bucket.
 std::map<std::string, bool>& probe_results() {
   static auto* const results = new std::map<std::string, bool>;
   return *results;
@@ -28,7 +28,7 @@ std::map<std::string, bool>& probe_results() {
 
 BucketPath BucketPath::parse(std::string_view scheme, std::string_view text) {
   BucketPath path{std::string(take_until(text, '/'))};
-  // The name is not shown, because what is wrong with it may be a password.
+  // The message omits the name, because an invalid one may contain a password.
   if (path.bucket.empty() || percent_encode(path.bucket, "$") != path.bucket) {
     throw InvalidArgument(cat("the URL must look like ", scheme,
                               "://bucket/folder; "
@@ -77,7 +77,7 @@ std::vector<ObjectInfo> BucketStore::list(std::string_view prefix) {
 
 std::optional<Version> BucketStore::create(std::string_view key, const Payload& data) {
   check_key(key);
-  const Condition condition{.absent = !look_first_};
+  const Condition condition{.absent = !emulate_conditions_};
   if (!condition.absent && stat(key)) return std::nullopt;
   return data.size() > 2 * part_size_ ? put_in_parts(key, data, condition)
                                       : put(key, data, condition);
@@ -87,8 +87,8 @@ std::optional<Version> BucketStore::replace(std::string_view key, Bytes data,
                                             const Version& expected) {
   check_key(key);
   if (expected.empty()) return std::nullopt;  // An empty If-Match would be no condition at all.
-  const bool unconditional = look_first_;
-  // MinIO takes any If-Match for a missing object, which would bring a deleted dataset back.
+  const bool unconditional = emulate_conditions_;
+  // MinIO accepts any If-Match for a missing object, which would bring a deleted dataset back.
   if (unconditional || custom_endpoint()) {
     const auto current = stat(key);
     if (!current || current->tag != trim(expected, "\"")) return std::nullopt;
@@ -99,10 +99,10 @@ std::optional<Version> BucketStore::replace(std::string_view key, Bytes data,
 void BucketStore::remove(std::string_view key) {
   check_key(key);
   const Action action{"remove", key};
-  is_missing(action, send(action, [&] { return removal(key); }));
+  is_missing(action, send(action, [&] { return delete_request(key); }));
 }
 
-Request BucketStore::removal(std::string_view key) {
+Request BucketStore::delete_request(std::string_view key) {
   return {.method = "DELETE", .url = locate(key, true).url};
 }
 
@@ -131,13 +131,13 @@ void BucketStore::check_writable(bool creating) {
              "lose each other's samples. If only one writes at a time, set single_writer=true in "
              "storage_options or MDSIO_SINGLE_WRITER=true"));
   }
-  look_first_ = true;
+  emulate_conditions_ = true;
 }
 
 // 1. Create a scratch object. A server may reject the condition outright.
-// 2. Replace it at its version, which must work.
-// 3. Create it again, and replace it at the old version. Neither may work.
-// A lost reply makes a write that worked look refused, so the content decides.
+// 2. Replace it at its version, which must succeed.
+// 3. Create it again, and replace it at the old version. Both must fail.
+// A lost reply makes a successful write look refused, so the stored content decides.
 bool BucketStore::honours_conditions() {
   const std::string key = cat('.', random_token(16), kTemporarySuffix);
   const auto holds = [&](Bytes content) {
@@ -148,7 +148,7 @@ bool BucketStore::honours_conditions() {
     try {
       put(key, BytesPayload(content), condition);
     } catch (const Unsupported&) {
-      // Only if the same write works without its condition is the condition at fault.
+      // This throws too unless it was the condition that the server does not support.
       put(key, BytesPayload("rejected"), {});
     }
   };
@@ -162,7 +162,7 @@ bool BucketStore::honours_conditions() {
       honoured = !holds("22").empty();
     }
   } catch (...) {
-    tidy([&] { return removal(key); });
+    clean_up([&] { return delete_request(key); });
     throw;
   }
   try {
@@ -185,7 +185,7 @@ Request BucketStore::upload(Url url, const Payload& data) {
                   .url = std::move(url),
                   .headers = {{"content-type", "application/octet-stream"}},
                   .payload = &data};
-  // A refusal then comes before the body is sent, and is not lost in a reset connection.
+  // A refusal then arrives before the body is sent, and is not lost in a connection reset.
   if (data.size() > kMiB) request.headers["expect"] = "100-continue";
   return request;
 }

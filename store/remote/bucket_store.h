@@ -1,5 +1,5 @@
-// What the stores that can be written share: listing in pages, conditions, and the endpoint's
-// probe.
+// The base class of the writable remote stores: paged listing, conditional writes, and a test of
+// whether an endpoint honours the conditions.
 #pragma once
 
 #include "store/remote/remote_store.h"
@@ -48,8 +48,8 @@ class BucketStore : public RemoteStore {
   /// The same for large data.
   virtual std::optional<Version> put_in_parts(std::string_view key, const Payload& data,
                                               const Condition& condition) = 0;
-  virtual Request removal(std::string_view key);
-  /// The address of a server that is not the vendor's own, and so may treat conditions otherwise.
+  virtual Request delete_request(std::string_view key);
+  /// The endpoint, if it is not the vendor's own and so might ignore conditions.
   virtual std::optional<Url> custom_endpoint() const = 0;
 
   const BucketPath& path() const { return path_; }
@@ -63,8 +63,8 @@ class BucketStore : public RemoteStore {
   /// Returns their results in order.
   std::vector<std::string> send_parts(
       const Payload& data, const std::function<std::string(std::size_t, Range)>& send_part) const;
-  /// For an upload that the server no longer knows: nothing if that is because the object now
-  /// exists, as after a lost reply or a lost race. Else throws.
+  /// Handles an upload that the server no longer knows. Returns nothing if the object now exists,
+  /// as after a lost reply or a lost race. Otherwise throws.
   std::optional<Version> explain_lost_upload(std::string_view key, const Response& response);
   /// A page in the form that S3 and Google's XML API share.
   Page list_xml(const std::function<Url()>& bucket, const std::string& prefix,
@@ -77,8 +77,8 @@ class BucketStore : public RemoteStore {
   std::uint64_t part_size_;
   std::size_t upload_threads_;
   bool single_writer_;
-  /// Conditions are checked by a look beforehand instead of being sent.
-  std::atomic<bool> look_first_ = false;
+  /// Set if the server ignores conditions. They are then checked with stat() before the write.
+  std::atomic<bool> emulate_conditions_ = false;
 };
 
 }  // namespace mdsio::net

@@ -1,4 +1,4 @@
-// Runs the commands that hand out credentials.
+// Runs the external commands that print credentials.
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t kMaxOutput = 1 << 20;
 
-// Ends the shell if it is left running.
+// A child shell. The destructor kills it if it is still running.
 class Shell {
  public:
   Shell(const std::string& command, int output) {
@@ -41,7 +41,7 @@ class Shell {
     TEMP_FAILURE_RETRY(::waitpid(id_, nullptr, 0));
   }
 
-  // Where the host reaps children itself the status is lost, and the output alone decides.
+  // If the host program reaps children itself, the status is lost and counts as success.
   bool ended() { return ended_ = ended_ || ::waitpid(id_, &status_, WNOHANG) != 0; }
   bool succeeded() const { return status_ == 0; }
 
@@ -57,7 +57,7 @@ std::optional<std::string> run_command(const std::string& command, Milliseconds 
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_system_error(errno, "/bin/sh", "run");
   const File reading(ends[0], "a pipe");
-  // The pipe stays open here too, so the command's end, not the pipe's, ends the wait.
+  // We keep the write end open, so the wait ends when the command exits, not at end of file.
   const File writing(ends[1], "a pipe");
   Shell shell(command, writing.fd());
   const auto deadline = std::chrono::steady_clock::now() + timeout;
@@ -66,9 +66,9 @@ std::optional<std::string> run_command(const std::string& command, Milliseconds 
     check_interrupt();
     const bool ended = shell.ended();
     if (pollfd ready{reading.fd(), POLLIN}; ::poll(&ready, 1, ended ? 0 : 5) > 0) {
-      std::array<char, 4096> block{};
-      const ssize_t count = ::read(reading.fd(), block.data(), block.size());
-      if (count > 0) output.append(block.data(), count);
+      std::array<char, 4096> chunk{};
+      const ssize_t count = ::read(reading.fd(), chunk.data(), chunk.size());
+      if (count > 0) output.append(chunk.data(), count);
     } else if (ended) {
       return shell.succeeded() ? std::optional(output) : std::nullopt;
     }

@@ -12,7 +12,7 @@
 namespace mdsio::net {
 namespace {
 
-// What boto3, fsspec and Polars call our settings.
+// The names that boto3, fsspec and Polars use for our settings.
 constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"anon", "anonymous"},
     {"aws_access_key_id", "access_key_id"},
@@ -29,17 +29,17 @@ Settings check_names(const Settings& given, Names known, std::string_view whose)
   std::ranges::sort(known);
   Settings settings;
   for (const auto& [name, value] : given) {
-    std::string_view usual = name;
+    std::string_view canonical = name;
     for (const auto& [alias, meaning] : kAliases) {
-      if (name == alias && !std::ranges::binary_search(known, alias)) usual = meaning;
+      if (name == alias && !std::ranges::binary_search(known, alias)) canonical = meaning;
     }
-    if (!std::ranges::binary_search(known, usual)) {
+    if (!std::ranges::binary_search(known, canonical)) {
       std::string list;
       for (const std::string_view each : known) list += cat(list.empty() ? "" : ", ", each);
       throw InvalidArgument(
           cat("unknown setting ", quote(name), whose, "; the known ones are ", list));
     }
-    if (!trim(value).empty()) settings[std::string(usual)] = trim(value);
+    if (!trim(value).empty()) settings[std::string(canonical)] = trim(value);
   }
   return settings;
 }
@@ -99,10 +99,10 @@ bool Config::variable_is_true(std::string_view name) const {
   return parse_flag(variable(name)).value_or(false);
 }
 
-std::uint64_t Config::number(std::string_view setting, std::uint64_t usual, std::uint64_t low,
+std::uint64_t Config::number(std::string_view setting, std::uint64_t fallback, std::uint64_t low,
                              std::uint64_t high) const {
   const std::string text = get(setting);
-  if (text.empty()) return usual;
+  if (text.empty()) return fallback;
   if (setting.ends_with("_size")) {
     const std::uint64_t size = parse_size(text);
     if (size >= low && size <= high) return size;
@@ -122,9 +122,9 @@ std::optional<Url> Config::address(std::string_view setting, const Names& variab
   return {};
 }
 
-std::string Config::path(std::string_view name, std::string_view usual) const {
+std::string Config::path(std::string_view name, std::string_view fallback) const {
   std::string path = variable(name);
-  if (path.empty()) path = cat("~/", usual);
+  if (path.empty()) path = cat("~/", fallback);
   return path.starts_with("~/") ? variable("HOME") + path.substr(1) : path;
 }
 

@@ -7,11 +7,11 @@ namespace mdsio::net {
 
 using Names = std::vector<std::string_view>;
 
-/// Values are trimmed, and an empty one counts as absent. Faults are InvalidArguments.
+/// Values are trimmed, and an empty one counts as absent. Bad values throw InvalidArgument.
 class Config {
  public:
-  /// `own` are the backend's settings beyond those that all take, and `secret` those that a
-  /// credentials callback may return as well.
+  /// `own` names the backend's settings beyond the common ones. `secret` names those that a
+  /// credentials callback may also return.
   Config(std::string_view scheme, const StorageOptions& options, const Names& own, Names secret);
 
   /// The setting, or else the first of `variables` that is set.
@@ -20,13 +20,13 @@ class Config {
   bool flag(std::string_view setting) const;
   bool variable_is_true(std::string_view name) const;
   /// A whole number from `low` to `high`. A size may have a unit.
-  std::uint64_t number(std::string_view setting, std::uint64_t usual, std::uint64_t low,
+  std::uint64_t number(std::string_view setting, std::uint64_t fallback, std::uint64_t low,
                        std::uint64_t high) const;
   /// As get(), for the address of a service. `scheme` is for a value that names none.
   std::optional<Url> address(std::string_view setting, const Names& variables,
                              std::string_view scheme = "https") const;
-  /// The path in `variable`, or else `usual` below the home folder.
-  std::string path(std::string_view variable, std::string_view usual) const;
+  /// The path in `variable`, or else `fallback` below the home folder.
+  std::string path(std::string_view variable, std::string_view fallback) const;
 
   ClientOptions client_options() const;
   /// False if $MDSIO_NO_METADATA forbids asking the machine's metadata service.

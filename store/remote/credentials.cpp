@@ -23,7 +23,7 @@ constexpr Milliseconds kRenewAgain = 10s;
 constexpr std::size_t kMaxFileSize = 4 << 20;
 
 std::optional<Time> expiry(const std::string& at, const std::string& in) {
-  // Read as a time, a count of seconds is so long after 1970.
+  // parse_time() reads a number as seconds since 1970, which gives the duration.
   if (const auto span = parse_time(in)) return now() + span->time_since_epoch();
   return parse_time(at);
 }
@@ -37,7 +37,9 @@ bool is_live(const std::shared_ptr<const Credential>& credential) {
   return credential && (!credential->expires || now() < *credential->expires);
 }
 
-auto proof(const Credential& c) { return std::tie(c.id, c.secret, c.token, c.query, c.headers); }
+auto secret_fields(const Credential& c) {
+  return std::tie(c.id, c.secret, c.token, c.query, c.headers);
+}
 
 Response send_plain(const ClientOptions& options, const Request& request) {
   return Client(options).send({.subject = request.url.origin(), .make = [&] { return request; }});
@@ -68,23 +70,23 @@ std::shared_ptr<const Credential> CredentialCache::get() {
   }
 }
 
-// A credential that is still good outlasts a renewal that fails or finds nothing.
+// If the renewal fails or finds nothing, a credential that has not expired stays in use.
 std::shared_ptr<const Credential> CredentialCache::refresh() {
   std::shared_ptr<const Credential> found;
   std::exception_ptr failure;
-  bool passing = false;
+  bool transient = false;
   try {
     found = std::make_shared<const Credential>(find());
-    passing = found->empty();
+    transient = found->empty();
   } catch (const StoreError&) {
     failure = std::current_exception();
-    passing = true;
+    transient = true;
   } catch (...) {
     failure = std::current_exception();
   }
   const auto lock = lock_shared_state();
   renewing_.reset();
-  if (passing && is_live(current_) && current_->expires) {
+  if (transient && is_live(current_) && current_->expires) {
     renew_at_ = std::min(now() + kRenewAgain, *current_->expires);
     return current_;
   }
@@ -95,7 +97,7 @@ std::shared_ptr<const Credential> CredentialCache::refresh() {
 
 bool CredentialCache::renew(const std::shared_ptr<const Credential>& refused) {
   if (const auto lock = lock_shared_state(); current_ == refused) renew_at_ = Time();
-  return proof(*get()) != proof(*refused);
+  return secret_fields(*get()) != secret_fields(*refused);
 }
 
 Credential CredentialCache::find() const {

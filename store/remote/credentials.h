@@ -1,4 +1,4 @@
-// Finding a credential, and keeping it fresh.
+// Finds credentials, caches them and renews them before they expire.
 #pragma once
 
 #include "base/fork.h"
@@ -14,7 +14,7 @@ struct Credential {
   std::string query;   ///< Encoded parameters that grant access.
   Headers headers;
   std::optional<Time> expires;
-  /// For messages: where it came from, or for none, what was tried.
+  /// For messages: where it came from or, if it is empty, which sources were tried.
   std::string source;
 
   bool empty() const { return secret.empty() && token.empty() && query.empty() && headers.empty(); }
@@ -23,7 +23,7 @@ struct Credential {
 /// One place where a credential may be.
 struct CredentialSource {
   std::string name;
-  /// Empty if there is none here. Throws if there is one, but it cannot be used.
+  /// Returns an empty credential if this source has none. Throws if it has an unusable one.
   std::function<Credential()> find;
 };
 
@@ -31,7 +31,7 @@ struct CredentialSource {
 struct CredentialChain {
   /// Reads storage_options, and the callback's answer.
   std::function<Credential(const Settings&)> from_settings;
-  /// Tried in order when neither gives any. The `config` outlives them.
+  /// Tried in order if neither of those has a credential. `config` outlives the sources.
   std::function<std::vector<CredentialSource>(const Config& config)> sources;
 };
 
@@ -41,7 +41,7 @@ class CredentialCache {
   CredentialCache(const Config& config, CredentialChain chain);
 
   std::shared_ptr<const Credential> get();
-  /// Looks for another credential than `refused`. True if there is one.
+  /// Looks for a credential other than `refused`. Returns whether it found one.
   bool renew(const std::shared_ptr<const Credential>& refused);
 
  private:
@@ -57,7 +57,7 @@ class CredentialCache {
   std::optional<ForkGuard> renewing_;  ///< Set while a thread renews the credential.
 };
 
-/// A pair of which both halves are given, or neither. The names are for the error.
+/// A key id and its secret. Throws AccessDenied, using the names, if only one of them is set.
 Credential key_pair(std::string id, std::string secret, std::string_view id_name,
                     std::string_view secret_name);
 
@@ -69,14 +69,14 @@ Request form_request(Url url, const Pairs& fields);
 
 /// The body of a token service's reply. Throws AccessDenied if it refuses.
 std::string ask_service(const ClientOptions& options, const Request& request);
-/// As ask_service(), for a service on this machine's own network that may not be there.
-/// Nothing if it is absent or has no credential for us.
+/// Like ask_service(), for a cloud's metadata service, which this machine may not have.
+/// Returns nothing if the service is absent or has no credential for us.
 std::optional<std::string> ask_metadata(const Request& request,
                                         Milliseconds timeout = Milliseconds(15'000));
 
 /// A small file, trimmed and without a byte order mark. Nothing if it is missing.
 std::optional<std::string> read_text_file(const std::string& path);
-/// As read_text_file(), but a missing file is an AccessDenied.
+/// Like read_text_file(), but throws AccessDenied if the file is missing.
 std::string read_named_file(const std::string& path);
 
 /// What a shell command prints. Nothing if it fails.

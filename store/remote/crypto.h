@@ -1,4 +1,4 @@
-// What signing needs, on OpenSSL. Digests are raw bytes.
+// The cryptography for signing requests, on OpenSSL. Digests are raw bytes.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@ std::string hmac_sha256(Bytes key, Bytes message);
 std::optional<std::string> sign_rsa_sha256(std::string_view pem, Bytes message);
 
 std::string base64(Bytes bytes);
-/// The form in a JSON Web Token.
+/// Unpadded base64url, as in a JSON Web Token.
 std::string base64_url(Bytes bytes);
 std::optional<std::string> decode_base64(std::string_view text);
 

@@ -9,10 +9,11 @@ namespace mdsio::net {
 namespace {
 
 // No file is this long, and servers refuse numbers that do not fit a signed 64-bit integer.
-constexpr std::uint64_t kFar = std::uint64_t{1} << 52;
+constexpr std::uint64_t kMaxOffset = std::uint64_t{1} << 52;
 
 std::uint64_t end_of(Range range) {
-  return std::min(kFar, std::min(range.offset, kFar) + std::min(range.length, kFar));
+  return std::min(kMaxOffset,
+                  std::min(range.offset, kMaxOffset) + std::min(range.length, kMaxOffset));
 }
 
 // Content-Range: bytes 100-199/5000
@@ -43,25 +44,25 @@ Download::Download(std::string name, Range range, const Store::ReadSink& sink,
       range_(range),
       sink_(sink),
       on_size_(std::move(on_size)),
-      first_(std::min(range.offset, kFar - 1)),
+      first_(std::min(range.offset, kMaxOffset - 1)),
       end_(end_of(range)) {}
 
-void Download::aim(Request& request) const {
-  std::uint64_t from = std::min(range_.offset, kFar - 1);
+void Download::set_range(Request& request) const {
+  std::uint64_t from = std::min(range_.offset, kMaxOffset - 1);
   std::uint64_t end = end_of(range_);
   if (resumes()) {
     end = end_;
-    from = passed_hash_ ? first_ : std::min(first_ + passed_, end - 1);
+    from = delivered_hash_ ? first_ : std::min(first_ + delivered_, end - 1);
   }
-  if (from == 0 && end == kFar) return;
-  request.headers["range"] = cat("bytes=", from, '-', end == kFar ? "" : cat(end - 1));
+  if (from == 0 && end == kMaxOffset) return;
+  request.headers["range"] = cat("bytes=", from, '-', end == kMaxOffset ? "" : cat(end - 1));
 }
 
 void Download::begin(const Response& head) {
   const auto start = start_of(head);
   if (resumes()) {
     const auto size = size_of(head);
-    if ((!passed_hash_ && version_of(head) != version_) || (size && size_ && size != size_))
+    if ((!delivered_hash_ && version_of(head) != version_) || (size && size_ && size != size_))
       changed();
   } else {
     version_ = version_of(head);
@@ -69,15 +70,15 @@ void Download::begin(const Response& head) {
     if (size_ && on_size_) on_size_(*size_);
     const bool whole = head.status != 206;
     first_ = whole ? 0 : range_.offset;
-    end_ = whole ? kFar : end_of(range_);
+    end_ = whole ? kMaxOffset : end_of(range_);
     const bool trusted = !version_.empty() && !version_.starts_with("W/");
-    passed_hash_ = trusted ? nullptr : Hasher::create("xxh3_128");
+    delivered_hash_ = trusted ? nullptr : Hasher::create("xxh3_128");
   }
-  if (!start || *start > first_ + (passed_hash_ ? 0 : passed_)) {
+  if (!start || *start > first_ + (delivered_hash_ ? 0 : delivered_)) {
     throw StoreError(cat(name_, ": cannot read: the server sent another range than was asked for"));
   }
   at_ = *start;
-  repeated_hash_ = passed_hash_ && resumes() ? Hasher::create("xxh3_128") : nullptr;
+  repeated_hash_ = delivered_hash_ && resumes() ? Hasher::create("xxh3_128") : nullptr;
 }
 
 bool Download::take(Bytes bytes) {
@@ -88,23 +89,23 @@ bool Download::take(Bytes bytes) {
     return front;
   };
   take_up_to(first_);
-  const Bytes repeated = take_up_to(first_ + passed_);
+  const Bytes repeated = take_up_to(first_ + delivered_);
   if (repeated_hash_) {
     repeated_hash_->update(repeated);
-    if (at_ < first_ + passed_) return true;
-    if (std::exchange(repeated_hash_, nullptr)->hex() != passed_hash_->hex()) changed();
+    if (at_ < first_ + delivered_) return true;
+    if (std::exchange(repeated_hash_, nullptr)->hex() != delivered_hash_->hex()) changed();
   }
   if (const Bytes fresh = take_up_to(end_); !fresh.empty()) {
-    if (passed_hash_) passed_hash_->update(fresh);
-    sink_(first_ + passed_, fresh);
-    passed_ += fresh.size();
+    if (delivered_hash_) delivered_hash_->update(fresh);
+    sink_(first_ + delivered_, fresh);
+    delivered_ += fresh.size();
   }
   return bytes.empty();
 }
 
 bool Download::finish(const Response& response) {
-  const std::uint64_t next = first_ + passed_;
-  const bool complete = next >= std::min(end_, size_.value_or(kFar));
+  const std::uint64_t next = first_ + delivered_;
+  const bool complete = next >= std::min(end_, size_.value_or(kMaxOffset));
   if (response.status == 416) {  // The range starts at or past the end.
     if (resumes() && size_ && !complete) changed();
     return true;
@@ -112,7 +113,7 @@ bool Download::finish(const Response& response) {
   if (repeated_hash_) changed();
   if (complete || (response.status != 206 && !size_)) return true;
   // A server may send less than was asked for, but it must send something.
-  if (std::exchange(passed_earlier_, passed_) == passed_) {
+  if (std::exchange(delivered_earlier_, delivered_) == delivered_) {
     throw StoreError(cat(name_, ": cannot read: the server sends nothing from byte ", next));
   }
   return false;

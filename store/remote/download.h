@@ -1,4 +1,4 @@
-// One range of one object, put together from however many replies it takes. Not thread-safe.
+// Downloads one range of one object, resuming across replies as needed. Not thread-safe.
 #pragma once
 
 #include "format/hash.h"
@@ -19,23 +19,23 @@ std::optional<std::uint64_t> size_of(const Response& response);
 
 class Download final : public Receiver {
  public:
-  /// `name` is for messages. `on_size` learns the object's size before `sink` gets a byte.
+  /// `name` is for messages. `on_size` is called with the object's size before `sink` is.
   Download(std::string name, Range range, const Store::ReadSink& sink,
            std::function<void(std::uint64_t)> on_size = {});
 
-  /// Makes `request` ask for what is still missing.
-  void aim(Request& request) const;
-  /// Takes note of a reply that has ended. False if more must be asked for.
+  /// Sets the Range header of `request` to the bytes that are still missing.
+  void set_range(Request& request) const;
+  /// Call this after each reply. Returns false if another request is needed.
   bool finish(const Response& response);
   const Version& version() const { return version_; }
 
   void begin(const Response& head) override;
   bool take(Bytes bytes) override;
-  std::uint64_t progress() const override { return passed_; }
+  std::uint64_t progress() const override { return delivered_; }
 
  private:
   [[noreturn]] void changed() const;
-  bool resumes() const { return passed_ > 0; }
+  bool resumes() const { return delivered_ > 0; }
 
   std::string name_;
   Range range_;
@@ -44,14 +44,15 @@ class Download final : public Receiver {
 
   Version version_;
   std::optional<std::uint64_t> size_;
-  std::uint64_t first_ = 0;   ///< The offset of the first byte for the sink.
-  std::uint64_t end_ = 0;     ///< And the one past the last.
-  std::uint64_t passed_ = 0;  ///< Bytes that the sink has had.
-  std::uint64_t at_ = 0;      ///< The offset of the current reply's next byte.
-  std::uint64_t passed_earlier_ = 0;
+  std::uint64_t first_ = 0;      ///< The offset of the first byte for the sink.
+  std::uint64_t end_ = 0;        ///< And the one past the last.
+  std::uint64_t delivered_ = 0;  ///< Bytes given to the sink so far.
+  std::uint64_t at_ = 0;         ///< The offset of the current reply's next byte.
+  std::uint64_t delivered_earlier_ = 0;
 
-  /// Without a version to compare, the bytes already passed are fetched again and compared.
-  std::unique_ptr<Hasher> passed_hash_;
+  /// If the server gives no version, a resume fetches the delivered bytes again and compares
+  /// hashes.
+  std::unique_ptr<Hasher> delivered_hash_;
   std::unique_ptr<Hasher> repeated_hash_;
 };
 

@@ -12,9 +12,9 @@
 namespace mdsio::net {
 namespace {
 
-// How often get() starts again on an object that is replaced under it.
+// How often get() restarts if the object is replaced during the download.
 constexpr unsigned kMaxRestarts = 10;
-// A size in a header is only a claim, so no more than this is set aside before the bytes come.
+// The size in a header is not trusted, so at most this much is reserved in advance.
 constexpr std::uint64_t kMaxReserve = 256 << 20;
 
 bool is_refusal(const Response& response) {
@@ -35,7 +35,7 @@ std::vector<std::string> secrets_of(const Credential& credential) {
   return secrets;
 }
 
-// Wants the headers of a reply and no more.
+// Ends a transfer once the headers have arrived.
 class HeadOnly final : public Receiver {
  public:
   void begin(const Response& head) override { partial_ = head.status == 206; }
@@ -99,7 +99,7 @@ Response RemoteStore::fetch(std::string_view key, bool fresh, Download& download
   const auto make = [&] {
     Request request = locate(key, fresh);
     if (fresh) request.headers["cache-control"] = "no-cache";
-    download.aim(request);
+    download.set_range(request);
     return request;
   };
   for (;;) {
@@ -117,7 +117,7 @@ std::optional<ObjectInfo> RemoteStore::stat(std::string_view key) {
     request.method = "HEAD";
     return request;
   });
-  // A reply to HEAD cannot say why it refuses, and some servers and signed URLs allow only GET.
+  // A reply to HEAD has no body to explain an error, and some servers and URLs allow only GET.
   const int status = response.status;
   if (status == 400 || status == 403 || status == 405 || status == 501 ||
       (response.ok() && !size_of(response))) {
@@ -184,12 +184,13 @@ Response RemoteStore::send(const Client& client, Action action, const MakeReques
     return request;
   };
   call.sign = [&](Request& request) { sign(request, *(used = credential())); };
-  call.judge = [&](const Request& request, const Response& response) {
-    const Verdict verdict = judge(request, response);
-    if (verdict != Verdict::kUsual || request.presigned || !is_refusal(response)) return verdict;
-    // It may have been revoked or rotated ahead of its time.
+  call.decide_retry = [&](const Request& request, const Response& response) {
+    const RetryDecision decision = decide_retry(request, response);
+    if (decision != RetryDecision::kByStatus || request.presigned || !is_refusal(response))
+      return decision;
+    // The credential may have been revoked or rotated before its expiry.
     const bool again = !std::exchange(renewed, true) && credentials_.renew(used);
-    return again ? Verdict::kAgain : Verdict::kUsual;
+    return again ? RetryDecision::kRetryNow : RetryDecision::kByStatus;
   };
   return client.send(call);
 }
@@ -200,7 +201,7 @@ Response RemoteStore::require(Action action, const MakeRequest& make) {
   return response;
 }
 
-void RemoteStore::tidy(const MakeRequest& make) noexcept {
+void RemoteStore::clean_up(const MakeRequest& make) noexcept {
   try {
     const StopScope unstoppable({});
     ClientOptions options = client_.options();
@@ -208,7 +209,7 @@ void RemoteStore::tidy(const MakeRequest& make) noexcept {
     options.retries = 3;
     send(Client(options), {"clear up", {}}, make, nullptr);
   } catch (...) {
-    // Ignored: the fault that led here is the one to report.
+    // Ignored: the caller reports the error that made the clean-up necessary.
   }
 }
 

@@ -1,5 +1,5 @@
-// What all stores behind HTTP share: sending with credentials, reading, and reporting faults.
-// By itself it is read-only.
+// The base class of all HTTP stores: it signs and sends requests, reads objects and reports errors.
+// It is read-only unless a subclass overrides the writes.
 #pragma once
 
 #include "store/remote/credentials.h"
@@ -31,14 +31,14 @@ class RemoteStore : public Store {
   /// `name` is the folder's URL, without secrets.
   RemoteStore(std::string name, Config config, CredentialChain chain);
 
-  /// A GET of the object. Unless `fresh`, what was learnt earlier about its place may be used.
+  /// Builds a GET of the object. Unless `fresh`, it may use a cached location.
   virtual Request locate(std::string_view key, bool fresh) = 0;
   /// Adds a bearer token, a query and headers. Called for an empty credential too.
   virtual void sign(Request& request, const Credential& credential);
-  virtual Verdict judge(const Request& /*request*/, const Response& /*response*/) {
-    return Verdict::kUsual;
+  virtual RetryDecision decide_retry(const Request& /*request*/, const Response& /*response*/) {
+    return RetryDecision::kByStatus;
   }
-  /// More to say about a fault, as a sentence.
+  /// A sentence to add to the message for an error reply, or empty.
   virtual std::string advice(const Response& /*response*/) const { return {}; }
 
   struct Action {
@@ -51,8 +51,8 @@ class RemoteStore : public Store {
   Response send(Action action, const MakeRequest& make, Receiver* receiver = nullptr);
   /// Throws unless the reply is a success.
   Response require(Action action, const MakeRequest& make);
-  /// Clears up after a fault, briefly, even if this thread was interrupted. Never throws.
-  void tidy(const MakeRequest& make) noexcept;
+  /// Sends a clean-up request with a short timeout, even if this thread was interrupted.
+  void clean_up(const MakeRequest& make) noexcept;
   /// Throws the StoreError that fits the reply.
   [[noreturn]] void fail(Action action, const Response& response);
   [[noreturn]] void fail(Action action, std::string_view cause) const;

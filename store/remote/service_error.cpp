@@ -8,10 +8,10 @@ namespace mdsio::net {
 namespace {
 
 constexpr std::size_t kMaxMessage = 400;
-// Blanking out less would garble the message, and hide nothing worth hiding.
+// Redacting a shorter string would garble the message, and it cannot be a real secret.
 constexpr std::size_t kMinSecret = 6;
 
-void blank_out(std::string& text, std::string_view secret) {
+void redact(std::string& text, std::string_view secret) {
   if (secret.size() < kMinSecret) return;
   for (std::size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += 3) {
     text.replace(at, secret.size(), "***");
@@ -39,8 +39,8 @@ std::string describe(const Response& response, const std::vector<std::string>& s
       trim(std::string_view(message).substr(0, message.find('\n')), " .\r");
   if (!line.empty()) text += cat(": ", line);
   for (const std::string& secret : secrets) {
-    blank_out(text, secret);
-    blank_out(text, percent_encode(secret));
+    redact(text, secret);
+    redact(text, percent_encode(secret));
   }
   return printable(text.substr(0, kMaxMessage)) + after_attempts(response.attempts);
 }

@@ -1,4 +1,4 @@
-// What a service says when it refuses.
+// Parses the services' error replies.
 #pragma once
 
 #include "store/http/message.h"
@@ -13,7 +13,7 @@ struct ServiceError {
 /// Knows the forms of S3, STS, Azure, Google, OAuth and Hugging Face.
 ServiceError service_error(const Response& response);
 
-/// "HTTP 403 AccessDenied: Access Denied", fit for a terminal, with `secrets` blanked out.
+/// "HTTP 403 AccessDenied: Access Denied", safe for a terminal, with `secrets` redacted.
 std::string describe(const Response& response, const std::vector<std::string>& secrets);
 
 }  // namespace mdsio::net

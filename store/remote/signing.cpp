@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint64_t kMaxHashedUnderTls = 1 << 20;
 
-// TLS already guards a body, so a large one is not read twice for the sake of its hash.
+// TLS already protects the body, so a large one is not read twice just to hash it.
 std::string body_hash(const Request& request) {
   if (request.url.scheme == "https" && request.body_size() > kMaxHashedUnderTls) {
     return "UNSIGNED-PAYLOAD";

@@ -1,4 +1,4 @@
-// What the AWS tools' variables and files say.
+// Reads the environment variables and configuration files of the AWS tools.
 #pragma once
 
 #include "store/remote/credentials.h"
@@ -15,7 +15,7 @@ std::string aws_region(const Config& config, const Settings& profile);
 /// "s3.eu-west-1.amazonaws.com"
 std::string aws_host(std::string_view service, std::string_view region);
 
-/// Where a bucket answers.
+/// The region and endpoint of a bucket.
 struct S3Address {
   std::string bucket;
   std::string region;

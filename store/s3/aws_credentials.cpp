@@ -109,7 +109,8 @@ std::optional<Url> instance_service(const Config& config) {
 Credential from_instance(const Config& config) {
   const auto service = instance_service(config);
   if (!service) return {};
-  // In a container one hop too far away, this reply never arrives.
+  // In a container beyond the service's hop limit this reply never arrives, so the timeout is
+  // short.
   const auto session = ask_metadata({.method = "PUT",
                                      .url = *service / "latest/api/token",
                                      .headers = {{"x-aws-ec2-metadata-token-ttl-seconds", "300"}}},
@@ -158,7 +159,7 @@ Credential from_profile(const Config& config, const std::string& name, int depth
     return from_reply(parse_document(*output));
   }
   if (profile->contains("sso_session") || profile->contains("sso_start_url")) {
-    // The AWS command keeps the sign-in, and is there wherever one was made.
+    // The AWS CLI holds the sign-on session, and is installed wherever someone has signed on.
     if (percent_encode(name, "@+=,/:") != name) throw AccessDenied("its name has odd characters");
     const auto output =
         run_command(cat("aws configure export-credentials --format process --profile=", name),

@@ -11,7 +11,7 @@
 namespace mdsio::net {
 namespace {
 
-// How often an upload in parts starts again after a clash with another write.
+// How often a multipart upload restarts after a conflict with another write.
 constexpr int kMaxUploadRestarts = 3;
 
 bool lists_bucket(std::string_view list, std::string_view bucket) {
@@ -21,7 +21,7 @@ bool lists_bucket(std::string_view list, std::string_view bucket) {
   return false;
 }
 
-// A write can fail after its 200 has been sent.
+// S3 can report a failed write in the body of a 200 reply.
 bool succeeded(const Response& response) {
   return response.ok() && !parse_document(response.body)["Error"];
 }
@@ -68,32 +68,33 @@ class S3Store final : public BucketStore {
     if (!credential.empty()) sign_v4(request, kS3Signature, credential, address().region, now());
   }
 
-  Verdict judge(const Request& request, const Response& response) override {
-    if (response.ok() && response.body.empty()) return Verdict::kUsual;
-    if (response.ok() && request.method == "GET") return Verdict::kUsual;
+  RetryDecision decide_retry(const Request& request, const Response& response) override {
+    if (response.ok() && response.body.empty()) return RetryDecision::kByStatus;
+    if (response.ok() && request.method == "GET") return RetryDecision::kByStatus;
     const int status = response.status;
     if ((status == 301 || status == 307 || status == 400) && learn_region(request, response)) {
-      return Verdict::kAgain;
+      return RetryDecision::kRetryNow;
     }
     const std::string code = service_error(response).code;
-    // A clash while completing an upload spoils the whole upload.
-    const bool clash = status == 409 && request.method != "POST";
-    const bool passing = clash || code == "SlowDown" || code == "RequestTimeout" ||
-                         code == "InternalError" || code == "IncompleteBody" ||
-                         code == "XAmzContentSHA256Mismatch";
-    return passing ? Verdict::kRetry : Verdict::kUsual;
+    // A conflict while completing a multipart upload invalidates it, so that is not retried here.
+    const bool conflict = status == 409 && request.method != "POST";
+    const bool transient = conflict || code == "SlowDown" || code == "RequestTimeout" ||
+                           code == "InternalError" || code == "IncompleteBody" ||
+                           code == "XAmzContentSHA256Mismatch";
+    return transient ? RetryDecision::kRetry : RetryDecision::kByStatus;
   }
 
-  // True if the request was made for another region than the bucket's.
+  // Adopts the region that the reply names. Returns true if the request used another.
   bool learn_region(const Request& request, const Response& response) {
-    std::string right = response.header("x-amz-bucket-region");
-    if (right.empty()) right = parse_document(response.body)["Error"]["Region"].text;
-    if (!is_label(right)) return false;
+    std::string region = response.header("x-amz-bucket-region");
+    if (region.empty()) region = parse_document(response.body)["Error"]["Region"].text;
+    if (!is_label(region)) return false;
     const auto lock = lock_shared_state();
-    address_.region = right;
-    const std::string proof = find_header(request.headers, "authorization");
+    address_.region = region;
+    const std::string authorization = find_header(request.headers, "authorization");
     return request.url.host != address_.url().host ||
-           (!proof.empty() && proof.find(cat('/', right, "/s3/")) == std::string::npos);
+           (!authorization.empty() &&
+            authorization.find(cat('/', region, "/s3/")) == std::string::npos);
   }
 
   std::string advice(const Response& response) const override {
@@ -125,13 +126,13 @@ class S3Store final : public BucketStore {
 
   // 1. Start an upload.
   // 2. Send its parts.
-  // 3. Complete it, with the condition. Unless that works, abort it, since parts cost money.
+  // 3. Complete it, with the condition. If that fails, abort it, because stored parts are billed.
   std::optional<Version> put_in_parts(std::string_view key, const Payload& data,
                                       const Condition& condition) override {
     for (int restarts = 0;; ++restarts) {
       const std::string id = start_upload(key);
       const auto abort = [&] {
-        tidy([&] {
+        clean_up([&] {
           return Request{.method = "DELETE", .url = object_url(key).with({{"uploadId", id}})};
         });
       };

@@ -1,8 +1,8 @@
 // A dataset repository on the Hugging Face Hub, read-only.
 //
-// get() reads the revision that the URL names, and notes its commit. read() stays at that commit,
-// so the shards are those of the index. The Hub limits the requests to it, but sends large files
-// from another host under a signed URL, which is used again for as long as it works.
+// get() reads the revision that the URL names, and records its commit. read() stays at that commit,
+// so the shards match the index. The Hub limits the request rate, but redirects large files to a
+// signed URL on another host, which we reuse for as long as it works.
 #include <algorithm>
 
 #include "base/text.h"
@@ -131,13 +131,13 @@ class HubStore final : public RemoteStore {
     return {.url = found->second, .presigned = true};
   }
 
-  Verdict judge(const Request& request, const Response& response) override {
+  RetryDecision decide_retry(const Request& request, const Response& response) override {
     if (request.presigned) {
-      if (response.status < 400 || response.status > 410) return Verdict::kUsual;
+      if (response.status < 400 || response.status > 410) return RetryDecision::kByStatus;
       const auto lock = lock_shared_state();
       std::erase_if(signed_urls_,
                     [&](const auto& entry) { return entry.second.path == request.url.path; });
-      return Verdict::kAgain;
+      return RetryDecision::kRetryNow;
     }
     const std::string commit = response.header("x-repo-commit");
     const std::string named = file_url(path_.revision, "").path;
@@ -153,7 +153,7 @@ class HubStore final : public RemoteStore {
       if (signed_urls_.size() >= kMaxSignedUrls) signed_urls_.clear();
       signed_urls_[pinned] = *target;
     }
-    return Verdict::kUsual;
+    return RetryDecision::kByStatus;
   }
 
   std::string advice(const Response& response) const override {
@@ -164,7 +164,7 @@ class HubStore final : public RemoteStore {
   HubPath path_;
   std::optional<Url> endpoint_;
   std::string commit_;
-  std::map<std::string, Url> signed_urls_;  ///< By the path that leads to them.
+  std::map<std::string, Url> signed_urls_;  ///< By the path that redirects to them.
 };
 
 }  // namespace

@@ -10,14 +10,14 @@ namespace mdsio {
 /// Borrowed bytes.
 using Bytes = std::string_view;
 
-/// Takes a run of bytes, a stretch at a time. A stretch is valid during the call only.
+/// Receives bytes in consecutive chunks. A chunk is valid only during the call.
 using ByteSink = std::function<void(Bytes)>;
 
 /// Owned bytes that start out uninitialised. A large buffer is page-aligned and asks for huge
 /// pages, because page faults cost more than the copy that fills it. Not thread-safe.
 class Buffer {
  public:
-  /// This many readable bytes follow the capacity, for parsers that read a block at a time.
+  /// This many readable bytes follow the capacity, for SIMD parsers that read past the end.
   static constexpr std::size_t kPadding = 64;
 
   Buffer() = default;
@@ -35,7 +35,7 @@ class Buffer {
   std::size_t capacity() const { return capacity_; }
   Bytes view() const { return {data_, size_}; }
 
-  /// These keep the contents but may move them. None gives memory back.
+  /// These keep the contents but may move them. None of them frees capacity.
   void reserve(std::size_t capacity);
   void resize(std::size_t size);
   void append(Bytes bytes);

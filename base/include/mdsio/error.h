@@ -42,7 +42,7 @@ class CorruptData : public Error {
   using Error::Error;
 };
 
-/// Another writer changed the dataset in a way that rules this change out. Nothing was published.
+/// Another writer's change conflicts with this one. Nothing was published.
 class Conflict : public Error {
  public:
   using Error::Error;
@@ -70,7 +70,7 @@ class AccessDenied : public StoreError {
   using StoreError::StoreError;
 };
 
-/// A commit may or may not have been published. The dataset is whole either way.
+/// A commit may or may not have been published. The dataset is consistent either way.
 class UnknownOutcome : public StoreError {
  public:
   using StoreError::StoreError;

@@ -7,7 +7,7 @@ namespace mdsio {
 
 using WarningHandler = void (*)(const std::string& message);
 
-/// Replaces the handler and returns the old one. The first handler prints to standard error.
+/// Replaces the handler and returns the old one. The default handler prints to standard error.
 WarningHandler set_warning_handler(WarningHandler handler);
 
 /// Passes `message` to the handler, on this thread.

@@ -11,11 +11,11 @@
 namespace mdsio {
 
 struct GcOptions {
-  /// The grace period: since a file was retired, or since a shard that was never committed was
-  /// written. Readers and checkpoints of a replaced revision, and writers that have not committed
-  /// yet, must finish within it.
+  /// The grace period. It counts from when a file was retired, or for an uncommitted shard from
+  /// when it was written. Readers and checkpoints of a replaced revision, and writers that have not
+  /// committed yet, must finish within it.
   std::chrono::seconds older_than = std::chrono::days(7);
-  /// Only reports.
+  /// Reports what would be removed, and changes nothing.
   bool dry_run = false;
   StorageOptions storage;
 };
@@ -27,8 +27,8 @@ struct GcResult {
   std::uint64_t waiting_bytes = 0;
 };
 
-/// Removes only files with our names that neither the index nor one in a folder above names, and
-/// stays out of subfolders that have their own index. After a fault, run it again.
+/// Removes the files that have mdsio's name patterns and that no index in this folder or above
+/// refers to. Skips subfolders that have their own index. After an error, run it again.
 GcResult collect_garbage(const Location& dataset, const GcOptions& options = {});
 
 }  // namespace mdsio

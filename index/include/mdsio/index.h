@@ -23,7 +23,7 @@ struct LogEntry {
   bool operator==(const LogEntry&) const = default;
 };
 
-/// Where a resumable write stands.
+/// The progress of a resumable write.
 struct Job {
   std::uint64_t samples = 0;
   std::optional<std::string> cursor;
@@ -32,7 +32,7 @@ struct Job {
   bool operator==(const Job&) const = default;
 };
 
-/// A file that the index once named, or an earlier index. It stays until it is collected.
+/// A file that the index no longer names, or an earlier index. It stays until gc removes it.
 struct RetiredFile {
   std::string file;
   Time time;
@@ -49,7 +49,7 @@ struct RejectsFile {
   bool operator==(const RejectsFile&) const = default;
 };
 
-/// What the writes to a dataset have counted.
+/// The counts that the writes to a dataset have accumulated.
 struct Report {
   std::uint64_t accepted = 0;                     ///< Rows that ingestion added.
   std::map<std::string, std::uint64_t> rejected;  ///< Rows that it set aside, by reason.
@@ -62,19 +62,20 @@ struct Report {
   bool operator==(const Report&) const = default;
 };
 
-/// Says that the first `rows` rows of an input have been taken. The strings but `job` are hashes.
+/// Records that the first `rows` rows of an input were ingested. All strings but `job` are hashes.
 struct InputRecord {
   std::string head;  ///< Of the first row.
   std::uint64_t rows = 0;
   std::string content;  ///< Of all those rows.
   std::string source;   ///< Of the input's path or URL; may be empty.
-  std::string stamp;    ///< Of its name, size and version, if all of it was taken; may be empty.
+  std::string stamp;    ///< Of its name, size and version. May be empty, as after a partial read.
   std::string job;
 
   bool operator==(const InputRecord&) const = default;
 };
 
-/// A file of InputRecords, which keeps them out of every reader's way.
+/// A file of older InputRecords. They are kept outside the index so that readers need not parse
+/// them.
 struct InputList {
   std::string file;
   std::uint64_t records = 0;
@@ -82,23 +83,23 @@ struct InputList {
   bool operator==(const InputList&) const = default;
 };
 
-/// What stands under the key "mdsio".
+/// The value of the key "mdsio" in index.json.
 struct IndexState {
-  /// Stays while the dataset only grows, so that a lineage and a count name a list of samples.
+  /// Unchanged while the dataset only grows, so a lineage and a count identify a list of samples.
   std::string lineage;
   /// Rises by one with each commit. 0 for an index that another tool wrote or edited.
   std::uint64_t revision = 0;
   std::vector<LogEntry> log;  ///< The recent commits, oldest first.
   std::map<std::string, Job> jobs;
   std::vector<RetiredFile> retired;
-  /// Uncommitted shards written up to this time may have been collected, by that revision.
+  /// The gc of revision `gc_revision` may have removed uncommitted shards written up to this time.
   Time gc_cutoff;
   std::uint64_t gc_revision = 0;
 
   std::vector<InputRecord> inputs;     ///< The recent ones.
   std::vector<InputList> input_lists;  ///< The others, oldest first.
   Report report;                       ///< Of the writes to this folder itself.
-  /// Those of the merged parts, by folder, and one file with all their rejects.
+  /// The reports of the merged parts, by folder, and one file with all their rejects.
   std::map<std::string, Report> part_reports;
   std::optional<RejectsFile> part_rejects;
 };
@@ -108,7 +109,7 @@ struct Index {
   IndexState state;
   /// Top-level keys of other tools, with their JSON text. Commits keep them.
   std::map<std::string, std::string> other_keys;
-  /// Why this index can be read but not changed, if that is so.
+  /// Why this index cannot be changed. Empty if it can.
   std::string read_only_reason;
 
   std::uint64_t samples() const;

@@ -16,9 +16,9 @@ struct MergeOptions {
   std::vector<std::string> parts;
   /// Copies a part that is outside the root to a folder below it.
   bool copy = false;
-  /// Passes over folders that have shards but no index, instead of failing.
+  /// Skips folders that have shards but no index, instead of failing.
   bool skip_incomplete = false;
-  /// Only reports.
+  /// Reports what would be merged, and changes nothing.
   bool dry_run = false;
   /// A local folder that gets a copy of the merged index.
   std::string keep_local;
@@ -39,9 +39,9 @@ struct MergeResult {
   Report report;  ///< Of the merged dataset. A dry run does not join the rejects.
 };
 
-/// Writes root/index.json in one commit. Run again, it adds new parts at the end, replaces the
+/// Writes root/index.json in one commit. A later merge adds new parts at the end, replaces the
 /// entries of parts that changed, and keeps what was appended to the root itself.
-/// A fault leaves the index as it was.
+/// After an error the index is unchanged.
 MergeResult merge_index(const Location& root, const MergeOptions& options = {});
 
 }  // namespace mdsio

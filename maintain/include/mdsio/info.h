@@ -1,4 +1,4 @@
-// A dataset at a glance, from its index and a listing. No shard is read.
+// Summarises a dataset from its index and a listing. No shard is read.
 #pragma once
 
 #include <cstdint>

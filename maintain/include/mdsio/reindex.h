@@ -10,10 +10,10 @@
 namespace mdsio {
 
 struct ReindexOptions {
-  /// Goes on past a shard that is missing or damaged in the middle. Damaged shards at the end,
-  /// which is what a crash leaves, are always left out.
+  /// Continues past a missing or damaged shard in the middle. Damaged shards at the end, which is
+  /// what a crash leaves, are always left out.
   bool skip_bad = false;
-  /// Only reports.
+  /// Reports what would be indexed, and changes nothing.
   bool dry_run = false;
   StorageOptions storage;
 };
@@ -24,8 +24,8 @@ struct ReindexResult {
   std::vector<std::string> left_out;  ///< For each such shard, its name and what is wrong.
 };
 
-/// Reads every shard, and writes index.json where there is none or a damaged one. A sound index is
-/// an AlreadyExists. No writer may be running: its shards cannot be told from those it left.
+/// Reads every shard, and writes index.json if it is missing or damaged. Throws AlreadyExists if it
+/// is valid. No writer may be running: its shards look the same as those of a crashed one.
 ReindexResult reindex(const Location& folder, const ReindexOptions& options = {});
 
 }  // namespace mdsio

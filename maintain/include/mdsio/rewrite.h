@@ -1,9 +1,9 @@
-// Compacting a dataset and deleting samples from it. Each writes new shards, swaps them in with one
-// commit that begins a new lineage, and leaves the old files for gc, so it is safe beside running
-// appenders and readers. A fault before the commit leaves the dataset as it was.
+// Compacts a dataset and deletes samples from it. Both write new shards, swap them in with one
+// commit that begins a new lineage, and leave the old files for gc. So they are safe beside running
+// appenders and readers. An error before the commit leaves the dataset unchanged.
 //
-// Both throw Conflict if another lineage began first, and InvalidArgument rather than rewrite a
-// shard that belongs to a part of a merge.
+// Both throw Conflict if another lineage began first, and InvalidArgument if they would have to
+// rewrite a shard that belongs to a merged part.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@
 
 namespace mdsio {
 
-/// Settings that are left out come from the last shard, and are no reason to rewrite one.
+/// An unset option defaults to the last shard's setting, and causes no shard to be rewritten.
 struct CompactOptions {
   /// Rewrites each shard that has another codec or level, or lacks this codec's pieces.
   std::optional<std::string> compression;
@@ -24,21 +24,21 @@ struct CompactOptions {
   std::optional<std::vector<std::string>> hashes;
   /// Shards are joined up to this size, and larger ones are split.
   std::optional<std::uint64_t> size_limit;
-  /// Only reports what would be read.
+  /// Reports what would be read, and changes nothing.
   bool dry_run = false;
-  /// Told how many of how many samples are done, one call at a time.
+  /// Called with the samples done and their total. Calls never overlap.
   std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
   StorageOptions storage;
 };
 
-/// The samples from `begin` up to `end`, which is not among them.
+/// The half-open range of samples [begin, end).
 struct SampleRange {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
 };
 
 struct DeleteOptions {
-  /// Only reports what would be read and deleted.
+  /// Reports what would be read and deleted, and changes nothing.
   bool dry_run = false;
   std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
   StorageOptions storage;

@@ -15,7 +15,7 @@ namespace mdsio {
 
 struct StatsOptions {
   std::vector<std::string> columns;  ///< Empty means all.
-  /// Told how many of how many samples are done, one call at a time.
+  /// Called with the samples done and their total. Calls never overlap.
   std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
   StorageOptions storage;
 };

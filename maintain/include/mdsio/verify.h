@@ -11,9 +11,9 @@
 namespace mdsio {
 
 struct VerifyOptions {
-  /// Only checks that each shard exists and has its size, which downloads nothing.
+  /// Only checks that each shard exists and has the right size. Downloads nothing.
   bool quick = false;
-  /// Told how many of how many samples are done, one call at a time.
+  /// Called with the samples done and their total. Calls never overlap.
   std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
   StorageOptions storage;
 };
@@ -32,12 +32,12 @@ struct VerifyResult {
   std::uint64_t samples = 0;
   std::uint64_t bytes = 0;
   std::uint64_t pieces = 0;
-  std::uint64_t unhashed_shards = 0;  ///< In these, damage that leaves a valid value cannot show.
+  std::uint64_t unhashed_shards = 0;  ///< Shards without a hash, where damage can go unseen.
   std::vector<BadShard> bad;
 };
 
-/// Checks the sizes, hashes, pieces and samples of all shards. A missing or damaged shard is a
-/// result; a damaged index or a store that fails is thrown.
+/// Checks the sizes, hashes, pieces and samples of all shards. Missing or damaged shards are listed
+/// in the result. Throws if the index is damaged or the store fails.
 VerifyResult verify(const Location& dataset, const VerifyOptions& options = {});
 
 }  // namespace mdsio

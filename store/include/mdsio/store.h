@@ -1,8 +1,8 @@
 // A Store is a folder of files, on a disk or in a bucket. All of a dataset's I/O passes through it.
 // A Store is thread-safe, and stays usable in the child of a fork.
 //
-// Keys are relative paths with "/". A lost race is an ordinary result; a fault that the backend's
-// own retries did not cure is a StoreError that names the object.
+// Keys are relative paths with "/". A lost race is an ordinary result. A failure that remains after
+// the backend's own retries throws a StoreError that names the object.
 #pragma once
 
 #include <chrono>
@@ -23,10 +23,10 @@ namespace mdsio {
 
 using Time = std::chrono::sys_time<std::chrono::milliseconds>;
 
-/// Names one state of an object, for replace(). Opaque.
+/// Identifies one state of an object, for replace(). Opaque.
 using Version = std::string;
 
-/// Shards are never replaced, so a store need not spend time on the version of a large new object.
+/// create() need not compute the version of a larger object, because shards are never replaced.
 inline constexpr std::uint64_t kMaxVersionedCreate = 1 << 20;
 
 struct Range {
@@ -71,7 +71,7 @@ class BytesPayload final : public Payload {
 
 class Store {
  public:
-  /// Takes the bytes that stand at `offset` in the object.
+  /// Receives the bytes at `offset` in the object.
   using ReadSink = std::function<void(std::uint64_t offset, Bytes bytes)>;
 
   virtual ~Store() = default;
@@ -79,8 +79,8 @@ class Store {
   /// The path or URL of `key`, or of the folder, without secrets.
   virtual std::string url(std::string_view key = {}) const = 0;
 
-  /// Reads a whole object afresh, with the version of those very bytes. Nothing if it is missing.
-  /// An object of more than `limit` bytes is a CorruptData, and is not read.
+  /// Reads a whole object, bypassing caches, with the version of those bytes. Returns nothing if it
+  /// is missing. Throws CorruptData, without reading it, if it has more than `limit` bytes.
   virtual std::optional<Object> get(std::string_view key, std::uint64_t limit) = 0;
 
   /// Passes the part of `range` that exists to `sink`: in order, each byte once, on this thread.
@@ -94,21 +94,22 @@ class Store {
   /// Every object whose key starts with `prefix`, in subfolders too, sorted by key.
   virtual std::vector<ObjectInfo> list(std::string_view prefix = {}) = 0;
 
-  /// Writes `key` whole and durably, only if it does not exist.
-  /// Returns its version, or nothing if it exists: perhaps by this very call, if a reply was lost.
-  /// Past kMaxVersionedCreate bytes the version may be empty, which replace() never matches.
+  /// Writes `key` atomically and durably, only if it does not exist.
+  /// Returns its version, or nothing if it exists. After a lost reply this call may have created
+  /// it.
+  /// Above kMaxVersionedCreate bytes the version may be empty, which replace() never matches.
   /// Throws StoreError; the write may then have happened or not.
   virtual std::optional<Version> create(std::string_view key, const Payload& data) = 0;
 
   /// Replaces `key` atomically and durably, only if it is still at `expected`.
-  /// Results and faults are those of create().
+  /// Results and errors are those of create().
   virtual std::optional<Version> replace(std::string_view key, Bytes data,
                                          const Version& expected) = 0;
 
-  /// Removes `key`. A missing key is no fault.
+  /// Removes `key`. A missing key is not an error.
   virtual void remove(std::string_view key) = 0;
 
-  /// Makes `key` durable after a write that was not acknowledged but shows. Only a disk needs it.
+  /// Makes `key` durable after a write that is visible but was not acknowledged. For disks only.
   virtual void sync(std::string_view /*key*/) {}
 
   /// Throws StoreError unless writes are possible and their conditions are honoured.
@@ -128,8 +129,8 @@ using Settings = std::map<std::string, std::string>;
 struct StorageOptions {
   /// Endpoint, credentials and time-outs. They take precedence over the environment.
   Settings settings;
-  /// Supplies credentials that we do not cover, as settings. Called from any thread, at first
-  /// use and again before they expire.
+  /// Supplies credentials from a source that mdsio does not support, as settings. Called from any
+  /// thread, at first use and again before they expire.
   std::function<Settings()> credentials;
 };
 
