@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <utility>
 
 namespace mdsio {
@@ -22,6 +23,14 @@ class ForkGuard {
 
   unsigned forks_ = count_forks();
 };
+
+/// Locks the one mutex for small shared state that the child of a fork keeps using. A fork waits
+/// for it, so the child finds it unlocked and the state consistent. Hold it only to copy values:
+/// never across I/O, a callback or a wait.
+[[nodiscard]] std::unique_lock<std::mutex> lock_against_fork();
+
+/// Has every later fork call `handler` in the child.
+void after_fork_in_child(void (*handler)());
 
 /// Owns a T that belongs to one process. In the child of a fork it is empty.
 template <class T>

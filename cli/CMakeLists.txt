@@ -7,3 +7,8 @@ add_executable(mds main/mds.cpp)
 add_executable(mds-merge-index main/merge_index.cpp)
 target_link_libraries(mds PRIVATE mdsio_cli)
 target_link_libraries(mds-merge-index PRIVATE mdsio_cli)
+
+if(MDSIO_PYTHON)
+  mdsio_python_module(_cli python/module.cpp ../python/src/host.cpp ../python/src/tables.cpp)
+  target_link_libraries(_cli PRIVATE mdsio_cli)
+endif()

@@ -5,6 +5,7 @@
 #include "cli/inputs.h"
 #include "cli/report.h"
 #include "ingest/settings.h"
+#include "maintain/json_report.h"
 #include "store/http/url.h"
 
 namespace mdsio::cli {
@@ -91,14 +92,14 @@ void run(Arguments& args, const ArrowHooks& arrow) {
   complete_options(args);
   const IngestResult result = append(args, arrow);
   if (!args.json) return print_result(result);
-  print_json({{"accepted", result.report.accepted},
-              {"rejected", result.report.rejected},
-              {"rejects", to_json(result.report)["rejects"]},
-              {"columns", result.columns},
-              {"inputs", result.inputs},
-              {"known_inputs", result.known_inputs},
-              {"known_rows", result.known_rows},
-              {"ignored", result.ignored}});
+  print(json_line({{"accepted", result.report.accepted},
+                   {"rejected", result.report.rejected},
+                   {"rejects", report_to_json(result.report)["rejects"]},
+                   {"columns", result.columns},
+                   {"inputs", result.inputs},
+                   {"known_inputs", result.known_inputs},
+                   {"known_rows", result.known_rows},
+                   {"ignored", result.ignored}}));
 }
 
 }  // namespace

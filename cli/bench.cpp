@@ -6,9 +6,9 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/list.h"
 #include "cli/report.h"
 #include "cli/signals.h"
+#include "maintain/json_report.h"
 #include "maintain/measure.h"
 
 namespace mdsio::cli {
@@ -40,7 +40,7 @@ double time_at(const Rate& rate, std::uint64_t bytes, std::size_t cores = 1) {
   return static_cast<double>(bytes) / rate.per_second() / static_cast<double>(cores);
 }
 
-Json pass_json(const Pass& pass) {
+nlohmann::ordered_json pass_json(const Pass& pass) {
   return {{"samples", pass.samples},
           {"bytes", pass.values.bytes},
           {"seconds", pass.values.seconds},
@@ -71,15 +71,15 @@ void run(const Arguments& args) {
   const double decoding = time_at(found.decompression, cold.bytes_decoded, found.cores);
   const double rest = std::max(0.0, found.cold.values.seconds - fetching - decoding);
   if (args.json) {
-    return print_json({{"open_seconds", found.open_seconds},
-                       {"store_bytes_per_second", found.store.per_second()},
-                       {"decompression_bytes_per_second", found.decompression.per_second()},
-                       {"cores", found.cores},
-                       {"first_pass", pass_json(found.cold)},
-                       {"second_pass", pass_json(found.warm)},
-                       {"fetching_seconds", fetching},
-                       {"decompressing_seconds", decoding},
-                       {"other_seconds", rest}});
+    return print(json_line({{"open_seconds", found.open_seconds},
+                            {"store_bytes_per_second", found.store.per_second()},
+                            {"decompression_bytes_per_second", found.decompression.per_second()},
+                            {"cores", found.cores},
+                            {"first_pass", pass_json(found.cold)},
+                            {"second_pass", pass_json(found.warm)},
+                            {"fetching_seconds", fetching},
+                            {"decompressing_seconds", decoding},
+                            {"other_seconds", rest}}));
   }
   print(cat("Index          ", format_seconds(found.open_seconds), "\nFirst pass     ",
             describe_pass(found.cold), "Second pass    ", describe_pass(found.warm),

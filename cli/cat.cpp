@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/wait.h"
 #include "cli/commands.h"
-#include "cli/list.h"
 #include "format/column_selection.h"
 #include "format/sample_json.h"
 

@@ -57,6 +57,9 @@ class Command {
 int run_program(const std::string& name, const std::string& help,
                 const std::vector<std::string>& args, const std::function<void(Command)>& declare);
 
+/// Splits "a,b,c". Throws a UsageError that names `flag` if an item is empty.
+std::vector<std::string> split_list(std::string_view text, std::string_view flag);
+
 /// Writes to standard output. Throws StoreError if that fails.
 void print(std::string_view text);
 /// Writes one line to standard error, with control characters escaped.

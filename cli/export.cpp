@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/list.h"
-#include "cli/meter.h"
+#include "cli/progress_line.h"
 #include "cli/report.h"
 
 namespace mdsio::cli {

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/report.h"
 #include "cli/table.h"
-#include "cli/upkeep_json.h"
+#include "maintain/json_report.h"
 
 namespace mdsio::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <mdsio/ingest.h>
 
 #include "cli/command.h"
-#include "cli/meter.h"
 #include "cli/programs.h"
+#include "cli/progress_line.h"
 
 namespace mdsio::cli {
 

@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 
 #include <mdsio/merge.h>
@@ -8,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/programs.h"
 #include "cli/report.h"
+#include "maintain/json_report.h"
 
 namespace mdsio::cli {
 namespace {
@@ -39,17 +38,7 @@ int run_merge_index(const std::vector<std::string>& args) {
     std::ranges::sort(options.parts, natural_less);
     const MergeResult result = merge_index(root, options);
     if (!json) return print_result(result, options.dry_run);
-    print_json({{"dry_run", options.dry_run},
-                {"changed", result.changed},
-                {"revision", result.revision},
-                {"samples", result.samples},
-                {"shards", result.shards},
-                {"parts", result.parts},
-                {"added", result.added},
-                {"replaced", result.replaced},
-                {"removed", result.removed},
-                {"skipped", result.skipped},
-                {"report", to_json(result.report)}});
+    print(json_report(result, options.dry_run));
   };
   return run_program(
       "mds-merge-index", "Writes ROOT/index.json over the datasets below ROOT.", args,

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/report.h"
+#include "maintain/json_report.h"
 
 namespace mdsio::cli {
 namespace {
@@ -28,16 +29,16 @@ void run(Arguments& args, const ArrowHooks& arrow) {
   }
   const PartitionResult result = split(args, arrow);
   std::uint64_t rows = 0;
-  Json parts = Json::array();
+  auto parts = nlohmann::ordered_json::array();
   for (const auto& part : result.parts) {
     rows += part.rows;
     parts.push_back({{"file", part.file}, {"rows", part.rows}});
   }
   if (args.json) {
-    return print_json({{"parts", parts},
-                       {"labels", result.labels},
-                       {"unlabelled_rows", result.unlabelled_rows},
-                       {"ignored", result.ignored}});
+    return print(json_line({{"parts", parts},
+                            {"labels", result.labels},
+                            {"unlabelled_rows", result.unlabelled_rows},
+                            {"ignored", result.ignored}}));
   }
   print(describe_ignored(result.ignored));
   for (const auto& part : result.parts)

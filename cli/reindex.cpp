@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/report.h"
-#include "cli/upkeep_json.h"
+#include "maintain/json_report.h"
 
 namespace mdsio::cli {
 namespace {

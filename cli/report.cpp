@@ -1,17 +1,8 @@
 #include "cli/report.h"
 
-#include <nlohmann/json.hpp>
-
 #include "base/text.h"
-#include "cli/command.h"
 
 namespace mdsio::cli {
-
-std::string json_line(const Json& report) {
-  return report.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
-}
-
-void print_json(const Json& report) { print(json_line(report)); }
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   std::string digits = cat(count);
@@ -33,15 +24,6 @@ std::string describe(const Report& report) {
   }
   for (const auto& [name, count] : report.counters) text += cat(printable(name), ": ", count, '\n');
   return text;
-}
-
-Json to_json(const Report& report) {
-  Json files = Json::array();
-  for (const RejectsFile& rejects : report.rejects) files.push_back(rejects.file);
-  return {{"accepted", report.accepted},
-          {"rejected", report.rejected},
-          {"rejects", files},
-          {"counters", report.counters}};
 }
 
 }  // namespace mdsio::cli

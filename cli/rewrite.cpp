@@ -10,9 +10,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/meter.h"
+#include "cli/progress_line.h"
 #include "cli/report.h"
-#include "cli/upkeep_json.h"
+#include "maintain/json_report.h"
 
 namespace mdsio::cli {
 namespace {

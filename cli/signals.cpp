@@ -3,8 +3,10 @@
 #include <array>
 #include <atomic>
 #include <csignal>
-#include <thread>
 
+#include <mdsio/error.h>
+
+#include "base/executor.h"
 #include "base/wait.h"
 
 namespace mdsio::cli {
@@ -41,9 +43,14 @@ void unwind_on_signal(const std::function<void()>& work) {
   const DeferredSignals deferred;
   std::stop_source stop;
   // request_stop() is not async-signal-safe, so a task polls for the signal.
-  const std::jthread watcher([&](const std::stop_token& is_over) {
-    while (!is_over.stop_requested() && caught == 0) std::this_thread::sleep_for(kPollInterval);
-    stop.request_stop();
+  TaskGroup watcher(1);
+  watcher.post([&] {
+    try {
+      while (caught == 0) sleep_interruptibly(kPollInterval);
+      stop.request_stop();
+    } catch (const Interrupted&) {
+      // Ignored: the work has ended.
+    }
   });
   const StopScope scope(stop.get_token());
   work();

@@ -3,10 +3,9 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/list.h"
-#include "cli/meter.h"
+#include "cli/progress_line.h"
 #include "cli/table.h"
-#include "cli/upkeep_json.h"
+#include "maintain/json_report.h"
 
 namespace mdsio::cli {
 namespace {

@@ -1,5 +1,6 @@
 #include "format/hash.h"
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
 #include <xxh_x86dispatch.h>  // Picks AVX2 or AVX-512 at run time.
@@ -50,6 +51,10 @@ using Xxh3 =
 using Xxh128 =
     XxHasher<XXH128_canonical_t, XXH3_createState, XXH3_freeState, XXH3_128bits_reset_withSeed,
              XXH3_128bits_update, XXH3_128bits_digest, XXH128_canonicalFromHash>;
+
+// The executor's threads can outlive main(), so OpenSSL must not free its state at exit. This runs
+// at load time, before hashing, signing or libcurl can initialise OpenSSL with its default.
+[[maybe_unused]] const int openssl_started = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 
 template <const EVP_MD* (*Algorithm)()>
 class SslHasher final : public Hasher {

@@ -1,8 +1,9 @@
+#include "index/gc.h"
+
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
-#include <mdsio/gc.h>
 #include <mdsio/warning.h>
 
 #include "base/executor.h"
@@ -71,7 +72,7 @@ class Collector {
   }
 
   // Selects the files to remove, and records that in `index`. Returns false if nothing changes.
-  bool plan(Index& index, GcResult& result) const {
+  bool plan(Index& index, Garbage& result) const {
     result = {};
     IndexState& state = index.state;
     Names needed = named_above_;
@@ -85,20 +86,15 @@ class Collector {
       const bool was_committed = retirement != retired.end();
       // An unknown shard in a subfolder may belong to a part that has not committed yet.
       if (was_committed ? in_other_dataset(file.key) : !folder_of(file.key).empty()) continue;
-      if (is_due(was_committed ? retirement->second : file.modified)) {
-        result.files.push_back(file.key);
-        result.bytes += file.size;
-        if (!was_committed) state.gc_cutoff = std::max(state.gc_cutoff, file.modified);
-      } else {
-        ++result.waiting_files;
-        result.waiting_bytes += file.size;
-      }
+      const bool due = is_due(was_committed ? retirement->second : file.modified);
+      (due ? result.due : result.waiting).push_back(file);
+      if (due && !was_committed) state.gc_cutoff = std::max(state.gc_cutoff, file.modified);
     }
     state.gc_revision = state.revision;
     const auto forgotten = std::erase_if(state.retired, [&](const RetiredFile& file) {
       return is_due(file.time) && !named_above_.contains(file.file);
     });
-    return forgotten != 0 || !result.files.empty();
+    return forgotten != 0 || !result.due.empty();
   }
 
  private:
@@ -126,18 +122,15 @@ class Collector {
 //    commits later sees it and refuses to publish older shards. If a writer commits sooner, our
 //    commit loses the race and selects the files again.
 // 3. Remove the files.
-GcResult collect_garbage(const Location& dataset, const GcOptions& options) {
-  if (options.older_than.count() < 0 || options.older_than > std::chrono::years(1000)) {
-    throw InvalidArgument("the grace period must be between 0 and 1,000 years");
-  }
-  const auto store = dataset.open(options.storage);
-  if (!options.dry_run) store->check_writable(false);
+Garbage remove_garbage(const Location& dataset, const StorageOptions& options,
+                       std::chrono::seconds grace, bool dry_run) {
+  const auto store = dataset.open(options);
+  if (!dry_run) store->check_writable(false);
   auto files = store->list();
   IndexSnapshot snapshot = load_existing(*store);
-  const Collector collector(std::move(files), named_above(dataset, *store, options.storage),
-                            options.older_than);
-  GcResult result;
-  if (options.dry_run) {
+  const Collector collector(std::move(files), named_above(dataset, *store, options), grace);
+  Garbage result;
+  if (dry_run) {
     collector.plan(snapshot.index, result);
     return result;
   }
@@ -145,8 +138,8 @@ GcResult collect_garbage(const Location& dataset, const GcOptions& options) {
     if (!edit.existed) throw Conflict(cat(store->url(), ": the index was removed meanwhile"));
     return collector.plan(edit.index, result);
   });
-  parallel_for(result.files.size(), store->local_path({}) ? 1 : kRemoveThreads,
-               [&](std::size_t i) { store->remove(result.files[i]); });
+  parallel_for(result.due.size(), store->local_path({}) ? 1 : kRemoveThreads,
+               [&](std::size_t i) { store->remove(result.due[i].key); });
   return result;
 }
 

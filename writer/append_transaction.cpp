@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include <mdsio/gc.h>
 #include <mdsio/warning.h>
 
 #include "base/text.h"
+#include "index/gc.h"
 #include "index/index_json.h"
 #include "index/mirror.h"
 #include "index/names.h"
@@ -243,15 +243,14 @@ void AppendTransaction::remove(std::span<const ShardEntry> shards) const {
 // The commit stands, so a fault here must not look like a failed write that is to be repeated.
 void AppendTransaction::tidy(bool overwritten) {
   try {
-    const GcOptions at_once{.older_than = {}, .storage = storage_};
     if (overwritten) {
-      collect_garbage(out_, at_once);
+      remove_garbage(out_, storage_);
       snapshot_ = load_snapshot(*store_);
     }
     if (!staging_.mirror) return;
     if (overwritten) {
       write_mirror(*staging_.mirror, index());
-      collect_garbage(staging_.mirror, at_once);
+      remove_garbage(staging_.mirror, storage_);
     }
     write_mirror(*staging_.mirror, index());
   } catch (const Interrupted&) {

@@ -1,4 +1,4 @@
-"""Checks what users pass, and brings it into the forms that the extension takes."""
+"""Validates arguments, and converts them to the forms that the extension takes."""
 
 import operator
 import os

@@ -4,7 +4,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from . import _core
+from . import _cli
 
 
 def _run(program: Callable[[list[str]], int]) -> int:
@@ -14,8 +14,8 @@ def _run(program: Callable[[list[str]], int]) -> int:
 
 
 def mds() -> int:
-    return _run(_core.run_mds)
+    return _run(_cli.run_mds)
 
 
 def merge_index() -> int:
-    return _run(_core.run_merge_index)
+    return _run(_cli.run_merge_index)

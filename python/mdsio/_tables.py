@@ -1,4 +1,4 @@
-"""Lends pyarrow to the C++ library, across the Arrow C stream interface."""
+"""Reads and writes Parquet and Arrow files for the C++ library, over the Arrow C stream interface."""
 
 from typing import Any
 
@@ -34,7 +34,7 @@ def _batches(path: bytes) -> Any:
 
 
 def read_table(path: bytes, stream_address: int) -> str | None:
-    """Fills an ArrowArrayStream with the rows of a file, or says why it cannot."""
+    """Fills an ArrowArrayStream with the rows of a file. Returns an error message, or None."""
     try:
         import pyarrow as pa
     except ImportError:
@@ -61,7 +61,7 @@ def _write_row_groups(batches: Any, writer: Any) -> None:
 
 
 def write_parquet(stream_address: int, fd: int, compression: str) -> str | None:
-    """Writes the rows of an ArrowArrayStream to an open file, or says why it cannot."""
+    """Writes the rows of an ArrowArrayStream to an open file. Returns an error message, or None."""
     try:
         import pyarrow as pa
         import pyarrow.parquet as pq

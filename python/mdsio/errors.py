@@ -22,7 +22,7 @@ class CorruptData(Error, ValueError):
 
 
 class Conflict(Error, RuntimeError):
-    """Another writer's change rules this one out. Nothing was published."""
+    """Another writer's change conflicts with this one. Nothing was published."""
 
 
 class StoreError(Error, OSError):
@@ -34,7 +34,7 @@ class NotFound(StoreError, FileNotFoundError):
 
 
 class AlreadyExists(StoreError, FileExistsError):
-    """A dataset is in the way."""
+    """The location already holds a dataset or file."""
 
 
 class AccessDenied(StoreError, PermissionError):
@@ -42,4 +42,4 @@ class AccessDenied(StoreError, PermissionError):
 
 
 class UnknownOutcome(StoreError):
-    """A commit may or may not have been published. The dataset is whole either way."""
+    """A commit may or may not have been published. The dataset is consistent either way."""

@@ -1,5 +1,6 @@
 """Merging the datasets below a folder."""
 
+import json
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +10,7 @@ from .errors import InvalidArgument
 
 
 def _part(part: Any, root_is_remote: bool) -> str:
-    """Of a pair (local, remote), the copy that is where the root is."""
+    """For a pair (local, remote), picks the local folder only if the root is local too."""
     url, local = _arguments.split_out(part)
     return local if local and not root_is_remote and os.path.exists(local) else url
 
@@ -31,8 +32,8 @@ def merge_index(
 
     Args:
         copy: Copy a part that is outside `out` to a folder below it.
-        skip_incomplete: Pass over folders that have shards but no index, instead of failing.
-        dry_run: Only report.
+        skip_incomplete: Skip folders that have shards but no index, instead of failing.
+        dry_run: Report what would be merged, and change nothing.
         storage_options: Endpoint and credentials.
     """
     names = ["out", "keep_local", "download_timeout"]
@@ -53,6 +54,7 @@ def merge_index(
         {"timeout": given.get("download_timeout"), **(storage_options or {})}
     )
     mirror = local if given.get("keep_local", True) and local != root else ""
-    return _core.merge_index(
+    text = _core.merge_index(
         root, parts, mirror, bool(copy), bool(skip_incomplete), bool(dry_run), storage
     )
+    return {key: value for key, value in json.loads(text).items() if key != "dry_run"}

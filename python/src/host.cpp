@@ -2,13 +2,13 @@
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
-#include <pthread.h>
 
 #include <atomic>
 #include <chrono>
 
 #include <mdsio/warning.h>
 
+#include "base/fork.h"
 #include "base/text.h"
 #include "base/wait.h"
 
@@ -17,8 +17,9 @@ namespace {
 
 // Only the main thread runs signal handlers.
 std::atomic<unsigned long> main_thread;
-// What a handler raised, kept while the Interrupted that stands for it passes through C++.
-PyObject* signalled = nullptr;
+// The exception that a signal handler raised. It is kept while an Interrupted unwinds the C++
+// stack.
+PyObject* pending_exception = nullptr;
 
 void poll_signals() {
   if (PyThread_get_thread_ident() != main_thread) return;
@@ -29,7 +30,7 @@ void poll_signals() {
   next_poll = now + kPollInterval / 2;
   const nb::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() == 0) return;
-  Py_XSETREF(signalled, nb::python_error().value().inc_ref().ptr());
+  Py_XSETREF(pending_exception, nb::python_error().value().inc_ref().ptr());
   throw Interrupted("the work was interrupted");
 }
 
@@ -79,8 +80,8 @@ void translate(const std::exception_ptr& exception, void* errors) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    if (is<Interrupted>(error) && signalled != nullptr) {
-      const nb::object raised = nb::steal(std::exchange(signalled, nullptr));
+    if (is<Interrupted>(error) && pending_exception != nullptr) {
+      const nb::object raised = nb::steal(std::exchange(pending_exception, nullptr));
       PyErr_SetObject(raised.type().ptr(), raised.ptr());
     } else {
       PyErr_SetObject(nb::getattr(static_cast<PyObject*>(errors), class_name(error)).ptr(),
@@ -109,7 +110,7 @@ void call_python(std::string_view what, const std::function<void()>& work) {
     work();
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) {
-      Py_XSETREF(signalled, error.value().inc_ref().ptr());
+      Py_XSETREF(pending_exception, error.value().inc_ref().ptr());
       throw Interrupted("the work was interrupted");
     }
     throw Error(cat(what, " raised ", nb::repr(error.value()).c_str()));
@@ -120,6 +121,12 @@ std::string to_location(nb::handle text) {
   const auto bytes = nb::steal<nb::bytes>(PyUnicode_EncodeFSDefault(text.ptr()));
   if (!bytes.is_valid()) throw nb::python_error();
   return {bytes.c_str(), bytes.size()};
+}
+
+std::vector<std::string> to_locations(const nb::list& texts) {
+  std::vector<std::string> locations;
+  for (const nb::handle text : texts) locations.push_back(to_location(text));
+  return locations;
 }
 
 StorageOptions storage_options(nb::handle options) {
@@ -147,9 +154,11 @@ StorageOptions storage_options(nb::handle options) {
 }
 
 void bind_host(nb::module_& /*module*/) {
+  // A daemon thread or a forked worker may legitimately exit with objects alive.
+  nb::set_leak_warnings(false);
   main_thread = nb::cast<unsigned long>(
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));
-  pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
+  after_fork_in_child([] { main_thread = PyThread_get_thread_ident(); });
   set_host_hooks({.poll = poll_signals, .unlocked = run_unlocked});
   set_warning_handler(warn_in_python);
   nb::register_exception_translator(translate,

@@ -1,5 +1,5 @@
-// Between the library and the interpreter. Long calls should release the GIL; the library's waits
-// then look for Ctrl-C by themselves.
+// Connects the library to the interpreter. Long calls should release the GIL; the library's waits
+// then check for Ctrl-C themselves.
 #pragma once
 
 #include <functional>
@@ -18,10 +18,11 @@ std::shared_ptr<nb::object> share(nb::object object);
 /// with `what`.
 void call_python(std::string_view what, const std::function<void()>& work);
 
-/// A path or URL, given as str, in the bytes that the file system would get.
+/// Encodes a path or URL as os.fsencode() does.
 std::string to_location(nb::handle text);
+std::vector<std::string> to_locations(const nb::list& texts);
 
-/// From None, or from a dict that mdsio._arguments.storage() has made.
+/// Converts None, or a dict from mdsio._arguments.storage().
 StorageOptions storage_options(nb::handle options);
 
 }  // namespace mdsio::python

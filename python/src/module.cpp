@@ -8,8 +8,6 @@
 NB_MODULE(_core, module) {
   using namespace mdsio::python;
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
-  // A daemon thread or a forked worker may rightly end with objects alive.
-  nb::set_leak_warnings(false);
   module.attr("__version__") = MDSIO_VERSION;
   module.def("parse_size", mdsio::parse_size);
   module.def("parse_count", mdsio::parse_count);
@@ -19,9 +17,7 @@ NB_MODULE(_core, module) {
   bind_arrow(module);
   bind_distributed(module);
   bind_shard_list(module);
-  bind_merge(module);
   bind_ingest(module);
   bind_dataset(module);
   bind_upkeep(module);
-  bind_commands(module);
 }

@@ -3,8 +3,6 @@
 #include <array>
 #include <new>
 
-#include "store/http/shared_state.h"
-
 namespace mdsio::net {
 namespace {
 
@@ -12,9 +10,10 @@ namespace {
 constexpr std::size_t kMaxIdle = 32;
 constexpr long kSocketsEach = 4;
 
-std::array<Connection::Handles, kMaxIdle> idle;
-std::size_t idle_count = 0;
-ForkGuard idle_guard;
+struct Pool {
+  std::array<Connection::Handles, kMaxIdle> idle;
+  std::size_t size = 0;
+};
 
 void close(const Connection::Handles& handles) {
   curl_easy_cleanup(handles.easy);
@@ -25,11 +24,10 @@ void close(const Connection::Handles& handles) {
 
 Connection::Connection() {
   {
-    const auto lock = lock_shared_state();
+    const auto lock = lock_against_fork();
     [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-    if (std::exchange(idle_guard, {}).is_inherited()) idle_count = 0;
-    if (idle_count > 0) {
-      handles_ = idle[--idle_count];
+    if (Pool& pool = process_singleton<Pool>(); pool.size > 0) {
+      handles_ = pool.idle[--pool.size];
       return;
     }
   }
@@ -45,8 +43,9 @@ Connection::~Connection() {
   if (fork_guard_.is_inherited()) return;
   curl_multi_remove_handle(handles_.multi, handles_.easy);
   curl_easy_reset(handles_.easy);
-  if (const auto lock = lock_shared_state(); idle_count < kMaxIdle) {
-    idle[idle_count++] = handles_;
+  Pool& pool = process_singleton<Pool>();
+  if (const auto lock = lock_against_fork(); pool.size < kMaxIdle) {
+    pool.idle[pool.size++] = handles_;
     return;
   }
   close(handles_);

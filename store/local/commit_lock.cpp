@@ -1,17 +1,16 @@
 #include "store/local/commit_lock.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
 
+#include "base/platform.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "base/wait.h"
@@ -135,8 +134,7 @@ bool CommitLock::replace(Bytes data) const { return replace_durably(target_, hol
 // gcsfuse, s3fs, mountpoint-s3, blobfuse and rclone do not identify themselves. But unlike the FUSE
 // drivers of real file systems, none of them supports hard links.
 void require_atomic_rename(const fs::path& folder) {
-  struct statfs mount{};
-  if (::statfs(folder.c_str(), &mount) != 0 || mount.f_type != FUSE_SUPER_MAGIC) return;
+  if (!is_on_fuse(folder.c_str())) return;
   const fs::path first = temporary_in(folder), second = temporary_in(folder);
   std::ignore = File(first, O_CREAT | O_EXCL | O_WRONLY);
   const bool has_links = ::link(first.c_str(), second.c_str()) == 0 || !is_unsupported(errno);

@@ -1,9 +1,7 @@
 #include "store/local/durable_file.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +9,7 @@
 #include <cstdio>
 
 #include "base/file.h"
+#include "base/platform.h"
 #include "base/text.h"
 #include "base/wait.h"
 
@@ -32,12 +31,7 @@ void sync_folder(const fs::path& folder) {
 // others are reading.
 std::uint64_t write_directly(const File& file, const Payload& data) {
   constexpr std::size_t kChunkBytes = 4 << 20;
-  struct statfs disk{};
-  if (data.size() < 2 * kChunkBytes || ::fstatfs(file.fd(), &disk) != 0 ||
-      (disk.f_type != EXT4_SUPER_MAGIC && disk.f_type != XFS_SUPER_MAGIC) ||
-      ::fcntl(file.fd(), F_SETFL, O_DIRECT) != 0) {
-    return 0;
-  }
+  if (data.size() < 2 * kChunkBytes || !enable_direct_io(file.fd())) return 0;
   Buffer chunk(kChunkBytes);
   std::uint64_t offset = 0;
   for (; offset + kChunkBytes <= data.size(); offset += kChunkBytes) {
@@ -49,7 +43,7 @@ std::uint64_t write_directly(const File& file, const Payload& data) {
     // The buffered write continues from here, and reports the error if it persists.
     if (count != static_cast<ssize_t>(kChunkBytes)) break;
   }
-  if (::fcntl(file.fd(), F_SETFL, 0) != 0) throw_system_error(errno, file.path(), "write");
+  if (disable_direct_io(file.fd()) != 0) throw_system_error(errno, file.path(), "write");
   return offset;
 }
 
@@ -59,7 +53,7 @@ void write_and_sync(const File& file, const Payload& data) {
     check_interrupt();
     file.write_at(offset, bytes);
     // The disk writes these bytes while the next are copied.
-    ::sync_file_range(file.fd(), offset, bytes.size(), SYNC_FILE_RANGE_WRITE);
+    start_writeback(file.fd(), offset, bytes.size());
     offset += bytes.size();
   });
   file.sync();
@@ -80,7 +74,7 @@ class Temporary {
   fs::path path_;
 };
 
-bool named(int result, const fs::path& path) {
+bool was_created(int result, const fs::path& path) {
   if (result != 0 && errno != EEXIST) throw_system_error(errno, path, "create");
   return result == 0;
 }
@@ -89,26 +83,15 @@ bool named(int result, const fs::path& path) {
 bool create_through_temporary(const fs::path& path, const Payload& data) {
   const Temporary temporary(path);
   write_and_sync(temporary.create(), data);
-  int result = ::renameat2(AT_FDCWD, temporary.name(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE);
-  if (result != 0 && (errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP)) {
-    result = ::link(temporary.name(), path.c_str());
-  }
-  return named(result, path);
-}
-
-int link_unnamed(const File& file, const fs::path& path) {
-  const std::string handle = cat("/proc/self/fd/", file.fd());
-  return ::linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW);
+  return was_created(rename_if_absent(temporary.name(), path.c_str()), path);
 }
 
 bool create_unsynced_name(const fs::path& path, const Payload& data) {
-  static const bool can_name = ::access("/proc/self/fd", X_OK) == 0;
-  const int fd =
-      can_name ? ::open(path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+  const int fd = open_unnamed(path.parent_path().c_str());
   if (fd < 0) return create_through_temporary(path, data);
   const File file(fd, path);
   write_and_sync(file, data);
-  if (!named(link_unnamed(file, path), path)) return false;
+  if (!was_created(link_unnamed(file.fd(), path.c_str()), path)) return false;
   file.sync();  // The link count changed.
   return true;
 }
@@ -125,7 +108,7 @@ void make_folder(const fs::path& folder) {
 
 bool link_durably(const File& file, const fs::path& path) {
   file.sync();
-  if (link_unnamed(file, path) != 0) return false;
+  if (link_unnamed(file.fd(), path.c_str()) != 0) return false;
   file.sync();
   sync_path(path);
   return true;

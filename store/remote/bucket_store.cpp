@@ -6,11 +6,11 @@
 
 #include "base/executor.h"
 #include "base/file.h"
+#include "base/fork.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "store/access.h"
 #include "store/http/dates.h"
-#include "store/http/shared_state.h"
 
 namespace mdsio::net {
 namespace {
@@ -115,12 +115,12 @@ void BucketStore::check_writable(bool creating) {
   }
   const std::string place = cat(endpoint->text(), ' ', path_.bucket);
   std::optional<bool> honoured;
-  if (const auto lock = lock_shared_state(); probe_results().contains(place)) {
+  if (const auto lock = lock_against_fork(); probe_results().contains(place)) {
     honoured = probe_results()[place];
   }
   if (!honoured) {
     honoured = honours_conditions();
-    const auto lock = lock_shared_state();
+    const auto lock = lock_against_fork();
     probe_results()[place] = *honoured;
   }
   if (*honoured) return;

@@ -10,7 +10,6 @@
 #include "base/wait.h"
 #include "store/access.h"
 #include "store/http/dates.h"
-#include "store/http/shared_state.h"
 #include "store/remote/service_error.h"
 
 namespace mdsio::net {
@@ -57,7 +56,7 @@ CredentialCache::CredentialCache(const Config& config, CredentialChain chain)
 
 std::shared_ptr<const Credential> CredentialCache::get() {
   for (;;) {
-    auto lock = lock_shared_state();
+    auto lock = lock_against_fork();
     if (current_ && now() < renew_at_) return current_;
     if (!renewing_ || renewing_->is_inherited()) {
       renewing_.emplace();
@@ -84,7 +83,7 @@ std::shared_ptr<const Credential> CredentialCache::refresh() {
   } catch (...) {
     failure = std::current_exception();
   }
-  const auto lock = lock_shared_state();
+  const auto lock = lock_against_fork();
   renewing_.reset();
   if (transient && is_live(current_) && current_->expires) {
     renew_at_ = std::min(now() + kRenewAgain, *current_->expires);
@@ -96,7 +95,7 @@ std::shared_ptr<const Credential> CredentialCache::refresh() {
 }
 
 bool CredentialCache::renew(const std::shared_ptr<const Credential>& refused) {
-  if (const auto lock = lock_shared_state(); current_ == refused) renew_at_ = Time();
+  if (const auto lock = lock_against_fork(); current_ == refused) renew_at_ = Time();
   return secret_fields(*get()) != secret_fields(*refused);
 }
 

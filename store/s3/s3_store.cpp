@@ -1,7 +1,7 @@
 // Amazon S3, and the servers that copy its API.
+#include "base/fork.h"
 #include "base/text.h"
 #include "store/access.h"
-#include "store/http/shared_state.h"
 #include "store/remote/backends.h"
 #include "store/remote/bucket_store.h"
 #include "store/remote/service_error.h"
@@ -47,7 +47,7 @@ class S3Store final : public BucketStore {
   }
 
   S3Address address() const {
-    const auto lock = lock_shared_state();
+    const auto lock = lock_against_fork();
     return address_;
   }
 
@@ -89,7 +89,7 @@ class S3Store final : public BucketStore {
     std::string region = response.header("x-amz-bucket-region");
     if (region.empty()) region = parse_document(response.body)["Error"]["Region"].text;
     if (!is_label(region)) return false;
-    const auto lock = lock_shared_state();
+    const auto lock = lock_against_fork();
     address_.region = region;
     const std::string authorization = find_header(request.headers, "authorization");
     return request.url.host != address_.url().host ||

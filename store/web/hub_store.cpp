@@ -5,8 +5,8 @@
 // signed URL on another host, which we reuse for as long as it works.
 #include <algorithm>
 
+#include "base/fork.h"
 #include "base/text.h"
-#include "store/http/shared_state.h"
 #include "store/remote/backends.h"
 #include "store/remote/remote_store.h"
 
@@ -105,7 +105,7 @@ class HubStore final : public RemoteStore {
 
  private:
   std::string commit() const {
-    const auto lock = lock_shared_state();
+    const auto lock = lock_against_fork();
     return commit_;
   }
 
@@ -125,7 +125,7 @@ class HubStore final : public RemoteStore {
 
   Request locate(std::string_view key, bool fresh) override {
     const Url url = file_url(fresh ? path_.revision : commit(), cat(path_.prefix, key));
-    const auto lock = lock_shared_state();
+    const auto lock = lock_against_fork();
     const auto found = signed_urls_.find(url.path);
     if (fresh || found == signed_urls_.end()) return {.url = url};
     return {.url = found->second, .presigned = true};
@@ -134,7 +134,7 @@ class HubStore final : public RemoteStore {
   RetryDecision decide_retry(const Request& request, const Response& response) override {
     if (request.presigned) {
       if (response.status < 400 || response.status > 410) return RetryDecision::kByStatus;
-      const auto lock = lock_shared_state();
+      const auto lock = lock_against_fork();
       std::erase_if(signed_urls_,
                     [&](const auto& entry) { return entry.second.path == request.url.path; });
       return RetryDecision::kRetryNow;
@@ -146,7 +146,7 @@ class HubStore final : public RemoteStore {
     const bool by_name = pinned.starts_with(named) && is_label(commit);
     if (by_name) pinned.replace(0, named.size(), file_url(commit, "").path);
 
-    const auto lock = lock_shared_state();
+    const auto lock = lock_against_fork();
     if (by_name) commit_ = commit;
     if (response.status / 100 == 3 && request.method == "GET" && is_label(commit) && target &&
         target->origin() != request.url.origin() && target->scheme == request.url.scheme) {

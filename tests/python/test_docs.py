@@ -72,12 +72,17 @@ def test_an_include_against_the_layers_is_found(tmp_path):
         "writer/include/mdsio/writer.h": '#include "base/text.h"',
         "reader/a.cpp": "#include <mdsio/writer.h>",
         "store/b.h": '#include "index/commit.h"\n#include "base/text.h"',
+        "cli/c.cpp": '#include "python/src/host.h"',
+        "cli/python/d.cpp": '#include "cli/programs.h"\n#include "python/src/host.h"',
+        "python/src/e.cpp": '#include "cli/programs.h"',
     }.items():
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(text)
-    faults = python(ROOT / "scripts/check_includes.py", tmp_path, status=1).stderr.splitlines()
-    assert [line.partition(": ")[2] for line in faults] == [
+    errors = python(ROOT / "scripts/check_includes.py", tmp_path, status=1).stderr.splitlines()
+    assert [line.partition(": ")[2] for line in errors] == [
         "store may not include index/commit.h",
-        "a public header may not include base/text.h",
         "reader may not include writer.h",
+        "a public header may not include base/text.h",
+        "cli may not include python/src/host.h",
+        "python may not include cli/programs.h",
     ]

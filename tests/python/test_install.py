@@ -83,7 +83,7 @@ def test_pip_install(source, dist, repository, outside, tmp_path):
 
 def test_the_packages_have_types_and_the_licence(dist):
     wheel = {Path(name).name for name in zipfile.ZipFile(next(dist.glob("*.whl"))).namelist()}
-    assert {"py.typed", "_core.pyi", "LICENSE"} <= wheel
+    assert {"py.typed", "_core.pyi", "_cli.pyi", "LICENSE"} <= wheel
     with tarfile.open(next(dist.glob("*.tar.gz"))) as sdist:
         assert not [name for name in sdist.getnames() if name.endswith(".so")]
 

@@ -1,13 +1,13 @@
-#include "cli/upkeep_json.h"
+#include "maintain/json_report.h"
 
 #include <nlohmann/json.hpp>
 
 #include <ctime>
 
-#include "cli/report.h"
-
-namespace mdsio::cli {
+namespace mdsio {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 template <class T>
 Json or_null(const std::optional<T>& value) {
@@ -15,6 +15,19 @@ Json or_null(const std::optional<T>& value) {
 }
 
 }  // namespace
+
+std::string json_line(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+Json report_to_json(const Report& report) {
+  Json files = Json::array();
+  for (const RejectsFile& rejects : report.rejects) files.push_back(rejects.file);
+  return {{"accepted", report.accepted},
+          {"rejected", report.rejected},
+          {"rejects", files},
+          {"counters", report.counters}};
+}
 
 std::string json_report(const DatasetInfo& info) {
   Json codecs = Json::object();
@@ -41,7 +54,7 @@ std::string json_report(const DatasetInfo& info) {
        {"compression", codecs},
        {"hashes", info.config.hashes},
        {"jobs", jobs},
-       {"report", to_json(info.report)},
+       {"report", report_to_json(info.report)},
        {"reclaimable_bytes", or_null(info.reclaimable_bytes)}});
 }
 
@@ -102,6 +115,20 @@ std::string json_report(const GcResult& result, bool dry_run) {
                     {"waiting_bytes", result.waiting_bytes}});
 }
 
+std::string json_report(const MergeResult& result, bool dry_run) {
+  return json_line({{"dry_run", dry_run},
+                    {"changed", result.changed},
+                    {"revision", result.revision},
+                    {"samples", result.samples},
+                    {"shards", result.shards},
+                    {"parts", result.parts},
+                    {"added", result.added},
+                    {"replaced", result.replaced},
+                    {"removed", result.removed},
+                    {"skipped", result.skipped},
+                    {"report", report_to_json(result.report)}});
+}
+
 std::string json_report(const ReindexResult& result, bool dry_run) {
   return json_line({{"dry_run", dry_run},
                     {"shards", result.shards},
@@ -129,4 +156,4 @@ std::string format_time(Time time) {
   return {text, std::strftime(text, sizeof text, "%FT%TZ", &parts)};
 }
 
-}  // namespace mdsio::cli
+}  // namespace mdsio

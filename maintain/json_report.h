@@ -1,27 +1,35 @@
 // Results as one line of JSON: what the commands print for --json, and what Python returns.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <span>
 #include <string>
 
 #include <mdsio/gc.h>
 #include <mdsio/info.h>
+#include <mdsio/merge.h>
 #include <mdsio/reindex.h>
 #include <mdsio/rewrite.h>
 #include <mdsio/stats.h>
 #include <mdsio/verify.h>
 
-namespace mdsio::cli {
+namespace mdsio {
+
+/// Serialises `json` as ASCII, with a newline.
+std::string json_line(const nlohmann::ordered_json& json);
+nlohmann::ordered_json report_to_json(const Report& report);
 
 std::string json_report(const DatasetInfo& info);
 std::string json_report(std::span<const LogEntry> log);
 std::string json_report(std::span<const ShardStats> stats);
 std::string json_report(const VerifyResult& result);
 std::string json_report(const GcResult& result, bool dry_run);
+std::string json_report(const MergeResult& result, bool dry_run);
 std::string json_report(const ReindexResult& result, bool dry_run);
 std::string json_report(const RewriteResult& result, bool dry_run);
 
 /// "2025-03-01T12:00:00Z"
 std::string format_time(Time time);
 
-}  // namespace mdsio::cli
+}  // namespace mdsio

@@ -1,4 +1,4 @@
-#include "cli/meter.h"
+#include "cli/progress_line.h"
 
 #include <unistd.h>
 

@@ -1,0 +1,23 @@
+// The file system calls that only Linux has. Those that return int return -1 and set errno.
+#pragma once
+
+#include <cstdint>
+
+namespace mdsio {
+
+/// Opens a new file without a name in `folder`, for writing. Fails if link_unnamed() would.
+int open_unnamed(const char* folder);
+int link_unnamed(int fd, const char* path);
+/// Gives the file `from` the name `to`, unless that exists. The old name may remain.
+int rename_if_absent(const char* from, const char* to);
+
+/// Starts writing a range to the disk, without waiting for it.
+void start_writeback(int fd, std::uint64_t offset, std::uint64_t length);
+/// Makes writes bypass the page cache. Returns false, and does nothing, unless the file is on ext4
+/// or XFS: network file systems do better with their own write-behind.
+bool enable_direct_io(int fd);
+int disable_direct_io(int fd);
+
+bool is_on_fuse(const char* path);
+
+}  // namespace mdsio
