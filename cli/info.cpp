@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/report.h"
-#include "cli/table.h"
 #include "maintain/json_report.h"
+#include "store/http/dates.h"
 
 namespace mdsio::cli {
 namespace {
@@ -58,7 +58,7 @@ void run(const Arguments& args) {
   std::vector<Row> rows = {
       {"Dataset", info.url},
       {"Revision",
-       cat(state.revision, state.log.empty() ? "" : " of " + format_time(state.log.back().time),
+       cat(state.revision, state.log.empty() ? "" : " of " + net::iso_date(state.log.back().time),
            ", lineage ", state.lineage)},
       {"Contents", cat(counted(info.samples, "sample"), " in ", counted(info.shards, "shard"),
                        info.parts == 0 ? "" : ", merged from " + counted(info.parts, "part"))},

@@ -4,8 +4,9 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/table.h"
+#include "cli/report.h"
 #include "maintain/json_report.h"
+#include "store/http/dates.h"
 
 namespace mdsio::cli {
 namespace {
@@ -32,7 +33,7 @@ void run(const Arguments& args) {
   for (std::size_t i = 0; i < shown; ++i) {
     const LogEntry& entry = log[i];
     const bool is_oldest = i + 1 == log.size();
-    rows.push_back({cat(entry.revision), format_time(entry.time), entry.operation,
+    rows.push_back({cat(entry.revision), net::iso_date(entry.time), entry.operation,
                     cat(entry.samples),
                     is_oldest && entry.revision > 1
                         ? ""

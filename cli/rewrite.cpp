@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <charconv>
 
 #include <mdsio/rewrite.h>
 
@@ -13,6 +12,7 @@
 #include "cli/progress_line.h"
 #include "cli/report.h"
 #include "maintain/json_report.h"
+#include "store/http/url.h"
 
 namespace mdsio::cli {
 namespace {
@@ -47,12 +47,11 @@ void for_each_item(std::string_view text, const std::function<void(std::string_v
 // Stricter than `mds cat`: negative numbers and open ranges are errors, and nothing is clamped.
 SampleRange parse_range(std::string_view item, std::string_view source) {
   const auto number = [&](std::string_view digits) {
-    std::uint64_t value = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-    if (error != std::errc() || end != digits.end() || value > INT64_MAX) {
+    const auto value = net::parse_unsigned(digits);
+    if (!value || *value > INT64_MAX) {
       throw UsageError(cat(source, ": ", quote(item), " is not a number or a range like 10:20"));
     }
-    return value;
+    return *value;
   };
   const std::size_t colon = item.find(':');
   const std::uint64_t begin = number(item.substr(0, colon));

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/progress_line.h"
-#include "cli/table.h"
+#include "cli/report.h"
 #include "maintain/json_report.h"
 
 namespace mdsio::cli {

@@ -9,7 +9,6 @@
 #include "index/index_json.h"
 #include "index/names.h"
 #include "store/access.h"
-#include "store/stat_all.h"
 
 namespace mdsio {
 namespace {

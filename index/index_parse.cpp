@@ -57,6 +57,15 @@ auto with_context(Place place, Read read) {
   }
 }
 
+// Calls `read(key, value)` for each field, and prefixes the message of any error with the key.
+template <class Read>
+void read_fields(json::object object, Read read) {
+  for (json::field field : object) {
+    const std::string_view key = field.unescaped_key();
+    with_context([&] { return quote(key); }, [&] { read(key, field.value()); });
+  }
+}
+
 void check_version(json::value value) {
   if (const std::uint64_t version = value.get_uint64(); version != 2) {
     throw CorruptData(cat("only version 2 can be read, not ", version));
@@ -150,25 +159,20 @@ class EntryReader {
     ShardEntry shard;
     bool counted = false;
     config_text_ = "{";
-    for (json::field field : value.get_object()) {
-      const std::string_view key = field.unescaped_key();
-      with_context([&] { return quote(key); },
-                   [&] {
-                     if (key == "samples") {
-                       shard.samples = field.value().get_uint64();
-                       counted = true;
-                     } else if (key == "raw_data") {
-                       shard.raw = read_file_record(field.value(), unknown_key_);
-                     } else if (key == "zip_data") {
-                       if (!take_null(field.value()))
-                         shard.zip = read_file_record(field.value(), unknown_key_);
-                     } else if (std::ranges::find(kConfigKeys, key) != std::end(kConfigKeys)) {
-                       add_to_config(key, raw_text(field.value()));
-                     } else {
-                       unknown_key_ = key;
-                     }
-                   });
-    }
+    read_fields(value.get_object(), [&](std::string_view key, json::value& field) {
+      if (key == "samples") {
+        shard.samples = field.get_uint64();
+        counted = true;
+      } else if (key == "raw_data") {
+        shard.raw = read_file_record(field, unknown_key_);
+      } else if (key == "zip_data") {
+        if (!take_null(field)) shard.zip = read_file_record(field, unknown_key_);
+      } else if (std::ranges::find(kConfigKeys, key) != std::end(kConfigKeys)) {
+        add_to_config(key, raw_text(field));
+      } else {
+        unknown_key_ = key;
+      }
+    });
     config_text_ += '}';
     shard.config = shared_config();
     if (!counted) throw CorruptData("\"samples\" is missing");
@@ -234,26 +238,22 @@ Index read_document(Bytes text) {
   json::parser parser;
   json::document document =
       parser.iterate(text.data(), text.size(), text.size() + Buffer::kPadding);
-  for (json::field field : document.get_object()) {
-    const std::string_view key = field.unescaped_key();
-    with_context([&] { return quote(key); },
-                 [&] {
-                   if (key == "shards") {
-                     read_shards(field.value(), index);
-                     has_shards = true;
-                   } else if (key == "version") {
-                     check_version(field.value());
-                   } else {
-                     const std::string_view value = raw_text(field.value());
-                     check_syntax(value);
-                     if (key == "mdsio") {
-                       state = value;
-                     } else {
-                       index.other_keys[std::string(key)] = value;
-                     }
-                   }
-                 });
-  }
+  read_fields(document.get_object(), [&](std::string_view key, json::value& field) {
+    if (key == "shards") {
+      read_shards(field, index);
+      has_shards = true;
+    } else if (key == "version") {
+      check_version(field);
+    } else {
+      const std::string_view value = raw_text(field);
+      check_syntax(value);
+      if (key == "mdsio") {
+        state = value;
+      } else {
+        index.other_keys[std::string(key)] = value;
+      }
+    }
+  });
   if (document.current_location().error() == simdjson::SUCCESS) {
     throw CorruptData("more text follows the index");
   }
@@ -290,10 +290,7 @@ ShardConfig parse_config(Bytes text) {
   };
   try {
     json::document document = parser.iterate(padded);
-    for (json::field field : document.get_object()) {
-      const std::string_view key = field.unescaped_key();
-      with_context([&] { return quote(key); }, [&] { read_field(key, field.value()); });
-    }
+    read_fields(document.get_object(), read_field);
   } catch (const simdjson::simdjson_error& error) {
     throw CorruptData(cat("its settings: ", error.what()));
   }

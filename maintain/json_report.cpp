@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include <ctime>
+#include "store/http/dates.h"
 
 namespace mdsio {
 namespace {
@@ -62,7 +62,7 @@ std::string json_report(std::span<const LogEntry> log) {
   Json entries = Json::array();
   for (const LogEntry& entry : log) {
     entries.push_back({{"revision", entry.revision},
-                       {"time", format_time(entry.time)},
+                       {"time", net::iso_date(entry.time)},
                        {"operation", entry.operation},
                        {"samples", entry.samples},
                        {"lineage", entry.lineage},
@@ -145,15 +145,6 @@ std::string json_report(const RewriteResult& result, bool dry_run) {
                     {"deleted", result.deleted},
                     {"samples", result.samples},
                     {"revision", result.revision}});
-}
-
-std::string format_time(Time time) {
-  const std::time_t seconds =
-      std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
-  std::tm parts{};
-  gmtime_r(&seconds, &parts);
-  char text[40];
-  return {text, std::strftime(text, sizeof text, "%FT%TZ", &parts)};
 }
 
 }  // namespace mdsio

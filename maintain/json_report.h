@@ -29,7 +29,4 @@ std::string json_report(const MergeResult& result, bool dry_run);
 std::string json_report(const ReindexResult& result, bool dry_run);
 std::string json_report(const RewriteResult& result, bool dry_run);
 
-/// "2025-03-01T12:00:00Z"
-std::string format_time(Time time);
-
 }  // namespace mdsio

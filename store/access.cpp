@@ -2,10 +2,15 @@
 
 #include <algorithm>
 
+#include "base/executor.h"
 #include "base/text.h"
 
 namespace mdsio {
 namespace {
+
+constexpr std::size_t kStatThreads = 16;
+// Above this many keys, list instead. A page has 1,000 objects, but may include unwanted ones.
+constexpr std::size_t kMaxSingleRequests = 1000;
 
 class Substore final : public Store {
  public:
@@ -84,6 +89,24 @@ std::shared_ptr<Store> substore(std::shared_ptr<Store> store, std::string_view f
 
 Time now() {
   return std::chrono::time_point_cast<std::chrono::milliseconds>(std::chrono::system_clock::now());
+}
+
+std::vector<std::optional<ObjectInfo>> stat_all(Store& store, std::span<const std::string> keys) {
+  std::vector<std::optional<ObjectInfo>> infos(keys.size());
+  const bool local = store.local_path({}).has_value();
+  if (local || keys.size() <= kMaxSingleRequests) {
+    parallel_for(keys.size(), local ? std::min(default_threads(), kStatThreads) : kStatThreads,
+                 [&](std::size_t i) { infos[i] = store.stat(keys[i]); });
+    return infos;
+  }
+  const auto [first, last] = std::ranges::minmax(keys);
+  const std::string prefix(first.begin(), std::ranges::mismatch(first, last).in1);
+  const std::vector<ObjectInfo> listed = store.list(prefix);
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const auto found = std::ranges::lower_bound(listed, keys[i], {}, &ObjectInfo::key);
+    if (found != listed.end() && found->key == keys[i]) infos[i] = *found;
+  }
+  return infos;
 }
 
 }  // namespace mdsio

@@ -1,6 +1,8 @@
 // Helper functions that work on any Store.
 #pragma once
 
+#include <span>
+
 #include <mdsio/store.h>
 
 namespace mdsio {
@@ -10,6 +12,9 @@ bool is_safe_key(std::string_view key);
 
 /// Exactly the bytes of `range`. Throws CorruptData if the object ends before the range does.
 Buffer read_range(Store& store, std::string_view key, Range range);
+
+/// The result of stat() for each of `keys`, from parallel requests or from one listing.
+std::vector<std::optional<ObjectInfo>> stat_all(Store& store, std::span<const std::string> keys);
 
 /// The part of `store` below `folder`, as a Store.
 std::shared_ptr<Store> substore(std::shared_ptr<Store> store, std::string_view folder);

@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "format/layout.h"
-#include "store/stat_all.h"
+#include "store/access.h"
 #include "writer/append_transaction.h"
 #include "writer/messages.h"
 

@@ -1,4 +1,4 @@
-"""Reads and writes Parquet and Arrow files for the C++ library, over the Arrow C stream interface."""
+"""Reads and writes Parquet and Arrow files for the C++ library, through Arrow C streams."""
 
 from typing import Any
 

@@ -72,6 +72,7 @@ std::string http_date(Time time) {
              kMonths.substr(3 * fields.tm_mon, 3), format(fields, " %Y %H:%M:%S GMT"));
 }
 
+std::string iso_date(Time time) { return format(split(time), "%FT%TZ"); }
 std::string compact_date(Time time) { return format(split(time), "%Y%m%dT%H%M%SZ"); }
 
 }  // namespace mdsio::net

@@ -10,6 +10,8 @@ std::optional<Time> parse_time(std::string_view text);
 
 /// "Fri, 24 May 2013 00:00:00 GMT"
 std::string http_date(Time time);
+/// "2013-05-24T00:00:00Z"
+std::string iso_date(Time time);
 /// "20130524T000000Z"
 std::string compact_date(Time time);
 

@@ -4,7 +4,7 @@
 #include <mdsio/gc.h>
 
 #include "base/text.h"
-#include "store/stat_all.h"
+#include "store/access.h"
 #include "tests/cpp/support/hooked_store.h"
 #include "tests/cpp/support/ids.h"
 #include "tests/cpp/support/support.h"
