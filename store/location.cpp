@@ -11,7 +11,7 @@ namespace {
 
 struct Backend {
   std::string_view scheme;
-  decltype(&net::open_s3) open;
+  net::OpenBackend* open;
 };
 
 constexpr Backend kBackends[] = {{"s3", net::open_s3},       {"gs", net::open_gcs},

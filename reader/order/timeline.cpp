@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <functional>
 #include <ranges>
-#include <utility>
 
 #include <mdsio/error.h>
 

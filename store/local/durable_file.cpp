@@ -10,7 +10,6 @@
 
 #include "base/file.h"
 #include "base/platform.h"
-#include "base/text.h"
 #include "base/wait.h"
 
 namespace mdsio {

@@ -5,15 +5,8 @@
 
 namespace mdsio::net {
 
-std::shared_ptr<Store> open_s3(std::string_view scheme, std::string_view place,
-                               const StorageOptions& options);
-std::shared_ptr<Store> open_azure(std::string_view scheme, std::string_view place,
-                                  const StorageOptions& options);
-std::shared_ptr<Store> open_gcs(std::string_view scheme, std::string_view place,
-                                const StorageOptions& options);
-std::shared_ptr<Store> open_web(std::string_view scheme, std::string_view place,
-                                const StorageOptions& options);
-std::shared_ptr<Store> open_hub(std::string_view scheme, std::string_view place,
-                                const StorageOptions& options);
+using OpenBackend = std::shared_ptr<Store>(std::string_view scheme, std::string_view place,
+                                           const StorageOptions& options);
+OpenBackend open_s3, open_azure, open_gcs, open_web, open_hub;
 
 }  // namespace mdsio::net

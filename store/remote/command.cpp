@@ -9,7 +9,6 @@
 #include <csignal>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "base/wait.h"
 #include "store/remote/credentials.h"
 
