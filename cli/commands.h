@@ -1,4 +1,4 @@
-// The subcommands of `mds`, one source file each.
+// The subcommands of `mds`. Each function declares one, with its arguments and its action.
 #pragma once
 
 #include "cli/command.h"

@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "cli/programs.h"
 
 namespace mdsio::cli {
 

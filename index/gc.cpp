@@ -62,58 +62,37 @@ Names named_above(const Location& dataset, const Store& store, const StorageOpti
   return names;
 }
 
-class Collector {
- public:
-  Collector(std::vector<ObjectInfo> files, Names named_above, std::chrono::seconds grace)
-      : files_(std::move(files)), named_above_(std::move(named_above)), grace_(grace) {
-    for (const ObjectInfo& file : files_) {
-      if (basename_of(file.key) == kIndexName) datasets_.emplace(folder_of(file.key));
-    }
+// Selects the files to remove, and records that in `index`. Files retired or written up to
+// `deadline` are due. Returns false if nothing changes.
+bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_above, Time deadline,
+                    Index& index, Garbage& result) {
+  result = {};
+  IndexState& state = index.state;
+  Names needed = needed_above;
+  add_named(index, "", needed);
+  Folders datasets;
+  for (const ObjectInfo& file : files) {
+    if (basename_of(file.key) == kIndexName) datasets.emplace(folder_of(file.key));
   }
+  std::unordered_map<std::string_view, Time> retired;
+  for (const RetiredFile& file : state.retired) retired[file.file] = file.time;
 
-  // Selects the files to remove, and records that in `index`. Returns false if nothing changes.
-  bool plan(Index& index, Garbage& result) const {
-    result = {};
-    IndexState& state = index.state;
-    Names needed = named_above_;
-    add_named(index, "", needed);
-    std::unordered_map<std::string_view, Time> retired;
-    for (const RetiredFile& file : state.retired) retired[file.file] = file.time;
-
-    for (const ObjectInfo& file : files_) {
-      if (!is_our_name(file.key) || needed.contains(file.key)) continue;
-      const auto retirement = retired.find(file.key);
-      const bool was_committed = retirement != retired.end();
-      // An unknown shard in a subfolder may belong to a part that has not committed yet.
-      if (was_committed ? in_other_dataset(file.key) : !folder_of(file.key).empty()) continue;
-      const bool due = is_due(was_committed ? retirement->second : file.modified);
-      (due ? result.due : result.waiting).push_back(file);
-      if (due && !was_committed) state.gc_cutoff = std::max(state.gc_cutoff, file.modified);
-    }
-    state.gc_revision = state.revision;
-    const auto forgotten = std::erase_if(state.retired, [&](const RetiredFile& file) {
-      return is_due(file.time) && !named_above_.contains(file.file);
-    });
-    return forgotten != 0 || !result.due.empty();
+  for (const ObjectInfo& file : files) {
+    if (!is_our_name(file.key) || needed.contains(file.key)) continue;
+    const auto retirement = retired.find(file.key);
+    const bool was_committed = retirement != retired.end();
+    // An unknown shard in a subfolder may belong to a part that has not committed yet.
+    if (was_committed ? lies_within(file.key, datasets) : !folder_of(file.key).empty()) continue;
+    const bool due = (was_committed ? retirement->second : file.modified) <= deadline;
+    (due ? result.due : result.waiting).push_back(file);
+    if (due && !was_committed) state.gc_cutoff = std::max(state.gc_cutoff, file.modified);
   }
-
- private:
-  // With no grace period every file is due, even if another machine's clock is ahead.
-  bool is_due(Time since) const { return grace_.count() == 0 || since <= started_ - grace_; }
-
-  bool in_other_dataset(std::string_view key) const {
-    for (key = folder_of(key); !key.empty(); key = folder_of(key)) {
-      if (datasets_.contains(std::string(key))) return true;
-    }
-    return false;
-  }
-
-  std::vector<ObjectInfo> files_;
-  Names named_above_;
-  Names datasets_;
-  std::chrono::seconds grace_;
-  Time started_ = now();
-};
+  state.gc_revision = state.revision;
+  const auto forgotten = std::erase_if(state.retired, [&](const RetiredFile& file) {
+    return file.time <= deadline && !needed_above.contains(file.file);
+  });
+  return forgotten != 0 || !result.due.empty();
+}
 
 }  // namespace
 
@@ -126,17 +105,19 @@ Garbage remove_garbage(const Location& dataset, const StorageOptions& options,
                        std::chrono::seconds grace, bool dry_run) {
   const auto store = dataset.open(options);
   if (!dry_run) store->check_writable(false);
-  auto files = store->list();
+  const auto files = store->list();
   IndexSnapshot snapshot = load_existing(*store);
-  const Collector collector(std::move(files), named_above(dataset, *store, options), grace);
+  const Names needed_above = named_above(dataset, *store, options);
+  // With no grace period every file is due, even if another machine's clock is ahead.
+  const Time deadline = grace.count() == 0 ? Time::max() : now() - grace;
   Garbage result;
   if (dry_run) {
-    collector.plan(snapshot.index, result);
+    select_garbage(files, needed_above, deadline, snapshot.index, result);
     return result;
   }
   commit(*store, snapshot, "gc", [&](IndexEdit& edit) {
     if (!edit.existed) throw Conflict(cat(store->url(), ": the index was removed meanwhile"));
-    return collector.plan(edit.index, result);
+    return select_garbage(files, needed_above, deadline, edit.index, result);
   });
   parallel_for(result.due.size(), store->local_path({}) ? 1 : kRemoveThreads,
                [&](std::size_t i) { store->remove(result.due[i].key); });

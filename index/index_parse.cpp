@@ -92,12 +92,6 @@ Schema make_schema(const std::vector<std::string>& names, const std::vector<std:
   return Schema(std::move(columns));
 }
 
-void check_format(std::string_view format) {
-  if (format != "mds") {
-    throw CorruptData(cat("the shard's format is ", quote(format), "; only \"mds\" can be read"));
-  }
-}
-
 // Sorts the digests as a commit does, so that an entry compares equal after a round trip.
 Digests read_digests(json::value value) {
   Digests digests;
@@ -294,7 +288,9 @@ ShardConfig parse_config(Bytes text) {
   } catch (const simdjson::simdjson_error& error) {
     throw CorruptData(cat("its settings: ", error.what()));
   }
-  check_format(format);
+  if (format != "mds") {
+    throw CorruptData(cat("the shard's format is ", quote(format), "; only \"mds\" can be read"));
+  }
   if (!names) throw CorruptData("\"column_names\" is missing");
   config.schema = make_schema(*names, encodings, sizes);
   return config;

@@ -81,6 +81,13 @@ std::string_view folder_of(std::string_view key) {
   return key.substr(0, slash == std::string_view::npos ? 0 : slash);
 }
 
+bool lies_within(std::string_view key, const Folders& folders) {
+  for (key = folder_of(key); !key.empty(); key = folder_of(key)) {
+    if (folders.contains(key)) return true;
+  }
+  return false;
+}
+
 std::string_view basename_of(std::string_view key) { return key.substr(key.rfind('/') + 1); }
 
 }  // namespace mdsio

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -28,5 +29,9 @@ bool is_our_name(std::string_view key);
 std::string_view folder_of(std::string_view key);
 /// "c" for "a/b/c".
 std::string_view basename_of(std::string_view key);
+
+using Folders = std::set<std::string, std::less<>>;
+/// Whether `key` is at any depth below one of `folders`. The top folder, "", does not count.
+bool lies_within(std::string_view key, const Folders& folders);
 
 }  // namespace mdsio

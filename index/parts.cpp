@@ -1,7 +1,6 @@
 #include "index/parts.h"
 
 #include <algorithm>
-#include <set>
 #include <unordered_set>
 
 #include "base/executor.h"
@@ -17,16 +16,7 @@ namespace mdsio {
 namespace {
 
 namespace fs = std::filesystem;
-using Folders = std::set<std::string, std::less<>>;
-
 constexpr std::size_t kReadThreads = 16;
-
-bool lies_within(std::string_view key, const Folders& folders) {
-  for (key = folder_of(key); !key.empty(); key = folder_of(key)) {
-    if (folders.contains(key)) return true;
-  }
-  return false;
-}
 
 // Snapshots, trash cans and editors keep copies in hidden folders.
 bool is_hidden(std::string_view key) {

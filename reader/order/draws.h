@@ -3,8 +3,8 @@
 // 1. Each shard is allotted its draws: all its samples for each full repeat, and its part of the
 //    rest.
 // 2. The shards' draws are laid end to end, in an order that only the seed decides. This sequence,
-//    the tape, is cut into lanes. So a lane keeps its shards across epochs, and most after an
-//    append.
+//    the tape, is cut into lanes. So a lane keeps its shards from epoch to epoch, and nearly all
+//    of them after an append.
 // 3. Each epoch permutes the shards within each lane.
 // 4. The repeats of a sample are adjacent on the tape. A lane traverses its part in several passes,
 //    each taking every nth draw, which puts the repeats far apart.
