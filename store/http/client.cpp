@@ -77,10 +77,12 @@ Attempt follow(const Call& call, const Route& route, Milliseconds stall_timeout)
     Attempt attempt{transfer(request, route, stall_timeout, call.receiver)};
     attempt.host = request.url.host;
     if (attempt.failure != Failure::kNone) return attempt;
-    if (same_origin && call.decide_retry)
+    if (same_origin && call.decide_retry) {
       attempt.decision = call.decide_retry(request, attempt.response);
-    if (attempt.decision != RetryDecision::kByStatus || !is_redirect(attempt.response))
+    }
+    if (attempt.decision != RetryDecision::kByStatus || !is_redirect(attempt.response)) {
       return attempt;
+    }
 
     const auto next = plain.url.resolve(attempt.response.header("location"));
     if (!next) fail(call, cat(attempt.host, " redirects to something that is no HTTP URL"));
@@ -121,8 +123,9 @@ Response Client::send(const Call& call) const {
     bool last = failures >= options_.retries;
     if (attempt.failure == Failure::kNone) {
       if (attempt.decision == RetryDecision::kRetryNow &&
-          immediate_retries++ < kMaxImmediateRetries)
+          immediate_retries++ < kMaxImmediateRetries) {
         continue;
+      }
       if (last || !(attempt.decision == RetryDecision::kRetry || is_transient(response.status))) {
         return std::move(response);
       }
