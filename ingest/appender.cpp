@@ -22,11 +22,11 @@ struct Appender::Task {
   Task(const Schema& schema, const IngestOptions& options)
       : encoder(schema, !options.writer.columns.empty()), reject(options.reject) {}
 
-  void run() {
+  Task* run() {
     samples.resize(0);
     ends.clear();
     faults.clear();
-    if (block.syntax == Syntax::kSamples) return;
+    if (block.syntax == Syntax::kSamples) return this;
     for (const Row& row : block.rows) {
       try {
         if (block.syntax == Syntax::kUnfit) {
@@ -35,10 +35,11 @@ struct Appender::Task {
         for (const Bytes part : encoder.encode(block[row], block.syntax)) samples.append(part);
       } catch (const BadRow& fault) {
         faults.emplace_back(ends.size(), fault);
-        if (!reject) return;
+        if (!reject) break;
       }
       ends.push_back(samples.size());
     }
+    return this;
   }
 
   Bytes sample(std::size_t i) const {
@@ -48,6 +49,7 @@ struct Appender::Task {
   }
 
   RowGroup block;
+  std::vector<Chain> chains;  // For each row.
   RowEncoder encoder;
   bool reject;
   Buffer samples;
@@ -55,32 +57,27 @@ struct Appender::Task {
   std::vector<std::pair<std::size_t, BadRow>> faults;  // With the number of the row.
 };
 
-Appender::Appender(const Location& dataset, WriterOptions settings, Inputs& inputs,
+Appender::Appender(const Location& dataset, const WriterOptions& settings, Inputs& inputs,
                    const IngestOptions& options)
     : inputs_(inputs),
       options_(options),
-      writer_(dataset, std::move(settings)),
-      journal_(internals_.store(), !options.force),
-      pass_(inputs, options.input, false),
-      relay_(std::make_unique<Relay<Task>>(
-          [this] { return std::make_unique<Task>(writer_.schema(), options_); },
-          [this](const Task& task) { write(task); })) {
+      handle_(settings, AppendTransaction(dataset, settings)),
+      journal_(writer_.store(), !options.force),
+      pass_(inputs, options.input, false) {
   // A forced run heeds only what its own job has taken, and so can be resumed.
-  journal_.keeper().load(internals_.opened_index().state, [&](const InputRecord& record) {
+  journal_.keeper().load(writer_.opened_index().state, [&](const InputRecord& record) {
     const bool is_own = !record.job.empty() && record.job == options.writer.job;
     if (!options.force || is_own) ledger_.add(record);
   });
   writer_.resume_from();
-  internals_.set_marker(
-      [this] {
-        note_position(false);
-        return journal_.take_mark();
-      },
-      true);
+  writer_.auto_commit_with([this] {
+    note_position(false);
+    return journal_.take_mark();
+  });
 }
 
 // The writer's threads may be running marks of the journal.
-Appender::~Appender() { writer_.abort(); }
+Appender::~Appender() { handle_.abort(); }
 
 void Appender::run(IngestResult& result) {
   result = {.columns = writer_.schema().to_columns(),
@@ -91,16 +88,16 @@ void Appender::run(IngestResult& result) {
       take(input, result);
       pass_.leave(input);
     }
-    if (journal_.is_used()) writer_.finish();
+    if (journal_.is_used()) writer_.finish(std::nullopt);
   } catch (const InvalidArgument&) {
     // The fault is the input's, so the store can still be asked.
-    writer_.abort();
+    handle_.abort();
     result.report.add_counts(
-        journal_.counts(std::max(internals_.committed_samples(), journal_.samples_if_landed())));
+        journal_.counts(std::max(writer_.committed_samples(), journal_.samples_if_landed())));
     throw;
   } catch (...) {
-    writer_.abort();
-    result.report.add_counts(journal_.counts(internals_.committed_samples()));
+    handle_.abort();
+    result.report.add_counts(journal_.counts(writer_.committed_samples()));
     throw;
   }
   result.report.add_counts(journal_.counts());
@@ -153,7 +150,7 @@ Pass::Outcome Appender::read(Input& input) {
         Table(input, options_.input).read(writer_.schema(), !options_.writer.columns.empty(), sink);
       }
       if (outcome.kind != Pass::Outcome::Kind::kGone) matcher_->finish();
-      relay_->drain();
+      while (const auto task = queue_.pop()) write(**task);
       return outcome;
     } catch (const Matcher::ReadAgain&) {
       // Ignored: no row has been written, and the matcher now knows where the new ones begin.
@@ -166,11 +163,20 @@ void Appender::submit(RowGroup& block) {
   matcher_->admit(block, chains);
   if (matcher_->is_settled()) input_->last_read();
   if (chains.empty()) return;
-  chains_.push_back(std::move(chains));
-  relay_->submit(block);
+  while (is_full(queue_.status(), threads_)) write(**queue_.pop());
+  if (idle_tasks_.empty()) {
+    tasks_.push_back(std::make_unique<Task>(writer_.schema(), options_));
+    idle_tasks_.push_back(tasks_.back().get());
+  }
+  Task* const task = idle_tasks_.back();
+  idle_tasks_.pop_back();
+  std::swap(task->block, block);
+  task->chains = std::move(chains);
+  if (runs_inline(task->block, queue_.status())) return write(*task->run());
+  queue_.push([task] { return task->run(); }, task->block.text.size());
 }
 
-void Appender::write(const Task& task) {
+void Appender::write(Task& task) {
   const RowGroup& block = task.block;
   auto fault = task.faults.begin();
   for (std::size_t i = 0; i < block.rows.size(); ++i) {
@@ -180,16 +186,16 @@ void Appender::write(const Task& task) {
       ends_open_ = true;
     }
     if (fault == task.faults.end() || fault->first != i) {
-      internals_.write_encoded(task.sample(i));
+      writer_.write_encoded(task.sample(i));
       journal_.accept();
     } else {
       const BadRow& bad = fault++->second;
       if (!options_.reject || !bad.can_pass(block)) stop_at(bad, *input_, block, block.rows[i]);
       journal_.reject(bad.reason(), bad.to_json(input_->name(), block, block.rows[i]));
     }
-    position_ = {position_.rows + 1, chains_.front()[i]};
+    position_ = {position_.rows + 1, task.chains[i]};
   }
-  chains_.pop_front();
+  idle_tasks_.push_back(&task);
   pass_.count(block.rows.size());
 }
 

@@ -4,14 +4,14 @@
 #include "ingest/matcher.h"
 #include "ingest/pass.h"
 #include "ingest/pending_commit.h"
-#include "ingest/relay.h"
+#include "writer/dataset_writer.h"
 
 namespace mdsio::records {
 
 class Appender {
  public:
   /// `options` are the user's, and `settings` those for the Writer, with all columns known.
-  Appender(const Location& dataset, WriterOptions settings, Inputs& inputs,
+  Appender(const Location& dataset, const WriterOptions& settings, Inputs& inputs,
            const IngestOptions& options);
   Appender(const Appender&) = delete;
   Appender& operator=(const Appender&) = delete;
@@ -32,13 +32,13 @@ class Appender {
   void take(Input& input, IngestResult& result);
   Pass::Outcome read(Input& input);
   void submit(RowGroup& block);
-  void write(const Task& task);
+  void write(Task& task);
   void note_position(bool complete, const std::string& stamp = {});
 
   Inputs& inputs_;
   const IngestOptions& options_;
-  Writer writer_;
-  WriterInternals internals_{writer_};
+  WriterHandle handle_;
+  DatasetWriter& writer_ = handle_.get();
   PendingCommit journal_;
   IngestedInputs ledger_;
   Pass pass_;
@@ -46,12 +46,15 @@ class Appender {
 
   Input* input_ = nullptr;
   std::optional<Matcher> matcher_;
-  std::deque<std::vector<Chain>> chains_;  // For each block on its way.
-  Position position_;                      // Counts new rows only.
-  std::optional<InputRecord> noted_;       // The last position in the journal.
+  Position position_;                 // Counts new rows only.
+  std::optional<InputRecord> noted_;  // The last position in the journal.
   bool noted_complete_ = false;
   bool ends_open_ = false;
-  std::unique_ptr<Relay<Task>> relay_;
+
+  std::vector<std::unique_ptr<Task>> tasks_;
+  std::vector<Task*> idle_tasks_;  // Reused, with their buffers.
+  std::size_t threads_ = parse_threads();
+  OrderedQueue<Task*> queue_{threads_};
 };
 
 }  // namespace mdsio::records

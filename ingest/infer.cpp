@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "ingest/pass.h"
-#include "ingest/relay.h"
 #include "ingest/schema_inference.h"
 #include "ingest/table.h"
 
@@ -21,7 +20,7 @@ struct Task {
   explicit Task(const IngestOptions& options)
       : census(options.writer.columns), reject(options.reject) {}
 
-  void run() {
+  Task* run() {
     fault.reset();
     for (const Row& row : block.rows) {
       try {
@@ -29,9 +28,10 @@ struct Task {
       } catch (const BadRow& bad) {
         const bool stops = !reject || !bad.can_pass(block);
         if (!fault || stops) fault.emplace(bad, row);
-        if (stops) return;
+        if (stops) break;
       }
     }
+    return this;
   }
 
   RowGroup block;
@@ -63,10 +63,7 @@ std::string widen(const std::string& a, const std::string& b) {
 class Inference {
  public:
   Inference(Inputs& inputs, const IngestOptions& options)
-      : options_(options),
-        pass_(inputs, options.input, true),
-        relay_([&] { return std::make_unique<Task>(options); },
-               [this](Task& task) { take(task); }) {}
+      : options_(options), pass_(inputs, options.input, true) {}
 
   void add(Input& input) {
     input_ = &input;
@@ -80,13 +77,13 @@ class Inference {
     } catch (const Enough&) {
       // Ignored: the rest is read when it is written.
     }
-    relay_.drain();
+    while (const auto task = queue_.pop()) take(**task);
     pass_.leave(input);
   }
 
   Columns finish() {
     SchemaInference census(options_.writer.columns);
-    relay_.for_each_task([&](const Task& task) { census.add(task.census); });
+    for (const Task& task : tasks_) census.add(task.census);
     for (const std::string& sentence : census.surprises()) warn(sentence);
     add(census.columns());
     // Beside records, text must fit their columns: a stray note should not make them all json.
@@ -116,11 +113,21 @@ class Inference {
       pipe_bytes_ += block.rows[i].size;
       if (++pipe_rows_ == kPipeRows || pipe_bytes_ >= kPipeBytes) block.rows.resize(i + 1);
     }
-    relay_.submit(block);
+    while (is_full(queue_.status(), threads_)) take(**queue_.pop());
+    if (idle_tasks_.empty()) idle_tasks_.push_back(&tasks_.emplace_back(options_));
+    Task* const task = idle_tasks_.back();
+    idle_tasks_.pop_back();
+    std::swap(task->block, block);
+    if (runs_inline(task->block, queue_.status())) {
+      take(*task->run());
+    } else {
+      queue_.push([task] { return task->run(); }, task->block.text.size());
+    }
     if (pipe_rows_ == kPipeRows || pipe_bytes_ >= kPipeBytes) throw Enough();
   }
 
-  void take(const Task& task) {
+  void take(Task& task) {
+    idle_tasks_.push_back(&task);
     pass_.count(task.block.rows.size());
     if (!task.fault) return;
     const auto& [fault, row] = *task.fault;
@@ -144,7 +151,10 @@ class Inference {
   std::string first_fault_;
   std::vector<std::string> unread_;
   Columns columns_;
-  Relay<Task> relay_;
+  std::deque<Task> tasks_;
+  std::vector<Task*> idle_tasks_;  // Reused, with their buffers and what they have inferred.
+  std::size_t threads_ = parse_threads();
+  OrderedQueue<Task*> queue_{threads_};
 };
 
 }  // namespace

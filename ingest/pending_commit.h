@@ -4,7 +4,7 @@
 
 #include "ingest/ingested_inputs.h"
 #include "store/scratch.h"
-#include "writer/internals.h"
+#include "writer/append_transaction.h"
 
 namespace mdsio::records {
 

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/executor.h"
 #include "base/text.h"
-#include "format/pieces.h"
 #include "index/commit.h"
 #include "index/names.h"
 #include "reader/shard/dataset_scanner.h"
-#include "upload/upload_queue.h"
-#include "writer/shard_builder.h"
 #include "writer/shard_writer.h"
 
 namespace mdsio {
@@ -130,17 +128,11 @@ std::vector<ShardEntry> Rewriter::stage(std::span<const ShardEntry> sources, con
 
 // Appends an empty shard, which appenders then fill instead of the one before it.
 void Rewriter::add_fence() {
-  ChunkPool chunks;
-  TaskGroup pool(1);
-  const auto config = snapshot_.index.shards.back().config;
-  ShardBuilder builder(config, writes_pieces(Codec::parse(config->compression)) ? &pool : nullptr,
-                       chunks, {});
-  builder.close();
-  const auto sealed = builder.seal();
-  ShardEntry& fence = fence_.emplace(sealed.entry);
-  name_shard(fence, snapshot_.index.shards.size(), true);
+  const auto& shards = snapshot_.index.shards;
+  ShardWriter shard_writer(store_, {.config = shards.back().config, .first_number = shards.size()});
+  shard_writer.open_shard();
+  const ShardEntry& fence = fence_.emplace(shard_writer.take_all().at(0));
   const std::string& file = fence.file().basename;
-  put_with_retries(*store_, file, sealed.file, ShardWriterOptions().retry, true);
   commit(*store_, snapshot_, "append", [&](IndexEdit& edit) {
     check_lineage(edit.index, base_.state.lineage);
     check_not_collected(*store_, edit.index, base_.state.gc_revision, {&file, 1});

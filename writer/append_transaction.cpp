@@ -41,8 +41,6 @@ std::string_view operation_of(Mode mode) {
   return mode == Mode::kCreate ? "create" : mode == Mode::kAppend ? "append" : "overwrite";
 }
 
-}  // namespace
-
 Mode resolve_mode(const WriterOptions& options) {
   if (options.job.empty()) return options.mode.value_or(Mode::kCreate);
   if (options.mode.value_or(Mode::kAppend) != Mode::kAppend) {
@@ -55,6 +53,8 @@ Mode resolve_mode(const WriterOptions& options) {
   return Mode::kAppend;
 }
 
+}  // namespace
+
 AppendTransaction::AppendTransaction(Location out, const WriterOptions& options, bool needs_columns)
     : out_(std::move(out)),
       storage_(options.storage),
@@ -65,35 +65,36 @@ AppendTransaction::AppendTransaction(Location out, const WriterOptions& options,
   check_index_writable(*store_, index());
   const bool continues = mode_ == Mode::kAppend && !index().shards.empty();
   configure(options, continues ? index().shards.back().config.get() : nullptr, needs_columns);
-  if (continues) check_columns(*store_, index(), staging_.config->schema);
+  if (continues) check_columns(*store_, index(), shard_options_.config->schema);
   store_->check_writable(mode_ != Mode::kAppend && !snapshot_.exists());
   job_ = job_in(index(), job_name_);
   gc_revision_ = index().state.gc_revision;
 
-  if (staging_.mirror && mode_ != Mode::kOverwrite) check_mirror(*staging_.mirror, index());
+  if (shard_options_.mirror && mode_ != Mode::kOverwrite)
+    check_mirror(*shard_options_.mirror, index());
   // After a collection a plain name may have been used before.
-  staging_.plain_names = mode_ != Mode::kAppend && index().state.gc_revision == 0 &&
-                         !has_shard_files(*store_) &&
-                         !(staging_.mirror && has_shard_files(*staging_.mirror));
+  shard_options_.plain_names = mode_ != Mode::kAppend && index().state.gc_revision == 0 &&
+                               !has_shard_files(*store_) &&
+                               !(shard_options_.mirror && has_shard_files(*shard_options_.mirror));
 }
 
 AppendTransaction::AppendTransaction(Location out, const WriterOptions& options,
-                                     std::uint64_t first_number, Handover handover)
+                                     std::uint64_t first_number, ShardSink shard_sink)
     : out_(std::move(out)),
       store_(out_.open(options.storage)),
       mode_(Mode::kAppend),
-      handover_(std::move(handover)) {
+      shard_sink_(std::move(shard_sink)) {
   configure(options, nullptr, true);
-  staging_.first_number = first_number;
+  shard_options_.first_number = first_number;
 }
 
 void AppendTransaction::configure(const WriterOptions& options, const ShardConfig* last,
                                   bool needs_columns) {
-  staging_ = {.max_samples = options.max_samples,
-              .retry = options.retry,
-              .max_workers = options.max_workers};
+  shard_options_ = {.max_samples = options.max_samples,
+                    .retry = options.retry,
+                    .max_workers = options.max_workers};
   try {
-    staging_.config = resolve_config(options, last, needs_columns);
+    shard_options_.config = resolve_config(options, last, needs_columns);
   } catch (const InvalidArgument& error) {
     throw InvalidArgument(cat(store_->url(), ": ", error.what()));
   }
@@ -102,14 +103,14 @@ void AppendTransaction::configure(const WriterOptions& options, const ShardConfi
   if (!local->local_path({})) {
     throw InvalidArgument(cat(local->url(), ": the first of (local, remote) must be a folder"));
   }
-  staging_.spool_folder = *local->local_path({});
-  if (options.keep_local && local->url() != store_->url()) staging_.mirror = local;
+  shard_options_.spool_folder = *local->local_path({});
+  if (options.keep_local && local->url() != store_->url()) shard_options_.mirror = local;
 }
 
 void AppendTransaction::set_columns(Schema schema) {
-  ShardConfig config = *staging_.config;
+  ShardConfig config = *shard_options_.config;
   config.schema = std::move(schema);
-  staging_.config = std::make_shared<const ShardConfig>(std::move(config));
+  shard_options_.config = std::make_shared<const ShardConfig>(std::move(config));
 }
 
 void AppendTransaction::load() {
@@ -125,12 +126,12 @@ void AppendTransaction::load() {
 }
 
 void AppendTransaction::begin(ShardWriter& shard_writer, bool fill, std::uint64_t next_bytes) {
-  if (handover_) return;
+  if (shard_sink_) return;
   gc_revision_ = index().state.gc_revision;
   while (mode_ == Mode::kAppend && fill && !index().shards.empty()) {
     FilledTail tail{index().shards.back(), index().state.lineage};
     try {
-      if (copy_tail(*store_, tail.shard, staging_.config->schema, next_bytes, shard_writer)) {
+      if (copy_tail(*store_, tail.shard, shard_options_.config->schema, next_bytes, shard_writer)) {
         tail_ = std::move(tail);
       }
       break;
@@ -146,7 +147,7 @@ void AppendTransaction::begin(ShardWriter& shard_writer, bool fill, std::uint64_
 
 void AppendTransaction::check(const IndexEdit& edit) const {
   if (mode_ == Mode::kCreate && edit.existed) refuse_existing(*store_);
-  const Schema& schema = staging_.config->schema;
+  const Schema& schema = shard_options_.config->schema;
   if (mode_ == Mode::kAppend && schema.size() != 0) check_columns(*store_, edit.index, schema);
   if (!job_name_.empty() && job_in(edit.index, job_name_) != job_) {
     throw Conflict(cat(store_->url(), ": the job ", quote(job_name_),
@@ -173,7 +174,7 @@ void AppendTransaction::settle_tail(IndexEdit& edit, ShardEntry& first,
     shards.pop_back();
     return;
   }
-  ShardWriterOptions options = staging_;
+  ShardWriterOptions options = shard_options_;
   options.first_number = shards.size();
   ShardEntry shorter = restage_without(store_, first, tail_->shard.samples, std::move(options));
   superseded.push_back(std::exchange(first, std::move(shorter)));
@@ -181,12 +182,12 @@ void AppendTransaction::settle_tail(IndexEdit& edit, ShardEntry& first,
 }
 
 std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
-                                         std::span<const CommitHook> marks,
+                                         std::span<const CommitHook> hooks,
                                          const std::optional<std::string>& cursor) {
   std::uint64_t samples = 0;
   for (const ShardEntry& shard : shards) samples += shard.samples;
-  if (handover_) {
-    handover_(std::move(shards), marks);
+  if (shard_sink_) {
+    shard_sink_(std::move(shards), hooks);
     return samples;
   }
   if (tail_ && !shards.empty()) samples -= tail_->shard.samples;
@@ -195,7 +196,7 @@ std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
   std::vector<ShardEntry> superseded;
 
   const Change change = [&](IndexEdit& edit) {
-    if (edit.existed && mode_ == Mode::kAppend && shards.empty() && marks.empty() && !moves_job) {
+    if (edit.existed && mode_ == Mode::kAppend && shards.empty() && hooks.empty() && !moves_job) {
       return false;
     }
     check(edit);
@@ -205,7 +206,7 @@ std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
     edit.index.shards.insert(edit.index.shards.end(), shards.begin(), shards.end());
     job.commit = edit.commit_id;
     if (moves_job) edit.index.state.jobs[job_name_] = job;
-    for (const CommitHook& mark : marks) mark(edit);
+    for (const CommitHook& hook : hooks) hook(edit);
     return true;
   };
   // A refusal follows from what the index says, so an earlier try that passed was made against
@@ -237,22 +238,22 @@ std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
 
 void AppendTransaction::remove(std::span<const ShardEntry> shards) const {
   remove_unpublished(*store_, shards);
-  if (staging_.mirror) remove_unpublished(*staging_.mirror, shards);
+  if (shard_options_.mirror) remove_unpublished(*shard_options_.mirror, shards);
 }
 
-// The commit stands, so a fault here must not look like a failed write that is to be repeated.
+// The commit stands, so a error here must not look like a failed write that is to be repeated.
 void AppendTransaction::tidy(bool overwritten) {
   try {
     if (overwritten) {
       remove_garbage(out_, storage_);
       snapshot_ = load_snapshot(*store_);
     }
-    if (!staging_.mirror) return;
+    if (!shard_options_.mirror) return;
     if (overwritten) {
-      write_mirror(*staging_.mirror, index());
-      remove_garbage(staging_.mirror, storage_);
+      write_mirror(*shard_options_.mirror, index());
+      collect_garbage(shard_options_.mirror, at_once);
     }
-    write_mirror(*staging_.mirror, index());
+    write_mirror(*shard_options_.mirror, index());
   } catch (const Interrupted&) {
     throw;
   } catch (const Error& error) {

@@ -8,29 +8,32 @@
 #include <string>
 #include <vector>
 
-#include "index/snapshot.h"
-#include "writer/internals.h"
+#include "index/commit.h"
 #include "writer/shard_writer.h"
 
 namespace mdsio {
 
-/// The mode that `options` ask for. Throws InvalidArgument where they contradict each other.
-Mode resolve_mode(const WriterOptions& options);
+/// Records a producer's progress in the commit that publishes its samples. It may run on another
+/// thread, runs again if another writer commits first, and throws to cancel the commit.
+using CommitHook = std::function<void(IndexEdit&)>;
+
+/// Receives a writer's stored shards, in order, instead of a commit.
+using ShardSink = std::function<void(std::vector<ShardEntry>, std::span<const CommitHook>)>;
 
 class AppendTransaction {
  public:
   /// Reads the index, and checks that it can be written to as `options` say.
   /// Without `needs_columns` they may be left for set_columns().
   AppendTransaction(Location out, const WriterOptions& options, bool needs_columns = true);
-  /// For one task of many: reads nothing, and publish() gives the shards to `handover`.
+  /// For one task of many: reads nothing, and publish() gives the shards to `shard_sink`.
   AppendTransaction(Location out, const WriterOptions& options, std::uint64_t first_number,
-                    Handover handover);
+                    ShardSink shard_sink);
 
   const std::shared_ptr<Store>& store() const { return store_; }
   /// As last read or written.
   const Index& index() const { return snapshot_.index; }
   /// How to stage this writer's shards.
-  const ShardWriterOptions& staging() const { return staging_; }
+  const ShardWriterOptions& shard_options() const { return shard_options_; }
   /// The job's record when it was last read or written.
   const Job& job() const { return job_; }
 
@@ -42,7 +45,7 @@ class AppendTransaction {
 
   /// Publishes `shards`, which are next in order, and returns the number of new samples. Where the
   /// commit is refused for certain, the shards are removed.
-  std::uint64_t publish(std::vector<ShardEntry> shards, std::span<const CommitHook> marks,
+  std::uint64_t publish(std::vector<ShardEntry> shards, std::span<const CommitHook> hooks,
                         const std::optional<std::string>& cursor);
 
  private:
@@ -66,8 +69,8 @@ class AppendTransaction {
   std::string job_name_;
   Job job_;
   IndexSnapshot snapshot_;
-  ShardWriterOptions staging_;
-  Handover handover_;
+  ShardWriterOptions shard_options_;
+  ShardSink shard_sink_;
   std::optional<FilledTail> tail_;  // Whose samples open the next shard to be published.
   std::uint64_t gc_revision_ = 0;   // Of the index before the unpublished shards were begun.
 };

@@ -33,7 +33,7 @@ class DistributedWrite::Impl {
  public:
   Impl(const Location& out, const WriterOptions& options)
       : transaction_(out, options, false),
-        plan_(make_plan(options, *transaction_.staging().config)) {
+        plan_(make_plan(options, *transaction_.shard_options().config)) {
     if (!is_done() && transaction_.job() != Job()) {
       refuse(cat("the job ", quote(options.job), " belongs to a single writer. Use another name"));
     }
@@ -54,20 +54,20 @@ class DistributedWrite::Impl {
     for (Receipt& receipt : receipts) {
       counted.add_counts({.counters = std::move(receipt.counters)});
       for (ShardEntry& shard : receipt.shards) {
-        shard.config = transaction_.staging().config;
+        shard.config = transaction_.shard_options().config;
         check_entry(shard, receipt.partition);
         shards.push_back(std::move(shard));
       }
     }
     check_stored(shards);
     tried_ = true;
-    std::vector<CommitHook> marks;
+    std::vector<CommitHook> hooks;
     if (!counted.counters.empty()) {
-      marks.emplace_back([&](IndexEdit& edit) { edit.index.state.report.add_counts(counted); });
+      hooks.emplace_back([&](IndexEdit& edit) { edit.index.state.report.add_counts(counted); });
     }
     std::optional<std::string> cursor;
     if (!plan_.options.job.empty()) cursor = kDone;
-    return transaction_.publish(std::move(shards), marks, cursor);
+    return transaction_.publish(std::move(shards), hooks, cursor);
   }
 
  private:
@@ -156,54 +156,6 @@ std::string DistributedWrite::plan() const { return to_text(impl_->plan()); }
 std::uint64_t DistributedWrite::commit(std::span<const std::string> receipts,
                                        std::uint64_t partitions) {
   return impl_->commit(receipts, partitions);
-}
-
-struct PartWriter::State {
-  State(WritePlan plan, std::uint64_t partition, const PartOptions& part)
-      : options(std::move(plan.options)), receipt{std::move(plan.write), partition} {
-    options.storage = part.storage;
-    const Schema own(part.columns);
-    if (options.columns.empty()) {
-      options.columns = receipt.columns = part.columns;
-    } else if (const Schema planned(options.columns); own.size() != 0 && own != planned) {
-      throw InvalidArgument(cat("the columns of partition ", partition,
-                                " differ from the write's (", planned.describe(),
-                                "): ", planned.describe_difference(own)));
-    }
-  }
-
-  // A task's only marks are those of Writer::count().
-  void count(std::span<const CommitHook> marks) {
-    IndexEdit edit;
-    edit.index.state.report.counters = receipt.counters;
-    for (const CommitHook& mark : marks) mark(edit);
-    receipt.counters = std::move(edit.index.state.report.counters);
-  }
-
-  WriterOptions options;
-  Receipt receipt;
-};
-
-PartWriter::PartWriter(const Location& out, std::string_view plan, std::uint64_t partition,
-                       const PartOptions& options)
-    : PartWriter(out, std::make_shared<State>(parse_plan(plan), partition, options)) {}
-
-PartWriter::PartWriter(const Location& out, std::shared_ptr<State> state)
-    : Writer(WriterInternals::without_index(
-          out, state->options, state->receipt.partition,
-          [state](std::vector<ShardEntry> shards, std::span<const CommitHook> marks) {
-            state->count(marks);
-            std::ranges::move(shards, std::back_inserter(state->receipt.shards));
-          })),
-      state_(std::move(state)) {}
-
-std::string PartWriter::finish() {
-  Writer::finish();
-  return to_text(state_->receipt);
-}
-
-std::string empty_receipt(std::string_view plan, std::uint64_t partition) {
-  return to_text(Receipt{parse_plan(plan).write, partition});
 }
 
 }  // namespace mdsio

@@ -1,6 +1,5 @@
 #include "writer/piece_packer.h"
 
-#include "base/wait.h"
 #include "format/hash.h"
 
 namespace mdsio {
@@ -8,69 +7,66 @@ namespace mdsio {
 static_assert(ChunkPool::kChunkSize == kPieceSize);
 
 void PiecePacker::add_body(const ChunkPool::Chunk& chunk, Bytes raw) {
-  {
-    std::unique_lock lock(mutex_);
-    if (running_ >= max_backlog_) {
-      wait_interruptibly(changed_, lock, [&] { return running_ <= max_backlog_ / 2; });
-    }
-    if (failure_) std::rethrow_exception(failure_);
+  QueueStatus status = queue_.status();
+  if (status.unfinished >= max_backlog_) {
+    status = queue_.wait_until(
+        [&](const QueueStatus& now) { return now.unfinished <= max_backlog_ / 2; });
   }
-  post(chunk, raw, false);
+  if (status.error) std::rethrow_exception(status.error);
+  push(chunk, raw, body_pieces_++);
 }
 
 void PiecePacker::add_header(const std::shared_ptr<const void>& owner, Bytes header) {
   for (std::size_t at = 0; at < header.size(); at += kHeaderPieceSize) {
-    post(owner, header.substr(at, kHeaderPieceSize), true);
+    push(owner, header.substr(at, kHeaderPieceSize), std::nullopt);
   }
 }
 
-void PiecePacker::post(std::shared_ptr<const void> owner, Bytes raw, bool header) {
-  const std::lock_guard outer(mutex_);
-  std::vector<Packed>& pieces = header ? header_ : body_;
-  const std::size_t number = pieces.size();
-  pieces.emplace_back();
-  pool_.post([this, self = shared_from_this(), owner = std::move(owner), raw, header, number] {
-    std::unique_lock lock(mutex_, std::defer_lock);
-    try {
-      const Bytes zip = compress_piece(codec_, raw);
-      Packed piece{.raw_size = raw.size(), .zip_size = zip.size(), .checksum = checksum(raw)};
-      lock.lock();
-      if (header) {
-        piece.zip = zip;
-        header_[number] = std::move(piece);
-      } else {
-        keep_body(number, std::move(piece), zip);
-      }
-    } catch (...) {
-      if (!lock) lock.lock();
-      if (!failure_) failure_ = std::current_exception();
-    }
-    --running_;
-    if (running_ == 0 || running_ == max_backlog_ / 2) changed_.notify_all();
+// `owner` keeps `raw` valid. The pieces of a discarded shard are skipped.
+void PiecePacker::push(std::shared_ptr<const void> owner, Bytes raw,
+                       std::optional<std::size_t> body_number) {
+  queue_.push([weak = weak_from_this(), owner = std::move(owner), raw, body_number] {
+    const auto self = weak.lock();
+    return self ? self->pack(raw, body_number) : Packed();
   });
-  ++running_;
 }
 
-// A piece that is done before its turn waits in memory of its own.
-void PiecePacker::keep_body(std::size_t number, Packed piece, Bytes zip) {
-  if (number != in_file_) piece.zip = zip;
-  body_[number] = std::move(piece);
-  for (; in_file_ < body_.size() && body_[in_file_].zip_size != 0; ++in_file_) {
-    std::string waiting;
-    waiting.swap(body_[in_file_].zip);
-    file_.append(in_file_ == number ? zip : waiting);
+// The jobs themselves append to the file, so the writing thread copies nothing. A piece that is
+// done before its turn waits in the queue as a copy, and a later job appends it.
+PiecePacker::Packed PiecePacker::pack(Bytes raw, std::optional<std::size_t> body_number) {
+  const Bytes zip = compress_piece(codec_, raw);
+  Packed piece{.raw_size = raw.size(), .zip_size = zip.size(), .checksum = checksum(raw)};
+  const std::lock_guard lock(mutex_);
+  append_ready();
+  if (body_number == body_.size()) {
+    file_.append(zip);
+  } else {
+    piece.zip = zip;
+  }
+  return piece;
+}
+
+// The header's pieces come last in the queue, and stay there for finish().
+void PiecePacker::append_ready() {
+  while (body_.size() < body_pieces_ && queue_.status().is_ready) {
+    std::string zip;
+    zip.swap(body_.emplace_back(*queue_.pop()).zip);
+    file_.append(zip);
   }
 }
 
 const Payload& PiecePacker::finish() {
-  std::unique_lock lock(mutex_);
-  wait_interruptibly(changed_, lock, [&] { return running_ == 0; });
-  if (failure_) std::rethrow_exception(failure_);
+  const QueueStatus status =
+      queue_.wait_until([](const QueueStatus& now) { return now.unfinished == 0; });
+  if (status.error) std::rethrow_exception(status.error);
+  append_ready();
+  std::vector<Packed> header_pieces;
+  while (auto piece = queue_.pop()) header_pieces.push_back(std::move(*piece));
 
   PieceTable table;
   Piece last{.zip_end = frame_header(codec_.kind, 0).size()};
   std::string header;
-  for (const std::vector<Packed>* pieces : {&header_, &body_}) {
+  for (const std::vector<Packed>* pieces : {&header_pieces, &body_}) {
     for (const Packed& piece : *pieces) {
       header += piece.zip;
       last = table.emplace_back(Piece{.zip_begin = last.zip_end,

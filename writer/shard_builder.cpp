@@ -21,13 +21,14 @@ FileRecord describe(const Payload& file, const ShardConfig& config) {
 
 }  // namespace
 
-ShardBuilder::ShardBuilder(std::shared_ptr<const ShardConfig> config, TaskGroup* pool,
-                           ChunkPool& chunks, std::filesystem::path spool_folder)
+ShardBuilder::ShardBuilder(std::shared_ptr<const ShardConfig> config,
+                           std::shared_ptr<TaskGroup> tasks, ChunkPool& chunks,
+                           std::filesystem::path spool_folder)
     : config_(std::move(config)), chunks_(chunks), spool_folder_(std::move(spool_folder)) {
   Spool::ChunkSink on_chunk;
-  if (pool != nullptr) {
-    packer_ = std::make_shared<PiecePacker>(Codec::parse(config_->compression), *pool, chunks,
-                                            spool_folder_);
+  if (tasks) {
+    packer_ = std::make_shared<PiecePacker>(Codec::parse(config_->compression), std::move(tasks),
+                                            chunks, spool_folder_);
     on_chunk = std::bind_front(&PiecePacker::add_body, packer_.get());
   }
   raw_ = std::make_shared<Spool>(chunks, spool_folder_, std::move(on_chunk));

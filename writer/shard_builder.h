@@ -17,9 +17,9 @@ class PiecePacker;
 
 class ShardBuilder {
  public:
-  /// With a `pool`, the shard is compressed in pieces on it as it fills.
-  ShardBuilder(std::shared_ptr<const ShardConfig> config, TaskGroup* pool, ChunkPool& chunks,
-               std::filesystem::path spool_folder);
+  /// With `tasks`, the shard is compressed in pieces as it fills; with null, whole in seal().
+  ShardBuilder(std::shared_ptr<const ShardConfig> config, std::shared_ptr<TaskGroup> tasks,
+               ChunkPool& chunks, std::filesystem::path spool_folder);
 
   std::uint64_t samples() const { return ends_.size(); }
   /// Of the samples alone.

@@ -8,8 +8,6 @@
 #include "format/layout.h"
 #include "format/pieces.h"
 #include "index/names.h"
-#include "upload/upload_queue.h"
-#include "writer/shard_builder.h"
 
 namespace mdsio {
 namespace {
@@ -48,125 +46,87 @@ std::shared_ptr<const ShardConfig> resolve_config(const WriterOptions& options,
   return std::make_shared<const ShardConfig>(std::move(config));
 }
 
-class ShardWriter::Impl {
- public:
-  Impl(std::shared_ptr<Store> store, ShardWriterOptions options)
-      : store_(std::move(store)),
-        options_(std::move(options)),
-        codec_(Codec::parse(options_.config->compression)),
-        overhead_(8 + config_json(*options_.config).size()),
-        limit_(options_.config->size_limit.value_or(kMaxShardBytes)),
-        max_samples_(options_.max_samples != 0 ? options_.max_samples : kMaxShardBytes),
-        next_number_(options_.first_number),
-        queue_(choose_capacity(options_), options_.on_stored) {
-    if (options_.spool_folder.empty()) options_.spool_folder = store_->local_path({}).value_or("");
-  }
-  Impl(const Impl&) = delete;
-  Impl& operator=(const Impl&) = delete;
+ShardWriter::ShardWriter(std::shared_ptr<Store> store, ShardWriterOptions options)
+    : store_(std::move(store)),
+      options_(std::move(options)),
+      overhead_(8 + config_json(*options_.config).size()),
+      limit_(options_.config->size_limit.value_or(kMaxShardBytes)),
+      max_samples_(options_.max_samples != 0 ? options_.max_samples : kMaxShardBytes),
+      next_number_(options_.first_number),
+      codec_(Codec::parse(options_.config->compression)),
+      uploads_(choose_capacity(options_)) {
+  if (options_.spool_folder.empty()) options_.spool_folder = store_->local_path({}).value_or("");
+}
 
-  ~Impl() {
-    blocking([&] { remove_unpublished(queue_.cancel()); });
-  }
+ShardWriter::~ShardWriter() {
+  blocking([&] {
+    remove(uploads_.cancel());
+    if (compress_tasks_) compress_tasks_->stop();
+  });
+}
 
-  bool fits(std::uint64_t samples, std::uint64_t bytes) const {
-    return samples <= max_samples_ && overhead_ + 4 * samples + bytes <= limit_;
-  }
-
-  void append(std::span<const Bytes> parts) {
-    std::uint64_t size = 0;
-    for (const Bytes part : parts) size += part.size();
-    if (shard_ && size <= shard_->room() && fits(shard_->samples() + 1, shard_->bytes() + size)) {
-      shard_->add(parts, size);
-    } else {
-      blocking([&] { append_slowly(parts, size); });
-    }
-  }
-
-  void discard() { shard_.reset(); }
-  void renumber(std::uint64_t number) { next_number_ = number; }
-
-  void cut() {
-    if (!shard_) return;
-    const std::shared_ptr<ShardBuilder> shard = std::move(shard_);
-    shard->close();
-    if (options_.on_cut) options_.on_cut();
-    queue_.push([this, shard, number = next_number_++] { return store(*shard, number); });
-  }
-
-  std::vector<ShardEntry> take(bool wait) { return queue_.take(wait); }
-  bool is_inherited() const { return fork_guard_.is_inherited(); }
-
- private:
-  void append_slowly(std::span<const Bytes> parts, std::uint64_t size) {
+void ShardWriter::append(std::span<const Bytes> parts) {
+  std::uint64_t size = 0;
+  for (const Bytes part : parts) size += part.size();
+  const auto has_space = [&] { return fits(shard_->samples() + 1, shard_->bytes() + size); };
+  if (shard_ && size <= shard_->room() && has_space()) return shard_->add(parts, size);
+  blocking([&] {
     if (overhead_ + 4 + size > kMaxShardBytes) {
       throw InvalidValue(cat("its ", format_size(size), " pass the format's limit of 4 GiB"), "");
     }
-    if (shard_ && !fits(shard_->samples() + 1, shard_->bytes() + size)) cut();
-    if (!shard_) {
-      if (!pool_ && writes_pieces(codec_)) {
-        pool_.emplace(std::min(default_threads(), kMaxCompressThreads));
-      }
-      shard_ = std::make_shared<ShardBuilder>(options_.config, pool_ ? &*pool_ : nullptr, chunks_,
-                                              options_.spool_folder);
-    }
+    if (shard_ && !has_space()) cut();
+    open_shard();
     shard_->add(parts, size);
-  }
-
-  // A plain name may have been taken by another writer, so it is never taken for our own.
-  ShardEntry store(ShardBuilder& shard, std::uint64_t number) const {
-    auto [entry, file] = shard.seal();
-    bool unique = !options_.plain_names;
-    for (;; unique = true) {
-      name_shard(entry, number, unique);
-      if (put_with_retries(*store_, entry.file().basename, file, options_.retry, unique)) break;
-    }
-    if (options_.mirror &&
-        !put_with_retries(*options_.mirror, entry.file().basename, file, 0, unique)) {
-      throw AlreadyExists(cat(options_.mirror->url(entry.file().basename), ": the file exists"));
-    }
-    return std::move(entry);
-  }
-
-  void remove_unpublished(const std::vector<ShardEntry>& shards) const {
-    mdsio::remove_unpublished(*store_, shards);
-    if (options_.mirror) mdsio::remove_unpublished(*options_.mirror, shards);
-  }
-
-  std::shared_ptr<Store> store_;
-  ShardWriterOptions options_;
-  Codec codec_;
-  std::uint64_t overhead_;
-  std::uint64_t limit_;
-  std::uint64_t max_samples_;
-  std::uint64_t next_number_;
-  ForkGuard fork_guard_;
-  // Each of these is used by those below it, which so must end first.
-  ChunkPool chunks_;
-  std::optional<TaskGroup> pool_;
-  std::shared_ptr<ShardBuilder> shard_;
-  UploadQueue queue_;
-};
-
-ShardWriter::ShardWriter(std::shared_ptr<Store> store, ShardWriterOptions options)
-    : impl_(std::make_unique<Impl>(std::move(store), std::move(options))) {}
-
-ShardWriter::~ShardWriter() {
-  // In the child of a fork the shards are still the parent's.
-  if (impl_->is_inherited()) std::ignore = impl_.release();
+  });
 }
 
-void ShardWriter::append(std::span<const Bytes> parts) { impl_->append(parts); }
-bool ShardWriter::fits(std::uint64_t samples, std::uint64_t bytes) const {
-  return impl_->fits(samples, bytes);
+void ShardWriter::open_shard() {
+  if (shard_) return;
+  if (!compress_tasks_ && writes_pieces(codec_)) {
+    compress_tasks_ = std::make_shared<TaskGroup>(std::min(default_threads(), kMaxCompressThreads));
+  }
+  shard_ = std::make_shared<ShardBuilder>(options_.config, compress_tasks_, chunks_,
+                                          options_.spool_folder);
 }
-void ShardWriter::discard() { impl_->discard(); }
-void ShardWriter::renumber(std::uint64_t number) { impl_->renumber(number); }
-void ShardWriter::cut() { impl_->cut(); }
-std::vector<ShardEntry> ShardWriter::take_stored() { return impl_->take(false); }
+
+void ShardWriter::cut() {
+  if (!shard_) return;
+  const std::shared_ptr<ShardBuilder> shard = std::move(shard_);
+  shard->close();
+  if (options_.on_cut) options_.on_cut();
+  uploads_.push([this, shard, number = next_number_++] { return upload(*shard, number); });
+}
 
 std::vector<ShardEntry> ShardWriter::take_all() {
-  impl_->cut();
-  return impl_->take(true);
+  cut();
+  return uploads_.take(true);
+}
+
+ShardEntry ShardWriter::upload(ShardBuilder& shard, std::uint64_t number) {
+  auto [entry, file] = shard.seal();
+  // If a plain name exists, it may be another writer's file, so a unique name is used instead.
+  bool unique = !options_.plain_names;
+  for (;; unique = true) {
+    name_shard(entry, number, unique);
+    if (put_with_retries(*store_, entry.file().basename, file, options_.retry, unique)) break;
+  }
+  if (options_.mirror &&
+      !put_with_retries(*options_.mirror, entry.file().basename, file, 0, unique)) {
+    throw AlreadyExists(cat(options_.mirror->url(entry.file().basename), ": the file exists"));
+  }
+  try {
+    const std::lock_guard lock(on_stored_mutex_);
+    if (options_.on_stored) options_.on_stored(entry);
+  } catch (...) {
+    remove({&entry, 1});
+    throw;
+  }
+  return std::move(entry);
+}
+
+void ShardWriter::remove(std::span<const ShardEntry> shards) const {
+  remove_unpublished(*store_, shards);
+  if (options_.mirror) remove_unpublished(*options_.mirror, shards);
 }
 
 void remove_unpublished(Store& store, std::span<const ShardEntry> shards) noexcept {

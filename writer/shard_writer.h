@@ -11,6 +11,9 @@
 #include <mdsio/shard.h>
 #include <mdsio/writer.h>
 
+#include "upload/upload_queue.h"
+#include "writer/shard_builder.h"
+
 namespace mdsio {
 
 inline constexpr std::uint64_t kDefaultSizeLimit = 64 << 20;
@@ -48,22 +51,42 @@ class ShardWriter {
   void append(Bytes sample) { append({&sample, 1}); }
 
   /// Whether one shard can hold `samples` samples of `bytes` bytes in all.
-  bool fits(std::uint64_t samples, std::uint64_t bytes) const;
-  /// Forgets the samples of the shard being filled.
-  void discard();
+  bool fits(std::uint64_t samples, std::uint64_t bytes) const {
+    return samples <= max_samples_ && overhead_ + 4 * samples + bytes <= limit_;
+  }
+  /// Begins a shard if none is open. append() does this itself, so only an empty shard needs it.
+  void open_shard();
+  /// Drops the open shard and its samples.
+  void discard() { shard_.reset(); }
   /// Sets the number in the name of the next shard to end.
-  void renumber(std::uint64_t number);
-  /// Ends the shard being filled, if it has samples.
+  void renumber(std::uint64_t number) { next_number_ = number; }
+  /// Ends the open shard, if there is one, and starts its upload.
   void cut();
 
+  /// Waits until take_stored() has a shard.
+  void wait_for_stored() const { uploads_.wait_for_stored(); }
   /// The stored shards that are next in order, without waiting. They are now the caller's.
-  std::vector<ShardEntry> take_stored();
-  /// Ends the shard being filled, waits for all, and takes them.
+  std::vector<ShardEntry> take_stored() { return uploads_.take(false); }
+  /// Ends the open shard, waits for all uploads, and takes their shards.
   std::vector<ShardEntry> take_all();
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  ShardEntry upload(ShardBuilder& shard, std::uint64_t number);
+  void remove(std::span<const ShardEntry> shards) const;
+
+  std::shared_ptr<Store> store_;
+  ShardWriterOptions options_;
+  std::uint64_t overhead_;  // The bytes of a shard without samples.
+  std::uint64_t limit_;
+  std::uint64_t max_samples_;
+  std::uint64_t next_number_;
+  Codec codec_;
+  std::mutex on_stored_mutex_;
+  // Each of these uses those above it, so the order matters for destruction.
+  ChunkPool chunks_;
+  std::shared_ptr<TaskGroup> compress_tasks_;  // Null for a codec without pieces.
+  std::shared_ptr<ShardBuilder> shard_;
+  UploadQueue uploads_;
 };
 
 /// Removes shards that no commit has tried to name. Faults are ignored: gc finds what is left.

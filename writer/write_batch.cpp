@@ -1,13 +1,12 @@
-#include "writer/write_batch.h"
+// DatasetWriter's methods for batches, which write all rows or none.
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "base/wait.h"
-#include "format/encode.h"
 #include "writer/arrow/columns.h"
 #include "writer/arrow/rows.h"
-#include "writer/internals.h"
+#include "writer/dataset_writer.h"
 
 namespace mdsio {
 namespace {
@@ -25,91 +24,14 @@ bool is_worth_keeping(const Schema& schema) {
   });
 }
 
-// For the fault being handled, when only a part of the input is in the writer.
-[[noreturn]] void fail_halfway(Writer& writer, const Error& fault, std::uint64_t written) {
-  const std::string message =
-      cat(fault.what(), ". The ", written,
-          " rows before cannot be taken back, so the writer publishes nothing more");
-  const bool refused = dynamic_cast<const InvalidArgument*>(&fault) != nullptr;
-  const auto error =
-      refused ? std::make_exception_ptr(InvalidArgument(message)) : std::current_exception();
-  WriterInternals(writer).fail(error);
-  std::rethrow_exception(error);
-}
-
-// Runs `work`, and makes its fault stick if it has written any row.
+// Runs `work`, and adds the dataset's URL to the message of an InvalidArgument.
 template <class Work>
-void whole_or_fail(Writer& writer, Work work) {
-  const std::uint64_t before = writer.samples();
-  try {
-    work();
-  } catch (const Error& fault) {
-    if (writer.samples() == before) throw;
-    fail_halfway(writer, fault, writer.samples() - before);
-  } catch (...) {
-    if (writer.samples() != before) {
-      WriterInternals(writer).fail(std::make_exception_ptr(
-          Error("only a part of a batch was written, so the writer publishes nothing more")));
-    }
-    throw;
-  }
-}
-
-// 1. Encode every row, which finds any that is refused.
-// 2. Hand them to the writer.
-template <class RowAt>
-void write_rows(Writer& writer, std::size_t count, RowAt row_at) {
-  WriterInternals internals(writer);
-  const std::uint64_t first = internals.check_may_write();
-  SampleEncoder encoder(writer.schema());
-  Buffer kept = std::move(internals.batch_memory());
-  kept.resize(0);
-  std::vector<std::uint32_t> ends;
-  bool keeping = is_worth_keeping(writer.schema());
-  for (std::size_t i = 0; i < count; ++i) {
-    if ((i + 1) % kRowsBetweenPolls == 0) check_interrupt();
-    try {
-      for (const Bytes part : encoder.encode(row_at(i))) {
-        keeping = keeping && kept.size() + part.size() <= kMaxKeptBytes;
-        if (keeping) kept.append(part);
-      }
-    } catch (const InvalidValue& error) {
-      throw InvalidValue(cat(internals.store().url(), ": sample ", first + i, ", row ", i,
-                             " of its batch: ", error.what()),
-                         error.column());
-    }
-    if (keeping) ends.push_back(kept.size());
-  }
-  whole_or_fail(writer, [&] {
-    std::uint32_t begin = 0;
-    for (const std::uint32_t end : ends) {
-      internals.write_encoded(kept.view().substr(begin, end - begin));
-      begin = end;
-    }
-    for (std::size_t i = ends.size(); i < count; ++i) writer.write_row(row_at(i));
-  });
-  internals.batch_memory() = std::move(kept);
-}
-
-// Starts the message with the dataset.
-template <class Work>
-auto in_dataset(Writer& writer, Work work) {
+auto in_dataset(const Store& store, Work work) {
   try {
     return work();
   } catch (const InvalidArgument& error) {
-    throw InvalidArgument(cat(WriterInternals(writer).store().url(), ": ", error.what()));
+    throw InvalidArgument(cat(store.url(), ": ", error.what()));
   }
-}
-
-ArrowRows open_rows(Writer& writer, const ArrowSchema& schema) {
-  ArrowType record = ArrowType::parse(schema);
-  match_batch(writer, record);
-  return {std::move(record), writer.schema()};
-}
-
-void write_record_batch(Writer& writer, ArrowRows& rows, const ArrowArray& batch) {
-  write_rows(writer, in_dataset(writer, [&] { return rows.bind(batch); }),
-             [&](std::size_t i) { return rows.row(static_cast<std::int64_t>(i)); });
 }
 
 std::vector<const ColumnValues*> in_schema_order(const Schema& schema,
@@ -134,42 +56,109 @@ std::vector<const ColumnValues*> in_schema_order(const Schema& schema,
 
 }  // namespace
 
-std::vector<std::size_t> match_batch(Writer& writer, const ArrowType& record) {
-  WriterInternals(writer).check_may_write();
-  auto fields = in_dataset(writer, [&] { return match_fields(record, writer.schema()); });
-  for (const ArrowType& field : record.children) {
-    if (!writer.schema().find(field.name)) WriterInternals(writer).drop_field(field.name);
-  }
-  return fields;
-}
-
 Columns columns_from_arrow(const ArrowSchema& schema) {
   return arrow_columns(parse_record_type(schema));
 }
 
-void Writer::write_batch(std::span<const ColumnValues> columns) {
-  const auto ordered = in_dataset(*this, [&] { return in_schema_order(schema(), columns); });
-  for (const ColumnValues& column : columns) {
-    if (!schema().find(column.name)) WriterInternals(*this).drop_field(column.name);
+// Runs `work`. If it throws after it has written a row, the writer fails for good.
+template <class Work>
+void DatasetWriter::fail_if_partial(Work work) {
+  const std::uint64_t before = samples_;
+  try {
+    work();
+  } catch (const InvalidArgument& refusal) {
+    if (samples_ == before) throw;
+    const auto error = std::make_exception_ptr(InvalidArgument(
+        cat(refusal.what(), ". The ", samples_ - before,
+            " rows before cannot be taken back, so the writer publishes nothing more")));
+    fail(error);
+    std::rethrow_exception(error);
+  } catch (const Error&) {
+    if (samples_ != before) fail(std::current_exception());
+    throw;
+  } catch (...) {
+    if (samples_ != before) {
+      fail(std::make_exception_ptr(
+          Error("only a part of a batch was written, so the writer publishes nothing more")));
+    }
+    throw;
   }
-  std::vector<Value> row(ordered.size());
-  write_rows(*this, ordered[0]->size, [&](std::size_t i) {
-    for (std::size_t column = 0; column < row.size(); ++column)
-      row[column] = ordered[column]->at(i);
-    return std::span<const Value>(row);
+}
+
+// Encodes every row first, so that a refused value is found before any row is written.
+template <class RowAt>
+void DatasetWriter::write_rows(std::size_t count, RowAt row_at) {
+  check_may_write();
+  Buffer kept = std::move(batch_buffer_);
+  kept.resize(0);
+  std::vector<std::uint32_t> ends;
+  bool keeping = is_worth_keeping(schema_);
+  for (std::size_t i = 0; i < count; ++i) {
+    if ((i + 1) % kRowsBetweenPolls == 0) check_interrupt();
+    try {
+      for (const Bytes part : encoder_.encode(row_at(i))) {
+        keeping = keeping && kept.size() + part.size() <= kMaxKeptBytes;
+        if (keeping) kept.append(part);
+      }
+    } catch (const InvalidValue& error) {
+      throw InvalidValue(cat(store().url(), ": sample ", opened_job_.samples + samples_ + i,
+                             ", row ", i, " of its batch: ", error.what()),
+                         error.column());
+    }
+    if (keeping) ends.push_back(kept.size());
+  }
+  fail_if_partial([&] {
+    std::uint32_t from = 0;
+    for (const std::uint32_t end : ends) {
+      write_encoded(kept.view().substr(from, end - from));
+      from = end;
+    }
+    for (std::size_t i = ends.size(); i < count; ++i) write_row(row_at(i));
+  });
+  batch_buffer_ = std::move(kept);
+}
+
+std::vector<std::size_t> DatasetWriter::match_record(const ArrowType& record) {
+  check_may_write();
+  auto fields = in_dataset(store(), [&] { return match_fields(record, schema_); });
+  for (const ArrowType& field : record.children) {
+    if (!schema_.find(field.name)) drop_field(field.name);
+  }
+  return fields;
+}
+
+ArrowRows DatasetWriter::open_rows(const ArrowSchema& schema) {
+  ArrowType record = ArrowType::parse(schema);
+  match_record(record);
+  return {std::move(record), schema_};
+}
+
+void DatasetWriter::write_record_batch(ArrowRows& rows, const ArrowArray& batch) {
+  write_rows(in_dataset(store(), [&] { return rows.bind(batch); }),
+             [&](std::size_t i) { return rows.row(static_cast<std::int64_t>(i)); });
+}
+
+void DatasetWriter::write_batch(std::span<const ColumnValues> columns) {
+  const auto ordered = in_dataset(store(), [&] { return in_schema_order(schema_, columns); });
+  for (const ColumnValues& column : columns) {
+    if (!schema_.find(column.name)) drop_field(column.name);
+  }
+  write_rows(ordered[0]->size, [&](std::size_t row) {
+    for (std::size_t i = 0; i < values_.size(); ++i) values_[i] = ordered[i]->at(row);
+    return std::span<const Value>(values_);
   });
 }
 
-void Writer::write_batch(const ArrowSchema& schema, const ArrowArray& batch) {
-  ArrowRows rows = open_rows(*this, schema);
-  write_record_batch(*this, rows, batch);
+void DatasetWriter::write_batch(const ArrowSchema& schema, const ArrowArray& batch) {
+  ArrowRows rows = open_rows(schema);
+  write_record_batch(rows, batch);
 }
 
-void Writer::write_batch(ArrowArrayStream& stream) {
-  ArrowRows rows = open_rows(*this, *read_schema(stream));
-  whole_or_fail(*this, [&] {
+void DatasetWriter::write_batch(ArrowArrayStream& stream) {
+  ArrowRows rows = open_rows(*read_schema(stream));
+  fail_if_partial([&] {
     while (const auto batch = read_next(stream)) {
-      write_record_batch(*this, rows, **batch);
+      write_record_batch(rows, **batch);
       check_interrupt();
     }
   });

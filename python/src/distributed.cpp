@@ -3,22 +3,26 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <mdsio/distributed.h>
-
 #include "base/wait.h"
 #include "python/src/host.h"
 #include "python/src/writer.h"
+#include "writer/part_task.h"
 
 namespace mdsio::python {
 namespace {
 
 class PyPartWriter : public PyWriter {
  public:
-  using PyWriter::PyWriter;
+  PyPartWriter(const std::string& out, std::shared_ptr<PartTask> task)
+      : PyWriter(task->open_writer(out)), task_(std::move(task)) {}
 
   std::string receipt() {
-    return with_writer([](Writer& writer) { return static_cast<PartWriter&>(writer).finish(); });
+    with_writer([](DatasetWriter& writer) { writer.finish(std::nullopt); });
+    return task_->receipt();
   }
+
+ private:
+  std::shared_ptr<PartTask> task_;
 };
 
 }  // namespace
@@ -46,8 +50,10 @@ void bind_distributed(nb::module_& module) {
            [](PyPartWriter* self, nb::handle out, std::string_view plan, std::uint64_t partition,
               const nb::dict& settings) {
              const WriterOptions options = writer_options(settings);
-             new (self) PyPartWriter(std::make_shared<PartWriter>(
-                 to_location(out), plan, partition, PartOptions{options.columns, options.storage}));
+             new (self)
+                 PyPartWriter(to_location(out),
+                              std::make_shared<PartTask>(
+                                  plan, partition, PartOptions{options.columns, options.storage}));
            })
       .def("receipt", &PyPartWriter::receipt);
   module.def("empty_receipt", empty_receipt);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "format/encode.h"
 #include "python/src/numpy.h"
-#include "writer/internals.h"
+#include "writer/dataset_writer.h"
 
 namespace mdsio::python {
 namespace {

@@ -12,8 +12,6 @@
 #include "python/src/numpy.h"
 #include "writer/arrow/columns.h"
 #include "writer/arrow/rows.h"
-#include "writer/internals.h"
-#include "writer/write_batch.h"
 
 namespace mdsio::python {
 namespace {
@@ -105,14 +103,14 @@ ColumnValues from_tuple(const Column& column, nb::handle values) {
 
 }  // namespace
 
-void write_columns(Writer& writer, const nb::dict& columns) {
+void write_columns(DatasetWriter& writer, const nb::dict& columns) {
   std::vector<ColumnValues> batch;
   bool needs_gil = false;
   for (const auto [key, values] : columns) {
     const auto name = nb::cast<std::string>(key);
     const auto found = writer.schema().find(name);
     if (!found) {
-      WriterInternals(writer).drop_field(name);
+      writer.drop_field(name);
       continue;
     }
     const bool objects = PyTuple_Check(values.ptr());
@@ -124,14 +122,14 @@ void write_columns(Writer& writer, const nb::dict& columns) {
   blocking([&] { writer.write_batch(batch); });
 }
 
-void write_arrow(Writer& writer, nb::handle capsule, bool whole) {
+void write_arrow(DatasetWriter& writer, nb::handle capsule, bool whole) {
   OwnedStream stream = take_stream(capsule);
   blocking([&] {
     if (!whole) return writer.write_batch(*stream.get());
     Chunks chunks(std::move(stream));
     const ArrowType& record = chunks.type();
     std::vector<ColumnValues> batch;
-    for (const std::size_t field : match_batch(writer, record)) {
+    for (const std::size_t field : writer.match_record(record)) {
       const Column& column = writer.schema()[batch.size()];
       batch.emplace_back(column.name, chunks.size(),
                          [&, field, converter = CellConverter(column)](std::size_t row) mutable {

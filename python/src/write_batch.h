@@ -1,18 +1,17 @@
 // Batches from Python to a Writer. These need the GIL, and let go of it where they can.
 #pragma once
 
-#include <mdsio/writer.h>
-
 #include "python/src/bindings.h"
+#include "writer/dataset_writer.h"
 
 namespace mdsio::python {
 
 /// `columns` maps each name to a NumPy array, a tuple of values, or a list of the capsule of an
 /// Arrow stream, or of the capsules of an Arrow schema and array.
-void write_columns(Writer& writer, const nb::dict& columns);
+void write_columns(DatasetWriter& writer, const nb::dict& columns);
 
 /// From the capsule of an Arrow stream of record batches. With `whole`, all are read and checked
 /// before any row is written.
-void write_arrow(Writer& writer, nb::handle stream, bool whole);
+void write_arrow(DatasetWriter& writer, nb::handle stream, bool whole);
 
 }  // namespace mdsio::python

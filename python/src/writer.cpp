@@ -8,7 +8,6 @@
 #include "base/wait.h"
 #include "python/src/host.h"
 #include "python/src/write_batch.h"
-#include "writer/internals.h"
 
 namespace mdsio::python {
 
@@ -47,32 +46,23 @@ WriterOptions writer_options(const nb::dict& settings) {
   return options;
 }
 
-PyWriter::PyWriter(const std::string& out, const nb::dict& settings) {
-  WriterOptions options = writer_options(settings);
-  blocking([&] { writer_ = std::make_shared<Writer>(out, std::move(options)); });
-  rows_.emplace(writer_->schema());
-}
-
-PyWriter::PyWriter(std::shared_ptr<Writer> writer)
-    : writer_(std::move(writer)), rows_(writer_->schema()) {}
-
-PyWriter::Turn::Turn(PyWriter& writer) : writer_(writer) {
+PyWriter::Lock::Lock(PyWriter& writer) : writer_(writer) {
   PyThreadState* const thread = PyThreadState_Get();
   if (writer.owner_ == thread) throw InvalidArgument("the writer was called from within itself");
   while (writer.owner_ != nullptr) {
-    WriterInternals(*writer.writer_).store();  // Throws after a fork, when the owner is gone.
+    writer.handle_->get();  // Throws in the child of a fork, where the owner will never unlock.
     blocking([] { sleep_interruptibly(std::chrono::milliseconds(1)); });
   }
   writer.owner_ = thread;
 }
 
 void PyWriter::write(nb::handle sample) {
-  with_writer([&](Writer& writer) {
+  with_writer([&](DatasetWriter& writer) {
     std::span<const Value> row;
     try {
-      row = rows_->convert(sample);
+      row = rows_.convert(sample);
     } catch (const InvalidValue& error) {
-      WriterInternals(writer).rethrow_for_sample(error);
+      writer.rethrow_for_sample(error);
     }
     writer.write_row(row);
   });
@@ -83,41 +73,51 @@ void bind_writer(nb::module_& module) {
   nb::class_<PyWriter>(module, "Writer")
       .def("__init__",
            [](PyWriter* self, nb::handle out, const nb::dict& settings) {
-             new (self) PyWriter(to_location(out), settings);
+             const std::string location = to_location(out);
+             const WriterOptions options = writer_options(settings);
+             std::shared_ptr<WriterHandle> handle;
+             blocking([&] {
+               handle =
+                   std::make_shared<WriterHandle>(options, AppendTransaction(location, options));
+             });
+             new (self) PyWriter(std::move(handle));
            })
       .def("write", &PyWriter::write, nb::arg("sample").none())
       .def("write_columns",
            [](PyWriter& self, const nb::dict& columns) {
-             self.with_writer([&](Writer& writer) { write_columns(writer, columns); });
+             self.with_writer([&](DatasetWriter& writer) { write_columns(writer, columns); });
            })
       .def("write_arrow",
            [](PyWriter& self, nb::handle stream, bool whole) {
-             self.with_writer([&](Writer& writer) { write_arrow(writer, stream, whole); });
+             self.with_writer([&](DatasetWriter& writer) { write_arrow(writer, stream, whole); });
            })
       .def("columns",
            [](PyWriter& self) {
-             return self.with_writer([](Writer& writer) { return writer.schema().to_columns(); });
+             return self.with_writer(
+                 [](DatasetWriter& writer) { return writer.schema().to_columns(); });
            })
       .def("count",
            [](PyWriter& self, const std::string& counter, std::uint64_t amount) {
-             self.with_writer([&](Writer& writer) { writer.count(counter, amount); });
+             self.with_writer([&](DatasetWriter& writer) { writer.count(counter, amount); });
            })
-      .def("resume_from",
-           [](PyWriter& self) { return self.with_writer(std::mem_fn(&Writer::resume_from)); })
-      .def("cursor", [](PyWriter& self) { return self.with_writer(std::mem_fn(&Writer::cursor)); })
+      .def(
+          "resume_from",
+          [](PyWriter& self) { return self.with_writer(std::mem_fn(&DatasetWriter::resume_from)); })
+      .def("cursor",
+           [](PyWriter& self) { return self.with_writer(std::mem_fn(&DatasetWriter::cursor)); })
       .def(
           "commit",
           [](PyWriter& self, const Cursor& cursor) {
-            self.with_writer([&](Writer& writer) { writer.commit(cursor); });
+            self.with_writer([&](DatasetWriter& writer) { writer.commit(cursor); });
           },
           nb::arg("cursor").none())
       .def(
           "finish",
           [](PyWriter& self, const Cursor& cursor) {
-            self.with_writer([&](Writer& writer) { writer.finish(cursor); });
+            self.with_writer([&](DatasetWriter& writer) { writer.finish(cursor); });
           },
           nb::arg("cursor").none())
-      .def("abort", [](PyWriter& self) { self.with_writer(std::mem_fn(&Writer::abort)); });
+      .def("abort", &PyWriter::abort);
 }
 
 }  // namespace mdsio::python

@@ -2,11 +2,9 @@
 #pragma once
 
 #include <memory>
-#include <optional>
-
-#include <mdsio/writer.h>
 
 #include "python/src/encode.h"
+#include "writer/dataset_writer.h"
 
 namespace mdsio::python {
 
@@ -15,33 +13,37 @@ WriterOptions writer_options(const nb::dict& settings);
 
 class PyWriter {
  public:
-  PyWriter(const std::string& out, const nb::dict& settings);
-  explicit PyWriter(std::shared_ptr<Writer> writer);
+  explicit PyWriter(std::shared_ptr<WriterHandle> handle)
+      : handle_(std::move(handle)), rows_(handle_->get().schema()) {}
 
   /// Runs `work(writer)` with the GIL held and no other thread in the writer.
   template <class Work>
   auto with_writer(Work work) {
-    const Turn turn(*this);
-    return work(*writer_);
+    const Lock lock(*this);
+    return work(handle_->get());
   }
 
   void write(nb::handle sample);
+  void abort() {
+    const Lock lock(*this);
+    handle_->abort();
+  }
 
  private:
   // The GIL guards `owner_`, but is let go whenever the writer waits.
-  class Turn {
+  class Lock {
    public:
-    explicit Turn(PyWriter& writer);
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() { writer_.owner_ = nullptr; }
+    explicit Lock(PyWriter& writer);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock() { writer_.owner_ = nullptr; }
 
    private:
     PyWriter& writer_;
   };
 
-  std::shared_ptr<Writer> writer_;
-  std::optional<RowConverter> rows_;
+  std::shared_ptr<WriterHandle> handle_;
+  RowConverter rows_;
   PyThreadState* owner_ = nullptr;
 };
 

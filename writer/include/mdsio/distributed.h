@@ -17,6 +17,8 @@
 
 namespace mdsio {
 
+class PartTask;
+
 /// The driver's half. Not thread-safe.
 class DistributedWrite {
  public:
@@ -66,9 +68,8 @@ class PartWriter : public Writer {
   std::string finish();
 
  private:
-  struct State;
-  PartWriter(const Location& out, std::shared_ptr<State> state);
-  std::shared_ptr<State> state_;
+  PartWriter(const Location& out, std::shared_ptr<PartTask> task);
+  std::shared_ptr<PartTask> task_;
 };
 
 /// The receipt for a partition without samples, which needs no columns.

@@ -24,6 +24,8 @@ struct ArrowArrayStream;
 
 namespace mdsio {
 
+class WriterHandle;
+
 enum class Mode {
   kCreate,     ///< An existing dataset is an error.
   kAppend,     ///< Adds to the dataset, or creates it.
@@ -148,12 +150,11 @@ class Writer {
   /// Closes without publishing more, and removes the shards that were not published.
   void abort();
 
+ protected:
+  explicit Writer(std::unique_ptr<WriterHandle> handle);
+
  private:
-  friend class WriterInternals;
-  class Impl;
-  explicit Writer(std::unique_ptr<Impl> impl);
-  Impl& impl() const;
-  std::unique_ptr<Impl> impl_;
+  std::unique_ptr<WriterHandle> handle_;
 };
 
 }  // namespace mdsio
