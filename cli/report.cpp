@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/code_points.h"
 #include "base/text.h"
 
 namespace mdsio::cli {

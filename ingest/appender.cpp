@@ -17,7 +17,7 @@ std::string short_hash(const std::string& text) {
 
 }  // namespace
 
-// Encodes the rows of one block.
+// Encodes the rows of one row group.
 struct Appender::Task {
   Task(const Schema& schema, const IngestOptions& options)
       : encoder(schema, !options.writer.columns.empty()), reject(options.reject) {}
@@ -25,16 +25,16 @@ struct Appender::Task {
   Task* run() {
     samples.resize(0);
     ends.clear();
-    faults.clear();
-    if (block.syntax == Syntax::kSamples) return this;
-    for (const Row& row : block.rows) {
+    errors.clear();
+    if (group.syntax == Syntax::kSamples) return this;
+    for (const Row& row : group.rows) {
       try {
-        if (block.syntax == Syntax::kUnfit) {
-          throw BadRow(InvalidValue(std::string(block[row]), block.unfit_column));
+        if (group.syntax == Syntax::kUnfit) {
+          throw BadRow(InvalidValue(std::string(group[row]), group.unfit_column));
         }
-        for (const Bytes part : encoder.encode(block[row], block.syntax)) samples.append(part);
-      } catch (const BadRow& fault) {
-        faults.emplace_back(ends.size(), fault);
+        for (const Bytes part : encoder.encode(group[row], group.syntax)) samples.append(part);
+      } catch (const BadRow& error) {
+        errors.emplace_back(ends.size(), error);
         if (!reject) break;
       }
       ends.push_back(samples.size());
@@ -43,18 +43,18 @@ struct Appender::Task {
   }
 
   Bytes sample(std::size_t i) const {
-    if (block.syntax == Syntax::kSamples) return block[block.rows[i]];
+    if (group.syntax == Syntax::kSamples) return group[group.rows[i]];
     const std::size_t begin = i == 0 ? 0 : ends[i - 1];
     return samples.view().substr(begin, ends[i] - begin);
   }
 
-  RowGroup block;
+  RowGroup group;
   std::vector<Chain> chains;  // For each row.
   RowEncoder encoder;
   bool reject;
   Buffer samples;
   std::vector<std::size_t> ends;                       // For each row.
-  std::vector<std::pair<std::size_t, BadRow>> faults;  // With the number of the row.
+  std::vector<std::pair<std::size_t, BadRow>> errors;  // With the number of the row.
 };
 
 Appender::Appender(const Location& dataset, const WriterOptions& settings, Inputs& inputs,
@@ -62,21 +62,21 @@ Appender::Appender(const Location& dataset, const WriterOptions& settings, Input
     : inputs_(inputs),
       options_(options),
       handle_(settings, AppendTransaction(dataset, settings)),
-      journal_(writer_.store(), !options.force),
+      pending_(writer_.store(), !options.force),
       pass_(inputs, options.input, false) {
-  // A forced run heeds only what its own job has taken, and so can be resumed.
-  journal_.keeper().load(writer_.opened_index().state, [&](const InputRecord& record) {
+  // A forced run ignores all records but its own job's, which it needs in order to resume.
+  pending_.recorder().load(writer_.opened_index().state, [&](const InputRecord& record) {
     const bool is_own = !record.job.empty() && record.job == options.writer.job;
-    if (!options.force || is_own) ledger_.add(record);
+    if (!options.force || is_own) ingested_.add(record);
   });
   writer_.resume_from();
   writer_.auto_commit_with([this] {
     note_position(false);
-    return journal_.take_mark();
+    return pending_.take_hook();
   });
 }
 
-// The writer's threads may be running marks of the journal.
+// Stops the writer first, because its threads may be running hooks of `pending_`.
 Appender::~Appender() { handle_.abort(); }
 
 void Appender::run(IngestResult& result) {
@@ -88,25 +88,25 @@ void Appender::run(IngestResult& result) {
       take(input, result);
       pass_.leave(input);
     }
-    if (journal_.is_used()) writer_.finish(std::nullopt);
+    if (pending_.is_used()) writer_.finish(std::nullopt);
   } catch (const InvalidArgument&) {
-    // The fault is the input's, so the store can still be asked.
+    // The error is in the input, so the store still works and can say what was committed.
     handle_.abort();
     result.report.add_counts(
-        journal_.counts(std::max(writer_.committed_samples(), journal_.samples_if_landed())));
+        pending_.counts(std::max(writer_.committed_samples(), pending_.samples_if_committed())));
     throw;
   } catch (...) {
     handle_.abort();
-    result.report.add_counts(journal_.counts(writer_.committed_samples()));
+    result.report.add_counts(pending_.counts(writer_.committed_samples()));
     throw;
   }
-  result.report.add_counts(journal_.counts());
+  result.report.add_counts(pending_.counts());
 }
 
 void Appender::take(Input& input, IngestResult& result) {
   const std::string& job = options_.writer.job;
   const std::string stamp = short_hash(input.version());
-  if (const auto rows = ledger_.rows_of_stamp(stamp)) {
+  if (const auto rows = ingested_.rows_of_stamp(stamp)) {
     ++result.known_inputs;
     result.known_rows += *rows;
     return;
@@ -114,7 +114,7 @@ void Appender::take(Input& input, IngestResult& result) {
   const bool by_count = input.is_pipe() && !job.empty();
   const std::string source = short_hash(by_count ? cat("job ", pipes_++, ' ', job) : input.url());
   input_ = &input;
-  matcher_.emplace(ledger_, input.name(), InputRecord{.source = source, .job = job}, by_count);
+  matcher_.emplace(ingested_, input.name(), InputRecord{.source = source, .job = job}, by_count);
   noted_.reset();
   ends_open_ = false;
 
@@ -137,12 +137,12 @@ void Appender::take(Input& input, IngestResult& result) {
     ++result.known_inputs;
     InputRecord again = *base;
     again.stamp = whole;
-    if (!whole.empty()) journal_.recognise({.record = std::move(again), .base = base});
+    if (!whole.empty()) pending_.recognise({.record = std::move(again), .base = base});
   }
 }
 
 Pass::Outcome Appender::read(Input& input) {
-  const RowGroupSink sink = [this](RowGroup& block) { submit(block); };
+  const RowGroupSink sink = [this](RowGroup& group) { submit(group); };
   for (;;) {
     try {
       Pass::Outcome outcome = pass_.read(input, sink);
@@ -158,9 +158,9 @@ Pass::Outcome Appender::read(Input& input) {
   }
 }
 
-void Appender::submit(RowGroup& block) {
+void Appender::submit(RowGroup& group) {
   std::vector<Chain> chains;
-  matcher_->admit(block, chains);
+  matcher_->admit(group, chains);
   if (matcher_->is_settled()) input_->last_read();
   if (chains.empty()) return;
   while (is_full(queue_.status(), threads_)) write(**queue_.pop());
@@ -170,36 +170,37 @@ void Appender::submit(RowGroup& block) {
   }
   Task* const task = idle_tasks_.back();
   idle_tasks_.pop_back();
-  std::swap(task->block, block);
+  std::swap(task->group, group);
   task->chains = std::move(chains);
-  if (runs_inline(task->block, queue_.status())) return write(*task->run());
-  queue_.push([task] { return task->run(); }, task->block.text.size());
+  if (runs_inline(task->group, queue_.status())) return write(*task->run());
+  queue_.push([task] { return task->run(); }, task->group.text.size());
 }
 
 void Appender::write(Task& task) {
-  const RowGroup& block = task.block;
-  auto fault = task.faults.begin();
-  for (std::size_t i = 0; i < block.rows.size(); ++i) {
-    if (block.ends_open && i + 1 == block.rows.size()) {
-      // Should this line grow, the file still continues from the one before it.
+  const RowGroup& group = task.group;
+  auto error = task.errors.begin();
+  for (std::size_t i = 0; i < group.rows.size(); ++i) {
+    if (group.ends_open && i + 1 == group.rows.size()) {
+      // This line has no end yet. Record the position before it, which still matches if it grows.
       note_position(true);
       ends_open_ = true;
     }
-    if (fault == task.faults.end() || fault->first != i) {
+    if (error == task.errors.end() || error->first != i) {
       writer_.write_encoded(task.sample(i));
-      journal_.accept();
+      pending_.accept();
     } else {
-      const BadRow& bad = fault++->second;
-      if (!options_.reject || !bad.can_pass(block)) stop_at(bad, *input_, block, block.rows[i]);
-      journal_.reject(bad.reason(), bad.to_json(input_->name(), block, block.rows[i]));
+      const BadRow& bad = error++->second;
+      if (!options_.reject || !bad.can_pass(group)) stop_at(bad, *input_, group, group.rows[i]);
+      pending_.reject(bad.reason(), bad.to_json(input_->name(), group, group.rows[i]));
     }
     position_ = {position_.rows + 1, task.chains[i]};
   }
   idle_tasks_.push_back(&task);
-  pass_.count(block.rows.size());
+  pass_.count(group.rows.size());
 }
 
-// A complete record stays, because a copy of the file as it is now may turn up later.
+// Records how far the input has come. The next record replaces this one unless it is `complete`: a
+// copy of the file as it is now may be ingested later, and must still match.
 void Appender::note_position(bool complete, const std::string& stamp) {
   if (position_.rows == 0) return;
   const auto& base = matcher_->base();
@@ -207,10 +208,10 @@ void Appender::note_position(bool complete, const std::string& stamp) {
   if (!complete && noted_ && noted_->rows == record.rows) return;
   record.stamp = stamp;
   if (ends_open_) record.source.clear();
-  journal_.advance({.record = record,
+  pending_.advance({.record = record,
                     .base = noted_ ? noted_ : base,
                     .replaces_base = noted_ && !noted_complete_});
-  if (complete && (!options_.force || !record.job.empty())) ledger_.add(record);
+  if (complete && (!options_.force || !record.job.empty())) ingested_.add(record);
   noted_ = std::move(record);
   noted_complete_ = complete;
 }

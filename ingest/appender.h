@@ -1,4 +1,4 @@
-// One attempt to append the new rows of some inputs, through one Writer. Not thread-safe.
+// One attempt to append the new rows of some inputs, through one writer. Not thread-safe.
 #pragma once
 
 #include "ingest/matcher.h"
@@ -10,14 +10,15 @@ namespace mdsio::records {
 
 class Appender {
  public:
-  /// `options` are the user's, and `settings` those for the Writer, with all columns known.
+  /// `options` are the user's. `settings` are for the writer, and have all columns resolved.
   Appender(const Location& dataset, const WriterOptions& settings, Inputs& inputs,
            const IngestOptions& options);
   Appender(const Appender&) = delete;
   Appender& operator=(const Appender&) = delete;
   ~Appender();
 
-  /// Sets `result`, but adds to its report what was committed: also if it throws.
+  /// Replaces `result`, except for its report, to which it adds what was committed, even if it
+  /// throws.
   void run(IngestResult& result);
 
  private:
@@ -31,7 +32,7 @@ class Appender {
 
   void take(Input& input, IngestResult& result);
   Pass::Outcome read(Input& input);
-  void submit(RowGroup& block);
+  void submit(RowGroup& group);
   void write(Task& task);
   void note_position(bool complete, const std::string& stamp = {});
 
@@ -39,15 +40,15 @@ class Appender {
   const IngestOptions& options_;
   WriterHandle handle_;
   DatasetWriter& writer_ = handle_.get();
-  PendingCommit journal_;
-  IngestedInputs ledger_;
+  PendingCommit pending_;
+  IngestedInputs ingested_;
   Pass pass_;
   std::uint64_t pipes_ = 0;
 
   Input* input_ = nullptr;
   std::optional<Matcher> matcher_;
   Position position_;                 // Counts new rows only.
-  std::optional<InputRecord> noted_;  // The last position in the journal.
+  std::optional<InputRecord> noted_;  // The last position given to `pending_`.
   bool noted_complete_ = false;
   bool ends_open_ = false;
 

@@ -10,37 +10,38 @@
 namespace mdsio::records {
 namespace {
 
-// What is read of a pipe waits on disk until it is read again.
+// How much of a pipe is used for inference. It is kept on disk until it is read again.
 constexpr std::uint64_t kPipeRows = 100'000;
 constexpr std::uint64_t kPipeBytes = 64 << 20;
 
+// Stops the reading of an input.
 struct Enough : std::exception {};
 
 struct Task {
   explicit Task(const IngestOptions& options)
-      : census(options.writer.columns), reject(options.reject) {}
+      : inference(options.writer.columns), reject(options.reject) {}
 
   Task* run() {
-    fault.reset();
-    for (const Row& row : block.rows) {
+    error.reset();
+    for (const Row& row : group.rows) {
       try {
-        census.add_row(block[row], block.syntax);
+        inference.add_row(group[row], group.syntax);
       } catch (const BadRow& bad) {
-        const bool stops = !reject || !bad.can_pass(block);
-        if (!fault || stops) fault.emplace(bad, row);
+        const bool stops = !reject || !bad.can_pass(group);
+        if (!error || stops) error.emplace(bad, row);
         if (stops) break;
       }
     }
     return this;
   }
 
-  RowGroup block;
-  SchemaInference census;
+  RowGroup group;
+  SchemaInference inference;
   bool reject;
-  std::optional<std::pair<BadRow, Row>> fault;
+  std::optional<std::pair<BadRow, Row>> error;
 };
 
-// The narrowest encoding for the values of both.
+// The narrowest encoding that holds the values of both `a` and `b`.
 std::string widen(const std::string& a, const std::string& b) {
   if (a == b) return a;
   const Encoding x = Encoding::parse(a);
@@ -60,16 +61,16 @@ std::string widen(const std::string& a, const std::string& b) {
   return "json";
 }
 
-class Inference {
+class InferencePass {
  public:
-  Inference(Inputs& inputs, const IngestOptions& options)
+  InferencePass(Inputs& inputs, const IngestOptions& options)
       : options_(options), pass_(inputs, options.input, true) {}
 
   void add(Input& input) {
     input_ = &input;
     pipe_rows_ = pipe_bytes_ = 0;
     try {
-      const auto outcome = pass_.read(input, [this](RowGroup& block) { submit(block); });
+      const auto outcome = pass_.read(input, [this](RowGroup& group) { submit(group); });
       if (outcome.kind == Pass::Outcome::Kind::kTable) {
         add(Table(input, options_.input).infer(options_.writer.columns));
       }
@@ -82,14 +83,15 @@ class Inference {
   }
 
   Columns finish() {
-    SchemaInference census(options_.writer.columns);
-    for (const Task& task : tasks_) census.add(task.census);
-    for (const std::string& sentence : census.surprises()) warn(sentence);
-    add(census.columns());
-    // Beside records, text must fit their columns: a stray note should not make them all json.
+    SchemaInference inference(options_.writer.columns);
+    for (const Task& task : tasks_) inference.add(task.inference);
+    for (const std::string& warning : inference.surprises()) warn(warning);
+    add(inference.columns());
+    // Text files decide the columns only if there are no records. Otherwise a stray text file could
+    // turn a column into json.
     if (columns_.empty() && has_text_) columns_["text"] = "str";
-    if (columns_.empty() && census.rows() == 0 && first_fault_.empty()) {
-      for (const std::string& sentence : unread_) warn(sentence);
+    if (columns_.empty() && inference.rows() == 0 && first_error_.empty()) {
+      for (const std::string& warning : unread_) warn(warning);
       return {};
     }
     for (const auto& [name, encoding] : options_.writer.columns) {
@@ -99,40 +101,40 @@ class Inference {
     }
     if (columns_.empty()) {
       throw InvalidArgument(cat("no row has a key, so there are no columns",
-                                first_fault_.empty() ? "" : ". The first bad row is at ",
-                                first_fault_));
+                                first_error_.empty() ? "" : ". The first bad row is at ",
+                                first_error_));
     }
     return columns_;
   }
 
  private:
-  void submit(RowGroup& block) {
-    has_text_ |= block.syntax == Syntax::kText;
-    if (block.syntax == Syntax::kText) throw Enough();
-    for (std::size_t i = 0; input_->is_pipe() && i < block.rows.size(); ++i) {
-      pipe_bytes_ += block.rows[i].size;
-      if (++pipe_rows_ == kPipeRows || pipe_bytes_ >= kPipeBytes) block.rows.resize(i + 1);
+  void submit(RowGroup& group) {
+    has_text_ |= group.syntax == Syntax::kText;
+    if (group.syntax == Syntax::kText) throw Enough();
+    for (std::size_t i = 0; input_->is_pipe() && i < group.rows.size(); ++i) {
+      pipe_bytes_ += group.rows[i].size;
+      if (++pipe_rows_ == kPipeRows || pipe_bytes_ >= kPipeBytes) group.rows.resize(i + 1);
     }
     while (is_full(queue_.status(), threads_)) take(**queue_.pop());
     if (idle_tasks_.empty()) idle_tasks_.push_back(&tasks_.emplace_back(options_));
     Task* const task = idle_tasks_.back();
     idle_tasks_.pop_back();
-    std::swap(task->block, block);
-    if (runs_inline(task->block, queue_.status())) {
+    std::swap(task->group, group);
+    if (runs_inline(task->group, queue_.status())) {
       take(*task->run());
     } else {
-      queue_.push([task] { return task->run(); }, task->block.text.size());
+      queue_.push([task] { return task->run(); }, task->group.text.size());
     }
     if (pipe_rows_ == kPipeRows || pipe_bytes_ >= kPipeBytes) throw Enough();
   }
 
   void take(Task& task) {
     idle_tasks_.push_back(&task);
-    pass_.count(task.block.rows.size());
-    if (!task.fault) return;
-    const auto& [fault, row] = *task.fault;
-    if (!options_.reject || !fault.can_pass(task.block)) stop_at(fault, *input_, task.block, row);
-    if (first_fault_.empty()) first_fault_ = fault.describe(input_->name(), task.block, row);
+    pass_.count(task.group.rows.size());
+    if (!task.error) return;
+    const auto& [error, row] = *task.error;
+    if (!options_.reject || !error.can_pass(task.group)) stop_at(error, *input_, task.group, row);
+    if (first_error_.empty()) first_error_ = error.describe(input_->name(), task.group, row);
   }
 
   void add(const Columns& columns) {
@@ -148,7 +150,7 @@ class Inference {
   std::uint64_t pipe_rows_ = 0;
   std::uint64_t pipe_bytes_ = 0;
   bool has_text_ = false;
-  std::string first_fault_;
+  std::string first_error_;
   std::vector<std::string> unread_;
   Columns columns_;
   std::deque<Task> tasks_;
@@ -160,18 +162,18 @@ class Inference {
 }  // namespace
 
 Columns infer_columns(Inputs& inputs, const IngestOptions& options) {
-  Inference inference(inputs, options);
-  for (Input& input : inputs.inputs) inference.add(input);
-  return inference.finish();
+  InferencePass pass(inputs, options);
+  for (Input& input : inputs.inputs) pass.add(input);
+  return pass.finish();
 }
 
-void stop_at(const BadRow& fault, const Input& input, const RowGroup& block, const Row& row) {
+void stop_at(const BadRow& error, const Input& input, const RowGroup& group, const Row& row) {
   throw InvalidValue(
-      cat(fault.describe(input.name(), block, row), '\n',
-          fault.can_pass(block)
+      cat(error.describe(input.name(), group, row), '\n',
+          error.can_pass(group)
               ? "Use --on-error reject to set such rows aside."
               : "The rows after it cannot be told apart, so the file must be mended."),
-      fault.column());
+      error.column());
 }
 
 }  // namespace mdsio::records

@@ -9,8 +9,8 @@ namespace mdsio::records {
 /// declare. Empty if there is no row. Throws InvalidValue for a row that would stop the ingestion.
 Columns infer_columns(Inputs& inputs, const IngestOptions& options);
 
-/// For a row that stops the ingestion: throws InvalidValue with its place, and the way past it.
-[[noreturn]] void stop_at(const BadRow& fault, const Input& input, const RowGroup& block,
+/// Throws InvalidValue for a row that stops the ingestion, with its position and what to do.
+[[noreturn]] void stop_at(const BadRow& error, const Input& input, const RowGroup& group,
                           const Row& row);
 
 }  // namespace mdsio::records

@@ -11,10 +11,11 @@
 namespace mdsio {
 namespace {
 
-// Each lost race is another writer's progress, so only runs that keep crossing come near this.
+// Each conflict means that another writer made progress, so this limit is rarely reached.
 constexpr int kAttempts = 100;
 
-// Nothing if there is neither a dataset nor a row.
+// The options for the writer, with the columns resolved. Nothing if there is neither a dataset nor
+// a row.
 std::optional<WriterOptions> choose_settings(const Index& index, records::Inputs& inputs,
                                              const IngestOptions& options) {
   WriterOptions settings = options.writer;
@@ -28,8 +29,8 @@ std::optional<WriterOptions> choose_settings(const Index& index, records::Inputs
     return settings;
   }
   if (!settings.compression) settings.compression = "zstd";
-  const auto is_open = [](const auto& column) { return column.second.empty(); };
-  if (settings.columns.empty() || std::ranges::any_of(settings.columns, is_open)) {
+  const auto lacks_encoding = [](const auto& column) { return column.second.empty(); };
+  if (settings.columns.empty() || std::ranges::any_of(settings.columns, lacks_encoding)) {
     settings.columns = records::infer_columns(inputs, options);
     if (settings.columns.empty()) return std::nullopt;
     if (options.on_inferred) options.on_inferred(Schema(settings.columns));
@@ -67,7 +68,7 @@ void append_all(const Location& dataset, const std::vector<std::string>& given,
   const auto settings = choose_settings(before, inputs, options);
   if (!settings) return;
 
-  // Starting again is safe where the records tell what is done, and the inputs can be read again.
+  // A retry is safe only if the records say what is done, and the inputs can be read again.
   const bool may_repeat = !options.force && options.writer.job.empty() &&
                           std::ranges::none_of(inputs.inputs, &records::Input::is_pipe);
   for (int attempt = 1;; ++attempt) {

@@ -24,47 +24,48 @@ Chain extend(const Chain& chain, Bytes row) {
 
 }  // namespace
 
-Matcher::Matcher(const IngestedInputs& ledger, std::string name, InputRecord like, bool by_count)
-    : ledger_(ledger),
+Matcher::Matcher(const IngestedInputs& ingested, std::string name, InputRecord prototype,
+                 bool by_count)
+    : ingested_(ingested),
       name_(std::move(name)),
-      like_(std::move(like)),
-      by_count_(by_count && ledger.latest(like_.source) != nullptr),
+      prototype_(std::move(prototype)),
+      by_count_(by_count && ingested.latest(prototype_.source) != nullptr),
       settled_(by_count_) {
-  if (by_count_) base_ = *ledger.latest(like_.source);
+  if (by_count_) base_ = *ingested.latest(prototype_.source);
 }
 
 InputRecord Matcher::record(std::uint64_t rows, const Chain& chain) const {
-  InputRecord record = like_;
+  InputRecord record = prototype_;
   record.rows = rows;
   record.content = to_hex({chain.data(), chain.size()});
   return record;
 }
 
-void Matcher::admit(RowGroup& block, std::vector<Chain>& chains) {
+void Matcher::admit(RowGroup& group, std::vector<Chain>& chains) {
   chains.clear();
-  for (const Row& row : block.rows) {
-    // The wording of a message must not be part of an input's identity.
-    chain_ = extend(chain_, block.syntax == Syntax::kUnfit ? Bytes() : block[row]);
+  for (const Row& row : group.rows) {
+    // The text of such a row is an error message, whose wording must not affect the hash.
+    chain_ = extend(chain_, group.syntax == Syntax::kUnfit ? Bytes() : group[row]);
     if (++rows_ == 1) {
-      like_.head = to_hex({chain_.data(), 8});
-      next_count_ = ledger_.next_count(like_.head, 0);
+      prototype_.head = to_hex({chain_.data(), 8});
+      next_count_ = ingested_.next_count(prototype_.head, 0);
     }
     if (is_new()) chains.push_back(chain_);
   }
-  block.rows.erase(block.rows.begin(), block.rows.end() - std::ssize(chains));
+  group.rows.erase(group.rows.begin(), group.rows.end() - std::ssize(chains));
 }
 
 bool Matcher::is_new() {
   if (!settled_ && rows_ == next_count_) {
-    if (InputRecord here = record(rows_, chain_); ledger_.has(here)) base_ = std::move(here);
-    next_count_ = ledger_.next_count(like_.head, rows_);
+    if (InputRecord here = record(rows_, chain_); ingested_.has(here)) base_ = std::move(here);
+    next_count_ = ingested_.next_count(prototype_.head, rows_);
     return false;
   }
   if (!settled_ && next_count_ == 0) settle(rows_ - 1);
   if (settled_ && rows_ == known_rows() && record(rows_, chain_).content != base_->content) {
     if (!by_count_) refuse_change();
-    warn(cat(name_, ": its first ", rows_, " rows are skipped, because the job ", quote(like_.job),
-             " has taken so many, but they are not the same rows"));
+    warn(cat(name_, ": its first ", rows_, " rows are skipped, because the job ",
+             quote(prototype_.job), " has taken so many, but they are not the same rows"));
   }
   return settled_ && rows_ > known_rows();
 }
@@ -73,11 +74,11 @@ void Matcher::finish() {
   if (!settled_ && rows_ != known_rows()) settle(rows_);
   if (rows_ >= known_rows()) return;
   if (!by_count_) refuse_change();
-  warn(cat(name_, ": its ", rows_, " rows are skipped, because the job ", quote(like_.job),
+  warn(cat(name_, ": its ", rows_, " rows are skipped, because the job ", quote(prototype_.job),
            " has taken ", known_rows()));
 }
 
-// The input has new rows.
+// Makes the match final, once the input is known to have new rows.
 void Matcher::settle(std::uint64_t rows_passed) {
   check_history();
   settled_ = true;
@@ -88,8 +89,8 @@ void Matcher::settle(std::uint64_t rows_passed) {
 }
 
 void Matcher::check_history() const {
-  const InputRecord* const before = ledger_.latest(like_.source);
-  if (before != nullptr && before->head == like_.head && before->rows > known_rows()) {
+  const InputRecord* const before = ingested_.latest(prototype_.source);
+  if (before != nullptr && before->head == prototype_.head && before->rows > known_rows()) {
     throw InvalidArgument(
         cat(name_, ": this file was rewritten: it begins as it did, but its first ", before->rows,
             " rows are not those that were taken from it.\n"
@@ -98,7 +99,7 @@ void Matcher::check_history() const {
   if (base_) return;
   if (before != nullptr) {
     warn(cat(name_, ": this file had other content when it was last taken, so all of it is added"));
-  } else if (ledger_.next_count(like_.head, 0) != 0) {
+  } else if (ingested_.next_count(prototype_.head, 0) != 0) {
     warn(cat(name_,
              ": it begins like an earlier input but is no copy of it, so all of it is added"));
   }

@@ -1,8 +1,9 @@
 // Finds out, while an input is read, how many of its first rows the dataset has. Not thread-safe.
 //
-// The rows are hashed in a chain, so each count of rows has a hash. The first row selects the
-// records that can match, and the longest match wins. Usually that is the longest of them, or there
-// is none, and the new rows follow in the same read. Otherwise the input is read again.
+// The rows are hashed in a chain, so every prefix of the input has a hash. The first row selects
+// the candidate records, and the longest one that matches wins. Usually that is the longest
+// candidate, or there is no candidate, and one read is enough. Otherwise some new rows have already
+// been skipped, and the input is read again.
 #pragma once
 
 #include <array>
@@ -17,20 +18,20 @@ using Chain = std::array<char, 16>;
 
 class Matcher {
  public:
-  /// `like` has the source and job of the input's records. With `by_count`, the source's latest
-  /// record counts as matching whatever the rows are.
-  Matcher(const IngestedInputs& ledger, std::string name, InputRecord like, bool by_count);
+  /// `prototype` has the source and job of the input's records. With `by_count`, the source's
+  /// latest record counts as matching whatever the rows are.
+  Matcher(const IngestedInputs& ingested, std::string name, InputRecord prototype, bool by_count);
 
-  /// Thrown where rows have passed that turn out to be new.
+  /// Thrown if skipped rows turn out to be new. The caller must read the input from its start.
   struct ReadAgain : std::exception {};
 
-  /// Drops the rows that the dataset has, and sets `chains` to the hash up to each other row.
-  /// Throws ReadAgain, or InvalidArgument for a file that was rewritten.
-  void admit(RowGroup& block, std::vector<Chain>& chains);
-  /// After the last block. Throws as admit() does.
+  /// Drops the rows that the dataset has, and sets `chains` to the hash of the prefix that ends at
+  /// each remaining row. Throws ReadAgain, or InvalidArgument for a file that was rewritten.
+  void admit(RowGroup& group, std::vector<Chain>& chains);
+  /// After the last row group. Throws as admit() does.
   void finish();
 
-  /// Whether no ReadAgain can come any more.
+  /// Whether the match is final, so that ReadAgain will not be thrown.
   bool is_settled() const { return settled_; }
   /// The longest match so far.
   const std::optional<InputRecord>& base() const { return base_; }
@@ -43,9 +44,9 @@ class Matcher {
   void check_history() const;
   [[noreturn]] void refuse_change() const;
 
-  const IngestedInputs& ledger_;
+  const IngestedInputs& ingested_;
   std::string name_;
-  InputRecord like_;
+  InputRecord prototype_;
   bool by_count_;
   std::uint64_t rows_ = 0;
   Chain chain_{};

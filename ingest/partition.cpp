@@ -12,6 +12,7 @@
 #include "ingest/pass.h"
 #include "ingest/row_parser.h"
 #include "ingest/table.h"
+#include "upload/spool.h"
 
 namespace mdsio {
 namespace {
@@ -21,12 +22,13 @@ using namespace records;
 constexpr std::size_t kBufferBytes = 32 << 20;  // For all parts together.
 constexpr std::size_t kStoreThreads = 4;
 
-// Each label goes round the parts, from the one that was emptiest when the label first came.
-class Dealer {
+// Assigns the rows of each label to the parts in turn, starting at the part that was emptiest when
+// the label first appeared.
+class RoundRobin {
  public:
-  explicit Dealer(std::size_t parts) : rows_(parts) {}
+  explicit RoundRobin(std::size_t parts) : rows_(parts) {}
 
-  std::size_t deal(std::optional<std::uint64_t> label) {
+  std::size_t assign(std::optional<std::uint64_t> label) {
     std::optional<std::uint32_t>& next = label ? next_[*label] : next_unlabelled_;
     const std::size_t part = next ? *next : emptiest();
     next = (part + 1) % rows_.size();
@@ -54,30 +56,30 @@ class Dealer {
   std::uint64_t level_ = 0;
 };
 
-// All parts share one scratch file, so their number is not bound by that of descriptors.
+// All parts share one scratch file, so the limit on open files does not limit the parts.
 class Partitioner {
  public:
   Partitioner(Store& out, const PartitionOptions& options)
       : out_(out),
         options_(options),
-        dealer_(options.parts),
-        scratch_(scratch_folder(out)),
+        round_robin_(options.parts),
+        scratch_(scratch_folder(out.local_path({}).value_or(""))),
         parts_(options.parts, Part{.extents = Extents(scratch_)}),
         buffer_bytes_(std::min(kBufferBytes / options.parts, kRowGroupBytes)) {}
 
-  void add(const Input& input, const RowGroup& block) {
-    for (const Row& row : block.rows) {
-      const Bytes text = block[row];
-      if (block.syntax == Syntax::kJsonLines) {
+  void add(const Input& input, const RowGroup& group) {
+    for (const Row& row : group.rows) {
+      const Bytes text = group[row];
+      if (group.syntax == Syntax::kJsonLines) {
         add_line(text);
-      } else if (block.syntax == Syntax::kText) {
-        check(input, block, row);
+      } else if (group.syntax == Syntax::kText) {
+        check(input, group, row);
         std::string json = "{\"text\": ";
         append_json_string(json, text, false);
-        add_made(json + '}');
+        add_converted(json + '}');
       } else {
-        check(input, block, row);
-        add_made(respace_json(text));
+        check(input, group, row);
+        add_converted(respace_json(text));
       }
     }
   }
@@ -85,17 +87,17 @@ class Partitioner {
   void add_table(Input& input, Pass& pass) {
     const Schema schema(Table(input, options_.input).infer({}));
     std::string json;
-    Table(input, options_.input).read(schema, false, [&](RowGroup& block) {
-      for (const Row& row : block.rows) {
-        if (block.syntax == Syntax::kUnfit) {
-          throw InvalidValue(cat(input.name(), ": row ", row.line, ": ", block[row]),
-                             block.unfit_column);
+    Table(input, options_.input).read(schema, false, [&](RowGroup& group) {
+      for (const Row& row : group.rows) {
+        if (group.syntax == Syntax::kUnfit) {
+          throw InvalidValue(cat(input.name(), ": row ", row.line, ": ", group[row]),
+                             group.unfit_column);
         }
         json.clear();
-        append_sample_json(json, schema, block[row]);
-        add_made({json.data(), json.size() - 1});
+        append_sample_json(json, schema, group[row]);
+        add_converted({json.data(), json.size() - 1});
       }
-      pass.count(block.rows.size());
+      pass.count(group.rows.size());
     });
     const auto is_bytes = [](const Column& column) { return column.encoding.name == "bytes"; };
     if (std::ranges::any_of(schema, is_bytes) && !std::exchange(warned_of_bytes_, true)) {
@@ -106,11 +108,12 @@ class Partitioner {
   }
 
   PartitionResult finish() {
-    PartitionResult result{.labels = dealer_.labels(), .unlabelled_rows = unlabelled_};
+    PartitionResult result{.labels = round_robin_.labels(), .unlabelled_rows = unlabelled_};
     // The parts that have rows are always the first ones.
-    for (std::size_t i = 0; i < parts_.size() && dealer_.rows(i) != 0; ++i) {
+    for (std::size_t i = 0; i < parts_.size() && round_robin_.rows(i) != 0; ++i) {
       flush(parts_[i]);
-      result.parts.push_back({cat("part-", cat(100'000 + i).substr(1), ".jsonl"), dealer_.rows(i)});
+      result.parts.push_back(
+          {cat("part-", cat(100'000 + i).substr(1), ".jsonl"), round_robin_.rows(i)});
     }
     if (unlabelled_ != 0 && result.labels == 0) {
       warn(cat("no row has a scalar ", quote(*options_.stratify), ", so all go round-robin"));
@@ -130,18 +133,7 @@ class Partitioner {
     Extents extents;
   };
 
-  // The temporary folder is often small, or in memory.
-  static std::filesystem::path scratch_folder(const Store& out) {
-    auto folder = out.local_path({});
-    if (!folder) return std::filesystem::temp_directory_path();
-    std::error_code ignored;
-    while (!std::filesystem::exists(*folder, ignored) && folder->has_relative_path()) {
-      *folder = folder->parent_path();
-    }
-    return *folder;
-  }
-
-  // The reply to our own write may have been lost.
+  // Whether `file` holds `part`. create() also fails if the reply to our own write was lost.
   bool is_stored(const std::string& file, const Payload& part) const {
     const auto ours = Hasher::create(kDefaultHash);
     const auto theirs = Hasher::create(kDefaultHash);
@@ -150,31 +142,31 @@ class Partitioner {
     return ours->hex() == theirs->hex();
   }
 
-  // A bad line of JSON Lines is passed on, for `mds append` to refuse or set aside. These cannot
-  // be.
-  static void check(const Input& input, const RowGroup& block, const Row& row) {
+  // Throws for a bad row that cannot be converted to a line. A bad line of JSON Lines is instead
+  // copied as it is, for `mds append` to refuse or set aside.
+  static void check(const Input& input, const RowGroup& group, const Row& row) {
     std::optional<JsonError> fault;
-    if (block.syntax != Syntax::kText) {
-      fault = find_json_error(block[row]);
-    } else if (const std::size_t at = find_invalid_utf8(block[row]); at != Bytes::npos) {
+    if (group.syntax != Syntax::kText) {
+      fault = find_json_error(group[row]);
+    } else if (const std::size_t at = find_invalid_utf8(group[row]); at != Bytes::npos) {
       fault = {at, "a byte that is not UTF-8"};
     }
     if (!fault) return;
     const BadRow bad(BadRow::kInvalidJson, std::string(fault->cause), {}, fault->offset);
-    throw InvalidValue(bad.describe(input.name(), block, row), {});
+    throw InvalidValue(bad.describe(input.name(), group, row), {});
   }
 
-  // The parser needs padding after the text.
-  void add_made(Bytes json) {
-    made_.resize(0);
-    made_.append(json);
-    add_line(made_.view());
+  // Copies `json` to a Buffer, because the parser needs padding after the text.
+  void add_converted(Bytes json) {
+    converted_.resize(0);
+    converted_.append(json);
+    add_line(converted_.view());
   }
 
   void add_line(Bytes line) {
     const auto label = options_.stratify ? label_of(line) : std::nullopt;
     if (options_.stratify && !label) ++unlabelled_;
-    Part& part = parts_[dealer_.deal(label)];
+    Part& part = parts_[round_robin_.assign(label)];
     if (part.buffer.size() + line.size() >= buffer_bytes_) flush(part);
     if (line.size() >= buffer_bytes_) {
       part.extents.add(scratch_.append(line));
@@ -207,12 +199,12 @@ class Partitioner {
 
   Store& out_;
   const PartitionOptions& options_;
-  Dealer dealer_;
+  RoundRobin round_robin_;
   Scratch scratch_;
   std::vector<Part> parts_;
   std::size_t buffer_bytes_;
   RowParser parser_;
-  Buffer made_;
+  Buffer converted_;
   std::uint64_t unlabelled_ = 0;
   bool warned_of_bytes_ = false;
 };
@@ -235,10 +227,10 @@ PartitionResult partition_records(const std::string& input, const Location& out,
   Partitioner partitioner(*store, options);
   Pass pass(inputs, options.input, false);
   for (Input& each : inputs.inputs) {
-    const Pass::Outcome outcome = pass.read(each, [&](RowGroup& block) {
+    const Pass::Outcome outcome = pass.read(each, [&](RowGroup& group) {
       each.last_read();
-      partitioner.add(each, block);
-      pass.count(block.rows.size());
+      partitioner.add(each, group);
+      pass.count(group.rows.size());
     });
     if (outcome.kind == Pass::Outcome::Kind::kTable) partitioner.add_table(each, pass);
     if (outcome.kind == Pass::Outcome::Kind::kGone) {

@@ -9,11 +9,12 @@ Pass::Pass(const Inputs& inputs, const InputOptions& options, bool inferring)
     : options_(options), progress_{.inferring = inferring, .total_bytes = inputs.total_bytes()} {}
 
 Pass::Outcome Pass::read(Input& input, const RowGroupSink& sink) {
-  // Nobody named such a file, and its name says nothing, so only its content can make it data.
+  // A file that was only found in a folder, and has no data suffix, counts as data only if its
+  // content looks like it.
   const bool doubtful =
       input.in_folder() && options_.format == InputFormat::kAuto && !has_data_suffix(input.name());
   RowReader reader(input.name(), options_.format, !doubtful, sink);
-  progress_.bytes = bytes_left_behind_;
+  progress_.bytes = finished_bytes_;
   try {
     const Ending ending = input.read([&](Bytes bytes) {
       progress_.bytes += bytes.size();
@@ -27,7 +28,7 @@ Pass::Outcome Pass::read(Input& input, const RowGroupSink& sink) {
     if (!doubtful) throw;
     return {Outcome::Kind::kForeign};
   } catch (const NotFound&) {
-    if (!input.in_folder() || progress_.bytes != bytes_left_behind_) throw;
+    if (!input.in_folder() || progress_.bytes != finished_bytes_) throw;
     return {Outcome::Kind::kGone};
   }
 }
@@ -38,8 +39,8 @@ void Pass::count(std::uint64_t rows) {
 }
 
 void Pass::leave(const Input& input) {
-  bytes_left_behind_ = input.is_pipe() ? progress_.bytes : bytes_left_behind_ + input.size();
-  progress_.bytes = bytes_left_behind_;
+  finished_bytes_ = input.is_pipe() ? progress_.bytes : finished_bytes_ + input.size();
+  progress_.bytes = finished_bytes_;
   count(0);
 }
 

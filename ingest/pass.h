@@ -32,13 +32,13 @@ class Pass {
       kGone,     ///< A file in a folder that has been moved or removed since it was listed.
     };
     Kind kind = Kind::kRead;
-    /// A sentence about an unfinished end that was left unread, or nothing.
+    /// A warning if the input has an incomplete end that was not read, or else empty.
     std::string unread;
   };
 
   /// Reads `input` from its start.
   Outcome read(Input& input, const RowGroupSink& sink);
-  /// Counts rows that have been dealt with.
+  /// Adds `rows` to the progress, and reports it.
   void count(std::uint64_t rows);
   /// Says that `input` will not be read again in this pass.
   void leave(const Input& input);
@@ -46,7 +46,7 @@ class Pass {
  private:
   const InputOptions& options_;
   IngestProgress progress_;
-  std::uint64_t bytes_left_behind_ = 0;
+  std::uint64_t finished_bytes_ = 0;
 };
 
 }  // namespace mdsio::records

@@ -15,18 +15,18 @@ void PendingCommit::reject(const std::string& reason, Bytes line) {
 
 void PendingCommit::advance(Advance advance) {
   advances_.push_back(std::move(advance));
-  has_news_ = true;
+  has_changes_ = true;
 }
 
-CommitHook PendingCommit::take_mark() {
-  if (!std::exchange(has_news_, false)) return nullptr;
+CommitHook PendingCommit::take_hook() {
+  if (!std::exchange(has_changes_, false)) return nullptr;
   samples_ += counts_.accepted;
   if (!counts_.rejected.empty())
     rejected_.emplace_back(samples_, Report{.rejected = counts_.rejected});
   return [this, step = ++steps_, samples = samples_, advances = std::exchange(advances_, {}),
           counts = std::exchange(counts_, {}),
           rejects = std::exchange(new_rejects_, std::nullopt)](IndexEdit& edit) {
-    keeper_.record(edit, step, advances);
+    recorder_.record(edit, step, advances);
     edit.index.state.report.add_counts(counts);
     if (rejects) add_rejects(store_, *rejects, edit);
     tried_commit_ = edit.commit_id;
@@ -34,7 +34,7 @@ CommitHook PendingCommit::take_mark() {
   };
 }
 
-std::uint64_t PendingCommit::samples_if_landed() const {
+std::uint64_t PendingCommit::samples_if_committed() const {
   if (tried_commit_.empty()) return 0;
   const Index index = load_snapshot(store_).index;
   return std::ranges::count(index.state.log, tried_commit_, &LogEntry::id) != 0 ? tried_samples_

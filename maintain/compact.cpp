@@ -24,7 +24,7 @@ class Planner {
     for (const ShardEntry& shard : shards_) targets_.push_back(target_for(shard));
   }
 
-  // Neighbours that are both rewritten become one run, so that only its last shard is short.
+  // Neighbours that are both rewritten share one replacement, so only its last shard is short.
   std::vector<Replacement> plan() {
     std::vector<char> stale(shards_.size());
     parallel_for(shards_.size(), options_.compression ? scan_threads(rewriter_.store()) : 1,
@@ -55,7 +55,7 @@ class Planner {
     if (target) return target;
     ShardConfig config = *last;
     config.schema = shard.config->schema;
-    // Where the writer had no limit, joining up to the format's 4 GiB would serve nobody.
+    // If the writer had no limit, use the default instead of joining shards up to 4 GiB.
     config.size_limit = config.size_limit.value_or(kDefaultSizeLimit);
     target = resolve_config({.compression = options_.compression,
                              .hashes = options_.hashes,
@@ -111,7 +111,8 @@ class Planner {
   std::vector<Config> targets_;
 };
 
-// The filled shard stays as the appender wrote it, so its samples are taken off the end of `last`.
+// An append has filled the last shard that `last` replaces. That shard stays as the append wrote
+// it, so its old samples are removed from the end of `last`.
 void leave_tail(Rewriter& rewriter, Replacement& last) {
   std::uint64_t surplus = rewriter.base().shards[--last.end].samples;
   while (surplus != 0) {
@@ -122,7 +123,7 @@ void leave_tail(Rewriter& rewriter, Replacement& last) {
     const Replacement shorter{.begin = last.begin + last.shards.size(),
                               .config = last.config,
                               .dropped = {{shard.samples - dropped, shard.samples}}};
-    std::ranges::move(rewriter.stage({&shard, 1}, shorter), std::back_inserter(last.shards));
+    std::ranges::move(rewriter.rewrite({&shard, 1}, shorter), std::back_inserter(last.shards));
   }
 }
 

@@ -54,19 +54,20 @@ RewriteResult delete_samples(const Location& dataset, std::vector<SampleRange> s
                              std::uint64_t revision, const DeleteOptions& options) {
   samples = normalize(std::move(samples));
   Rewriter rewriter(dataset, options.storage, "delete", options.dry_run);
-  const DatasetVersion pin = version_of_revision(rewriter.store(), rewriter.base(), revision);
-  rewriter.check_lineage(rewriter.base(), pin.lineage);
-  if (!samples.empty() && samples.back().end > std::min(pin.samples, rewriter.base().samples())) {
+  const DatasetVersion version = version_of_revision(rewriter.store(), rewriter.base(), revision);
+  rewriter.check_lineage(rewriter.base(), version.lineage);
+  if (!samples.empty() &&
+      samples.back().end > std::min(version.samples, rewriter.base().samples())) {
     throw OutOfRange(cat(rewriter.store().url(), ": there is no sample ", samples.back().end - 1,
-                         "; revision ", revision, " has ", pin.samples));
+                         "; revision ", revision, " has ", version.samples));
   }
-  // A filled shard opens with the samples that it had, so the same ones are dropped from it.
-  const auto follow = [&](Replacement& last, const Index& index) {
+  // A shard that an append has filled starts with its old samples, so the same ranges apply.
+  const auto rebase = [&](Replacement& last, const Index& index) {
     const ShardEntry& filled = index.shards[last.begin];
     last.config = filled.config;
-    last.shards = rewriter.stage({&filled, 1}, last);
+    last.shards = rewriter.rewrite({&filled, 1}, last);
   };
-  return rewriter.run(make_plan(rewriter, samples), options.on_progress, follow, true);
+  return rewriter.run(make_plan(rewriter, samples), options.on_progress, rebase, true);
 }
 
 }  // namespace mdsio

@@ -13,7 +13,7 @@
 namespace mdsio {
 namespace {
 
-// Each holds a few shards in memory, and compresses on every core.
+// Each replacement holds a few shards in memory, and compresses on every core.
 constexpr std::size_t kReplacementsAtOnce = 2;
 constexpr std::size_t kSmallReplacementsAtOnce = 8;
 constexpr std::uint64_t kSmallBytes = 16 << 20;
@@ -74,7 +74,7 @@ Rewriter::Rewriter(const Location& dataset, const StorageOptions& storage, std::
   check_index_writable(*store_, base_);
 }
 
-Rewriter::~Rewriter() { remove_unpublished(*store_, unnamed_); }
+Rewriter::~Rewriter() { remove_unpublished(*store_, unpublished_); }
 
 void Rewriter::check_own(const ShardEntry& shard) const {
   const std::string_view folder = folder_of(shard.file().basename);
@@ -97,13 +97,8 @@ void Rewriter::check_lineage(const Index& index, const std::string& lineage) con
                      operation_, " changed nothing; `mds log` shows what did"));
 }
 
-void Rewriter::note_staged(std::span<const ShardEntry> shards) {
-  const std::lock_guard lock(mutex_);
-  unnamed_.insert(unnamed_.end(), shards.begin(), shards.end());
-}
-
-std::vector<ShardEntry> Rewriter::stage(std::span<const ShardEntry> sources, const Replacement& how,
-                                        Progress* progress) {
+std::vector<ShardEntry> Rewriter::rewrite(std::span<const ShardEntry> sources,
+                                          const Replacement& how, Progress* progress) {
   const std::uint64_t samples = count_samples(sources);
   // Nothing is read, so that a damaged or missing shard can be deleted.
   if (count_dropped(how) == samples) {
@@ -122,7 +117,8 @@ std::vector<ShardEntry> Rewriter::stage(std::span<const ShardEntry> sources, con
     if (progress != nullptr) progress->add(block->size());
   }
   auto shards = shard_writer.take_all();
-  note_staged(shards);
+  const std::lock_guard lock(mutex_);
+  unpublished_.insert(unpublished_.end(), shards.begin(), shards.end());
   return shards;
 }
 
@@ -148,13 +144,14 @@ bool Rewriter::try_commit(std::span<const Replacement> plan, const ShardEntry& l
   for (const Replacement& replacement : plan) {
     for (const ShardEntry& shard : replacement.shards) files.push_back(shard.file().basename);
   }
-  const std::vector<ShardEntry> staged = unnamed_;
+  const std::vector<ShardEntry> before = unpublished_;
   const std::unordered_set<std::string_view> named(files.begin(), files.end());
-  std::erase_if(unnamed_,
+  std::erase_if(unpublished_,
                 [&](const ShardEntry& shard) { return named.contains(shard.file().basename); });
-  // Both kinds of refusal follow from a newer index, so no earlier try can still land.
+  // A false result and a Conflict both come from a newer index, so no earlier attempt can still
+  // succeed, and the shards count as unpublished again.
   try {
-    const bool landed = commit(*store_, snapshot_, operation_, [&](IndexEdit& edit) {
+    const bool committed = commit(*store_, snapshot_, operation_, [&](IndexEdit& edit) {
       check_lineage(edit.index, base_.state.lineage);
       check_not_collected(*store_, edit.index, base_.state.gc_revision, files);
       if (edit.index.shards.at(plan.back().end - 1) != last) return false;
@@ -165,19 +162,19 @@ bool Rewriter::try_commit(std::span<const Replacement> plan, const ShardEntry& l
       edit.new_lineage = true;
       return true;
     });
-    if (!landed) unnamed_ = staged;
-    return landed;
+    if (!committed) unpublished_ = before;
+    return committed;
   } catch (const Conflict&) {
-    unnamed_ = staged;
+    unpublished_ = before;
     throw;
   }
 }
 
 // 1. Store the new shards.
 // 2. Commit them, if the lineage and the shards that they replace are still there.
-// 3. If an append has filled the last of those meanwhile, let `follow` mend that, and go to 2.
+// 3. If an append has filled the last of those meanwhile, call `rebase` and go to 2.
 RewriteResult Rewriter::run(std::vector<Replacement> plan, const Progress::Listener& on_progress,
-                            const Follow& follow, bool fence) {
+                            const Rebase& rebase, bool fence) {
   std::uint64_t total = 0;
   std::uint64_t largest = 0;
   for (const Replacement& replacement : plan) {
@@ -193,13 +190,13 @@ RewriteResult Rewriter::run(std::vector<Replacement> plan, const Progress::Liste
     parallel_for(plan.size(),
                  largest > kSmallBytes ? kReplacementsAtOnce : kSmallReplacementsAtOnce,
                  [&](std::size_t i) {
-                   plan[i].shards = stage(sources_of(plan[i], base_), plan[i], &progress);
+                   plan[i].shards = rewrite(sources_of(plan[i], base_), plan[i], &progress);
                  });
     for (bool lost = false; !plan.empty(); lost = true) {
       if (try_commit(plan, before.shards[plan.back().end - 1])) break;
       if (lost && fence && !fence_) add_fence();
       before = snapshot_.index;
-      follow(plan.back(), before);
+      rebase(plan.back(), before);
       if (plan.back().begin == plan.back().end) plan.pop_back();
     }
   }

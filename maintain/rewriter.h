@@ -1,4 +1,4 @@
-// What compact and delete share: storing shards anew, and swapping them in with one commit.
+// What compact and delete share: rewriting shards, and swapping them in with one commit.
 #pragma once
 
 #include <functional>
@@ -13,19 +13,19 @@
 
 namespace mdsio {
 
-/// Neighbouring shards of the index, and those that take their place.
+/// The shards [begin, end) of the index, and the new `shards` that take their place.
 struct Replacement {
   std::size_t begin = 0;
   std::size_t end = 0;
   std::shared_ptr<const ShardConfig> config;
-  /// The samples to leave out, counted from the first of these shards; sorted and apart.
+  /// The samples to leave out, counted from the first of these shards; sorted and disjoint.
   std::vector<SampleRange> dropped;
   std::vector<ShardEntry> shards;
 };
 
 std::uint64_t count_samples(std::span<const ShardEntry> shards);
 
-/// Not thread-safe. Removes the shards that it stored and no commit can have named.
+/// Not thread-safe. The destructor removes the new shards that no commit can have published.
 class Rewriter {
  public:
   /// Reads the index. `operation` names the commit.
@@ -36,29 +36,29 @@ class Rewriter {
   ~Rewriter();
 
   Store& store() const { return *store_; }
-  /// As it was read at the start.
+  /// The index as it was read at the start.
   const Index& base() const { return base_; }
 
-  /// Throws InvalidArgument that points to the part, if `shard` is in a subfolder.
+  /// Throws InvalidArgument if `shard` is in a subfolder, and so belongs to a merged dataset.
   void check_own(const ShardEntry& shard) const;
   /// Throws Conflict unless `index` is still in `lineage`.
   void check_lineage(const Index& index, const std::string& lineage) const;
 
-  /// Stores the samples of `sources` but the `dropped` ones. Thread-safe.
-  std::vector<ShardEntry> stage(std::span<const ShardEntry> sources, const Replacement& how,
-                                Progress* progress = nullptr);
+  /// Stores the samples of `sources`, except `how.dropped`, as new shards. Thread-safe.
+  std::vector<ShardEntry> rewrite(std::span<const ShardEntry> sources, const Replacement& how,
+                                  Progress* progress = nullptr);
 
-  /// Brings `last` in line with `index`, in which an append has filled its last shard.
-  using Follow = std::function<void(Replacement& last, const Index& index)>;
+  /// Updates `last` after an append has filled the last shard that it replaces, giving `index`.
+  using Rebase = std::function<void(Replacement& last, const Index& index)>;
 
-  /// Stages the replacements, which are in order, and commits them. With `fence`, an appender that
-  /// keeps filling the last shard is given a new one, so that `follow` can catch up.
+  /// Rewrites the replacements, which are in order, and commits them. With `fence`, if appends keep
+  /// changing the last shard, an empty shard is added for them to fill, so that the commit can
+  /// succeed.
   RewriteResult run(std::vector<Replacement> plan, const Progress::Listener& on_progress,
-                    const Follow& follow, bool fence);
+                    const Rebase& rebase, bool fence);
 
  private:
   void add_fence();
-  void note_staged(std::span<const ShardEntry> shards);
   bool try_commit(std::span<const Replacement> plan, const ShardEntry& last);
 
   std::shared_ptr<Store> store_;
@@ -68,7 +68,7 @@ class Rewriter {
   Index base_;
   std::optional<ShardEntry> fence_;
   std::mutex mutex_;
-  std::vector<ShardEntry> unnamed_;  // Stored, and in no commit that may land.
+  std::vector<ShardEntry> unpublished_;  // Stored, and in no commit that may succeed.
 };
 
 }  // namespace mdsio

@@ -7,15 +7,14 @@ namespace {
 
 constexpr std::size_t kChunkSize = ChunkPool::kChunkSize;
 
-// The dataset's folder may not exist before its first shard is stored.
-std::filesystem::path nearest_folder(std::filesystem::path folder) {
+}  // namespace
+
+std::filesystem::path scratch_folder(std::filesystem::path folder) {
   if (folder.empty()) return std::filesystem::temp_directory_path();
   std::error_code ignored;
   while (folder.has_relative_path() && !exists(folder, ignored)) folder = folder.parent_path();
   return folder;
 }
-
-}  // namespace
 
 ChunkPool::Chunk ChunkPool::take() {
   constexpr std::size_t kChunksInSlab = 4;
@@ -23,7 +22,7 @@ ChunkPool::Chunk ChunkPool::take() {
   {
     const std::lock_guard lock(mutex_);
     if (free_.empty()) {
-      // Room for every chunk, so that giving one back cannot fail.
+      // Reserves room for every chunk, so that returning one cannot throw.
       free_.reserve((slabs_.size() + 1) * kChunksInSlab);
       char* slab = slabs_.emplace_back(kChunksInSlab * kChunkSize).data();
       for (std::size_t i = kChunksInSlab; i-- > 0;) free_.push_back(slab + i * kChunkSize);
@@ -59,7 +58,7 @@ void Spool::end_chunk() {
   if (body_size_ < kMemoryLimit) {
     chunks_.push_back(chunk);
   } else {
-    if (!overflow_) overflow_ = File::scratch(nearest_folder(folder_));
+    if (!overflow_) overflow_ = File::scratch(scratch_folder(folder_));
     overflow_->write_at(body_size_ - kMemoryLimit, bytes);
   }
   body_size_ += bytes.size();

@@ -1,4 +1,4 @@
-// Holds a shard until it is stored: in memory at first, and on disk past a limit.
+// Holds a shard until it is stored: in memory up to a limit, and the rest in a temporary file.
 #pragma once
 
 #include <cstring>
@@ -16,6 +16,10 @@
 
 namespace mdsio {
 
+/// Where to put a temporary file for a dataset in `folder`: there, or in the nearest parent if it
+/// does not exist yet. If `folder` is empty, the temporary folder, which is often small.
+std::filesystem::path scratch_folder(std::filesystem::path folder);
+
 /// Hands out equal chunks of memory and takes them back, so that only the first shards pay for
 /// page faults. Thread-safe; it must outlive its chunks.
 class ChunkPool {
@@ -31,19 +35,20 @@ class ChunkPool {
   std::vector<char*> free_;
 };
 
-/// A prefix, which may come last, and then a body that is appended. Once it is closed, any number
-/// of threads may read it.
+/// A file made of a prefix and a body. The body is appended; the prefix may be set afterwards.
+/// Once it is closed, any number of threads may read it.
 class Spool final : public Payload {
  public:
   static constexpr std::uint64_t kMemoryLimit = 256 << 20;
-  /// Told of each chunk of the body as it becomes final. Holding the chunk keeps the bytes valid.
+  /// Called with each chunk of the body once it is complete. Holding the chunk keeps the bytes
+  /// valid.
   using ChunkSink = std::function<void(const ChunkPool::Chunk& chunk, Bytes bytes)>;
 
-  /// What passes the limit goes to a nameless file in `folder`.
+  /// Bytes past kMemoryLimit go to an unnamed file in scratch_folder(folder).
   Spool(ChunkPool& pool, std::filesystem::path folder, ChunkSink on_chunk = nullptr)
       : pool_(pool), folder_(std::move(folder)), on_chunk_(std::move(on_chunk)) {}
 
-  /// Bytes that append() takes by a mere copy.
+  /// How many bytes fit in the open chunk, so that append() only copies them.
   std::size_t room() const { return room_; }
   void append(Bytes bytes) {
     if (bytes.size() > room_) return append_across_chunks(bytes);

@@ -72,7 +72,7 @@ AppendTransaction::AppendTransaction(Location out, const WriterOptions& options,
 
   if (shard_options_.mirror && mode_ != Mode::kOverwrite)
     check_mirror(*shard_options_.mirror, index());
-  // After a collection a plain name may have been used before.
+  // Once gc has run, a plain name that is free may have belonged to a removed shard.
   shard_options_.plain_names = mode_ != Mode::kAppend && index().state.gc_revision == 0 &&
                                !has_shard_files(*store_) &&
                                !(shard_options_.mirror && has_shard_files(*shard_options_.mirror));
@@ -118,7 +118,7 @@ void AppendTransaction::load() {
     snapshot_ = load_snapshot(*store_);
   } catch (const CorruptData&) {
     if (mode_ == Mode::kAppend) throw;
-    // Overwriting is one way to mend a damaged index.
+    // Overwriting is one way to repair a damaged index.
     const auto damaged = store_->get(kIndexName, kMaxIndexBytes);
     snapshot_ = {.version = damaged ? std::optional(damaged->version) : std::nullopt};
   }
@@ -163,10 +163,11 @@ void AppendTransaction::clear(IndexEdit& edit) const {
   edit.new_lineage = true;
 }
 
-// The first shard takes the tail's place. If the tail is no longer last, its samples are elsewhere
-// in the dataset or deleted, so the first shard is written again without them.
-void AppendTransaction::settle_tail(IndexEdit& edit, ShardEntry& first,
-                                    std::vector<ShardEntry>& superseded) {
+// `first` starts with a copy of the tail's samples, and replaces the tail. If another commit has
+// changed the tail, those samples are now elsewhere or deleted, so `first` is rewritten without
+// them.
+void AppendTransaction::replace_tail(IndexEdit& edit, ShardEntry& first,
+                                     std::vector<ShardEntry>& superseded) {
   auto& shards = edit.index.shards;
   if (!shards.empty() && shards.back() == tail_->shard &&
       edit.index.state.lineage == tail_->lineage) {
@@ -176,7 +177,7 @@ void AppendTransaction::settle_tail(IndexEdit& edit, ShardEntry& first,
   }
   ShardWriterOptions options = shard_options_;
   options.first_number = shards.size();
-  ShardEntry shorter = restage_without(store_, first, tail_->shard.samples, std::move(options));
+  ShardEntry shorter = rewrite_without(store_, first, tail_->shard.samples, std::move(options));
   superseded.push_back(std::exchange(first, std::move(shorter)));
   tail_.reset();
 }
@@ -191,27 +192,29 @@ std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
     return samples;
   }
   if (tail_ && !shards.empty()) samples -= tail_->shard.samples;
-  const bool moves_job = !job_name_.empty() && (samples != 0 || (cursor && cursor != job_.cursor));
+  const bool advances_job =
+      !job_name_.empty() && (samples != 0 || (cursor && cursor != job_.cursor));
   Job job{.samples = job_.samples + samples, .cursor = cursor ? cursor : job_.cursor};
   std::vector<ShardEntry> superseded;
 
   const Change change = [&](IndexEdit& edit) {
-    if (edit.existed && mode_ == Mode::kAppend && shards.empty() && hooks.empty() && !moves_job) {
+    if (edit.existed && mode_ == Mode::kAppend && shards.empty() && hooks.empty() &&
+        !advances_job) {
       return false;
     }
     check(edit);
     check_not_collected(*store_, edit.index, gc_revision_, files_of(shards));
     if (mode_ == Mode::kOverwrite) clear(edit);
-    if (tail_ && !shards.empty()) settle_tail(edit, shards.front(), superseded);
+    if (tail_ && !shards.empty()) replace_tail(edit, shards.front(), superseded);
     edit.index.shards.insert(edit.index.shards.end(), shards.begin(), shards.end());
     job.commit = edit.commit_id;
-    if (moves_job) edit.index.state.jobs[job_name_] = job;
+    if (advances_job) edit.index.state.jobs[job_name_] = job;
     for (const CommitHook& hook : hooks) hook(edit);
     return true;
   };
-  // A refusal follows from what the index says, so an earlier try that passed was made against
-  // an index that is gone, and cannot land.
-  const auto refused = [&] {
+  // The errors caught below come from checks of the newest index. Any earlier attempt was
+  // conditional on an older index and can no longer succeed, so the shards are safe to remove.
+  const auto remove_all = [&] {
     remove(shards);
     remove(superseded);
   };
@@ -219,20 +222,20 @@ std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
   try {
     commit(*store_, snapshot_, operation_of(mode_), change);
   } catch (const Conflict&) {
-    refused();
+    remove_all();
     throw;
   } catch (const AlreadyExists&) {
-    refused();
+    remove_all();
     throw;
   } catch (const InvalidArgument&) {
-    refused();
+    remove_all();
     throw;
   }
   mode_ = Mode::kAppend;
-  if (moves_job) job_ = job;
+  if (advances_job) job_ = job;
   if (!shards.empty()) tail_.reset();
   remove(superseded);
-  tidy(replaces);
+  clean_up(replaces);
   return samples;
 }
 
@@ -241,8 +244,8 @@ void AppendTransaction::remove(std::span<const ShardEntry> shards) const {
   if (shard_options_.mirror) remove_unpublished(*shard_options_.mirror, shards);
 }
 
-// The commit stands, so a error here must not look like a failed write that is to be repeated.
-void AppendTransaction::tidy(bool overwritten) {
+// The commit has succeeded, so an error here is only a warning: the user must not write again.
+void AppendTransaction::clean_up(bool overwritten) {
   try {
     if (overwritten) {
       remove_garbage(out_, storage_);
@@ -251,7 +254,7 @@ void AppendTransaction::tidy(bool overwritten) {
     if (!shard_options_.mirror) return;
     if (overwritten) {
       write_mirror(*shard_options_.mirror, index());
-      collect_garbage(shard_options_.mirror, at_once);
+      remove_garbage(shard_options_.mirror, storage_);
     }
     write_mirror(*shard_options_.mirror, index());
   } catch (const Interrupted&) {

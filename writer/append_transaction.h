@@ -1,4 +1,4 @@
-// Commits a writer's stored shards: as a new dataset, in place of one, or at its end.
+// Commits a writer's stored shards: creates a dataset, overwrites one, or appends to it.
 // Not thread-safe.
 #pragma once
 
@@ -23,28 +23,29 @@ using ShardSink = std::function<void(std::vector<ShardEntry>, std::span<const Co
 class AppendTransaction {
  public:
   /// Reads the index, and checks that it can be written to as `options` say.
-  /// Without `needs_columns` they may be left for set_columns().
+  /// If `needs_columns` is false, the columns may be given later to set_columns().
   AppendTransaction(Location out, const WriterOptions& options, bool needs_columns = true);
-  /// For one task of many: reads nothing, and publish() gives the shards to `shard_sink`.
+  /// For a task of a distributed write: reads nothing, and publish() gives the shards to
+  /// `shard_sink`.
   AppendTransaction(Location out, const WriterOptions& options, std::uint64_t first_number,
                     ShardSink shard_sink);
 
   const std::shared_ptr<Store>& store() const { return store_; }
-  /// As last read or written.
+  /// The index as last read or written.
   const Index& index() const { return snapshot_.index; }
-  /// How to stage this writer's shards.
+  /// The options for the ShardWriter whose shards this publishes.
   const ShardWriterOptions& shard_options() const { return shard_options_; }
   /// The job's record when it was last read or written.
   const Job& job() const { return job_; }
 
   void set_columns(Schema schema);
 
-  /// Prepares an empty `shard_writer` for a sample of `next_bytes`: numbers its shards, and with
-  /// `fill` gives it the samples of the last shard if there is room after them.
+  /// Prepares an empty `shard_writer`: sets its shard number and, with `fill`, copies in the
+  /// samples of the tail (the dataset's last shard) if a sample of `next_bytes` fits after them.
   void begin(ShardWriter& shard_writer, bool fill, std::uint64_t next_bytes);
 
-  /// Publishes `shards`, which are next in order, and returns the number of new samples. Where the
-  /// commit is refused for certain, the shards are removed.
+  /// Publishes `shards`, which are next in order, and returns the number of new samples. If it is
+  /// certain that the commit failed, the shards are removed.
   std::uint64_t publish(std::vector<ShardEntry> shards, std::span<const CommitHook> hooks,
                         const std::optional<std::string>& cursor);
 
@@ -58,9 +59,9 @@ class AppendTransaction {
   void configure(const WriterOptions& options, const ShardConfig* last, bool needs_columns);
   void check(const IndexEdit& edit) const;
   void clear(IndexEdit& edit) const;
-  void settle_tail(IndexEdit& edit, ShardEntry& first, std::vector<ShardEntry>& superseded);
+  void replace_tail(IndexEdit& edit, ShardEntry& first, std::vector<ShardEntry>& superseded);
   void remove(std::span<const ShardEntry> shards) const;
-  void tidy(bool overwritten);
+  void clean_up(bool overwritten);
 
   Location out_;
   StorageOptions storage_;
@@ -71,8 +72,8 @@ class AppendTransaction {
   IndexSnapshot snapshot_;
   ShardWriterOptions shard_options_;
   ShardSink shard_sink_;
-  std::optional<FilledTail> tail_;  // Whose samples open the next shard to be published.
-  std::uint64_t gc_revision_ = 0;   // Of the index before the unpublished shards were begun.
+  std::optional<FilledTail> tail_;  // Set if the next shard to publish starts with its samples.
+  std::uint64_t gc_revision_ = 0;   // As read before the unpublished shards were begun.
 };
 
 }  // namespace mdsio

@@ -13,7 +13,8 @@
 namespace mdsio {
 namespace {
 
-// The job's cursor. It tells a finished write of no samples from none, and from a Writer's job.
+// The cursor that a finished write leaves in its job. It shows that the write is done even if it
+// had no samples, and that the job is not a single Writer's.
 constexpr std::string_view kDone = "distributed write: done";
 
 WritePlan make_plan(const WriterOptions& options, const ShardConfig& config) {
@@ -22,7 +23,7 @@ WritePlan make_plan(const WriterOptions& options, const ShardConfig& config) {
   plan.options.compression = config.compression;
   plan.options.hashes = config.hashes;
   plan.options.size_limit = config.size_limit.value_or(0);
-  // A node runs many tasks, so its number of cores is no guide for one of them.
+  // The default grows with the cores, which is too much where many tasks share a node.
   if (options.max_workers == 0) plan.options.max_workers = 2;
   return plan;
 }
@@ -47,7 +48,7 @@ class DistributedWrite::Impl {
   std::uint64_t commit(std::span<const std::string> texts, std::uint64_t partitions) {
     if (is_done()) return 0;
     if (tried_) refuse("commit() was already called. Begin a new write");
-    std::vector<Receipt> receipts = choose(texts, partitions);
+    std::vector<Receipt> receipts = choose_receipts(texts, partitions);
     if (plan_.options.columns.empty()) transaction_.set_columns(agree_on_columns(receipts));
     std::vector<ShardEntry> shards;
     Report counted;
@@ -75,8 +76,9 @@ class DistributedWrite::Impl {
     throw InvalidArgument(cat(transaction_.store()->url(), ": ", why));
   }
 
-  // One receipt for each partition, in order.
-  std::vector<Receipt> choose(std::span<const std::string> texts, std::uint64_t partitions) const {
+  // Parses the receipts, and returns the first one of each partition, in order.
+  std::vector<Receipt> choose_receipts(std::span<const std::string> texts,
+                                       std::uint64_t partitions) const {
     std::vector<Receipt> receipts(texts.size());
     parallel_for(texts.size(), default_threads(),
                  [&](std::size_t i) { receipts[i] = parse_receipt(texts[i]); });
@@ -114,7 +116,7 @@ class DistributedWrite::Impl {
     return first != nullptr ? Schema(first->columns) : Schema();
   }
 
-  // What an index must satisfy to be read again.
+  // Refuses an entry that would make the index unreadable.
   void check_entry(const ShardEntry& shard, std::uint64_t partition) const {
     if (shard.raw.bytes > kMaxShardBytes || shard.samples > kMaxShardBytes ||
         offset_position(shard.samples + 1) > shard.raw.bytes ||
@@ -123,7 +125,7 @@ class DistributedWrite::Impl {
     }
   }
 
-  // A path that the nodes do not share would otherwise give an index of files that are not there.
+  // Without this check, a folder that the nodes do not share would give an index of missing files.
   void check_stored(std::span<const ShardEntry> shards) const {
     Store& store = *transaction_.store();
     std::vector<std::string> files;

@@ -1,5 +1,5 @@
-// What passes between the driver and the tasks of a distributed write, and its JSON text.
-// Damage, or a newer version, is an InvalidArgument.
+// The messages of a distributed write: the driver sends a plan, and each task returns a receipt.
+// Parsing throws InvalidArgument for damaged JSON or a newer version.
 #pragma once
 
 #include <mdsio/shard.h>
@@ -8,8 +8,8 @@
 namespace mdsio {
 
 struct WritePlan {
-  std::string write;      ///< A random id.
-  WriterOptions options;  ///< Those that shape and place shards.
+  std::string write;      ///< The random id of this write.
+  WriterOptions options;  ///< Only those that tasks need to store shards.
 };
 
 using Counters = std::map<std::string, std::uint64_t>;
@@ -17,7 +17,7 @@ using Counters = std::map<std::string, std::uint64_t>;
 struct Receipt {
   std::string write;
   std::uint64_t partition = 0;
-  Columns columns;                 ///< Only where the plan has none.
+  Columns columns;                 ///< Empty unless the plan has none.
   std::vector<ShardEntry> shards;  ///< Without their config, which follows from the plan.
   Counters counters;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 
 #include "base/ordered_queue.h"
 #include "format/pieces.h"

@@ -22,9 +22,9 @@ class ShardBuilder {
                ChunkPool& chunks, std::filesystem::path spool_folder);
 
   std::uint64_t samples() const { return ends_.size(); }
-  /// Of the samples alone.
+  /// The size of the samples, without the header.
   std::uint64_t bytes() const { return bytes_; }
-  /// The size of a sample that add() takes without waiting.
+  /// The largest sample that add() takes without blocking.
   std::size_t room() const { return raw_->room(); }
 
   void add(std::span<const Bytes> parts, std::uint64_t size) {
@@ -32,10 +32,11 @@ class ShardBuilder {
     bytes_ += size;
     ends_.push_back(static_cast<std::uint32_t>(bytes_));
   }
+  /// Ends the samples, and makes the header.
   void close();
 
   struct Sealed {
-    ShardEntry entry;  ///< Without names.
+    ShardEntry entry;  ///< Its file names are not set yet.
     const Payload& file;
   };
   /// Compresses what is left and hashes. The file lives as long as this builder.

@@ -12,10 +12,11 @@
 namespace mdsio {
 namespace {
 
-// One thread fills the pieces, and cannot feed more than this many.
+// One thread fills the pieces, and cannot keep more compression threads busy than this.
 constexpr std::size_t kMaxCompressThreads = 32;
 
-// Two shards keep a disk or a link busy. More cores or smaller shards make more worth their memory.
+// How many uploads to hold at once. Two keep a disk or a network link busy. With more cores or
+// smaller shards, more are worth their memory.
 std::size_t choose_capacity(const ShardWriterOptions& options) {
   if (options.max_workers != 0) return std::min(options.max_workers, 256U);
   const std::uint64_t size = options.config->size_limit.value_or(kMaxShardBytes);
@@ -133,7 +134,7 @@ void remove_unpublished(Store& store, std::span<const ShardEntry> shards) noexce
   try {
     for (const ShardEntry& shard : shards) store.remove(shard.file().basename);
   } catch (const std::exception&) {
-    // Ignored: a store that fails once would make each further try wait as well.
+    // Ignored: the rest are skipped, because each would probably wait and fail in the same way.
   }
 }
 

@@ -1,6 +1,6 @@
-// Cuts encoded samples into shards and stores them, without naming them in any index. Compression,
-// hashing and writing run on other threads; append() waits while too many shards are on their way.
-// One thread appends; another may take.
+// Groups encoded samples into shards and stores them, without adding them to any index.
+// Compression, hashing and writing run on other threads; append() waits while too many shards are
+// on their way. One thread appends; another may take.
 #pragma once
 
 #include <functional>
@@ -28,7 +28,7 @@ struct ShardWriterOptions {
   std::shared_ptr<const ShardConfig> config;
   std::uint64_t max_samples = 0;
   std::uint64_t first_number = 0;  ///< In the name of the first shard.
-  bool plain_names = false;        ///< Mosaic's names, without a token, where they are free.
+  bool plain_names = false;        ///< Prefer Mosaic's names, which have no random token.
   std::shared_ptr<Store> mirror;   ///< Gets a copy of each shard.
   std::filesystem::path spool_folder;
   unsigned retry = 2;
@@ -39,7 +39,7 @@ struct ShardWriterOptions {
   std::function<void(const ShardEntry&)> on_stored;
 };
 
-/// The first fault sticks, and is thrown by the next call that ends a shard or takes.
+/// After an upload fails, every call that ends a shard or takes shards throws its error.
 class ShardWriter {
  public:
   ShardWriter(std::shared_ptr<Store> store, ShardWriterOptions options);
@@ -89,7 +89,7 @@ class ShardWriter {
   UploadQueue uploads_;
 };
 
-/// Removes shards that no commit has tried to name. Faults are ignored: gc finds what is left.
+/// Removes shards that no commit can have published. Errors are ignored: gc finds what is left.
 void remove_unpublished(Store& store, std::span<const ShardEntry> shards) noexcept;
 
 }  // namespace mdsio

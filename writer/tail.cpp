@@ -9,13 +9,14 @@ namespace mdsio {
 
 bool copy_tail(Store& store, const ShardEntry& tail, const Schema& schema, std::uint64_t next_bytes,
                ShardWriter& shard_writer) {
-  // A shard in a subfolder belongs to a part of a merge.
+  // A shard in a subfolder belongs to another dataset, which was merged into this one.
   if (!folder_of(tail.file().basename).empty() || tail.config->schema != schema) return false;
   const std::uint64_t header = offset_position(tail.samples + 1) + config_json(*tail.config).size();
   const std::uint64_t expected = tail.raw.bytes - std::min(header, tail.raw.bytes);
   if (!shard_writer.fits(tail.samples + 1, expected + next_bytes)) return false;
 
-  // Another tool's config block may be shorter than ours, and its samples so larger than expected.
+  // Another tool may have written a shorter config than ours. The samples are then larger than
+  // expected, so check again while copying.
   std::uint64_t bytes = next_bytes;
   const auto fits = [&] { return shard_writer.fits(tail.samples + 1, bytes); };
   try {
@@ -30,7 +31,7 @@ bool copy_tail(Store& store, const ShardEntry& tail, const Schema& schema, std::
   return fits();
 }
 
-ShardEntry restage_without(const std::shared_ptr<Store>& store, const ShardEntry& shard,
+ShardEntry rewrite_without(const std::shared_ptr<Store>& store, const ShardEntry& shard,
                            std::uint64_t skip, ShardWriterOptions options) {
   options.on_cut = nullptr;
   options.on_stored = nullptr;

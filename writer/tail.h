@@ -1,4 +1,4 @@
-// Filling a dataset's last shard: it is written again with new samples after its own.
+// Fills the tail, a dataset's last shard, by writing it again with new samples after its own.
 #pragma once
 
 #include "writer/shard_writer.h"
@@ -6,12 +6,12 @@
 namespace mdsio {
 
 /// Copies the samples of `tail` to `shard_writer`, whose shard must be empty, if a sample of
-/// `next_bytes` fits after them. Otherwise returns false and leaves the shard_writer empty.
+/// `next_bytes` fits after them. Otherwise returns false and leaves `shard_writer` empty.
 bool copy_tail(Store& store, const ShardEntry& tail, const Schema& schema, std::uint64_t next_bytes,
                ShardWriter& shard_writer);
 
-/// Stores the samples of `shard` but the first `skip` as a new shard.
-ShardEntry restage_without(const std::shared_ptr<Store>& store, const ShardEntry& shard,
+/// Stores a copy of `shard` without its first `skip` samples.
+ShardEntry rewrite_without(const std::shared_ptr<Store>& store, const ShardEntry& shard,
                            std::uint64_t skip, ShardWriterOptions options);
 
 }  // namespace mdsio

@@ -11,7 +11,7 @@
 namespace mdsio {
 namespace {
 
-// Rows that were encoded to be checked are kept up to this size; the others are encoded again.
+// Rows are encoded once to check them. Up to this many bytes are kept; the rest are encoded again.
 constexpr std::size_t kMaxKeptBytes = 32 << 20;
 constexpr std::size_t kRowsBetweenPolls = 4096;
 
@@ -143,9 +143,10 @@ void DatasetWriter::write_batch(std::span<const ColumnValues> columns) {
   for (const ColumnValues& column : columns) {
     if (!schema_.find(column.name)) drop_field(column.name);
   }
+  std::vector<Value> values(ordered.size());
   write_rows(ordered[0]->size, [&](std::size_t row) {
-    for (std::size_t i = 0; i < values_.size(); ++i) values_[i] = ordered[i]->at(row);
-    return std::span<const Value>(values_);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = ordered[i]->at(row);
+    return std::span<const Value>(values);
   });
 }
 

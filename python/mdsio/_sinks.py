@@ -8,7 +8,7 @@ from .errors import InvalidArgument, InvalidValue
 
 
 def check_no_others(names: Iterable[str], columns: Mapping[str, str]) -> None:
-    """Unless the user has chosen the columns, none is dropped."""
+    """Raises if a name is not a column. Data is dropped only if the user chose the columns."""
     if others := [name for name in names if name not in columns]:
         raise InvalidArgument(
             f"the dataset has the columns {', '.join(map(repr, columns))}, but not "
@@ -16,7 +16,9 @@ def check_no_others(names: Iterable[str], columns: Mapping[str, str]) -> None:
         )
 
 
-def stage(plan: Plan, partition: int, columns: Mapping[str, str], batches: Iterable[Any]) -> str:
+def write_partition(
+    plan: Plan, partition: int, columns: Mapping[str, str], batches: Iterable[Any]
+) -> str:
     """Writes one partition, and returns its receipt."""
     with PartWriter(plan, partition, columns) as part:
         for batch in batches:

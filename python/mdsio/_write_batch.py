@@ -1,4 +1,4 @@
-"""Brings the many kinds of batch into the few forms that the extension reads."""
+"""Converts the many kinds of batch to the few forms that the extension reads."""
 
 import sys
 from collections.abc import Mapping, Set
@@ -70,7 +70,7 @@ def write_batch(writer: _core.Writer, encodings: Mapping[str, str], batch: Any) 
                 columns[name] = _column(name, values, encodings[name])
         writer.write_columns(columns)
     elif hasattr(batch, "__arrow_c_stream__"):
-        # What can tell its size in bytes is in memory already: a table of pyarrow or Polars.
+        # An object that knows its size in bytes, such as a pyarrow or Polars table, is in memory.
         in_memory = any(hasattr(type(batch), size) for size in ("nbytes", "estimated_size"))
         writer.write_arrow(batch.__arrow_c_stream__(), in_memory)
     else:

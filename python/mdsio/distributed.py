@@ -19,14 +19,14 @@ __all__ = ["DistributedWrite", "PartWriter", "Plan", "columns_from_arrow"]
 
 
 def columns_from_arrow(schema: Any) -> dict[str, str]:
-    """The columns that hold all values of an Arrow schema, if none is null."""
+    """The columns that can hold every non-null value of an Arrow schema."""
     if not hasattr(schema, "__arrow_c_schema__"):
         raise InvalidArgument(f"an Arrow schema is needed, not {type(schema).__name__}")
     return _core.arrow_columns(schema.__arrow_c_schema__())
 
 
 def _absolute(location: str) -> str:
-    """Tasks have another working directory."""
+    """Makes a local path absolute, because tasks have another working directory."""
     return location if not location or "://" in location else os.path.abspath(location)
 
 
@@ -54,7 +54,7 @@ class PartWriter:
     Args:
         plan: The driver's `DistributedWrite.plan`.
         partition: Counted from 0.
-        columns: Where the plan has none. All partitions must then have the same.
+        columns: Needed if the plan has none. All partitions must then have the same.
     """
 
     def __init__(self, plan: Plan, partition: int, columns: Mapping[str, str] | None = None):

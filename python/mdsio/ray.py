@@ -15,7 +15,7 @@ except ImportError as error:
 
 from . import _arguments, _core
 from ._samples import column_names
-from ._sinks import check_no_others, stage
+from ._sinks import check_no_others, write_partition
 from .distributed import DistributedWrite, _absolute, columns_from_arrow
 from .errors import InvalidArgument
 
@@ -54,7 +54,7 @@ class MDSDatasink(ray.data.Datasink):  # type: ignore[misc]
         return {name: value for name, value in vars(self).items() if name != "_write"}
 
     def on_write_start(self, schema: Any = None) -> None:
-        # The schema is that of the first operator that is fused with the write, so it is no guide.
+        # `schema` is ignored: it describes the first operator fused with the write, not its input.
         if self.samples is not None:
             raise InvalidArgument("this MDSDatasink has been written to. Make a new one")
         if ray.data.DataContext.get_current().max_errored_blocks != 0:
@@ -77,7 +77,7 @@ class MDSDatasink(ray.data.Datasink):  # type: ignore[misc]
             return table
 
         selected = map(select, itertools.chain([first], tables))
-        return stage(self._plan, ctx.task_idx, columns, selected)
+        return write_partition(self._plan, ctx.task_idx, columns, selected)
 
     def on_write_complete(self, write_result: Any) -> None:
         receipts = write_result.write_returns
@@ -117,7 +117,7 @@ def _read(
 class MDSDatasource(ray.data.Datasource):  # type: ignore[misc]
     """For `ray.data.read_datasource()`: tasks read whole shards, check their hashes, cache nothing.
 
-    The index is read at once, so a later append does not show. Arrays become Ray's tensors. JSON
+    The index is read at once, so a later append is not seen. Arrays become Ray's tensors. JSON
     and the `str_…` columns come as their text, and images and pickles as their stored bytes.
 
     Args:

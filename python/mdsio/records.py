@@ -1,4 +1,4 @@
-"""Files of records: taking them into a dataset, and splitting them."""
+"""Files of records: appending them to a dataset, and splitting them."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -77,7 +77,7 @@ def partition(
     storage_options: Mapping[str, Any] | None = None,
     input_storage_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Deals the rows of `input` to JSON Lines files in the folder `out`, as `mds partition` does.
+    """Splits the rows of `input` into JSON Lines files in the folder `out`, like `mds partition`.
 
     Returns what ``mds partition --json`` prints.
 

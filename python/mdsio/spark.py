@@ -12,7 +12,7 @@ except ImportError as error:
     raise ImportError("mdsio.spark needs PySpark: pip install 'pyspark[sql]'") from error
 
 from . import _arguments, _core
-from ._sinks import check_no_others, stage
+from ._sinks import check_no_others, write_partition
 from .distributed import DistributedWrite, Plan, columns_from_arrow
 from .errors import InvalidArgument
 
@@ -71,6 +71,6 @@ def write_mds(dataframe: Any, out: _arguments.Out, **arguments: Any) -> int:
     plan = write.plan
     columns = _check_columns(dataframe, plan, bool(arguments.get("columns")))
     receipts = _map_arrow(
-        dataframe, columns, lambda partition, batches: stage(plan, partition, columns, batches)
+        dataframe, columns, lambda number, batches: write_partition(plan, number, columns, batches)
     )
     return write.commit(receipts, len(receipts))

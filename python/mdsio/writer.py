@@ -84,9 +84,9 @@ def writer_settings(**arguments: Any) -> dict[str, Any]:
 class MDSWriter:
     """Writes samples to a dataset, in a folder or a bucket.
 
-    Nothing shows before `commit()` or `finish()`, unless a job commits by itself, and an exception
-    in the `with` block publishes nothing more. In an append, the columns, compression, hashes and
-    size limit that are left out come from the last shard.
+    Readers see nothing before `commit()` or `finish()`, unless a job commits by itself. After an
+    exception in the `with` block, nothing more is published. In an append, the columns,
+    compression, hashes and size limit that are left out come from the last shard.
 
     Args:
         out: A folder, a URL, or a pair (local folder, URL).
@@ -100,10 +100,10 @@ class MDSWriter:
         tail: "fill" writes the last shard again with the new samples; "new" starts a new shard.
         max_samples: Also cut shards by count.
         job: A name that makes the write resumable; see `resume_from`. Implies "append".
-        auto_commit: Whether a job commits its full shards as they land.
+        auto_commit: Whether a job commits its full shards as they are stored.
         storage_options: Endpoint and credentials for this dataset.
         exist_ok: "overwrite", where neither mode nor job is given.
-        retry: How often a shard whose upload failed is sent again.
+        retry: How many times a shard whose upload failed is sent again.
         max_workers: Shards on their way to the store at once.
         progress_bar: Report each stored shard on standard error.
     """
@@ -175,7 +175,7 @@ class MDSWriter:
 
     @property
     def resume_from(self) -> int:
-        """The samples that earlier runs of the job stored. The producer skips so many."""
+        """How many samples earlier runs of the job stored, which the producer must skip."""
         return self._writer.resume_from()
 
     @property

@@ -102,7 +102,7 @@ Value ValueConverter::from_array(nb::handle object) {
   return ArrayView{*type, {PyArray_BYTES(array), size}, shape_};
 }
 
-// The helper gives bytes, a plain number or an array.
+// mdsio._encodings.encode() returns bytes, a plain number or an array.
 Value ValueConverter::in_python(nb::handle object) {
   nb::object plain;
   try {

@@ -33,12 +33,12 @@ OwnedStream take_stream(nb::handle capsule) {
 }
 
 // Arrow arrays of one type, end to end.
-class Chunks {
+class ChunkedArray {
  public:
-  explicit Chunks(OwnedStream stream) : type_(ArrowType::parse(*read_schema(*stream.get()))) {
+  explicit ChunkedArray(OwnedStream stream) : type_(ArrowType::parse(*read_schema(*stream.get()))) {
     while (auto array = read_next(*stream.get())) add(std::move(*array));
   }
-  Chunks(nb::handle schema, nb::handle array)
+  ChunkedArray(nb::handle schema, nb::handle array)
       : type_(ArrowType::parse(*in_capsule<ArrowSchema>(schema, "arrow_schema"))) {
     add(OwnedArray(in_capsule<ArrowArray>(array, "arrow_array")));
   }
@@ -68,8 +68,9 @@ class Chunks {
 };
 
 ColumnValues from_arrow(const Column& column, nb::handle capsules) {
-  const auto chunks = nb::len(capsules) == 1 ? std::make_shared<Chunks>(take_stream(capsules[0]))
-                                             : std::make_shared<Chunks>(capsules[0], capsules[1]);
+  const auto chunks = nb::len(capsules) == 1
+                          ? std::make_shared<ChunkedArray>(take_stream(capsules[0]))
+                          : std::make_shared<ChunkedArray>(capsules[0], capsules[1]);
   chunks->type().name = column.name;
   check_storable(chunks->type(), column);
   return {column.name, chunks->size(),
@@ -79,7 +80,7 @@ ColumnValues from_arrow(const Column& column, nb::handle capsules) {
           }};
 }
 
-// The array is in C order and native byte order, and has a type of the format.
+// The array must be in C order and native byte order, with a dtype that MDS supports.
 ColumnValues from_numpy(const Column& column, nb::handle object) {
   auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
   const DType type = dtype_of(array).value();
@@ -126,7 +127,7 @@ void write_arrow(DatasetWriter& writer, nb::handle capsule, bool whole) {
   OwnedStream stream = take_stream(capsule);
   blocking([&] {
     if (!whole) return writer.write_batch(*stream.get());
-    Chunks chunks(std::move(stream));
+    ChunkedArray chunks(std::move(stream));
     const ArrowType& record = chunks.type();
     std::vector<ColumnValues> batch;
     for (const std::size_t field : writer.match_record(record)) {

@@ -1,4 +1,4 @@
-// Batches from Python to a Writer. These need the GIL, and let go of it where they can.
+// Batches from Python to a writer. These need the GIL, and release it where they can.
 #pragma once
 
 #include "python/src/bindings.h"
@@ -6,8 +6,8 @@
 
 namespace mdsio::python {
 
-/// `columns` maps each name to a NumPy array, a tuple of values, or a list of the capsule of an
-/// Arrow stream, or of the capsules of an Arrow schema and array.
+/// `columns` maps each name to a NumPy array, a tuple of values, or a list of Arrow capsules:
+/// either [stream] or [schema, array].
 void write_columns(DatasetWriter& writer, const nb::dict& columns);
 
 /// From the capsule of an Arrow stream of record batches. With `whole`, all are read and checked

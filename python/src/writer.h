@@ -1,4 +1,4 @@
-// A Writer for Python, which several threads may share.
+// A DatasetWriter for Python, which several threads may share.
 #pragma once
 
 #include <memory>
@@ -30,7 +30,8 @@ class PyWriter {
   }
 
  private:
-  // The GIL guards `owner_`, but is let go whenever the writer waits.
+  // The GIL alone cannot keep other threads out, because it is released whenever the writer waits.
+  // It does guard `owner_`.
   class Lock {
    public:
     explicit Lock(PyWriter& writer);

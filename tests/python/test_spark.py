@@ -49,15 +49,15 @@ def test_create_and_append(spark, place, tmp_path):
 
 
 def test_a_task_that_fails_after_staging_is_run_again(spark, tmp_path, monkeypatch):
-    stage = mdsio.spark.stage
+    write_partition = mdsio.spark.write_partition
 
     def fails_once(plan, partition, *rest):
-        receipt = stage(plan, partition, *rest)
+        receipt = write_partition(plan, partition, *rest)
         if partition == 1 and TaskContext.get().attemptNumber() == 0:
             raise RuntimeError("the executor is lost")
         return receipt
 
-    monkeypatch.setattr(mdsio.spark, "stage", fails_once)
+    monkeypatch.setattr(mdsio.spark, "write_partition", fails_once)
     assert write_mds(pages(spark, 0, 300), tmp_path) == 300
     assert len(contents(tmp_path)) == 1 + 3 + 1
     mds("gc", tmp_path, "--older-than", "0s")

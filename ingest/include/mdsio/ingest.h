@@ -1,4 +1,4 @@
-// Takes files of records into a dataset, each once, and splits them for parallel work.
+// Appends files of records to a dataset, each once, and splits them for parallel work.
 // Any number of threads and processes may ingest into one dataset. See docs/ingest.md.
 #pragma once
 
@@ -23,8 +23,8 @@ enum class InputFormat {
 
 struct IngestProgress {
   bool inferring = false;         ///< Whether this is the pass that finds the columns.
-  std::uint64_t rows = 0;         ///< Taken in this pass.
-  std::uint64_t bytes = 0;        ///< Passed in this pass, as stored.
+  std::uint64_t rows = 0;         ///< Processed in this pass.
+  std::uint64_t bytes = 0;        ///< Read in this pass, as stored.
   std::uint64_t total_bytes = 0;  ///< 0 where that is not known, as with a pipe.
 };
 
@@ -48,7 +48,7 @@ struct IngestOptions {
   InputOptions input;
   /// Sets bad rows aside in a rejects file, instead of stopping at the first.
   bool reject = false;
-  /// Takes inputs that the dataset already has.
+  /// Also appends rows that the dataset already has.
   bool force = false;
   /// Called once the columns are inferred, before any row is written.
   std::function<void(const Schema&)> on_inferred;
@@ -58,14 +58,15 @@ struct IngestResult {
   Columns columns;                   ///< Empty if there was neither a dataset nor a row.
   Report report;                     ///< Of this call alone.
   std::uint64_t inputs = 0;          ///< Files and pipes that had new rows.
-  std::uint64_t known_inputs = 0;    ///< Those that had been taken whole before.
-  std::uint64_t known_rows = 0;      ///< Rows of either kind that had been taken before.
+  std::uint64_t known_inputs = 0;    ///< Those whose rows had all been ingested before.
+  std::uint64_t known_rows = 0;      ///< Rows, of any input, that had been ingested before.
   std::vector<std::string> ignored;  ///< Files in folders that are not taken for data.
 };
 
 /// Appends the rows of `inputs` that the dataset does not have yet. Progress is committed with each
-/// full shard, so after a fault or a crash the same call continues.
-/// A bad row is an InvalidValue that names its place. Each Error says what was added before it.
+/// full shard, so after an error or a crash the same call continues.
+/// A bad row is an InvalidValue that names its file and line. Each Error says what was added before
+/// it.
 IngestResult ingest(const Location& dataset, const std::vector<std::string>& inputs,
                     const IngestOptions& options = {});
 
@@ -89,8 +90,8 @@ struct PartitionResult {
   std::vector<std::string> ignored;  ///< Files in a folder that are not taken for data.
 };
 
-/// Deals the rows of `input` to JSON Lines files in the folder `out`, in one pass. The files appear
-/// at the end, each whole. Throws AlreadyExists if `out` has parts.
+/// Distributes the rows of `input` over JSON Lines files in the folder `out`, in one pass. The
+/// files appear at the end, each whole. Throws AlreadyExists if `out` has parts.
 PartitionResult partition_records(const std::string& input, const Location& out,
                                   const PartitionOptions& options);
 

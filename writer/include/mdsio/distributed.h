@@ -41,8 +41,8 @@ class DistributedWrite {
   /// the others, and of tasks that failed, are left for gc.
   ///
   /// Throws InvalidArgument if a receipt is missing, damaged or of another write, and NotFound if
-  /// a shard is not in the store; the call may then be repeated. Once it has tried to publish, it
-  /// cannot.
+  /// a shard is not in the store; the call may then be repeated. It cannot be repeated once it has
+  /// tried to publish.
   std::uint64_t commit(std::span<const std::string> receipts, std::uint64_t partitions);
 
  private:
@@ -51,7 +51,7 @@ class DistributedWrite {
 };
 
 struct PartOptions {
-  /// Where the plan has none. All partitions must then have the same.
+  /// Needed if the plan has none. All partitions must then have the same.
   Columns columns;
   StorageOptions storage;
 };

@@ -50,7 +50,7 @@ struct WriterOptions {
   std::optional<std::string> compression;
   /// By default xxh3_64, which costs next to nothing. An empty list means none.
   std::optional<std::vector<std::string>> hashes;
-  /// Bytes in a shard before compression; 64 MiB by default. 0 leaves the format's 4 GiB.
+  /// Bytes in a shard before compression; 64 MiB by default. 0 means the format's 4 GiB.
   std::optional<std::uint64_t> size_limit;
   /// Also cuts shards by count. 0 means no limit.
   std::uint64_t max_samples = 0;
@@ -60,7 +60,7 @@ struct WriterOptions {
 
   /// Makes the write resumable: each commit records how far the job has come.
   std::string job;
-  /// Whether a job commits its full shards as they land, about once a second at most.
+  /// Whether a job commits its full shards as they are stored, about once a second at most.
   bool auto_commit = true;
 
   StorageOptions storage;
@@ -69,7 +69,7 @@ struct WriterOptions {
   std::string local;
   /// Also keeps the new shards and the index in `local`.
   bool keep_local = false;
-  /// How often a shard whose upload failed is sent again.
+  /// How many times a shard whose upload failed is sent again.
   unsigned retry = 2;
   /// Shards on their way to the store at once, each held in memory. 0 chooses by size and cores.
   unsigned max_workers = 0;
@@ -85,7 +85,7 @@ struct ColumnValues {
   ColumnValues(std::string_view name, const R& values)
       : ColumnValues(name, std::ranges::size(values),
                      [&values](std::size_t i) { return Value(std::ranges::begin(values)[i]); }) {}
-  /// `at` may be asked twice for a row. Its result must be valid until its next call.
+  /// `at` may be called twice for a row. Its result must be valid until its next call.
   ColumnValues(std::string_view name, std::size_t size, std::function<Value(std::size_t)> at)
       : name(name), size(size), at(std::move(at)) {}
 
@@ -94,12 +94,12 @@ struct ColumnValues {
   std::function<Value(std::size_t)> at;
 };
 
-/// The columns that hold all values of such record batches, if none is null.
+/// The columns that can hold every non-null value of record batches with this schema.
 /// Throws InvalidArgument that names a column whose type cannot be stored.
 Columns columns_from_arrow(const ArrowSchema& schema);
 
-/// Nothing shows before commit() or finish(), unless a job commits by itself. A fault other than a
-/// refused value sticks: each later call throws it again, and nothing more is published.
+/// Readers see nothing before commit() or finish(), unless a job commits by itself. Any error but a
+/// refused value fails the writer: each later call throws it again, and nothing more is published.
 class Writer {
  public:
   /// Reads the index and writes nothing. Throws AlreadyExists, or InvalidArgument for a setting.
@@ -131,14 +131,15 @@ class Writer {
   /// The same for an Arrow record batch, which stays the caller's to release.
   void write_batch(const ArrowSchema& schema, const ArrowArray& batch);
   /// Adds each record batch of `stream`, which stays the caller's to release. Once rows are
-  /// written, any fault sticks, so that a part of the stream is not taken for the whole.
+  /// written, any error fails the writer, so that a part of the stream is never published as the
+  /// whole.
   void write_batch(ArrowArrayStream& stream);
 
-  /// The samples that this writer has taken.
+  /// How many samples this writer has accepted.
   std::uint64_t samples() const;
 
-  /// The samples that earlier runs of the job stored; the producer skips so many. A job that has
-  /// stored samples must ask this or cursor() before it writes.
+  /// How many samples earlier runs of the job stored, which the producer must skip. A job that has
+  /// stored samples must call this or cursor() before it writes.
   std::uint64_t resume_from();
   /// What the job last gave to commit() or finish().
   std::optional<std::string> cursor();
