@@ -38,6 +38,17 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
     ] == []
 
 
+def test_each_diagram_names_a_few_real_types():
+    headers = "".join(path.read_text() for path in ROOT.glob("[!bt]*/**/*.h"))
+    defined = set(re.findall(r"^(?:class|struct) (\w+)[^;]*\{", headers, re.MULTILINE))
+    diagrams = blocks(ROOT / "docs/architecture.md", "text")
+    assert len(diagrams) == 2
+    for diagram in diagrams:
+        names = set(re.findall(r"\b[A-Z][a-z]\w+", diagram))
+        assert 5 < len(names) <= 12
+        assert names <= defined
+
+
 def test_every_help_has_an_example():
     overview = mds("--help").stdout
     commands = re.findall(r"^  (\w+)  ", overview.partition("Subcommands:")[2], re.MULTILINE)
