@@ -13,6 +13,7 @@
 #include "index/names.h"
 #include "index/report.h"
 #include "store/access.h"
+#include "store/local/commit_lock.h"
 
 namespace mdsio {
 namespace {
@@ -82,7 +83,9 @@ bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_ab
     const auto retirement = retired.find(file.key);
     const bool was_committed = retirement != retired.end();
     // An unknown shard in a subfolder may belong to a part that has not committed yet.
-    if (was_committed ? lies_within(file.key, datasets) : !folder_of(file.key).empty()) continue;
+    const std::string_view folder = folder_of(file.key);
+    const bool is_in_part = !folder.empty() && !is_lock_folder(folder);
+    if (was_committed ? lies_within(file.key, datasets) : is_in_part) continue;
     const bool due = (was_committed ? retirement->second : file.modified) <= deadline;
     (due ? result.due : result.waiting).push_back(file);
     if (due && !was_committed) state.gc_cutoff = std::max(state.gc_cutoff, file.modified);

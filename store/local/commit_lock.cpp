@@ -131,6 +131,11 @@ void CommitLock::release() const {
 
 bool CommitLock::replace(Bytes data) const { return replace_durably(target_, holder_, data); }
 
+bool is_lock_folder(std::string_view name) {
+  return name.starts_with('.') && name.find('/') == name.npos &&
+         (name.ends_with(".lock") || name.ends_with(kTemporarySuffix));
+}
+
 // gcsfuse, s3fs, mountpoint-s3, blobfuse and rclone do not identify themselves. But unlike the FUSE
 // drivers of real file systems, none of them supports hard links.
 void require_atomic_rename(const fs::path& folder) {

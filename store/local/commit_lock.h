@@ -41,6 +41,9 @@ class CommitLock {
   const File folder_;
 };
 
+/// Whether `name` is that of a lock's folder, before or after step 2. A killed process leaves one.
+bool is_lock_folder(std::string_view name);
+
 /// Throws StoreError if `folder` is on a mount of an object store, whose rename is a copy.
 void require_atomic_rename(const std::filesystem::path& folder);
 

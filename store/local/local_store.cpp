@@ -117,6 +117,7 @@ class LocalStore final : public Store {
   void remove(std::string_view key) override {
     const fs::path path = path_of(key);
     if (::unlink(path.c_str()) != 0 && errno != ENOENT) throw_system_error(errno, path, "remove");
+    if (is_lock_folder(fs::path(key).parent_path().native())) ::rmdir(path.parent_path().c_str());
   }
 
   void sync(std::string_view key) override { sync_path(path_of(key)); }

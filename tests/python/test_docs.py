@@ -87,7 +87,7 @@ def test_an_include_against_the_layers_is_found(tmp_path):
         "cli/python/d.cpp": '#include "cli/programs.h"\n#include "python/src/host.h"',
         "python/src/e.cpp": '#include "cli/programs.h"',
     }.items():
-        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     errors = python(ROOT / "scripts/check_includes.py", tmp_path, status=1).stderr.splitlines()
     assert [line.partition(": ")[2] for line in errors] == [

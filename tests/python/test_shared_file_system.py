@@ -64,6 +64,15 @@ def test_a_writer_killed_in_its_commit_blocks_nobody(host, folder, successor):
     assert hidden(folder) == []
 
 
+@pytest.mark.parametrize("lock", [".index.json.lock", ".0123456789abcdef.mdsio-tmp"])
+def test_gc_removes_what_a_killed_holder_or_waiter_left(folder, lock):
+    before = sorted(os.listdir(folder))
+    (folder / lock).mkdir()
+    (folder / lock / ".0badc0de.1.0123456789ab.mdsio-tmp").touch()
+    run([BIN / "mds", "gc", folder, "--older-than", "0s"])
+    assert sorted(os.listdir(folder)) == before
+
+
 def test_a_writer_stopped_in_its_commit_does_not_undo_later_ones(host, folder):
     stopped = host("a", folder, 1, 2, SIGNAL_IN_COMMIT=str(int(signal.SIGSTOP)))
     try:
