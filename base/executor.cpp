@@ -6,9 +6,9 @@
 #include <atomic>
 #include <cstdlib>
 #include <deque>
-#include <exception>
 #include <thread>
 #include <utility>
+#include <variant>
 
 // Boost 1.74's Asio needs <utility> before it.
 #include <boost/asio/executor_work_guard.hpp>
@@ -17,6 +17,7 @@
 
 #include <mdsio/error.h>
 
+#include "base/ordered_queue.h"
 #include "base/text.h"
 #include "base/wait.h"
 
@@ -147,40 +148,24 @@ void TaskGroup::stop() {
 
 void parallel_for(std::size_t count, std::size_t threads,
                   const std::function<void(std::size_t)>& work) {
-  threads = std::min(threads, count);
-  if (threads <= 1) {
-    for (std::size_t i = 0; i < count; ++i) {
+  std::atomic<std::size_t> next = 0;
+  const auto run = [&] {
+    for (std::size_t i = next++; i < count; i = next++) {
       check_interrupt();
       work(i);
     }
+    return std::monostate();
+  };
+  threads = std::min(threads, count);
+  if (threads <= 1) {
+    run();
     return;
   }
-  std::mutex mutex;
-  std::condition_variable changed;
-  std::exception_ptr failure;
-  std::size_t running = threads;
-  std::atomic<std::size_t> next = 0;
-  TaskGroup group(threads);
-  for (std::size_t t = 0; t < threads; ++t) {
-    group.post([&] {
-      std::exception_ptr error;
-      try {
-        for (std::size_t i = next++; i < count; i = next++) {
-          check_interrupt();
-          work(i);
-        }
-      } catch (...) {
-        error = std::current_exception();
-      }
-      const std::lock_guard lock(mutex);
-      if (!failure) failure = error;
-      --running;
-      changed.notify_all();
-    });
-  }
-  std::unique_lock lock(mutex);
-  wait_interruptibly(changed, lock, [&] { return running == 0 || failure; });
-  if (failure) std::rethrow_exception(failure);
+  OrderedQueue<std::monostate> queue(threads);
+  for (std::size_t t = 0; t < threads; ++t) queue.push(run);
+  const QueueStatus status =
+      queue.wait_until([](const QueueStatus& now) { return now.unfinished == 0 || now.error; });
+  if (status.error) std::rethrow_exception(status.error);
 }
 
 }  // namespace mdsio

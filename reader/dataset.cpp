@@ -112,7 +112,6 @@ std::vector<Sample> Dataset::take(std::span<const std::uint64_t> indices) const 
 }
 
 std::string Dataset::describe(std::uint64_t index) const {
-  open_->snapshot()->locate(index);  // Refuses a number past the end.
   return open_->snapshot()->describe(index);
 }
 

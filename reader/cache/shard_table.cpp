@@ -98,4 +98,9 @@ const ShardEntry& ShardTable::operator[](std::uint32_t shard) const {
   return (*stream.shards)[shard - stream.first_shard];
 }
 
+std::string ShardTable::describe(const SampleRef& ref) const {
+  const std::string url = stream_of(ref.shard).store->url((*this)[ref.shard].file().basename);
+  return cat(printable(url), ": sample ", ref.sample);
+}
+
 }  // namespace mdsio

@@ -29,6 +29,8 @@ class ShardTable {
   std::uint32_t stream_number(std::uint32_t shard) const;
   const Stream& stream_of(std::uint32_t shard) const { return streams_[stream_number(shard)]; }
   const ShardEntry& operator[](std::uint32_t shard) const;
+  /// "<url>: sample 7", for messages.
+  std::string describe(const SampleRef& ref) const;
 
   const std::vector<std::string>& columns() const { return options_.columns; }
   const DiskCache& cache() const { return *cache_; }

@@ -149,11 +149,4 @@ void ResolvedSamples::pack() {
   handles_.clear();
 }
 
-std::string ResolvedSamples::describe(std::size_t i) const {
-  const ShardTable& table = cache_->table();
-  const SampleRef& ref = refs_[i];
-  return cat(printable(table.stream_of(ref.shard).store->url(table[ref.shard].file().basename)),
-             ": sample ", ref.sample);
-}
-
 }  // namespace mdsio

@@ -54,8 +54,7 @@ class ResolvedSamples {
   /// What the samples point to.
   std::span<const SampleOwner> shards() const { return owners_; }
   const std::vector<ShardCache::ShardHandle>& handles() const { return handles_; }
-  /// "<url>: sample 7", for messages.
-  std::string describe(std::size_t i) const;
+  std::string describe(std::size_t i) const { return cache_->table().describe(refs_[i]); }
 
  private:
   void fetch_shard(std::size_t place, std::span<const std::uint32_t> positions,

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "format/column_selection.h"
+#include "reader/cache/shard_cache.h"
 #include "reader/order/mix.h"
 
 namespace mdsio {
@@ -61,11 +62,7 @@ std::vector<SampleRef> DatasetSnapshot::locate(std::span<const std::uint64_t> in
 }
 
 std::string DatasetSnapshot::describe(std::uint64_t index) const {
-  const std::uint32_t stream = order::part_at(sample_bounds_, index);
-  const SampleRef ref = streams_[stream].locate(index - sample_bounds_[stream]);
-  const StreamShards& source = streams_[stream].source();
-  return cat(source.store->url((*source.shards)[ref.shard].file().basename), ": sample ",
-             ref.sample, " (", index, " of the dataset)");
+  return cat(reader_->cache()->table().describe(locate(index)), " (", index, " of the dataset)");
 }
 
 std::vector<const Schema*> DatasetSnapshot::schemas() const {

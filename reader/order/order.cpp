@@ -15,8 +15,7 @@ Steps::Steps(const Settings& settings, const Layout& layout, std::uint64_t start
       count_(divide_up(timeline_.size() - start, layout.global_batch())) {}
 
 const std::vector<std::uint64_t>& Steps::offsets(std::uint64_t step, std::uint64_t count) {
-  constexpr std::uint64_t kStepsPerRotation =
-      13;  // Prime, so it shares no factor with usual sizes.
+  constexpr std::uint64_t kStepsPerRotation = 13;  // Prime, so coprime to the usual sizes.
   const std::uint64_t first = begin(step);
   return deal_.offsets(timeline_.first_lane(first), count,
                        rotates_shares_ ? first / layout_.global_batch() / kStepsPerRotation : 0);
@@ -122,13 +121,8 @@ ReadAhead Order::read_ahead() {
     shard_is_listed_[shard] = true;
     return listed;
   };
-  for (auto* list : {&read_ahead_.current, &read_ahead_.next}) {
-    std::vector<std::uint32_t> unique;
-    for (const std::uint32_t shard : *list) {
-      if (!was_listed(shard)) unique.push_back(shard);
-    }
-    *list = std::move(unique);
-  }
+  std::erase_if(read_ahead_.current, was_listed);
+  std::erase_if(read_ahead_.next, was_listed);
   for (const auto* list : {&read_ahead_.current, &read_ahead_.next}) {
     for (const std::uint32_t shard : *list) shard_is_listed_[shard] = false;
   }
