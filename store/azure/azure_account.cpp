@@ -18,7 +18,7 @@ Settings parse_connection_string(std::string_view text) {
     const std::string name = lower(trim(take_until(value, '=')));
     fields[name] = trim(value);
   }
-  if (lower(find_setting(fields, "usedevelopmentstorage")) == "true") {
+  if (lower(lookup(fields, "usedevelopmentstorage")) == "true") {
     // Azurite's account, whose key is public.
     fields.emplace("accountname", "devstoreaccount1");
     fields.emplace("accountkey",
@@ -37,8 +37,8 @@ std::string account_at(const Url& endpoint) {
 }
 
 std::string account_in(const Settings& connection) {
-  const std::string name = find_setting(connection, "accountname");
-  const auto endpoint = Url::parse(find_setting(connection, "blobendpoint"));
+  const std::string name = lookup(connection, "accountname");
+  const auto endpoint = Url::parse(lookup(connection, "blobendpoint"));
   return name.empty() && endpoint ? account_at(*endpoint) : name;
 }
 
@@ -52,16 +52,14 @@ Credential make_credential(std::string key, std::string_view signature, std::str
 }
 
 Credential from_connection(const Settings& fields) {
-  return make_credential(find_setting(fields, "accountkey"),
-                         find_setting(fields, "sharedaccesssignature"));
+  return make_credential(lookup(fields, "accountkey"), lookup(fields, "sharedaccesssignature"));
 }
 
 Credential from_settings(const Settings& settings) {
-  Credential credential =
-      make_credential(find_setting(settings, "account_key"), find_setting(settings, "sas_token"),
-                      find_setting(settings, "token"));
+  Credential credential = make_credential(lookup(settings, "account_key"),
+                                          lookup(settings, "sas_token"), lookup(settings, "token"));
   if (!credential.empty()) return credential;
-  return from_connection(parse_connection_string(find_setting(settings, "connection_string")));
+  return from_connection(parse_connection_string(lookup(settings, "connection_string")));
 }
 
 // A client secret, or a workload identity.
@@ -99,8 +97,8 @@ std::optional<Request> identity_request(const Config& config) {
     return Request{.url = url->with({{"api-version", "2019-08-01"}}),
                    .headers = {{"x-identity-header", config.variable("IDENTITY_HEADER")}}};
   }
-  auto service = config.address({}, {"AZURE_POD_IDENTITY_AUTHORITY_HOST"}, "http");
-  if (!service && config.may_ask_metadata()) service = Url::parse("http://169.254.169.254");
+  const auto service =
+      config.metadata_service("AZURE_POD_IDENTITY_AUTHORITY_HOST", "http://169.254.169.254");
   if (!service) return {};
   return Request{
       .url = (*service / "metadata/identity/oauth2/token").with({{"api-version", "2018-02-01"}}),
@@ -135,11 +133,11 @@ std::vector<CredentialSource> sources(const Config& config, const std::string& a
   const auto is_ours = [account](const std::string& name) {
     return name.empty() || name == account;
   };
-  const auto connection = [&config, is_ours] {
+  const auto connection = [is_ours](const Config& config) {
     const auto fields = parse_connection_string(config.variable("AZURE_STORAGE_CONNECTION_STRING"));
     return is_ours(account_in(fields)) ? from_connection(fields) : Credential();
   };
-  const auto key = [&config, is_ours] {
+  const auto key = [is_ours](const Config& config) {
     if (!is_ours(config.get({}, kAccountVariables))) return Credential();
     return make_credential(config.get({}, {"AZURE_ACCOUNT_ACCESS_KEY", "AZURE_STORAGE_KEY",
                                            "AZURE_STORAGE_ACCOUNT_KEY"}),
@@ -147,11 +145,11 @@ std::vector<CredentialSource> sources(const Config& config, const std::string& a
   };
   return {{"$AZURE_STORAGE_CONNECTION_STRING", connection},
           {"$AZURE_ACCOUNT_ACCESS_KEY, $AZURE_STORAGE_KEY or $AZURE_STORAGE_SAS_TOKEN", key},
-          {"$AZURE_CLIENT_SECRET", [&] { return from_client_secret(config); }},
-          {"$AZURE_FEDERATED_TOKEN_FILE", [&] { return from_workload_identity(config); }},
+          {"$AZURE_CLIENT_SECRET", from_client_secret},
+          {"$AZURE_FEDERATED_TOKEN_FILE", from_workload_identity},
           {cat("managed identity", identity_request(config) ? "" : " (turned off)"),
-           [&] { return from_managed_identity(config); }},
-          {"`az login`", [&] { return from_command(config); }}};
+           from_managed_identity},
+          {"`az login`", from_command}};
 }
 
 }  // namespace
@@ -168,7 +166,7 @@ AzureAccount AzureAccount::find(const Config& config, std::string_view host) {
       parse_connection_string(config.get("connection_string", {"AZURE_STORAGE_CONNECTION_STRING"}));
   const bool connected = name.empty() || name == account_in(connection);
   const auto field = [&](std::string_view key, std::string_view fallback) {
-    const std::string value = connected ? find_setting(connection, key) : "";
+    const std::string value = connected ? lookup(connection, key) : "";
     return value.empty() ? std::string(fallback) : value;
   };
   if (name.empty()) name = account_in(connection);

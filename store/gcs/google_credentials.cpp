@@ -1,5 +1,7 @@
 #include "store/gcs/google_credentials.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/text.h"
 #include "store/access.h"
 #include "store/http/dates.h"
@@ -7,6 +9,8 @@
 
 namespace mdsio::net {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 constexpr const char* kStorageScope = "https://www.googleapis.com/auth/devstorage.read_write";
 constexpr const char* kCloudScope = "https://www.googleapis.com/auth/cloud-platform";
@@ -27,13 +31,13 @@ std::string token_service(const Node& file) {
 Credential from_service_account(const Config& config, const Node& file, const char* scope) {
   const std::int64_t time =
       std::chrono::floor<std::chrono::seconds>(now()).time_since_epoch().count();
-  const std::string head =
-      cat(R"({"alg":"RS256","typ":"JWT","kid":)", json_string(file["private_key_id"].text), '}');
-  const std::string claims =
-      cat(R"({"iss":)", json_string(file["client_email"].text), R"(,"scope":)", json_string(scope),
-          R"(,"aud":)", json_string(token_service(file)), R"(,"iat":)", time, R"(,"exp":)",
-          time + 3600, '}');
-  const std::string text = cat(base64_url(head), '.', base64_url(claims));
+  const Json head = {{"alg", "RS256"}, {"typ", "JWT"}, {"kid", file["private_key_id"].text}};
+  const Json claims = {{"iss", file["client_email"].text},
+                       {"scope", scope},
+                       {"aud", token_service(file)},
+                       {"iat", time},
+                       {"exp", time + 3600}};
+  const std::string text = cat(base64_url(head.dump()), '.', base64_url(claims.dump()));
   const auto signature = sign_rsa_sha256(file["private_key"].text, text);
   if (!signature) throw AccessDenied("its private_key is not a key in PEM form");
   return exchange(config, token_service(file),
@@ -82,7 +86,7 @@ Credential impersonate(const Config& config, const std::string& service, const C
                         .url = parse_address(service, "service_account_impersonation_url"),
                         .headers = {{"authorization", "Bearer " + caller.token},
                                     {"content-type", "application/json"}},
-                        .text = cat(R"({"scope":[)", json_string(kStorageScope), "]}")};
+                        .text = cat(R"({"scope":[")", kStorageScope, R"("]})")};
   const Node reply = parse_document(ask_service(config.client_options(), request));
   if (reply["accessToken"].text.empty()) throw AccessDenied("the reply holds no access token");
   return {.token = reply["accessToken"].text, .expires = parse_time(reply["expireTime"].text)};
@@ -114,9 +118,7 @@ Credential from_file(const Config& config, const std::string& path) {
 
 std::optional<Url> metadata_service(const Config& config) {
   if (config.variable_is_true("NO_GCE_CHECK")) return {};
-  auto chosen = config.address({}, {"GCE_METADATA_HOST"}, "http");
-  if (chosen || !config.may_ask_metadata()) return chosen;
-  return Url::parse("http://metadata.google.internal");
+  return config.metadata_service("GCE_METADATA_HOST", "http://metadata.google.internal");
 }
 
 Credential from_metadata(const Config& config) {
@@ -130,35 +132,37 @@ Credential from_metadata(const Config& config) {
 
 Credential from_settings(const Settings& settings) {
   Credential key =
-      key_pair(find_setting(settings, "access_key_id"), find_setting(settings, "secret_access_key"),
+      key_pair(lookup(settings, "access_key_id"), lookup(settings, "secret_access_key"),
                "access_key_id", "secret_access_key");
-  return key.empty() ? Credential{.token = find_setting(settings, "token")} : key;
+  return key.empty() ? Credential{.token = lookup(settings, "token")} : key;
+}
+
+Credential from_named_file(const Config& config) {
+  return from_file(config, config.get("credentials_file", {"GOOGLE_APPLICATION_CREDENTIALS"}));
+}
+
+Credential from_gcloud(const Config& config) {
+  const std::string path =
+      config.path("CLOUDSDK_CONFIG", ".config/gcloud") + "/application_default_credentials.json";
+  return from_file(config, read_text_file(path) ? path : "");
+}
+
+Credential from_hmac_key(const Config& config) {
+  return key_pair(config.variable("GCS_KEY"), config.variable("GCS_SECRET"), "$GCS_KEY",
+                  "$GCS_SECRET");
 }
 
 std::vector<CredentialSource> sources(const Config& config) {
-  if (!config.get("credentials_file").empty()) {
-    return {
-        {"credentials_file", [&] { return from_file(config, config.get("credentials_file")); }}};
-  }
-  const auto key = [&] {
-    return key_pair(config.variable("GCS_KEY"), config.variable("GCS_SECRET"), "$GCS_KEY",
-                    "$GCS_SECRET");
-  };
+  if (!config.get("credentials_file").empty()) return {{"credentials_file", from_named_file}};
   // Never send a real token to an emulator. An HMAC key is safe: it only signs, and is not sent.
   if (config.get("endpoint_url").empty() && !config.variable("STORAGE_EMULATOR_HOST").empty()) {
-    return {{"$GCS_KEY", key}};
+    return {{"$GCS_KEY", from_hmac_key}};
   }
-  const auto gcloud = [&] {
-    const std::string path =
-        config.path("CLOUDSDK_CONFIG", ".config/gcloud") + "/application_default_credentials.json";
-    return from_file(config, read_text_file(path) ? path : "");
-  };
-  return {{"$GCS_KEY", key},
-          {"$GOOGLE_APPLICATION_CREDENTIALS",
-           [&] { return from_file(config, config.variable("GOOGLE_APPLICATION_CREDENTIALS")); }},
-          {"`gcloud auth application-default login`", gcloud},
-          {cat("the metadata server", metadata_service(config) ? "" : " (turned off)"),
-           [&] { return from_metadata(config); }}};
+  return {
+      {"$GCS_KEY", from_hmac_key},
+      {"$GOOGLE_APPLICATION_CREDENTIALS", from_named_file},
+      {"`gcloud auth application-default login`", from_gcloud},
+      {cat("the metadata server", metadata_service(config) ? "" : " (turned off)"), from_metadata}};
 }
 
 }  // namespace

@@ -68,8 +68,4 @@ std::string xml_escape(std::string_view text) {
   return out;
 }
 
-std::string json_string(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
 }  // namespace mdsio::net

@@ -22,7 +22,5 @@ struct Node {
 Node parse_document(std::string_view text);
 
 std::string xml_escape(std::string_view text);
-/// Returns `text` as a quoted JSON string.
-std::string json_string(std::string_view text);
 
 }  // namespace mdsio::net

@@ -11,12 +11,12 @@
 namespace mdsio::net {
 
 /// Names are in lower case.
-using Headers = std::map<std::string, std::string, std::less<>>;
+using Headers = std::map<std::string, std::string>;
 
-/// Empty if there is none.
-inline std::string find_header(const Headers& headers, std::string_view name) {
-  const auto found = headers.find(name);
-  return found == headers.end() ? std::string() : found->second;
+/// The value of a header or a setting. Empty if there is none.
+inline std::string lookup(const std::map<std::string, std::string>& values, std::string_view name) {
+  const auto found = values.find(std::string(name));
+  return found == values.end() ? std::string() : found->second;
 }
 
 struct Request {
@@ -49,7 +49,7 @@ struct Response {
   unsigned attempts = 1;
 
   bool ok() const { return status / 100 == 2; }
-  std::string header(std::string_view name) const { return find_header(headers, name); }
+  std::string header(std::string_view name) const { return lookup(headers, name); }
 };
 
 /// Receives the body of a successful reply as it arrives, across any number of attempts.

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "format/number.h"
 
 namespace mdsio::net {
 namespace {
@@ -144,11 +145,7 @@ std::string_view take_until(std::string_view& text, char separator) {
 }
 
 std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
-  std::uint64_t number = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, number);
-  if (result.ec != std::errc() || result.ptr != end) return {};
-  return number;
+  return parse_exactly<std::uint64_t>(text);
 }
 
 bool is_label(std::string_view text) {

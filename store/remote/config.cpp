@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <utility>
 
 #include "base/text.h"
+#include "format/number.h"
 
 namespace mdsio::net {
 namespace {
@@ -74,7 +74,7 @@ Config::Config(std::string_view scheme, const StorageOptions& options, const Nam
 }
 
 bool is_single_writer(const StorageOptions& options) {
-  const std::string setting(trim(find_setting(options.settings, "single_writer")));
+  const std::string setting(trim(lookup(options.settings, "single_writer")));
   const auto value = parse_flag(setting);
   if (!value) refuse("single_writer", setting, "true or false");
   const char* variable = std::getenv("MDSIO_SINGLE_WRITER");
@@ -82,9 +82,9 @@ bool is_single_writer(const StorageOptions& options) {
 }
 
 std::string Config::get(std::string_view setting, const Names& variables) const {
-  std::string value = find_setting(settings_, setting);
+  std::string value = lookup(settings_, setting);
   for (const std::string_view name : variables) {
-    if (value.empty()) value = find_setting(environment_, name);
+    if (value.empty()) value = lookup(environment_, name);
   }
   return value;
 }
@@ -122,6 +122,12 @@ std::optional<Url> Config::address(std::string_view setting, const Names& variab
   return {};
 }
 
+std::optional<Url> Config::metadata_service(std::string_view name,
+                                            std::string_view standard) const {
+  const auto chosen = address({}, {name}, "http");
+  return chosen || variable_is_true("MDSIO_NO_METADATA") ? chosen : Url::parse(standard);
+}
+
 std::string Config::path(std::string_view name, std::string_view fallback) const {
   std::string path = variable(name);
   if (path.empty()) path = cat("~/", fallback);
@@ -132,11 +138,8 @@ ClientOptions Config::client_options() const {
   ClientOptions options;
   options.retries = number("retries", options.retries, 0, 1'000'000);
   if (const std::string text = get("timeout"); !text.empty()) {
-    double seconds = 0;
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, seconds).ptr != end || !(seconds > 0)) {
-      refuse("timeout", text, "a number of seconds above 0");
-    }
+    const double seconds = parse_exactly<double>(text).value_or(0);
+    if (!(seconds > 0)) refuse("timeout", text, "a number of seconds above 0");
     options.timeout = Milliseconds(std::llround(std::ceil(std::min(seconds, 1e9) * 1000)));
   }
   Route& route = options.route;
@@ -155,11 +158,6 @@ Settings Config::call_back() const {
   Names known = secret_;
   known.insert(known.end(), {"expires_at", "expires_in"});
   return check_names(callback_(), known, " from the credentials callback");
-}
-
-std::string find_setting(const Settings& settings, std::string_view name) {
-  const auto found = settings.find(std::string(name));
-  return found == settings.end() ? std::string() : found->second;
 }
 
 Url parse_address(const std::string& text, std::string_view source, std::string_view scheme) {

@@ -29,8 +29,8 @@ class Config {
   std::string path(std::string_view variable, std::string_view fallback) const;
 
   ClientOptions client_options() const;
-  /// False if $MDSIO_NO_METADATA forbids asking the machine's metadata service.
-  bool may_ask_metadata() const { return !variable_is_true("MDSIO_NO_METADATA"); }
+  /// The address in `variable`, or else `standard`, unless $MDSIO_NO_METADATA forbids that.
+  std::optional<Url> metadata_service(std::string_view variable, std::string_view standard) const;
 
   const Settings& settings() const { return settings_; }
   bool has_callback() const { return static_cast<bool>(callback_); }
@@ -47,9 +47,6 @@ class Config {
 
 /// Whether the user guarantees one writer at a time, by the setting or $MDSIO_SINGLE_WRITER.
 bool is_single_writer(const StorageOptions& options);
-
-/// Empty if there is none.
-std::string find_setting(const Settings& settings, std::string_view name);
 
 /// `text` as the address of a service. `source` names it in an error.
 Url parse_address(const std::string& text, std::string_view source,

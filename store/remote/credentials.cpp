@@ -105,8 +105,8 @@ Credential CredentialCache::find() const {
     const Settings answer = config_.call_back();
     Credential credential = chain_.from_settings(answer);
     if (credential.empty()) throw AccessDenied("the credentials callback returned none");
-    const std::string at = find_setting(answer, "expires_at");
-    const std::string in = find_setting(answer, "expires_in");
+    const std::string at = lookup(answer, "expires_at");
+    const std::string in = lookup(answer, "expires_in");
     credential.expires = expiry(at, in);
     if (!credential.expires && !(at + in).empty()) {
       throw InvalidArgument(cat("the credentials callback gave ", quote(at + in),
@@ -120,7 +120,7 @@ Credential CredentialCache::find() const {
   for (const CredentialSource& source : chain_.sources(config_)) {
     Credential credential;
     try {
-      credential = source.find();
+      credential = source.find(config_);
     } catch (const AccessDenied& error) {
       throw AccessDenied(cat("no credentials from ", source.name, ": ", error.what()));
     } catch (const StoreError& error) {
@@ -158,7 +158,7 @@ Request form_request(Url url, const Pairs& fields) {
 std::string ask_service(const ClientOptions& options, const Request& request) {
   Response response = send_plain(options, request);
   if (response.ok()) return std::move(response.body);
-  std::vector<std::string> secrets = {find_header(request.headers, "authorization")};
+  std::vector<std::string> secrets = {lookup(request.headers, "authorization")};
   for (const auto& [name, value] : Url{.query = request.text}.parameters()) {
     const std::string key = lower(name);
     if (key.ends_with("secret") || key.ends_with("token") || key.ends_with("assertion")) {

@@ -24,15 +24,15 @@ struct Credential {
 struct CredentialSource {
   std::string name;
   /// Returns an empty credential if this source has none. Throws if it has an unusable one.
-  std::function<Credential()> find;
+  std::function<Credential(const Config&)> find;
 };
 
 /// How one backend finds credentials.
 struct CredentialChain {
   /// Reads storage_options, and the callback's answer.
   std::function<Credential(const Settings&)> from_settings;
-  /// Tried in order if neither of those has a credential. `config` outlives the sources.
-  std::function<std::vector<CredentialSource>(const Config& config)> sources;
+  /// Tried in order if neither of those has a credential.
+  std::function<std::vector<CredentialSource>(const Config&)> sources;
 };
 
 /// Thread-safe. One thread at a time renews; no lock is held meanwhile.

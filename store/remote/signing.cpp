@@ -79,7 +79,7 @@ std::string shared_key_text(const Request& request, std::string_view account) {
   for (const char* name :
        {"content-encoding", "content-language", "content-length", "content-md5", "content-type",
         "date", "if-modified-since", "if-match", "if-none-match", "if-unmodified-since", "range"}) {
-    text += cat(find_header(headers, name), '\n');
+    text += cat(lookup(headers, name), '\n');
   }
   for (const auto& [name, value] : headers) {
     if (name.starts_with("x-ms-")) text += cat(name, ':', value, '\n');

@@ -61,7 +61,7 @@ std::optional<Settings> aws_profile(const Config& config, const std::string& nam
 
 std::string aws_region(const Config& config, const Settings& profile) {
   std::string region = config.get("region", {"AWS_REGION", "AWS_DEFAULT_REGION"});
-  if (region.empty()) region = find_setting(profile, "region");
+  if (region.empty()) region = lookup(profile, "region");
   if (region.empty()) return "us-east-1";
   if (percent_encode(region) != region) {
     throw InvalidArgument(cat(quote(region), " is not the name of a region"));
@@ -81,7 +81,7 @@ S3Address S3Address::find(const Config& config, std::string bucket) {
     if (!endpoint && profile.contains(entry)) endpoint = parse_address(profile.at(entry), entry);
   }
   std::string style = config.get("addressing_style");
-  if (style.empty()) style = find_setting(profile, "s3.addressing_style");
+  if (style.empty()) style = lookup(profile, "s3.addressing_style");
   if (style.empty() || style == "auto") {
     // The certificate does not cover a bucket with a dot in its name.
     const bool fits = is_label(bucket) && lower(bucket) == bucket;

@@ -28,9 +28,8 @@ Credential from_reply(const Node& reply) {
 Credential from_settings(const Settings& settings, std::string_view prefix) {
   const std::string id = cat(prefix, "access_key_id");
   const std::string secret = cat(prefix, "secret_access_key");
-  Credential credential =
-      key_pair(find_setting(settings, id), find_setting(settings, secret), id, secret);
-  if (!credential.empty()) credential.token = find_setting(settings, cat(prefix, "session_token"));
+  Credential credential = key_pair(lookup(settings, id), lookup(settings, secret), id, secret);
+  if (!credential.empty()) credential.token = lookup(settings, cat(prefix, "session_token"));
   return credential;
 }
 
@@ -47,20 +46,20 @@ Credential from_environment(const Config& config) {
 // `role` has the entries of a profile. Without `caller` it must name a web identity.
 Credential assume_role(const Config& config, const Settings& role, const Credential* caller) {
   const std::string action = caller != nullptr ? "AssumeRole" : "AssumeRoleWithWebIdentity";
-  const std::string session = find_setting(role, "role_session_name");
+  const std::string session = lookup(role, "role_session_name");
   Pairs fields = {{"Action", action},
                   {"Version", "2011-06-15"},
-                  {"RoleArn", find_setting(role, "role_arn")},
+                  {"RoleArn", lookup(role, "role_arn")},
                   {"RoleSessionName", session.empty() ? "mdsio-" + random_token(8) : session}};
   const auto pass_on = [&](std::string_view entry, const char* field) {
-    const std::string value = find_setting(role, entry);
+    const std::string value = lookup(role, entry);
     if (!value.empty()) fields.emplace_back(field, value);
   };
   pass_on("external_id", "ExternalId");
   pass_on("duration_seconds", "DurationSeconds");
   if (caller == nullptr) {
     fields.emplace_back("WebIdentityToken",
-                        read_named_file(find_setting(role, "web_identity_token_file")));
+                        read_named_file(lookup(role, "web_identity_token_file")));
   }
   const std::string region = aws_region(config, role);
   Request request =
@@ -84,11 +83,10 @@ Credential from_web_identity(const Config& config) {
 }
 
 Credential from_container(const Config& config) {
-  auto url = config.address({}, {"AWS_CONTAINER_CREDENTIALS_FULL_URI"}, "http");
   const std::string path = config.variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI");
-  if (!url && path.starts_with('/') && config.may_ask_metadata()) {
-    url = Url::parse("http://169.254.170.2" + path);
-  }
+  const auto url =
+      config.metadata_service("AWS_CONTAINER_CREDENTIALS_FULL_URI",
+                              path.starts_with('/') ? "http://169.254.170.2" + path : "");
   if (!url) return {};
   const std::string file = config.variable("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
   const std::string token =
@@ -101,9 +99,7 @@ Credential from_container(const Config& config) {
 
 std::optional<Url> instance_service(const Config& config) {
   if (config.variable_is_true("AWS_EC2_METADATA_DISABLED")) return {};
-  auto chosen = config.address({}, {"AWS_EC2_METADATA_SERVICE_ENDPOINT"}, "http");
-  if (chosen || !config.may_ask_metadata()) return chosen;
-  return Url::parse("http://169.254.169.254");
+  return config.metadata_service("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://169.254.169.254");
 }
 
 Credential from_instance(const Config& config) {
@@ -129,11 +125,11 @@ Credential from_profile(const Config& config, const std::string& name, int depth
 
 Credential role_caller(const Config& config, const std::string& name, const Settings& profile,
                        int depth) {
-  const std::string source = find_setting(profile, "source_profile");
+  const std::string source = lookup(profile, "source_profile");
   if (source == name) return from_settings(profile, "aws_");
   if (depth == kMaxRoleChain) throw AccessDenied("its source_profile entries go in a circle");
   if (!source.empty()) return from_profile(config, source, depth + 1);
-  const std::string kind = find_setting(profile, "credential_source");
+  const std::string kind = lookup(profile, "credential_source");
   if (kind == "Environment") return from_environment(config);
   if (kind == "EcsContainer") return from_container(config);
   return kind == "Ec2InstanceMetadata" ? from_instance(config) : Credential();
@@ -170,17 +166,20 @@ Credential from_profile(const Config& config, const std::string& name, int depth
   return {};
 }
 
+Credential from_chosen_profile(const Config& config) {
+  return from_profile(config, aws_profile_name(config), 0);
+}
+
 std::vector<CredentialSource> sources(const Config& config) {
-  const std::string name = aws_profile_name(config);
-  const CredentialSource profile{cat("the AWS profile ", quote(name)),
-                                 [&config, name] { return from_profile(config, name, 0); }};
+  const CredentialSource profile{cat("the AWS profile ", quote(aws_profile_name(config))),
+                                 from_chosen_profile};
   if (!config.get("profile").empty()) return {profile};
-  return {{"$AWS_ACCESS_KEY_ID", [&] { return from_environment(config); }},
-          {"$AWS_WEB_IDENTITY_TOKEN_FILE", [&] { return from_web_identity(config); }},
-          profile,
-          {"the container's role", [&] { return from_container(config); }},
-          {cat("instance metadata", instance_service(config) ? "" : " (turned off)"),
-           [&] { return from_instance(config); }}};
+  return {
+      {"$AWS_ACCESS_KEY_ID", from_environment},
+      {"$AWS_WEB_IDENTITY_TOKEN_FILE", from_web_identity},
+      profile,
+      {"the container's role", from_container},
+      {cat("instance metadata", instance_service(config) ? "" : " (turned off)"), from_instance}};
 }
 
 }  // namespace

@@ -91,7 +91,7 @@ class S3Store final : public BucketStore {
     if (!is_label(region)) return false;
     const auto lock = lock_against_fork();
     address_.region = region;
-    const std::string authorization = find_header(request.headers, "authorization");
+    const std::string authorization = lookup(request.headers, "authorization");
     return request.url.host != address_.url().host ||
            (!authorization.empty() &&
             authorization.find(cat('/', region, "/s3/")) == std::string::npos);

@@ -39,22 +39,22 @@ HubPath parse_hub_path(std::string_view text) {
   return path;
 }
 
-std::vector<CredentialSource> sources(const Config& config) {
-  const auto variable = [&] {
-    return Credential{.token = config.get({}, {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})};
-  };
-  const auto file = [&] {
-    std::string path = config.path("XDG_CACHE_HOME", ".cache") + "/huggingface/token";
-    if (!config.variable("HF_HOME").empty()) path = config.path("HF_HOME", "") + "/token";
-    if (!config.variable("HF_TOKEN_PATH").empty()) path = config.path("HF_TOKEN_PATH", "");
-    return Credential{.token = read_text_file(path).value_or("")};
-  };
-  return {{"$HF_TOKEN", variable}, {"the token file of `hf auth login`", file}};
+Credential from_environment(const Config& config) {
+  return {.token = config.get({}, {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})};
 }
 
-Credential from_settings(const Settings& settings) {
-  return {.token = find_setting(settings, "token")};
+Credential from_token_file(const Config& config) {
+  std::string path = config.path("XDG_CACHE_HOME", ".cache") + "/huggingface/token";
+  if (!config.variable("HF_HOME").empty()) path = config.path("HF_HOME", "") + "/token";
+  if (!config.variable("HF_TOKEN_PATH").empty()) path = config.path("HF_TOKEN_PATH", "");
+  return {.token = read_text_file(path).value_or("")};
 }
+
+std::vector<CredentialSource> sources(const Config& /*config*/) {
+  return {{"$HF_TOKEN", from_environment}, {"the token file of `hf auth login`", from_token_file}};
+}
+
+Credential from_settings(const Settings& settings) { return {.token = lookup(settings, "token")}; }
 
 // Link: <https://…>; rel="next"
 std::string next_link(const Response& response) {

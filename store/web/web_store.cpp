@@ -32,16 +32,15 @@ CredentialChain web_credentials(const Url& url) {
         "Basic " + base64(percent_decode(url.login) + (has_password ? "" : ":"));
   }
   const auto from_settings = [in_url](const Settings& settings) {
-    Credential credential{.token = find_setting(settings, "token"),
-                          .headers = parse_headers(find_setting(settings, "headers"))};
+    Credential credential{.token = lookup(settings, "token"),
+                          .headers = parse_headers(lookup(settings, "headers"))};
     if (credential.empty()) return credential;
     credential.query = in_url.query;
     credential.headers.insert(in_url.headers.begin(), in_url.headers.end());
     return credential;
   };
-  return {from_settings, [in_url](const Config& /*config*/) {
-            return std::vector<CredentialSource>{{"the URL", [in_url] { return in_url; }}};
-          }};
+  const CredentialSource source{"the URL", [in_url](const Config& /*config*/) { return in_url; }};
+  return {from_settings, [source](const Config& /*config*/) { return std::vector{source}; }};
 }
 
 class WebStore final : public RemoteStore {

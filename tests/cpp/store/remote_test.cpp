@@ -164,7 +164,7 @@ class Renewal : public ::testing::Test {
     if (down_) throw StoreError("the service is down");
     return {{"token", cat(call)}, {"expires_in", lifetime_}};
   }
-  static Credential convert(const Settings& s) { return {.token = find_setting(s, "token")}; }
+  static Credential convert(const Settings& s) { return {.token = lookup(s, "token")}; }
 
   std::atomic<int> calls_ = 0;
   bool down_ = false;
