@@ -31,9 +31,7 @@ class AzureStore final : public BucketStore {
 
  private:
   Url container_url() const { return account_.endpoint / path().bucket; }
-  Url blob_url(std::string_view key) const { return container_url() / object_name(key); }
-
-  Request locate(std::string_view key, bool /*fresh*/) override { return {.url = blob_url(key)}; }
+  Url object_url(std::string_view key) override { return container_url() / object_name(key); }
 
   std::optional<Url> custom_endpoint() const override {
     if (account_.endpoint.host.find(".blob.core.") != std::string::npos) return std::nullopt;
@@ -69,11 +67,9 @@ class AzureStore final : public BucketStore {
     Pairs query = {{"restype", "container"}, {"comp", "list"}};
     if (!prefix.empty()) query.emplace_back("prefix", prefix);
     if (!token.empty()) query.emplace_back("marker", token);
-    const Action action{"list", {}};
-    const Node document = parse_document(
-        require(action, [&] { return Request{.url = container_url().with(query)}; }).body);
+    const Node document =
+        get_listing([&] { return container_url().with(query); }, "EnumerationResults");
     const Node& result = document["EnumerationResults"];
-    if (!result) fail(action, "the reply is no listing; check the endpoint");
     Page page{.next = std::string(trim(result["NextMarker"].text))};
     for (const Node& blob : result["Blobs"].children) {
       const Node& name = blob["Name"];
@@ -90,7 +86,7 @@ class AzureStore final : public BucketStore {
 
   std::optional<Version> put(std::string_view key, const Payload& data,
                              const Condition& condition) override {
-    Request request = upload(blob_url(key), data);
+    Request request = upload(object_url(key), data);
     request.headers["x-ms-blob-type"] = "BlockBlob";
     return commit(key, request, condition);
   }
@@ -102,21 +98,20 @@ class AzureStore final : public BucketStore {
     const Action action{"write", key};
     const auto ids = send_parts(data, [&](std::size_t /*number*/, Range part) {
       std::string id = base64(random_token(24));
-      const Response response = send(action, [&] {
-        return Request{.method = "PUT",
-                       .url = blob_url(key).with({{"comp", "block"}, {"blockid", id}}),
-                       .payload = &data,
-                       .part = part};
-      });
-      // InvalidBlobOrBlock: another tool wrote this blob with longer or shorter ids. commit() sees
-      // it.
+      const Request request{.method = "PUT",
+                            .url = object_url(key).with({{"comp", "block"}, {"blockid", id}}),
+                            .payload = &data,
+                            .part = part};
+      const Response response = send(action, request);
+      // InvalidBlobOrBlock: another tool wrote this blob with ids of another length.
+      // commit() then finds the blob.
       if (response.status != 201 && service_error(response).code != "InvalidBlobOrBlock") {
         fail(action, response);
       }
       return id;
     });
     Request request{.method = "PUT",
-                    .url = blob_url(key).with({{"comp", "blocklist"}}),
+                    .url = object_url(key).with({{"comp", "blocklist"}}),
                     .headers = {{"content-type", "application/xml"}},
                     .text = R"(<?xml version="1.0" encoding="utf-8"?><BlockList>)"};
     for (const std::string& id : ids) request.text += cat("<Latest>", id, "</Latest>");
@@ -127,7 +122,7 @@ class AzureStore final : public BucketStore {
   std::optional<Version> commit(std::string_view key, Request request, const Condition& condition) {
     add_etag_condition(request, condition);
     const Action action{"write", key};
-    const Response response = send(action, [&] { return request; });
+    const Response response = send(action, request);
     if (response.status == 201) return response.header("etag");
     const std::string code = service_error(response).code;
     if (lost_race(response) || code == "BlobNotFound") return std::nullopt;

@@ -59,7 +59,7 @@ class GcsStore final : public BucketStore {
 
   Url objects_url(std::string_view api) const { return endpoint_ / api / path().bucket / "o"; }
 
-  Url object_url(std::string_view key) {
+  Url object_url(std::string_view key) override {
     if (xml()) return endpoint_ / path().bucket / object_name(key);
     Url url = objects_url("storage/v1/b");
     url.path += '/' + percent_encode(object_name(key));
@@ -73,10 +73,6 @@ class GcsStore final : public BucketStore {
     // A random value in this free-form parameter bypasses the cache.
     if (fresh && credential()->empty()) query.emplace_back("quotaUser", random_token(12));
     return {.url = object_url(key).with(query)};
-  }
-
-  Request delete_request(std::string_view key) override {
-    return {.method = "DELETE", .url = object_url(key)};
   }
 
   std::optional<Url> custom_endpoint() const override {
@@ -101,12 +97,8 @@ class GcsStore final : public BucketStore {
                    {"maxResults", "1000"},
                    {"fields", "kind,nextPageToken,items(name,size,generation,updated)"}};
     if (!token.empty()) query.emplace_back("pageToken", token);
-    const Action action{"list", {}};
     const Node result =
-        parse_document(require(action, [&] {
-                         return Request{.url = objects_url("storage/v1/b").with(query)};
-                       }).body);
-    if (!result["kind"]) fail(action, "the reply is no listing; check the endpoint");
+        get_listing([&] { return objects_url("storage/v1/b").with(query); }, "kind");
     Page page{.next = result["nextPageToken"].text};
     for (const Node& item : result["items"].children) page.objects.push_back(describe_object(item));
     return page;
@@ -146,7 +138,7 @@ class GcsStore final : public BucketStore {
                              const Condition& condition) override {
     Request request = upload({}, data);
     set_upload_target(request, key, condition, "media");
-    return outcome(key, data, send({"write", key}, [&] { return request; }));
+    return outcome(key, data, send({"write", key}, request));
   }
 
   // A resumable upload, whose chunks are sequential. Google's parallel uploads either take no
@@ -156,7 +148,7 @@ class GcsStore final : public BucketStore {
     const Action action{"write", key};
     Request start{.method = "POST"};
     set_upload_target(start, key, condition, "resumable");
-    const Response started = send(action, [&] { return start; });
+    const Response started = send(action, start);
     if (started.status == 412) return std::nullopt;
     if (!started.ok() || !started.headers.contains("location")) fail(action, started);
     // The session's URL is a credential. It names the public host even behind a private endpoint.
@@ -186,15 +178,14 @@ class GcsStore final : public BucketStore {
     std::uint64_t offset = 0;
     for (int idle = 0; idle < kMaxIdleChunks && offset < data.size();) {
       const std::uint64_t end = std::min(offset + chunk, data.size());
-      Response response = send(action, [&] {
-        return Request{
-            .method = "PUT",
-            .url = session,
-            .headers = {{"content-range", cat("bytes ", offset, '-', end - 1, '/', data.size())}},
-            .payload = &data,
-            .part = {offset, end - offset},
-            .presigned = true};
-      });
+      const Request request{
+          .method = "PUT",
+          .url = session,
+          .headers = {{"content-range", cat("bytes ", offset, '-', end - 1, '/', data.size())}},
+          .payload = &data,
+          .part = {offset, end - offset},
+          .presigned = true};
+      Response response = send(action, request);
       if (response.status != 308) return response;
       idle = bytes_kept(response) > offset ? 0 : idle + 1;
       offset = bytes_kept(response);

@@ -68,7 +68,7 @@ std::vector<ObjectInfo> BucketStore::list(std::string_view prefix) {
       object.key.erase(0, path_.prefix.size());
       objects.push_back(std::move(object));
     }
-    if (!page.next.empty() && page.next == token) fail({"list", {}}, "the server repeats a page");
+    if (!page.next.empty() && page.next == token) fail(kList, "the server repeats a page");
     token = std::move(page.next);
   } while (!token.empty());
   std::ranges::sort(objects, {}, &ObjectInfo::key);
@@ -100,10 +100,6 @@ void BucketStore::remove(std::string_view key) {
   check_key(key);
   const Action action{"remove", key};
   is_missing(action, send(action, [&] { return delete_request(key); }));
-}
-
-Request BucketStore::delete_request(std::string_view key) {
-  return {.method = "DELETE", .url = locate(key, true).url};
 }
 
 void BucketStore::check_writable(bool creating) {
@@ -210,16 +206,19 @@ std::optional<Version> BucketStore::explain_lost_upload(std::string_view key,
   return std::nullopt;
 }
 
+Node BucketStore::get_listing(const std::function<Url()>& url, std::string_view required) {
+  Node document = parse_document(require(kList, [&] { return Request{.url = url()}; }).body);
+  if (!document[required]) fail(kList, "the reply is no listing; check the endpoint");
+  return document;
+}
+
 BucketStore::Page BucketStore::list_xml(const std::function<Url()>& bucket,
                                         const std::string& prefix, const std::string& token) {
   // XML cannot carry every character of a name, so names come encoded.
   Pairs query = {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix}};
   if (!token.empty()) query.emplace_back("continuation-token", token);
-  const Action action{"list", {}};
-  const Node document =
-      parse_document(require(action, [&] { return Request{.url = bucket().with(query)}; }).body);
+  const Node document = get_listing([&] { return bucket().with(query); }, "ListBucketResult");
   const Node& result = document["ListBucketResult"];
-  if (!result) fail(action, "the reply is no listing; check the endpoint");
   Page page;
   const bool encoded = result["EncodingType"].text == "url";
   for (const Node& entry : result.children) {
@@ -234,7 +233,7 @@ BucketStore::Page BucketStore::list_xml(const std::function<Url()>& bucket,
   }
   if (result["IsTruncated"].text == "true") {
     page.next = result["NextContinuationToken"].text;
-    if (page.next.empty()) fail(action, "the listing is cut short, with no way to go on");
+    if (page.next.empty()) fail(kList, "the listing is cut short, with no way to go on");
   }
   return page;
 }

@@ -41,6 +41,8 @@ class BucketStore : public RemoteStore {
     std::string next;                 ///< Empty on the last page.
   };
 
+  virtual Url object_url(std::string_view key) = 0;
+  Request locate(std::string_view key, bool /*fresh*/) override { return {.url = object_url(key)}; }
   virtual Page list_page(const std::string& prefix, const std::string& token) = 0;
   /// Writes in one request. Nothing if the condition fails.
   virtual std::optional<Version> put(std::string_view key, const Payload& data,
@@ -48,7 +50,7 @@ class BucketStore : public RemoteStore {
   /// The same for large data.
   virtual std::optional<Version> put_in_parts(std::string_view key, const Payload& data,
                                               const Condition& condition) = 0;
-  virtual Request delete_request(std::string_view key);
+
   /// The endpoint, if it is not the vendor's own and so might ignore conditions.
   virtual std::optional<Url> custom_endpoint() const = 0;
 
@@ -66,11 +68,16 @@ class BucketStore : public RemoteStore {
   /// Handles an upload that the server no longer knows. Returns nothing if the object now exists,
   /// as after a lost reply or a lost race. Otherwise throws.
   std::optional<Version> explain_lost_upload(std::string_view key, const Response& response);
+  /// The reply to a request for a listing. Throws unless it has the child `required`.
+  Node get_listing(const std::function<Url()>& url, std::string_view required);
   /// A page in the form that S3 and Google's XML API share.
   Page list_xml(const std::function<Url()>& bucket, const std::string& prefix,
                 const std::string& token);
 
  private:
+  Request delete_request(std::string_view key) {
+    return {.method = "DELETE", .url = object_url(key)};
+  }
   bool honours_conditions();
 
   BucketPath path_;

@@ -45,10 +45,14 @@ class RemoteStore : public Store {
     std::string_view verb;  ///< For "cannot <verb>".
     std::string_view key;
   };
+  static constexpr Action kList{"list", {}};
   using MakeRequest = std::function<Request()>;
 
-  /// The reply, whatever its status.
+  /// The reply, whatever its status. `make` is called for every attempt.
   Response send(Action action, const MakeRequest& make, Receiver* receiver = nullptr);
+  Response send(Action action, const Request& request) {
+    return send(action, [&] { return request; });
+  }
   /// Throws unless the reply is a success.
   Response require(Action action, const MakeRequest& make);
   /// Sends a clean-up request with a short timeout, even if this thread was interrupted.

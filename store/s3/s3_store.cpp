@@ -52,9 +52,7 @@ class S3Store final : public BucketStore {
   }
 
   Url bucket_url() const { return address().url(); }
-  Url object_url(std::string_view key) const { return bucket_url() / object_name(key); }
-
-  Request locate(std::string_view key, bool /*fresh*/) override { return {.url = object_url(key)}; }
+  Url object_url(std::string_view key) override { return bucket_url() / object_name(key); }
 
   std::optional<Url> custom_endpoint() const override {
     const auto endpoint = address().endpoint;

@@ -80,11 +80,10 @@ class HubStore final : public RemoteStore {
       page = page / wanted.substr(0, slash);
     }
     page = page.with({{"recursive", "true"}});
-    const Action action{"list", {}};
     std::vector<ObjectInfo> objects;
     for (;;) {
-      const Response response = send(action, [&] { return Request{.url = page}; });
-      if (is_missing(action, response)) break;
+      const Response response = send(kList, Request{.url = page});
+      if (is_missing(kList, response)) break;
       const Node entries = parse_document(response.body);
       for (const Node& entry : entries.children) {
         const std::string& name = entry["path"].text;
@@ -96,7 +95,7 @@ class HubStore final : public RemoteStore {
       if (next_link(response).empty()) break;
       // Only its query is taken, so that the token goes to no other host.
       const auto next = page.resolve(next_link(response));
-      if (!next || next->query == page.query) fail(action, "the server repeats a page");
+      if (!next || next->query == page.query) fail(kList, "the server repeats a page");
       page.query = next->query;
     }
     std::ranges::sort(objects, {}, &ObjectInfo::key);
