@@ -1,20 +1,22 @@
 #include "store/http/transfer.h"
 
+#include <curl/curl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <cstring>
+#include <array>
 #include <exception>
 
+#include "base/fork.h"
 #include "base/text.h"
 #include "base/wait.h"
-#include "store/http/connection.h"
 
 namespace mdsio::net {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 using Failure = TransferResult::Failure;
+using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 
 constexpr long kBufferSize = 512 << 10;
 // The limit for a reply that is kept in memory. The largest are pages of a listing.
@@ -56,6 +58,68 @@ Failure classify(CURLcode code) {
 curl_socket_t open_socket(void* /*user*/, curlsocktype /*purpose*/, curl_sockaddr* address) {
   return ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
+
+// Borrows a pair of libcurl handles from the process's pool, so that connections are reused.
+// The child of a fork leaks the parent's handles: using one would interleave two processes'
+// requests on a socket, and closing one would end the parent's TLS session.
+class Connection {
+ public:
+  Connection() {
+    {
+      const auto lock = lock_against_fork();
+      [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+      if (Pool& pool = process_singleton<Pool>(); pool.size > 0) {
+        handles_ = pool.idle[--pool.size];
+        return;
+      }
+    }
+    handles_ = {curl_multi_init(), curl_easy_init()};
+    if (multi() == nullptr || easy() == nullptr) {
+      close();
+      throw std::bad_alloc();
+    }
+    curl_multi_setopt(multi(), CURLMOPT_MAXCONNECTS, kSocketsEach);
+  }
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  ~Connection() {
+    if (fork_guard_.is_inherited()) return;
+    curl_multi_remove_handle(multi(), easy());
+    curl_easy_reset(easy());
+    Pool& pool = process_singleton<Pool>();
+    if (const auto lock = lock_against_fork(); pool.size < kMaxIdle) {
+      pool.idle[pool.size++] = handles_;
+      return;
+    }
+    close();
+  }
+
+  CURLM* multi() const { return handles_.multi; }
+  CURL* easy() const { return handles_.easy; }
+
+ private:
+  // Each idle pair holds two descriptors and its sockets.
+  static constexpr std::size_t kMaxIdle = 32;
+  static constexpr long kSocketsEach = 4;
+
+  struct Handles {
+    CURLM* multi = nullptr;  // Holds the open sockets.
+    CURL* easy = nullptr;
+  };
+  struct Pool {
+    std::array<Handles, kMaxIdle> idle;
+    std::size_t size = 0;
+  };
+
+  void close() const {
+    curl_easy_cleanup(easy());
+    curl_multi_cleanup(multi());
+  }
+
+  Handles handles_;
+  ForkGuard fork_guard_;
+};
 
 class Transfer {
  public:
@@ -241,8 +305,7 @@ class Transfer {
   bool stopped_early_ = false;
   bool too_long_ = false;
   std::array<char, CURL_ERROR_SIZE> error_{};
-  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> header_list_{nullptr,
-                                                                           curl_slist_free_all};
+  HeaderList header_list_{nullptr, curl_slist_free_all};
   Connection connection_;  // Last, so that libcurl stops using the others before they die.
 };
 
