@@ -24,6 +24,17 @@ std::string respace_json(std::string_view text);
 
 /// Appends UTF-8 `text` as a JSON string, escaping non-ASCII characters if `ascii`.
 void append_json_string(std::string& out, std::string_view text, bool ascii = true);
+/// Appends a JSON array, calling `append(item)` to write each item.
+template <class Items, class Append>
+void append_json_list(std::string& out, const Items& items, Append append) {
+  out += '[';
+  for (const auto& item : items) {
+    if (out.back() != '[') out += ", ";
+    append(item);
+  }
+  out += ']';
+}
+
 /// Appends the shortest digits that read back as `number`, or NaN, Infinity or -Infinity.
 void append_json_float(std::string& out, double number);
 /// Python's repr() of a float: "0.1", "1e+16", "nan", "-inf".

@@ -147,22 +147,12 @@ std::string to_hex(std::string_view bytes) {
 }
 
 std::uint64_t parse_size(std::string_view text) {
-  static constexpr Unit kUnits[] = {{"", 1},
-                                    {"b", 1},
-                                    {"k", 1ULL << 10},
-                                    {"kb", 1ULL << 10},
-                                    {"kib", 1ULL << 10},
-                                    {"m", 1ULL << 20},
-                                    {"mb", 1ULL << 20},
-                                    {"mib", 1ULL << 20},
-                                    {"g", 1ULL << 30},
-                                    {"gb", 1ULL << 30},
-                                    {"gib", 1ULL << 30},
-                                    {"t", 1ULL << 40},
-                                    {"tb", 1ULL << 40},
-                                    {"tib", 1ULL << 40},
-                                    {"pb", 1ULL << 50},
-                                    {"pib", 1ULL << 50}};
+  constexpr std::uint64_t kKiB = 1 << 10, kMiB = 1 << 20, kGiB = 1 << 30;
+  constexpr std::uint64_t kTiB = 1ULL << 40, kPiB = 1ULL << 50;
+  static constexpr Unit kUnits[] = {{"", 1},       {"b", 1},      {"k", kKiB},   {"kb", kKiB},
+                                    {"kib", kKiB}, {"m", kMiB},   {"mb", kMiB},  {"mib", kMiB},
+                                    {"g", kGiB},   {"gb", kGiB},  {"gib", kGiB}, {"t", kTiB},
+                                    {"tb", kTiB},  {"tib", kTiB}, {"pb", kPiB},  {"pib", kPiB}};
   return parse_scaled(text, kUnits, "a size; write it like 4096, 512kb, 64mb or 1.5gb");
 }
 

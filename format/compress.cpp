@@ -59,11 +59,11 @@ class Gzip final : public Compressor {
 
  private:
   Step step(Bytes in, std::span<char> out, bool last) override {
-    int status = Z_OK;
-    const auto [read, written] = step_stream(
-        stream_, in, out, [&] { status = deflate(&stream_, last ? Z_FINISH : Z_NO_FLUSH); });
-    require(status != Z_STREAM_ERROR);
-    return {read, written, status == Z_STREAM_END};
+    return step_stream(stream_, in, out, [&] {
+      const int status = deflate(&stream_, last ? Z_FINISH : Z_NO_FLUSH);
+      require(status != Z_STREAM_ERROR);
+      return status == Z_STREAM_END;
+    });
   }
   z_stream stream_{};
 };
@@ -78,11 +78,11 @@ class Bzip2 final : public Compressor {
  private:
   Step step(Bytes in, std::span<char> out, bool last) override {
     if (in.empty() && !last) return {};  // bzip2 fails a call that makes no progress.
-    int status = BZ_OK;
-    const auto [read, written] = step_stream(
-        stream_, in, out, [&] { status = BZ2_bzCompress(&stream_, last ? BZ_FINISH : BZ_RUN); });
-    require(status >= 0);
-    return {read, written, status == BZ_STREAM_END};
+    return step_stream(stream_, in, out, [&] {
+      const int status = BZ2_bzCompress(&stream_, last ? BZ_FINISH : BZ_RUN);
+      require(status >= 0);
+      return status == BZ_STREAM_END;
+    });
   }
   bz_stream stream_{};
 };

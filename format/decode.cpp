@@ -1,7 +1,6 @@
 #include "format/decode.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 
 #include <mdsio/error.h>

@@ -5,7 +5,6 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include <cstring>
 #include <new>
 
 #include <mdsio/error.h>
@@ -82,13 +81,13 @@ class Gzip final : public Decompressor {
  private:
   Step step(Bytes in, std::span<char> out, bool /*last*/) override {
     if (ended()) inflateReset(&stream_);
-    int status = Z_OK;
-    const auto [read, written] =
-        step_stream(stream_, in, out, [&] { status = inflate(&stream_, Z_NO_FLUSH); });
-    if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
-      damaged("gzip", stream_.msg != nullptr ? stream_.msg : zError(status));
-    }
-    return {read, written, status == Z_STREAM_END};
+    return step_stream(stream_, in, out, [&] {
+      const int status = inflate(&stream_, Z_NO_FLUSH);
+      if (status != Z_OK && status != Z_STREAM_END && status != Z_BUF_ERROR) {
+        damaged("gzip", stream_.msg != nullptr ? stream_.msg : zError(status));
+      }
+      return status == Z_STREAM_END;
+    });
   }
   z_stream stream_{};
 };
@@ -105,11 +104,11 @@ class Bzip2 final : public Decompressor {
   }
   Step step(Bytes in, std::span<char> out, bool /*last*/) override {
     if (ended()) restart();
-    int status = BZ_OK;
-    const auto [read, written] =
-        step_stream(stream_, in, out, [&] { status = BZ2_bzDecompress(&stream_); });
-    if (status < 0) damaged("bzip2", cat("error ", status));
-    return {read, written, status == BZ_STREAM_END};
+    return step_stream(stream_, in, out, [&] {
+      const int status = BZ2_bzDecompress(&stream_);
+      if (status < 0) damaged("bzip2", cat("error ", status));
+      return status == BZ_STREAM_END;
+    });
   }
   bz_stream stream_{};
 };

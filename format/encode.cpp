@@ -1,7 +1,6 @@
 #include "format/encode.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include <mdsio/error.h>
 #include <mdsio/shard.h>

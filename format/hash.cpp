@@ -18,11 +18,6 @@
 namespace mdsio {
 namespace {
 
-template <class Canonical>
-std::string canonical_hex(const Canonical& canonical) {
-  return to_hex({reinterpret_cast<const char*>(canonical.digest), sizeof canonical.digest});
-}
-
 template <class Canonical, auto Create, auto Free, auto Reset, auto Update, auto Digest, auto Order>
 class XxHasher final : public Hasher {
  public:
@@ -34,7 +29,7 @@ class XxHasher final : public Hasher {
   std::string hex() const override {
     Canonical canonical;
     Order(&canonical, Digest(state_.get()));
-    return canonical_hex(canonical);
+    return to_hex({reinterpret_cast<const char*>(canonical.digest), sizeof canonical.digest});
   }
 
  private:
@@ -112,9 +107,8 @@ constexpr Algorithm kAlgorithms[] = {
 };
 
 const Algorithm& find_algorithm(std::string_view name) {
-  for (const Algorithm& algorithm : kAlgorithms) {
-    if (algorithm.name == name) return algorithm;
-  }
+  const auto* found = std::ranges::find(kAlgorithms, name, &Algorithm::name);
+  if (found != std::end(kAlgorithms)) return *found;
   std::string known;
   for (const Algorithm& algorithm : kAlgorithms) {
     known += cat(known.empty() ? "" : ", ", algorithm.name);

@@ -8,16 +8,6 @@
 namespace mdsio {
 namespace {
 
-template <class Items, class Append>
-void append_list(std::string& out, const Items& items, Append append) {
-  out += '[';
-  for (const auto& item : items) {
-    if (out.back() != '[') out += ", ";
-    append(item);
-  }
-  out += ']';
-}
-
 void check_count(std::uint32_t count, std::uint64_t expected) {
   if (count != expected) {
     throw CorruptData(cat("it has ", count, " samples, but the index says ", expected));
@@ -28,13 +18,13 @@ void check_count(std::uint32_t count, std::uint64_t expected) {
 
 std::string config_json(const ShardConfig& config) {
   std::string out = R"({"column_encodings": )";
-  append_list(out, config.schema,
-              [&](const Column& column) { append_json_string(out, column.encoding.name); });
+  append_json_list(out, config.schema,
+                   [&](const Column& column) { append_json_string(out, column.encoding.name); });
   out += R"(, "column_names": )";
-  append_list(out, config.schema,
-              [&](const Column& column) { append_json_string(out, column.name); });
+  append_json_list(out, config.schema,
+                   [&](const Column& column) { append_json_string(out, column.name); });
   out += R"(, "column_sizes": )";
-  append_list(out, config.schema, [&](const Column& column) {
+  append_json_list(out, config.schema, [&](const Column& column) {
     out += column.encoding.size ? cat(*column.encoding.size) : "null";
   });
   out += R"(, "compression": )";
@@ -44,7 +34,8 @@ std::string config_json(const ShardConfig& config) {
     append_json_string(out, config.compression);
   }
   out += R"(, "format": "mds", "hashes": )";
-  append_list(out, config.hashes, [&](const std::string& name) { append_json_string(out, name); });
+  append_json_list(out, config.hashes,
+                   [&](const std::string& name) { append_json_string(out, name); });
   return cat(out, R"(, "size_limit": )", config.size_limit ? cat(*config.size_limit) : "null",
              R"(, "version": 2})");
 }

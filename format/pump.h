@@ -10,6 +10,13 @@
 
 namespace mdsio {
 
+/// What one call into a codec did.
+struct Step {
+  std::size_t read = 0;
+  std::size_t written = 0;
+  bool ended = false;  ///< A stream ended here, and all its output was written.
+};
+
 class Pump : public Transcoder {
  public:
   explicit Pump(ByteSink sink) : sink_(std::move(sink)) {}
@@ -27,12 +34,6 @@ class Pump : public Transcoder {
   }
 
  protected:
-  struct Step {
-    std::size_t read = 0;
-    std::size_t written = 0;
-    bool ended = false;  ///< A stream ended here, and all its output was written.
-  };
-
   /// One call into the codec. `last` says that no more input follows.
   virtual Step step(Bytes in, std::span<char> out, bool last) = 0;
 
@@ -50,17 +51,16 @@ class Pump : public Transcoder {
   bool ended_ = false;
 };
 
-/// One call of `work` on a z_stream or bz_stream, whose fields have the same names.
-/// Returns the bytes read and the bytes written.
+/// Points a z_stream or bz_stream, whose fields have the same names, at `in` and `out`, and calls
+/// `work`, which returns whether the stream ended.
 template <class Stream, class Work>
-std::pair<std::size_t, std::size_t> step_stream(Stream& stream, Bytes in, std::span<char> out,
-                                                Work work) {
+Step step_stream(Stream& stream, Bytes in, std::span<char> out, Work work) {
   stream.next_in = reinterpret_cast<decltype(stream.next_in)>(const_cast<char*>(in.data()));
   stream.avail_in = in.size();
   stream.next_out = reinterpret_cast<decltype(stream.next_out)>(out.data());
   stream.avail_out = out.size();
-  work();
-  return {in.size() - stream.avail_in, out.size() - stream.avail_out};
+  const bool ended = work();
+  return {in.size() - stream.avail_in, out.size() - stream.avail_out, ended};
 }
 
 }  // namespace mdsio

@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <charconv>
 
 #include <mdsio/error.h>
 #include <mdsio/schema.h>
 #include <mdsio/shard.h>
 
 #include "base/text.h"
+#include "format/number.h"
 
 namespace mdsio {
 namespace {
@@ -18,22 +18,24 @@ constexpr std::pair<std::string_view, DType> kDTypes[] = {
     {"int32", DType::kInt32},     {"int64", DType::kInt64},    {"float16", DType::kFloat16},
     {"float32", DType::kFloat32}, {"float64", DType::kFloat64}};
 
-constexpr std::pair<std::string_view, Kind> kVariableKinds[] = {{"bytes", Kind::kBytes},
-                                                                {"str", Kind::kStr},
-                                                                {"str_int", Kind::kStrInt},
-                                                                {"str_float", Kind::kStrFloat},
-                                                                {"str_decimal", Kind::kStrDecimal},
-                                                                {"json", Kind::kJson},
-                                                                {"ndarray", Kind::kArray},
-                                                                {"pil", Kind::kPil},
-                                                                {"jpeg", Kind::kJpeg},
-                                                                {"png", Kind::kPng},
-                                                                {"list[pil]", Kind::kPilList},
-                                                                {"list[jpeg]", Kind::kJpegList},
-                                                                {"list[png]", Kind::kPngList},
-                                                                {"jpeg_array", Kind::kJpegArray},
-                                                                {"jpegarray", Kind::kJpegArray},
-                                                                {"pkl", Kind::kPickle}};
+constexpr std::pair<std::string_view, Kind> kVariableKinds[] = {
+    {"bytes", Kind::kBytes},
+    {"str", Kind::kStr},
+    {"str_int", Kind::kStrInt},
+    {"str_float", Kind::kStrFloat},
+    {"str_decimal", Kind::kStrDecimal},
+    {"json", Kind::kJson},
+    {"ndarray", Kind::kArray},
+    {"pil", Kind::kPil},
+    {"jpeg", Kind::kJpeg},
+    {"png", Kind::kPng},
+    {"list[pil]", Kind::kPilList},
+    {"list[jpeg]", Kind::kJpegList},
+    {"list[png]", Kind::kPngList},
+    {"jpeg_array", Kind::kJpegArray},
+    {"jpegarray", Kind::kJpegArray},
+    {"pkl", Kind::kPickle},
+};
 
 [[noreturn]] void refuse_encoding(std::string_view name) {
   std::string known = "int";
@@ -51,9 +53,8 @@ void parse_shape(std::string_view text, Encoding& encoding) {
     std::string_view digits = text.substr(0, comma);
     while (digits.starts_with(' ')) digits.remove_prefix(1);
     while (digits.ends_with(' ')) digits.remove_suffix(1);
-    std::uint64_t length = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), length);
-    if (error != std::errc() || end != digits.end() || length == 0 || shape.size() == 63) {
+    const std::uint64_t length = parse_exactly<std::uint64_t>(digits).value_or(0);
+    if (length == 0 || shape.size() == 63) {
       throw InvalidArgument(cat("the shape in the encoding ", quote(encoding.name),
                                 " must be 1 to 63 sizes of at least 1, with commas between"));
     }
@@ -101,10 +102,10 @@ std::optional<DType> parse_dtype(std::string_view name) {
 }
 
 Encoding Encoding::parse(std::string_view name) {
-  Encoding encoding{.name = std::string(name)};
   for (const auto& [known, kind] : kVariableKinds) {
     if (known == name) return {.name = std::string(name), .kind = kind};
   }
+  Encoding encoding{.name = std::string(name)};
   if (const auto type = name == "int" ? DType::kInt64 : parse_dtype(name)) {
     encoding.kind = name == "int" ? Kind::kInt : Kind::kScalar;
     encoding.dtype = type;

@@ -80,14 +80,14 @@ Schema make_schema(const std::vector<std::string>& names, const std::vector<std:
   std::vector<Column> columns;
   std::set<std::string_view> seen;
   for (std::size_t i = 0; i < names.size(); ++i) {
-    with_context([&] { return "column " + quote(names[i]); },
-                 [&] {
-                   columns.push_back({names[i], Encoding::parse(encodings[i])});
-                   if (!seen.insert(names[i]).second) throw CorruptData("it is named twice");
-                   if (columns.back().encoding.size != sizes[i]) {
-                     throw CorruptData("its size does not match its encoding");
-                   }
-                 });
+    const auto place = [&] { return "column " + quote(names[i]); };
+    with_context(place, [&] {
+      columns.push_back({names[i], Encoding::parse(encodings[i])});
+      if (!seen.insert(names[i]).second) throw CorruptData("it is named twice");
+      if (columns.back().encoding.size != sizes[i]) {
+        throw CorruptData("its size does not match its encoding");
+      }
+    });
   }
   return Schema(std::move(columns));
 }
@@ -162,7 +162,8 @@ class EntryReader {
       } else if (key == "zip_data") {
         if (!take_null(field)) shard.zip = read_file_record(field, unknown_key_);
       } else if (std::ranges::find(kConfigKeys, key) != std::end(kConfigKeys)) {
-        add_to_config(key, raw_text(field));
+        if (config_text_.size() > 1) config_text_ += ',';
+        config_text_.append("\"").append(key).append("\":").append(raw_text(field));
       } else {
         unknown_key_ = key;
       }
@@ -178,13 +179,6 @@ class EntryReader {
   const std::string& unknown_key() const { return unknown_key_; }
 
  private:
-  void add_to_config(std::string_view key, std::string_view text) {
-    config_text_.append(config_text_.size() > 1 ? ",\"" : "\"")
-        .append(key)
-        .append("\":")
-        .append(text);
-  }
-
   // Most entries repeat their neighbour's settings, so each distinct text is parsed once.
   std::shared_ptr<const ShardConfig> shared_config() {
     if (last_ == nullptr || last_->first != config_text_) {
@@ -217,9 +211,9 @@ void read_shards(json::value value, Index& index) {
 }
 
 void check_syntax(Bytes text) {
-  if (const auto fault = find_json_error(text)) {
-    const Bytes before = text.substr(0, fault->offset);
-    throw CorruptData(cat("it is not JSON: ", fault->cause, " at line ",
+  if (const auto error = find_json_error(text)) {
+    const Bytes before = text.substr(0, error->offset);
+    throw CorruptData(cat("it is not JSON: ", error->cause, " at line ",
                           std::ranges::count(before, '\n') + 1, ", column ",
                           before.size() - before.rfind('\n')));
   }
@@ -300,16 +294,16 @@ Index parse_index(const Buffer& text, std::string_view where) {
   constexpr Bytes kByteOrderMark = "\xEF\xBB\xBF";
   Bytes body = text.view();
   if (body.starts_with(kByteOrderMark)) body.remove_prefix(kByteOrderMark.size());
-  return with_context([&] { return where; },
-                      [&] {
-                        try {
-                          if (body.empty()) throw CorruptData("the file is empty");
-                          return read_document(body);
-                        } catch (const std::exception&) {
-                          check_syntax(body);  // Unlike simdjson, this reports line and column.
-                          throw;
-                        }
-                      });
+  const auto place = [&] { return where; };
+  return with_context(place, [&] {
+    try {
+      if (body.empty()) throw CorruptData("the file is empty");
+      return read_document(body);
+    } catch (const std::exception&) {
+      check_syntax(body);  // Unlike simdjson, this reports line and column.
+      throw;
+    }
+  });
 }
 
 }  // namespace mdsio

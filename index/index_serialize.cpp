@@ -62,14 +62,11 @@ std::string serialize_index(const Index& index) {
     out += cat(": ", value, ", ");
   }
   if (index.state.revision != 0) out += cat(R"("mdsio": )", serialize_state(index), ", ");
-  out += R"("shards": [)";
+  out += R"("shards": )";
   out.reserve(out.size() + 600 * index.shards.size());
   EntryWriter writer;
-  for (const ShardEntry& shard : index.shards) {
-    if (out.back() != '[') out += ", ";
-    writer.append(out, shard);
-  }
-  out += R"(], "version": 2})";
+  append_json_list(out, index.shards, [&](const ShardEntry& shard) { writer.append(out, shard); });
+  out += R"(, "version": 2})";
   return out;
 }
 

@@ -22,11 +22,10 @@ void check_mirror(Store& mirror, const Index& index) {
 
 void write_mirror(Store& mirror, const Index& index) {
   const std::string text = serialize_index(index);
-  for (bool written = false; !written;) {
+  for (std::optional<Version> written; !written;) {
     const auto old = mirror.get(kIndexName, kMaxIndexBytes);
-    written = (old ? mirror.replace(kIndexName, text, old->version)
-                   : mirror.create(kIndexName, BytesPayload(text)))
-                  .has_value();
+    written = old ? mirror.replace(kIndexName, text, old->version)
+                  : mirror.create(kIndexName, BytesPayload(text));
   }
 }
 

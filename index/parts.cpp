@@ -49,11 +49,6 @@ std::vector<std::string> discover(const std::vector<ObjectInfo>& files, const In
   return folders;
 }
 
-std::string without_index_name(std::string part) {
-  if (basename_of(part) == kIndexName) part = part == kIndexName ? "." : folder_of(part);
-  return part;
-}
-
 // The path of `part` relative to `root`: "" for the root itself, and nothing if it is outside.
 std::optional<std::string> relative_folder(const Store& root, const Store& part) {
   const auto below = [](const fs::path& top, const fs::path& path) -> std::optional<std::string> {
@@ -85,7 +80,8 @@ std::string folder_for_copy(const Store& source) {
 std::pair<std::string, std::shared_ptr<Store>> place(const std::shared_ptr<Store>& root,
                                                      const std::string& given,
                                                      const MergeOptions& options) {
-  std::string name = without_index_name(given);
+  std::string name = given;
+  if (basename_of(given) == kIndexName) name = given == kIndexName ? "." : folder_of(given);
   const auto source = Location(name).open(options.storage);
   auto folder = relative_folder(*root, *source);
   name.erase(name.find_last_not_of('/') + 1);

@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <cstdio>
 
-#include "base/file.h"
 #include "base/platform.h"
 #include "base/wait.h"
 
