@@ -28,6 +28,10 @@ std::string token_service(const Node& file) {
   return text_or(file["token_uri"], "https://oauth2.googleapis.com/token");
 }
 
+std::string token_part(const Json& json) {
+  return base64_url(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
 Credential from_service_account(const Config& config, const Node& file, const char* scope) {
   const std::int64_t time =
       std::chrono::floor<std::chrono::seconds>(now()).time_since_epoch().count();
@@ -37,7 +41,7 @@ Credential from_service_account(const Config& config, const Node& file, const ch
                        {"aud", token_service(file)},
                        {"iat", time},
                        {"exp", time + 3600}};
-  const std::string text = cat(base64_url(head.dump()), '.', base64_url(claims.dump()));
+  const std::string text = cat(token_part(head), '.', token_part(claims));
   const auto signature = sign_rsa_sha256(file["private_key"].text, text);
   if (!signature) throw AccessDenied("its private_key is not a key in PEM form");
   return exchange(config, token_service(file),

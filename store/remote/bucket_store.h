@@ -50,7 +50,6 @@ class BucketStore : public RemoteStore {
   /// The same for large data.
   virtual std::optional<Version> put_in_parts(std::string_view key, const Payload& data,
                                               const Condition& condition) = 0;
-
   /// The endpoint, if it is not the vendor's own and so might ignore conditions.
   virtual std::optional<Url> custom_endpoint() const = 0;
 
