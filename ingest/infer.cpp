@@ -17,11 +17,11 @@ constexpr std::uint64_t kPipeBytes = 64 << 20;
 // Stops the reading of an input.
 struct Enough : std::exception {};
 
-struct Task {
-  explicit Task(const IngestOptions& options)
+struct InferTask {
+  explicit InferTask(const IngestOptions& options)
       : inference(options.writer.columns), reject(options.reject) {}
 
-  Task* run() {
+  InferTask* run() {
     error.reset();
     for (const Row& row : group.rows) {
       try {
@@ -78,13 +78,13 @@ class InferencePass {
     } catch (const Enough&) {
       // Ignored: the rest is read when it is written.
     }
-    while (const auto task = queue_.pop()) take(**task);
+    pool_.finish_all();
     pass_.leave(input);
   }
 
   Columns finish() {
     SchemaInference inference(options_.writer.columns);
-    for (const Task& task : tasks_) inference.add(task.inference);
+    for (const InferTask& task : pool_.tasks()) inference.add(task.inference);
     for (const std::string& warning : inference.surprises()) warn(warning);
     add(inference.columns());
     // Text files decide the columns only if there are no records. Otherwise a stray text file could
@@ -115,25 +115,15 @@ class InferencePass {
       pipe_bytes_ += group.rows[i].size;
       if (++pipe_rows_ == kPipeRows || pipe_bytes_ >= kPipeBytes) group.rows.resize(i + 1);
     }
-    while (is_full(queue_.status(), threads_)) take(**queue_.pop());
-    if (idle_tasks_.empty()) idle_tasks_.push_back(&tasks_.emplace_back(options_));
-    Task* const task = idle_tasks_.back();
-    idle_tasks_.pop_back();
-    std::swap(task->group, group);
-    if (runs_inline(task->group, queue_.status())) {
-      take(*task->run());
-    } else {
-      queue_.push([task] { return task->run(); }, task->group.text.size());
-    }
+    pool_.start(pool_.acquire(options_), group);
     if (pipe_rows_ == kPipeRows || pipe_bytes_ >= kPipeBytes) throw Enough();
   }
 
-  void take(Task& task) {
-    idle_tasks_.push_back(&task);
+  void take(const InferTask& task) {
     pass_.count(task.group.rows.size());
     if (!task.error) return;
     const auto& [error, row] = *task.error;
-    if (!options_.reject || !error.can_pass(task.group)) stop_at(error, *input_, task.group, row);
+    error.throw_if_fatal(options_.reject, input_->name(), task.group, row);
     if (first_error_.empty()) first_error_ = error.describe(input_->name(), task.group, row);
   }
 
@@ -153,10 +143,7 @@ class InferencePass {
   std::string first_error_;
   std::vector<std::string> unread_;
   Columns columns_;
-  std::deque<Task> tasks_;
-  std::vector<Task*> idle_tasks_;  // Reused, with their buffers and what they have inferred.
-  std::size_t threads_ = parse_threads();
-  OrderedQueue<Task*> queue_{threads_};
+  TaskPool<InferTask> pool_{[this](InferTask& task) { take(task); }};
 };
 
 }  // namespace
@@ -165,15 +152,6 @@ Columns infer_columns(Inputs& inputs, const IngestOptions& options) {
   InferencePass pass(inputs, options);
   for (Input& input : inputs.inputs) pass.add(input);
   return pass.finish();
-}
-
-void stop_at(const BadRow& error, const Input& input, const RowGroup& group, const Row& row) {
-  throw InvalidValue(
-      cat(error.describe(input.name(), group, row), '\n',
-          error.can_pass(group)
-              ? "Use --on-error reject to set such rows aside."
-              : "The rows after it cannot be told apart, so the file must be mended."),
-      error.column());
 }
 
 }  // namespace mdsio::records

@@ -9,8 +9,4 @@ namespace mdsio::records {
 /// declare. Empty if there is no row. Throws InvalidValue for a row that would stop the ingestion.
 Columns infer_columns(Inputs& inputs, const IngestOptions& options);
 
-/// Throws InvalidValue for a row that stops the ingestion, with its position and what to do.
-[[noreturn]] void stop_at(const BadRow& error, const Input& input, const RowGroup& group,
-                          const Row& row);
-
 }  // namespace mdsio::records

@@ -3,6 +3,7 @@
 #include <mdsio/ingest.h>
 
 #include "base/text.h"
+#include "index/commit.h"
 #include "ingest/appender.h"
 #include "ingest/infer.h"
 #include "ingest/settings.h"
@@ -73,7 +74,7 @@ void append_all(const Location& dataset, const std::vector<std::string>& given,
                           std::ranges::none_of(inputs.inputs, &records::Input::is_pipe);
   for (int attempt = 1;; ++attempt) {
     try {
-      records::Appender(store, *settings, inputs, options).run(result);
+      records::append_inputs(store, *settings, inputs, options, result);
       break;
     } catch (const Conflict&) {
       if (!may_repeat || attempt == kAttempts) throw;

@@ -160,10 +160,6 @@ Ending Input::read(const ByteSink& sink) {
   return after && after->size > info_.size ? Ending::kGrowing : Ending::kOpen;
 }
 
-void Input::last_read() {
-  if (pipe_) pipe_->keeps = false;
-}
-
 void Input::read_pipe(const ByteSink& sink) {
   Pipe& pipe = *pipe_;
   if (pipe.kept) pipe.kept->read({}, sink);
@@ -193,13 +189,6 @@ Input::LocalFile Input::local_file() {
   auto download = std::make_unique<Scratch>();
   read([&](Bytes bytes) { download->append(bytes); });
   return {path_of(*download), std::move(download)};
-}
-
-std::uint64_t Inputs::total_bytes() const {
-  if (std::ranges::any_of(inputs, &Input::is_pipe)) return 0;
-  std::uint64_t bytes = 0;
-  for (const Input& input : inputs) bytes += input.size();
-  return bytes;
 }
 
 Inputs find_inputs(const std::vector<std::string>& given, const InputOptions& options,

@@ -31,7 +31,9 @@ class Input {
   /// A pipe is copied to disk so that it can be read again, until last_read() is called.
   Ending read(const ByteSink& sink);
   /// Promises that no read() follows the current one.
-  void last_read();
+  void last_read() {
+    if (pipe_) pipe_->keeps = false;
+  }
 
   /// The bytes as a local file. A downloaded file is deleted with this object.
   struct LocalFile {
@@ -61,9 +63,6 @@ class Input {
 struct Inputs {
   std::vector<Input> inputs;
   std::vector<std::string> ignored;
-
-  /// 0 if there is a pipe among them.
-  std::uint64_t total_bytes() const;
 };
 
 /// Lists folders in natural order, skipping hidden and temporary files (is_clutter()), the files of

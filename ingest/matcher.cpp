@@ -41,8 +41,8 @@ InputRecord Matcher::record(std::uint64_t rows, const Chain& chain) const {
   return record;
 }
 
-void Matcher::admit(RowGroup& group, std::vector<Chain>& chains) {
-  chains.clear();
+std::vector<Chain> Matcher::admit(RowGroup& group) {
+  std::vector<Chain> chains;
   for (const Row& row : group.rows) {
     // The text of such a row is an error message, whose wording must not affect the hash.
     chain_ = extend(chain_, group.syntax == Syntax::kUnfit ? Bytes() : group[row]);
@@ -53,6 +53,7 @@ void Matcher::admit(RowGroup& group, std::vector<Chain>& chains) {
     if (is_new()) chains.push_back(chain_);
   }
   group.rows.erase(group.rows.begin(), group.rows.end() - std::ssize(chains));
+  return chains;
 }
 
 bool Matcher::is_new() {

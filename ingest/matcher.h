@@ -25,9 +25,9 @@ class Matcher {
   /// Thrown if skipped rows turn out to be new. The caller must read the input from its start.
   struct ReadAgain : std::exception {};
 
-  /// Drops the rows that the dataset has, and sets `chains` to the hash of the prefix that ends at
+  /// Drops the rows that the dataset has, and returns the hash of the prefix that ends at
   /// each remaining row. Throws ReadAgain, or InvalidArgument for a file that was rewritten.
-  void admit(RowGroup& group, std::vector<Chain>& chains);
+  std::vector<Chain> admit(RowGroup& group);
   /// After the last row group. Throws as admit() does.
   void finish();
 
@@ -35,10 +35,10 @@ class Matcher {
   bool is_settled() const { return settled_; }
   /// The longest match so far.
   const std::optional<InputRecord>& base() const { return base_; }
+  std::uint64_t known_rows() const { return base_ ? base_->rows : 0; }
   InputRecord record(std::uint64_t rows, const Chain& chain) const;
 
  private:
-  std::uint64_t known_rows() const { return base_ ? base_->rows : 0; }
   bool is_new();
   void settle(std::uint64_t rows_passed);
   void check_history() const;

@@ -145,14 +145,14 @@ class Partitioner {
   // Throws for a bad row that cannot be converted to a line. A bad line of JSON Lines is instead
   // copied as it is, for `mds append` to refuse or set aside.
   static void check(const Input& input, const RowGroup& group, const Row& row) {
-    std::optional<JsonError> fault;
+    std::optional<JsonError> error;
     if (group.syntax != Syntax::kText) {
-      fault = find_json_error(group[row]);
+      error = find_json_error(group[row]);
     } else if (const std::size_t at = find_invalid_utf8(group[row]); at != Bytes::npos) {
-      fault = {at, "a byte that is not UTF-8"};
+      error = {at, "a byte that is not UTF-8"};
     }
-    if (!fault) return;
-    const BadRow bad(BadRow::kInvalidJson, std::string(fault->cause), {}, fault->offset);
+    if (!error) return;
+    const BadRow bad(BadRow::kInvalidJson, std::string(error->cause), {}, error->offset);
     throw InvalidValue(bad.describe(input.name(), group, row), {});
   }
 

@@ -1,12 +1,17 @@
 #include "ingest/pass.h"
 
+#include <algorithm>
+
 #include "ingest/row_reader.h"
 #include "ingest/sniff.h"
 
 namespace mdsio::records {
 
 Pass::Pass(const Inputs& inputs, const InputOptions& options, bool inferring)
-    : options_(options), progress_{.inferring = inferring, .total_bytes = inputs.total_bytes()} {}
+    : options_(options), progress_{.inferring = inferring} {
+  if (std::ranges::any_of(inputs.inputs, &Input::is_pipe)) return;
+  for (const Input& input : inputs.inputs) progress_.total_bytes += input.size();
+}
 
 Pass::Outcome Pass::read(Input& input, const RowGroupSink& sink) {
   // A file that was only found in a folder, and has no data suffix, counts as data only if its

@@ -6,19 +6,56 @@
 
 namespace mdsio::records {
 
-/// How many threads parse row groups. One thread splits the rows, and cannot feed more than 8.
-inline std::size_t parse_threads() { return std::min<std::size_t>(default_threads(), 8); }
+/// Runs a Task on each row group in parallel, and passes the finished tasks to `on_done` in order,
+/// on the calling thread. Tasks are reused, with their buffers. A Task has a `group`, and a
+/// run() that returns `this`.
+template <class Task>
+class TaskPool {
+ public:
+  explicit TaskPool(std::function<void(Task&)> on_done) : on_done_(std::move(on_done)) {}
 
-/// Whether a queue of row groups holds enough for its `threads`. Only very long rows reach 64 MiB.
-inline bool is_full(const QueueStatus& queue, std::size_t threads) {
-  return queue.jobs >= 2 * threads + 2 || queue.bytes > (64 << 20);
-}
+  /// Waits for room, and returns an idle task, or a new one made from `arguments`.
+  Task& acquire(const auto&... arguments) {
+    while (is_full(queue_.status())) finish(**queue_.pop());
+    if (idle_.empty()) return tasks_.emplace_back(arguments...);
+    Task& task = *idle_.back();
+    idle_.pop_back();
+    return task;
+  }
 
-/// Whether to parse `group` on the calling thread. For a small file, a handoff costs more than
-/// that.
-inline bool runs_inline(const RowGroup& group, const QueueStatus& queue) {
-  return queue.jobs == 0 && group.text.size() < kRowGroupBytes / 4;
-}
+  /// Swaps `group` into an acquired task, and runs it.
+  void start(Task& task, RowGroup& group) {
+    std::swap(task.group, group);
+    const std::size_t bytes = task.group.text.size();
+    // For a small file, a handoff to another thread costs more than the work.
+    if (queue_.status().jobs == 0 && bytes < kRowGroupBytes / 4) return finish(*task.run());
+    queue_.push([&task] { return task.run(); }, bytes);
+  }
+
+  void finish_all() {
+    while (const auto task = queue_.pop()) finish(**task);
+  }
+
+  const std::deque<Task>& tasks() const { return tasks_; }
+
+ private:
+  // Only very long rows reach 64 MiB.
+  bool is_full(const QueueStatus& queue) const {
+    return queue.jobs >= 2 * threads_ + 2 || queue.bytes > (64 << 20);
+  }
+
+  void finish(Task& task) {
+    idle_.push_back(&task);
+    on_done_(task);
+  }
+
+  std::function<void(Task&)> on_done_;
+  std::deque<Task> tasks_;
+  std::vector<Task*> idle_;
+  // One thread splits the rows, and cannot feed more than 8.
+  std::size_t threads_ = std::min<std::size_t>(default_threads(), 8);
+  OrderedQueue<Task*> queue_{threads_};
+};
 
 class Pass {
  public:

@@ -1,7 +1,6 @@
 #include "ingest/row_encoder.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 
 #include "base/text.h"

@@ -29,6 +29,15 @@ std::string BadRow::describe(std::string_view input, const RowGroup& group, cons
   return cat(input, ':', row.line + breaks, ':', column + 1, ": ", what());
 }
 
+void BadRow::throw_if_fatal(bool reject, std::string_view input, const RowGroup& group,
+                            const Row& row) const {
+  if (reject && can_pass(group)) return;
+  const char* advice = can_pass(group)
+                           ? "Use --on-error reject to set such rows aside."
+                           : "The rows after it cannot be told apart, so the file must be mended.";
+  throw InvalidValue(cat(describe(input, group, row), '\n', advice), column());
+}
+
 std::string BadRow::to_json(std::string_view input, const RowGroup& group, const Row& row) const {
   std::string out = "{\"file\": ";
   append_json_string(out, input, false);

@@ -39,8 +39,6 @@ struct Numbers {
 class RowParser {
  public:
   RowParser();
-  RowParser(const RowParser&) = delete;
-  RowParser& operator=(const RowParser&) = delete;
   ~RowParser();
 
   /// Plain text has one member, "text". Buffer::kPadding readable bytes must follow `row`, as they

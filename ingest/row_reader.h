@@ -33,7 +33,7 @@ class RowReader {
   RowReader& operator=(const RowReader&) = delete;
 
   /// Throws IsTable, NotRecords, CorruptData for damaged compression, and whatever the sink throws.
-  void write(Bytes bytes);
+  void write(Bytes bytes) { stored_.write(bytes); }
   /// See Splitter::finish().
   std::string finish(Ending ending);
 

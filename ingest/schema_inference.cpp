@@ -107,13 +107,9 @@ void SchemaInference::add(const SchemaInference& other) {
   }
 }
 
-// A key that a row lacks counts as null.
-unsigned SchemaInference::kinds_of(const KeyStats& stats) const {
-  return stats.kinds | (stats.rows < rows_ ? bit(Kind::kNull) : 0);
-}
-
 std::string SchemaInference::encoding_of(const KeyStats& stats) const {
-  const unsigned kinds = kinds_of(stats);
+  // A key that a row lacks counts as null.
+  const unsigned kinds = stats.kinds | (stats.rows < rows_ ? bit(Kind::kNull) : 0);
   const auto only = [&](unsigned allowed) { return (kinds & ~allowed) == 0; };
   const auto dtype = stats.numbers.dtype();
   if (only(kTexts)) return "str";

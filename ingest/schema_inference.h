@@ -28,8 +28,6 @@ class SchemaInference {
  public:
   /// Counts only the keys of `wanted`, unless that is empty.
   explicit SchemaInference(Columns wanted) : wanted_(std::move(wanted)) {}
-  SchemaInference(const SchemaInference&) = delete;
-  SchemaInference& operator=(const SchemaInference&) = delete;
 
   /// Throws BadRow without counting the row, or InvalidArgument for too many keys. May miss an
   /// error inside a long string.
@@ -52,7 +50,6 @@ class SchemaInference {
 
   std::span<const Member> parse(Bytes row, Syntax syntax);
   KeyStats* find(Bytes key);
-  unsigned kinds_of(const KeyStats& stats) const;
   std::string encoding_of(const KeyStats& stats) const;
 
   Columns wanted_;
