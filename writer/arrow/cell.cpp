@@ -149,7 +149,7 @@ Shape Cell::shape() const {
   Shape shape = type_->shape;
   if (type_->kind == Kind::kShapedTensor) {
     const Items sizes = field(1).items();
-    require(sizes.type.kind == Kind::kNumber && !is_float(sizes.type.dtype));
+    require(sizes.type.is_integer());
     for (std::int64_t i = 0; i < sizes.size; ++i) shape.push_back(sizes[i].integer());
   }
   if (!shape.empty() &&

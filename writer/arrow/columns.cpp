@@ -1,6 +1,7 @@
 #include "writer/arrow/columns.h"
 
 #include <algorithm>
+#include <set>
 
 #include <mdsio/error.h>
 
@@ -51,11 +52,6 @@ std::optional<std::string> array_encoding(const ArrowType& list) {
   return cat("ndarray:", name_of(type->dtype), fixed ? shape : "");
 }
 
-bool is_time(Kind kind) {
-  return kind == Kind::kDate || kind == Kind::kTime || kind == Kind::kTimestamp ||
-         kind == Kind::kDuration;
-}
-
 std::string natural_encoding(const ArrowType& type) {
   switch (type.kind) {
     case Kind::kNumber:
@@ -71,16 +67,8 @@ std::string natural_encoding(const ArrowType& type) {
     case Kind::kShapedTensor:
       return array_encoding(type.children[0]).value_or("json");
     default:
-      return is_time(type.kind) ? "str" : "json";
+      return type.is_time() ? "str" : "json";
   }
-}
-
-bool has_numbers(const ArrowType& type) {
-  if (type.kind == Kind::kList || type.kind == Kind::kShapedTensor) {
-    return has_numbers(type.children[0].values());
-  }
-  // An empty list may come with no type for its items.
-  return type.kind == Kind::kNumber || type.kind == Kind::kBool || type.kind == Kind::kNull;
 }
 
 bool can_take(const Encoding& encoding, const ArrowType& type) {
@@ -99,13 +87,17 @@ bool can_take(const Encoding& encoding, const ArrowType& type) {
     case Kind::kDecimal:
       return to == To::kStr || number || digits;
     case Kind::kList:
-    case Kind::kShapedTensor:
-      return to == To::kArray && has_numbers(type);
+    case Kind::kShapedTensor: {
+      // An empty list may come with no type for its items.
+      const Kind item = type.innermost().kind;
+      return to == To::kArray &&
+             (item == Kind::kNumber || item == Kind::kBool || item == Kind::kNull);
+    }
     case Kind::kMap:
     case Kind::kStruct:
       return false;
     default:
-      return !is_time(type.kind) || to == To::kStr || number;
+      return !type.is_time() || to == To::kStr || number;
   }
 }
 
@@ -118,11 +110,10 @@ std::string arrow_encoding(const ArrowType& field, bool has_nulls) {
   return encoding;
 }
 
-Columns arrow_columns(const ArrowType& record, const std::set<std::string>& with_nulls) {
+Columns arrow_columns(const ArrowType& record) {
   Columns columns;
   for (const ArrowType& field : record.children) {
-    if (!columns.emplace(field.name, arrow_encoding(field, with_nulls.contains(field.name)))
-             .second) {
+    if (!columns.emplace(field.name, arrow_encoding(field)).second) {
       throw InvalidArgument(cat("column ", quote(field.name), " is given twice"));
     }
   }

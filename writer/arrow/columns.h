@@ -1,8 +1,6 @@
 // Which column an Arrow field becomes, and which columns can take it.
 #pragma once
 
-#include <set>
-
 #include "writer/arrow/type.h"
 
 namespace mdsio {
@@ -11,9 +9,9 @@ namespace mdsio {
 /// unless JSON cannot hold the other values. Throws InvalidArgument that names the column.
 std::string arrow_encoding(const ArrowType& field, bool has_nulls = false);
 
-/// The columns for records of the type `record`. `with_nulls` names the fields that hold nulls.
-/// Throws InvalidArgument that names the column.
-Columns arrow_columns(const ArrowType& record, const std::set<std::string>& with_nulls = {});
+/// The columns for records of the type `record`. Throws as arrow_encoding() does, or for a
+/// repeated name.
+Columns arrow_columns(const ArrowType& record);
 
 /// Throws InvalidArgument, naming the column, if `column` can hold no value of `field` but null.
 void check_storable(const ArrowType& field, const Column& column);

@@ -13,17 +13,6 @@ namespace {
 
 using Kind = ArrowType::Kind;
 
-bool is_list(const ArrowType& type) {
-  return type.kind == Kind::kList || type.kind == Kind::kShapedTensor;
-}
-
-// The type of the numbers in nested lists.
-const ArrowType& innermost(const ArrowType& type) {
-  const ArrowType* inner = &type;
-  while (is_list(*inner)) inner = &inner->children[0].values();
-  return *inner;
-}
-
 // The shape that a list has if it is rectangular, going by its first items.
 void measure(const Cell& list, Shape& shape) {
   const Cell::Items items = list.items();
@@ -31,10 +20,10 @@ void measure(const Cell& list, Shape& shape) {
   if (own.empty()) shape.push_back(items.size);
   shape.insert(shape.end(), own.begin(), own.end());
   if (items.size != 0) {
-    if (!items[0].is_null() && is_list(items[0].type())) measure(items[0], shape);
+    if (!items[0].is_null() && items[0].type().is_list()) measure(items[0], shape);
     return;
   }
-  for (const auto* type = &items.type.values(); is_list(*type);
+  for (const auto* type = &items.type.values(); type->is_list();
        type = &type->children[0].values()) {
     if (type->shape.empty()) shape.push_back(type->width);
     shape.insert(shape.end(), type->shape.begin(), type->shape.end());
@@ -52,7 +41,7 @@ bool counts_nulls(const ArrowType& type, const ArrowArray& array) {
 }
 
 bool holds_null(const Cell& cell) {
-  if (cell.is_null() || !is_list(cell.type())) return cell.is_null();
+  if (cell.is_null() || !cell.type().is_list()) return cell.is_null();
   const Cell::Items items = cell.items();
   if (items.numbers()) return false;
   for (std::int64_t i = 0; i < items.size; ++i) {
@@ -87,25 +76,14 @@ Value CellConverter::from_cell(const Cell& cell) {
     append_json(scratch_, cell);
     return scratch_;
   }
-  switch (kind) {
-    case Kind::kBool:
-      return cell.boolean() ? 1 : 0;
-    case Kind::kText:
-    case Kind::kJsonText:
-      return cell.bytes();
-    case Kind::kDecimal:
-      return from_decimal(cell);
-    case Kind::kDate:
-    case Kind::kTime:
-    case Kind::kTimestamp:
-    case Kind::kDuration:
-      if (column_.encoding.kind != Encoding::Kind::kStr) return cell.number();
-      append_time(scratch_, cell);
-      return scratch_;
-    default:
-      if (is_list(cell.type())) return from_list(cell);
-      throw UnfitValue(cell.type().what);
-  }
+  if (kind == Kind::kBool) return cell.boolean() ? 1 : 0;
+  if (kind == Kind::kText || kind == Kind::kJsonText) return cell.bytes();
+  if (kind == Kind::kDecimal) return from_decimal(cell);
+  if (cell.type().is_list()) return from_list(cell);
+  if (!cell.type().is_time()) throw UnfitValue(cell.type().what);
+  if (column_.encoding.kind != Encoding::Kind::kStr) return cell.number();
+  append_time(scratch_, cell);
+  return scratch_;
 }
 
 // A numeric column treats a decimal like the equal integer or float.
@@ -134,7 +112,7 @@ Value CellConverter::from_decimal(const Cell& cell) {
 }
 
 Value CellConverter::from_list(const Cell& cell) {
-  const ArrowType& item = innermost(cell.type());
+  const ArrowType& item = cell.type().innermost();
   const DType dtype =
       column_.encoding.dtype.value_or(item.kind == Kind::kNumber ? item.dtype : DType::kUInt8);
   shape_.clear();
@@ -168,7 +146,7 @@ void CellConverter::gather(const Cell& list, std::size_t depth, DType dtype) {
   for (std::int64_t i = 0; i < items.size; ++i) {
     const Cell item = items[i];
     if (item.is_null()) throw UnfitValue("a list with a null in it");
-    if (is_list(item.type())) {
+    if (item.type().is_list()) {
       gather(item, depth + own.size(), dtype);
     } else if (item.type().kind == Kind::kBool) {
       add_number(item.boolean() ? 1 : 0, dtype);

@@ -130,7 +130,7 @@ void set_unsupported(ArrowType& type, std::string what) {
 
 void set_shape(ArrowType& type, const std::optional<std::vector<int>>& shape) {
   if (type.kind != Kind::kList || !shape ||
-      std::ranges::count_if(*shape, [](int n) { return n < 0; }) != 0) {
+      std::ranges::any_of(*shape, [](int n) { return n < 0; })) {
     return set_unsupported(type, "a tensor whose shape cannot be read");
   }
   type.shape.assign(shape->begin(), shape->end());
@@ -181,17 +181,13 @@ void apply_parameters(ArrowType& type, std::string_view text) {
   }
 }
 
-bool is_integer(const ArrowType& type) {
-  return type.kind == Kind::kNumber && !is_float(type.dtype);
-}
-
 void check_children(const ArrowType& type) {
   const auto& children = type.children;
   if (type.kind == Kind::kList || type.kind == Kind::kMap) require(children.size() == 1, type);
   if (type.kind == Kind::kMap) {
     require(children[0].kind == Kind::kStruct && children[0].children.size() == 2, type);
   }
-  if (type.kind == Kind::kRunEnd) require(children.size() == 2 && is_integer(children[0]), type);
+  if (type.kind == Kind::kRunEnd) require(children.size() == 2 && children[0].is_integer(), type);
 }
 
 ArrowType parse_at(const ArrowSchema& schema, int depth) {
@@ -217,7 +213,7 @@ ArrowType parse_at(const ArrowSchema& schema, int depth) {
   if (format->text.ends_with(':')) apply_parameters(type, text.substr(format->text.size()));
   check_children(type);
   if (schema.dictionary != nullptr) {
-    require(is_integer(type), type);
+    require(type.is_integer(), type);
     type.kind = Kind::kDictionary;
     type.children = {parse_at(*schema.dictionary, depth + 1)};
   }

@@ -19,7 +19,7 @@ struct ArrowType {
     kJsonText,
     kBinary,
     kDecimal,
-    kDate,
+    kDate,  ///< This and the next three are times.
     kTime,
     kTimestamp,
     kDuration,
@@ -42,18 +42,25 @@ struct ArrowType {
 
   /// The type of the values, after resolving dictionaries and runs.
   const ArrowType& values() const;
+  /// The type of the items in nested lists, or this type if it is no list.
+  const ArrowType& innermost() const {
+    return is_list() ? children[0].values().innermost() : *this;
+  }
+
+  bool is_integer() const { return kind == Kind::kNumber && !is_float(dtype); }
+  bool is_list() const { return kind == Kind::kList || kind == Kind::kShapedTensor; }
+  bool is_time() const { return kind >= Kind::kDate && kind <= Kind::kDuration; }
 
   std::string name;  ///< Of the field.
   std::string what;  ///< In words, for messages: "a timestamp".
   Kind kind = Kind::kUnsupported;
   Layout layout = Layout::kOffsets;
-  DType dtype =
-      DType::kInt32;       ///< Of a number, a temporal value, an offset or a dictionary's index.
-  std::int64_t width = 0;  ///< The bytes of a decimal, or the length of a fixed layout.
-  int scale = 0;           ///< Digits after the point, of a decimal or of seconds.
-  bool zoned = false;      ///< Whether a timestamp is an instant, counted in UTC.
-  Shape shape;             ///< Of a list that is a flattened tensor.
-  std::vector<int> codes;  ///< Of a union's children.
+  DType dtype = DType::kInt32;  ///< Of a number, a time, an offset or a dictionary's index.
+  std::int64_t width = 0;       ///< The bytes of a decimal, or the length of a fixed layout.
+  int scale = 0;                ///< Digits after the point, of a decimal or of seconds.
+  bool zoned = false;           ///< Whether a timestamp is an instant, counted in UTC.
+  Shape shape;                  ///< Of a list that is a flattened tensor.
+  std::vector<int> codes;       ///< Of a union's children.
   std::vector<ArrowType> children;
 };
 

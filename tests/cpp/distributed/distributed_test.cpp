@@ -126,7 +126,7 @@ TEST(Arrow, OnlyNullsWithinTheSliceMakeAJsonColumn) {
     records.batch.length = 3 - offset;
     std::set<std::string> with_nulls;
     find_nulls(record, records.batch, with_nulls);
-    return arrow_columns(record, with_nulls).at("n");
+    return arrow_encoding(record.children.at(0), with_nulls.contains("n"));
   };
   EXPECT_EQ(encoding_from(1), "json");
   EXPECT_EQ(encoding_from(2), "int");
