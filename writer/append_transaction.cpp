@@ -5,12 +5,13 @@
 #include <mdsio/warning.h>
 
 #include "base/text.h"
+#include "format/layout.h"
 #include "index/gc.h"
 #include "index/index_json.h"
 #include "index/mirror.h"
 #include "index/names.h"
 #include "index/report.h"
-#include "writer/tail.h"
+#include "reader/shard/scan.h"
 
 namespace mdsio {
 namespace {
@@ -37,6 +38,14 @@ std::vector<std::string> files_of(std::span<const ShardEntry> shards) {
   return files;
 }
 
+void clear_dataset(IndexEdit& edit) {
+  for (const ShardEntry& shard : edit.index.shards) edit.retire(shard.file().basename);
+  edit.index.shards.clear();
+  edit.index.state.jobs.clear();
+  clear_records(edit);
+  edit.new_lineage = true;
+}
+
 std::string_view operation_of(Mode mode) {
   return mode == Mode::kCreate ? "create" : mode == Mode::kAppend ? "append" : "overwrite";
 }
@@ -51,6 +60,32 @@ Mode resolve_mode(const WriterOptions& options) {
     throw InvalidArgument(cat("the job name ", quote(options.job), " is not UTF-8"));
   }
   return Mode::kAppend;
+}
+
+// Copies the samples of `tail` to `shard_writer`, whose shard must be empty, if a sample of
+// `next_bytes` fits after them. Otherwise returns false and leaves `shard_writer` empty.
+bool copy_tail(Store& store, const ShardEntry& tail, const Schema& schema, std::uint64_t next_bytes,
+               ShardWriter& shard_writer) {
+  // A shard in a subfolder belongs to another dataset, which was merged into this one.
+  if (!folder_of(tail.file().basename).empty() || tail.config->schema != schema) return false;
+  const std::uint64_t header = offset_position(tail.samples + 1) + config_json(*tail.config).size();
+  const std::uint64_t expected = tail.raw.bytes - std::min(header, tail.raw.bytes);
+  if (!shard_writer.fits(tail.samples + 1, expected + next_bytes)) return false;
+
+  // Another tool may have written a shorter config than ours. The samples are then larger than
+  // expected, so check again while copying.
+  std::uint64_t bytes = next_bytes;
+  const auto fits = [&] { return shard_writer.fits(tail.samples + 1, bytes); };
+  try {
+    scan_shard(store, tail, [&](Bytes sample) {
+      bytes += sample.size();
+      if (fits()) shard_writer.append(sample);
+    });
+  } catch (const CorruptData& error) {
+    throw CorruptData(cat(error.what(), ". An append with tail=\"new\" does not read it"));
+  }
+  if (!fits()) shard_writer.discard();
+  return fits();
 }
 
 }  // namespace
@@ -155,14 +190,6 @@ void AppendTransaction::check(const IndexEdit& edit) const {
   }
 }
 
-void AppendTransaction::clear(IndexEdit& edit) const {
-  for (const ShardEntry& shard : edit.index.shards) edit.retire(shard.file().basename);
-  edit.index.shards.clear();
-  edit.index.state.jobs.clear();
-  clear_records(edit);
-  edit.new_lineage = true;
-}
-
 // `first` starts with a copy of the tail's samples, and replaces the tail. If another commit has
 // changed the tail, those samples are now elsewhere or deleted, so `first` is rewritten without
 // them.
@@ -177,8 +204,13 @@ void AppendTransaction::replace_tail(IndexEdit& edit, ShardEntry& first,
   }
   ShardWriterOptions options = shard_options_;
   options.first_number = shards.size();
-  ShardEntry shorter = rewrite_without(store_, first, tail_->shard.samples, std::move(options));
-  superseded.push_back(std::exchange(first, std::move(shorter)));
+  options.plain_names = false;
+  ShardWriter shard_writer(store_, std::move(options));
+  std::uint64_t seen = 0;
+  scan_shard(*store_, first, [&](Bytes sample) {
+    if (++seen > tail_->shard.samples) shard_writer.append(sample);
+  });
+  superseded.push_back(std::exchange(first, shard_writer.take_all().at(0)));
   tail_.reset();
 }
 
@@ -204,7 +236,7 @@ std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
     }
     check(edit);
     check_not_collected(*store_, edit.index, gc_revision_, files_of(shards));
-    if (mode_ == Mode::kOverwrite) clear(edit);
+    if (mode_ == Mode::kOverwrite) clear_dataset(edit);
     if (tail_ && !shards.empty()) replace_tail(edit, shards.front(), superseded);
     edit.index.shards.insert(edit.index.shards.end(), shards.begin(), shards.end());
     job.commit = edit.commit_id;

@@ -58,7 +58,6 @@ class AppendTransaction {
   void load();
   void configure(const WriterOptions& options, const ShardConfig* last, bool needs_columns);
   void check(const IndexEdit& edit) const;
-  void clear(IndexEdit& edit) const;
   void replace_tail(IndexEdit& edit, ShardEntry& first, std::vector<ShardEntry>& superseded);
   void remove(std::span<const ShardEntry> shards) const;
   void clean_up(bool overwritten);

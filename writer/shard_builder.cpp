@@ -1,9 +1,13 @@
 #include "writer/shard_builder.h"
 
+#include <algorithm>
+#include <atomic>
+
+#include "base/ordered_queue.h"
 #include "base/wait.h"
 #include "format/hash.h"
 #include "format/layout.h"
-#include "writer/piece_packer.h"
+#include "format/pieces.h"
 
 namespace mdsio {
 namespace {
@@ -20,6 +24,113 @@ FileRecord describe(const Payload& file, const ShardConfig& config) {
 }
 
 }  // namespace
+
+static_assert(ChunkPool::kChunkSize == kPieceSize);
+
+// Compresses the pieces of one shard (see format/pieces.h) while the shard is still being filled.
+// One thread adds; afterwards any one thread may finish. Must be owned by a shared_ptr.
+// A running job keeps the packer alive, so the owner of `tasks` must stop them before it lets go.
+class PiecePacker : public std::enable_shared_from_this<PiecePacker> {
+ public:
+  PiecePacker(Codec codec, std::shared_ptr<TaskGroup> tasks, ChunkPool& chunks,
+              const std::filesystem::path& spool_folder)
+      : codec_(codec), file_(chunks, spool_folder), queue_(std::move(tasks)) {}
+
+  // Adds the next piece of the samples. Waits if compression is far behind.
+  void add_body(const ChunkPool::Chunk& chunk, Bytes raw) {
+    QueueStatus status = queue_.status();
+    if (status.unfinished >= max_backlog_) {
+      status = queue_.wait_until(
+          [&](const QueueStatus& now) { return now.unfinished <= max_backlog_ / 2; });
+    }
+    if (status.error) std::rethrow_exception(status.error);
+    push(chunk, raw, body_pieces_++);
+  }
+
+  // Adds the shard's header, which is known last but goes first in the file.
+  void add_header(const std::shared_ptr<const void>& owner, Bytes header) {
+    for (std::size_t at = 0; at < header.size(); at += kHeaderPieceSize) {
+      push(owner, header.substr(at, kHeaderPieceSize), std::nullopt);
+    }
+  }
+
+  // Waits for the pieces, and returns the whole compressed file.
+  const Payload& finish() {
+    const QueueStatus status =
+        queue_.wait_until([](const QueueStatus& now) { return now.unfinished == 0; });
+    if (status.error) std::rethrow_exception(status.error);
+    append_ready();
+    std::vector<Packed> header_pieces;
+    while (auto piece = queue_.pop()) header_pieces.push_back(std::move(*piece));
+
+    PieceTable table;
+    Piece last{.zip_end = frame_header(codec_.kind, 0).size()};
+    std::string header;
+    for (const std::vector<Packed>* pieces : {&header_pieces, &body_}) {
+      for (const Packed& piece : *pieces) {
+        header += piece.zip;
+        last = table.emplace_back(Piece{.zip_begin = last.zip_end,
+                                        .zip_end = last.zip_end + piece.zip_size,
+                                        .raw_begin = last.raw_end,
+                                        .raw_end = last.raw_end + piece.raw_size,
+                                        .checksum = piece.checksum});
+      }
+    }
+    file_.set_prefix(frame_header(codec_.kind, last.raw_end) + header);
+    file_.append(frame_trailer(codec_.kind, table));
+    file_.close();
+    return file_;
+  }
+
+ private:
+  struct Packed {
+    std::uint64_t raw_size = 0;
+    std::uint64_t zip_size = 0;
+    std::uint64_t checksum = 0;
+    std::string zip;  // Empty once it is in the file.
+  };
+
+  // `owner` keeps `raw` valid. The pieces of a discarded shard are skipped.
+  void push(std::shared_ptr<const void> owner, Bytes raw, std::optional<std::size_t> body_number) {
+    queue_.push([weak = weak_from_this(), owner = std::move(owner), raw, body_number] {
+      const auto self = weak.lock();
+      return self ? self->pack(raw, body_number) : Packed();
+    });
+  }
+
+  // The jobs themselves append to the file, so the writing thread copies nothing. A piece that is
+  // done before its turn waits in the queue as a copy, and a later job appends it.
+  Packed pack(Bytes raw, std::optional<std::size_t> body_number) {
+    const Bytes zip = compress_piece(codec_, raw);
+    Packed piece{.raw_size = raw.size(), .zip_size = zip.size(), .checksum = checksum(raw)};
+    const std::lock_guard lock(mutex_);
+    append_ready();
+    if (body_number == body_.size()) {
+      file_.append(zip);
+    } else {
+      piece.zip = zip;
+    }
+    return piece;
+  }
+
+  // The header's pieces come last in the queue, and stay there for finish().
+  void append_ready() {
+    while (body_.size() < body_pieces_ && queue_.status().is_ready) {
+      std::string zip;
+      zip.swap(body_.emplace_back(*queue_.pop()).zip);
+      file_.append(zip);
+    }
+  }
+
+  Codec codec_;
+  // Enough to keep every core busy. More would only hold memory.
+  std::size_t max_backlog_ = std::min<std::size_t>(6 * default_threads(), 96);
+  std::atomic<std::size_t> body_pieces_ = 0;  // Pushed so far.
+  std::mutex mutex_;                          // Guards the next two, and pops.
+  std::vector<Packed> body_;                  // The pieces that have been popped.
+  Spool file_;
+  OrderedQueue<Packed> queue_;
+};
 
 ShardBuilder::ShardBuilder(std::shared_ptr<const ShardConfig> config,
                            std::shared_ptr<TaskGroup> tasks, ChunkPool& chunks,
