@@ -14,16 +14,6 @@
 namespace mdsio::cli {
 namespace {
 
-struct Arguments {
-  std::string dataset;
-  std::uint64_t batch_size = 256;
-  std::uint64_t seconds = 10;
-  std::optional<std::string> columns;
-  bool in_order = false;
-  bool json = false;
-  StorageOptions storage;
-};
-
 std::string format_seconds(double seconds) {
   std::array<char, 32> text{};
   std::snprintf(text.data(), text.size(), "%.3f s", seconds);
@@ -58,19 +48,12 @@ std::string describe_pass(const Pass& pass) {
              "; first batch after ", format_seconds(pass.first_batch_seconds), ")\n");
 }
 
-void run(const Arguments& args) {
-  if (args.batch_size == 0) throw UsageError("--batch-size must be at least 1");
-  DatasetOptions options{.batch_size = args.batch_size, .shuffle = !args.in_order, .world_size = 1};
-  if (args.columns) options.columns = split_list(*args.columns, "--columns");
-  Measurement found;
-  unwind_on_signal([&] {  // So that the temporary cache is removed.
-    found = measure_reading(args.dataset, args.storage, options, static_cast<double>(args.seconds));
-  });
+void print_result(const Measurement& found, bool json) {
   const ReadCounters& cold = found.cold.counters;
   const double fetching = time_at(found.store, cold.bytes_fetched);
   const double decoding = time_at(found.decompression, cold.bytes_decoded, found.cores);
   const double rest = std::max(0.0, found.cold.values.seconds - fetching - decoding);
-  if (args.json) {
+  if (json) {
     return print(json_line({{"open_seconds", found.open_seconds},
                             {"store_bytes_per_second", found.store.per_second()},
                             {"decompression_bytes_per_second", found.decompression.per_second()},
@@ -96,20 +79,32 @@ void run(const Arguments& args) {
 
 }  // namespace
 
-void add_bench(Command mds) {
-  const auto args = std::make_shared<Arguments>();
-  mds.subcommand("bench",
-                 "Measure how fast a dataset reads from its store, and where the time goes")
-      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
-      .option("--batch-size", args->batch_size, "Samples in a batch; 256 by default")
-      .option("--seconds", args->seconds,
-              "End each of the two passes after this time; 10 by default")
-      .option("--columns", args->columns, "Only these columns: a,b")
-      .flag("--no-shuffle", args->in_order, "Read in the stored order")
-      .flag("--json", args->json, "Report as JSON")
-      .storage(args->storage)
+void run_bench(Command command) {
+  std::string dataset;
+  DatasetOptions options{.world_size = 1};
+  std::uint64_t batch_size = 256;
+  std::uint64_t seconds = 10;
+  bool in_order = false;
+  bool json = false;
+  StorageOptions storage;
+  command.dataset(dataset)
+      .option("--batch-size", batch_size, "Samples in a batch; 256 by default")
+      .option("--seconds", seconds, "End each of the two passes after this time; 10 by default")
+      .list("--columns", options.columns, "Only these columns: a,b")
+      .flag("--no-shuffle", in_order, "Read in the stored order")
+      .json(json)
+      .storage(storage)
       .example("mds bench s3://bucket/corpus --batch-size 32 --seconds 30")
-      .run([args] { run(*args); });
+      .parse();
+
+  if (batch_size == 0) throw UsageError("--batch-size must be at least 1");
+  options.batch_size = batch_size;
+  options.shuffle = !in_order;
+  Measurement found;
+  unwind_on_signal([&] {  // So that the temporary cache is removed.
+    found = measure_reading(dataset, storage, options, static_cast<double>(seconds));
+  });
+  print_result(found, json);
 }
 
 }  // namespace mdsio::cli

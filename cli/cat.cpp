@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <charconv>
-#include <ranges>
 
 #include <mdsio/dataset.h>
 
@@ -15,17 +14,6 @@ namespace {
 
 constexpr std::size_t kFlushBytes = 1 << 16;
 constexpr std::size_t kTakeAtOnce = 1024;
-
-struct Arguments {
-  std::vector<std::string> datasets;
-  bool shuffle = false;
-  std::optional<std::uint64_t> seed;
-  std::optional<std::string> columns;
-  std::optional<std::uint64_t> limit;
-  std::optional<std::string> index;
-  std::optional<std::uint64_t> revision;
-  StorageOptions storage;
-};
 
 /// One item of --index. As in Python, negative numbers count from the end, and a range is clamped
 /// to the samples that exist.
@@ -128,31 +116,47 @@ void print_epoch(const Dataset& dataset, std::uint64_t limit, Printer& printer) 
   }
 }
 
-void run(const Arguments& args) {
-  const bool shuffle = args.shuffle || args.seed;
-  if (shuffle && args.index) throw UsageError("--index cannot be combined with a shuffle");
-  if (args.revision && args.datasets.size() > 1) throw UsageError("--revision needs one dataset");
-  std::vector<Selection> selections;
-  if (args.index) {
-    for (const std::string& item : split_list(*args.index, "--index"))
-      selections.emplace_back(item);
-  }
-  const std::uint64_t limit = args.limit.value_or(UINT64_MAX);
+}  // namespace
+
+void run_cat(Command command) {
+  std::vector<std::string> datasets;
+  bool shuffle = false;
+  std::optional<std::uint64_t> seed;
+  std::vector<std::string> columns;
+  std::uint64_t limit = UINT64_MAX;
+  std::vector<std::string> index;
+  std::optional<std::uint64_t> revision;
+  StorageOptions storage;
+  command.option("DATASET", datasets, "Folders or URLs, read as one", Need::kRequired)
+      .flag("--shuffle", shuffle, "Mix the datasets, in the order of a first training epoch")
+      .option("--seed", seed, "Shuffle with this seed")
+      .list("--columns", columns, "Only these columns, in this order: a,b")
+      .option("--limit", limit, "Stop after so many samples")
+      .list("--index", index, "Only these samples, counted from 0: 5,10:20,-1")
+      .option("--revision", revision, "Read the dataset as it was at this revision")
+      .storage(storage)
+      .example("mds cat s3://bucket/corpus --index 5,10:20 --columns id,text")
+      .parse();
+
+  shuffle = shuffle || seed;
+  if (shuffle && !index.empty()) throw UsageError("--index cannot be combined with a shuffle");
+  if (revision && datasets.size() > 1) throw UsageError("--revision needs one dataset");
+  std::vector<Selection> selections(index.begin(), index.end());
   // For a few samples from the start, range requests are cheaper than prefetching whole shards.
-  if (!shuffle && !args.index && limit <= kTakeAtOnce) selections.emplace_back(":");
+  if (!shuffle && index.empty() && limit <= kTakeAtOnce) selections.emplace_back(":");
 
   DatasetOptions options{
       .batch_size = std::clamp<std::uint64_t>(limit, 1, 32), .shuffle = shuffle, .world_size = 1};
-  if (args.seed) options.shuffle_seed = *args.seed;
-  if (args.columns) options.columns = split_list(*args.columns, "--columns");
+  if (seed) options.shuffle_seed = *seed;
+  options.columns = columns;
   std::vector<Stream> streams;
-  streams.reserve(args.datasets.size());
-  for (const std::string& url : args.datasets) {
-    streams.push_back({.remote = url, .revision = args.revision, .storage_options = args.storage});
+  streams.reserve(datasets.size());
+  for (const std::string& url : datasets) {
+    streams.push_back({.remote = url, .revision = revision, .storage_options = storage});
   }
   const Dataset dataset(std::move(streams), options);
 
-  Printer printer(dataset, options.columns);
+  Printer printer(dataset, columns);
   try {
     if (selections.empty()) {
       print_epoch(dataset, limit, printer);
@@ -164,23 +168,6 @@ void run(const Arguments& args) {
     throw;
   }
   printer.flush();
-}
-
-}  // namespace
-
-void add_cat(Command mds) {
-  const auto args = std::make_shared<Arguments>();
-  mds.subcommand("cat", "Print samples as JSON Lines")
-      .option("DATASET", args->datasets, "Folders or URLs, read as one", Need::kRequired)
-      .flag("--shuffle", args->shuffle, "Mix the datasets, in the order of a first training epoch")
-      .option("--seed", args->seed, "Shuffle with this seed")
-      .option("--columns", args->columns, "Only these columns, in this order: a,b")
-      .option("--limit", args->limit, "Stop after so many samples")
-      .option("--index", args->index, "Only these samples, counted from 0: 5,10:20,-1")
-      .option("--revision", args->revision, "Read the dataset as it was at this revision")
-      .storage(args->storage)
-      .example("mds cat s3://bucket/corpus --index 5,10:20 --columns id,text")
-      .run([args] { run(*args); });
 }
 
 }  // namespace mdsio::cli

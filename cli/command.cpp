@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -35,7 +36,7 @@ void report(const std::string& program, std::string_view message) {
   }
 }
 
-int parse_and_run(CLI::App& app, const std::vector<std::string>& args) {
+int run_with_usage(CLI::App& app, const std::function<void()>& run) {
   const auto wrong_usage = [&](std::string_view message) {
     const auto chosen = app.get_subcommands();
     report(app.get_name(),
@@ -44,7 +45,7 @@ int parse_and_run(CLI::App& app, const std::vector<std::string>& args) {
     return 2;
   };
   try {
-    app.parse(std::vector(args.rbegin(), args.rend()));
+    run();
     return 0;
   } catch (const CLI::Success& request) {
     std::ostringstream text;
@@ -61,11 +62,6 @@ int parse_and_run(CLI::App& app, const std::vector<std::string>& args) {
 }
 
 }  // namespace
-
-Command Command::subcommand(const std::string& name, const std::string& help) {
-  app_->require_subcommand(1);
-  return Command(*app_->add_subcommand(name, help));
-}
 
 template <class T>
 Command& Command::option(const std::string& name, T& target, const std::string& help, Need need) {
@@ -112,6 +108,20 @@ Command& Command::flag(const std::string& name, bool& target, const std::string&
   return *this;
 }
 
+Command& Command::list(const std::string& name, std::vector<std::string>& target,
+                       const std::string& help) {
+  const auto take = [&target, name](const std::string& text) {
+    for (std::size_t at = 0; at <= text.size();) {
+      const std::size_t end = std::min(text.find(',', at), text.size());
+      if (end == at) throw UsageError(cat(name, ": ", quote(text), " has an empty item"));
+      target.push_back(text.substr(at, end - at));
+      at = end + 1;
+    }
+  };
+  app_->add_option_function<std::string>(name, take, help);
+  return *this;
+}
+
 Command& Command::storage(StorageOptions& target, const std::string& name,
                           const std::string& help) {
   const auto take = [&target, name](const std::vector<std::string>& settings) {
@@ -132,10 +142,23 @@ Command& Command::example(const std::string& text) {
   return *this;
 }
 
-void Command::run(std::function<void()> action) { app_->callback(std::move(action)); }
+void Command::parse() {
+  CLI::App* program = app_->get_parent() != nullptr ? app_->get_parent() : app_;
+  program->parse(std::vector(args_->rbegin(), args_->rend()));
+}
+
+void Command::dispatch(const std::vector<Subcommand>& subcommands) {
+  app_->require_subcommand(1);
+  for (const Subcommand& each : subcommands) app_->add_subcommand(each.name, each.help);
+  for (const std::string& arg : *args_) {
+    const auto chosen = std::ranges::find(subcommands, arg, &Subcommand::name);
+    if (chosen != subcommands.end()) return chosen->run({*app_->get_subcommand(arg), *args_});
+  }
+  parse();
+}
 
 int run_program(const std::string& name, const std::string& help,
-                const std::vector<std::string>& args, const std::function<void(Command)>& declare) {
+                const std::vector<std::string>& args, const std::function<void(Command)>& run) {
   // With these ignored, the write fails with an error that we can report.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -143,8 +166,7 @@ int run_program(const std::string& name, const std::string& help,
   try {
     CLI::App app(help, name);
     app.set_version_flag("--version", name + " " MDSIO_VERSION);
-    declare(Command(app));
-    return parse_and_run(app, args);
+    return run_with_usage(app, [&] { run(Command(app, args)); });
   } catch (const OutputClosed&) {
     return 0;
   } catch (const std::bad_alloc&) {
@@ -153,17 +175,6 @@ int run_program(const std::string& name, const std::string& help,
     report(name, error.what());
   }
   return 1;
-}
-
-std::vector<std::string> split_list(std::string_view text, std::string_view flag) {
-  std::vector<std::string> items;
-  for (std::size_t at = 0; at <= text.size();) {
-    const std::size_t end = std::min(text.find(',', at), text.size());
-    if (end == at) throw UsageError(cat(flag, ": ", quote(text), " has an empty item"));
-    items.emplace_back(text.substr(at, end - at));
-    at = end + 1;
-  }
-  return items;
 }
 
 void print(std::string_view text) {

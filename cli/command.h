@@ -24,12 +24,12 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-/// The targets of the options must live as long as the function given to run().
+struct Subcommand;
+
+/// A command declares its arguments, calls parse(), and then does its work. It fails by throwing.
 class Command {
  public:
-  explicit Command(CLI::App& app) : app_(&app) {}
-
-  Command subcommand(const std::string& name, const std::string& help);
+  Command(CLI::App& app, const std::vector<std::string>& args) : app_(&app), args_(&args) {}
 
   /// `name` is "--flag", or "NAME" for a positional argument. T is std::string, std::uint64_t, an
   /// optional of either, or a vector of strings: a flag that can repeat, or the remaining
@@ -40,25 +40,37 @@ class Command {
   Command& choice(const std::string& name, std::string& target,
                   const std::vector<std::string>& choices, const std::string& help);
   Command& flag(const std::string& name, bool& target, const std::string& help);
+  /// Takes "a,b,c". An empty item is wrong usage.
+  Command& list(const std::string& name, std::vector<std::string>& target, const std::string& help);
+  Command& dataset(std::string& target) {
+    return option("DATASET", target, "A folder or URL", Need::kRequired);
+  }
+  Command& json(bool& target) { return flag("--json", target, "Report as JSON"); }
   /// Adds --storage-option KEY=VALUE.
   Command& storage(StorageOptions& target, const std::string& name = "--storage-option",
                    const std::string& help = "A setting of the object store; may repeat");
   /// Shown at the end of --help.
   Command& example(const std::string& text);
-  /// Sets the command's action, which reports failure by throwing.
-  void run(std::function<void()> action);
+  /// Fills the targets. Throws for --help and for wrong usage; run_program() handles both.
+  void parse();
+  /// Instead of parse(): runs the subcommand that the arguments name.
+  void dispatch(const std::vector<Subcommand>& subcommands);
 
  private:
   CLI::App* app_;
+  const std::vector<std::string>* args_;
 };
 
-/// Parses `args`, runs the command that they choose, and prints any error.
+struct Subcommand {
+  std::string name;
+  std::string help;
+  std::function<void(Command)> run;
+};
+
+/// Runs a command on `args`, and prints any error.
 /// Returns the exit status: 0 done, 1 failed, 2 wrong usage.
 int run_program(const std::string& name, const std::string& help,
-                const std::vector<std::string>& args, const std::function<void(Command)>& declare);
-
-/// Splits "a,b,c". Throws a UsageError that names `flag` if an item is empty.
-std::vector<std::string> split_list(std::string_view text, std::string_view flag);
+                const std::vector<std::string>& args, const std::function<void(Command)>& run);
 
 /// Writes to standard output. Throws StoreError if that fails.
 void print(std::string_view text);

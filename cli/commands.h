@@ -1,4 +1,4 @@
-// The subcommands of `mds`. Each function declares one, with its arguments and its action.
+// The subcommands of `mds`. Each declares its arguments, parses them and does its work.
 #pragma once
 
 #include "cli/command.h"
@@ -6,18 +6,18 @@
 
 namespace mdsio::cli {
 
-void add_append(Command mds, const ArrowHooks& arrow);
-void add_partition(Command mds, const ArrowHooks& arrow);
-void add_cat(Command mds);
-void add_bench(Command mds);
-void add_gc(Command mds);
-void add_info(Command mds);
-void add_log(Command mds);
-void add_verify(Command mds);
-void add_reindex(Command mds);
-void add_compact(Command mds);
-void add_delete(Command mds);
-void add_export(Command mds, const ArrowHooks& arrow);
-void add_stats(Command mds, const ArrowHooks& arrow);
+void run_append(const ArrowHooks& arrow, Command command);
+void run_partition(const ArrowHooks& arrow, Command command);
+void run_cat(Command command);
+void run_bench(Command command);
+void run_gc(Command command);
+void run_info(Command command);
+void run_log(Command command);
+void run_verify(Command command);
+void run_reindex(Command command);
+void run_compact(Command command);
+void run_delete(Command command);
+void run_export(const ArrowHooks& arrow, Command command);
+void run_stats(const ArrowHooks& arrow, Command command);
 
 }  // namespace mdsio::cli

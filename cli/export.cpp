@@ -6,49 +6,36 @@
 #include "cli/report.h"
 
 namespace mdsio::cli {
-namespace {
 
-struct Arguments {
+void run_export(const ArrowHooks& arrow, Command command) {
   std::string dataset;
-  std::optional<std::string> columns;
-  ExportTarget target;
+  ExportTarget target{.parquet = arrow.write_parquet};
   ExportOptions options;
-};
+  command.dataset(dataset)
+      .option("FILE", target.file,
+              "A path or URL that ends in .jsonl, .jsonl.gz, .jsonl.zst or .parquet; without it, "
+              "JSON Lines go to standard output")
+      .list("--columns", options.columns, "Only these columns, in this order: a,b")
+      .option("--revision", options.revision, "The dataset as it was at this revision")
+      .option("--compression", target.compression,
+              "For Parquet: zstd (the default), zstd:9, snappy, gzip, brotli, lz4 or none")
+      .flag("--json-as-text", options.json_as_text,
+            "In Parquet, leave json columns as JSON text instead of finding their type")
+      .flag("--overwrite", target.overwrite, "Replace FILE if it exists")
+      .storage(options.storage)
+      .example("mds export s3://bucket/corpus corpus.parquet --columns id,text")
+      .parse();
 
-void run(Arguments& args) {
-  if (args.columns) args.options.columns = split_list(*args.columns, "--columns");
-  if (args.target.file.empty() || args.target.file == "-") {
-    if (args.target.compression) throw UsageError("--compression needs a FILE");
-    export_json_lines(args.dataset, print, args.options);
+  if (target.file.empty() || target.file == "-") {
+    if (target.compression) throw UsageError("--compression needs a FILE");
+    export_json_lines(dataset, print, options);
     return;
   }
   ProgressLine progress;
-  args.options.on_progress = progress.for_samples("Exported");
-  args.target.storage = args.options.storage;
-  const std::uint64_t samples = export_dataset(args.dataset, args.target, args.options);
+  options.on_progress = progress.for_samples("Exported");
+  target.storage = options.storage;
+  const std::uint64_t samples = export_dataset(dataset, target, options);
   print(cat("Exported ", counted(samples, "sample"), ".\n"));
-}
-
-}  // namespace
-
-void add_export(Command mds, const ArrowHooks& arrow) {
-  const auto args = std::make_shared<Arguments>();
-  args->target.parquet = arrow.write_parquet;
-  mds.subcommand("export", "Write a dataset out as JSON Lines or Parquet")
-      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
-      .option("FILE", args->target.file,
-              "A path or URL that ends in .jsonl, .jsonl.gz, .jsonl.zst or .parquet; without it, "
-              "JSON Lines go to standard output")
-      .option("--columns", args->columns, "Only these columns, in this order: a,b")
-      .option("--revision", args->options.revision, "The dataset as it was at this revision")
-      .option("--compression", args->target.compression,
-              "For Parquet: zstd (the default), zstd:9, snappy, gzip, brotli, lz4 or none")
-      .flag("--json-as-text", args->options.json_as_text,
-            "In Parquet, leave json columns as JSON text instead of finding their type")
-      .flag("--overwrite", args->target.overwrite, "Replace FILE if it exists")
-      .storage(args->options.storage)
-      .example("mds export s3://bucket/corpus corpus.parquet --columns id,text")
-      .run([args] { run(*args); });
 }
 
 }  // namespace mdsio::cli

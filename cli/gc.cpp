@@ -10,13 +10,6 @@
 namespace mdsio::cli {
 namespace {
 
-struct Arguments {
-  std::string dataset;
-  std::optional<std::string> older_than;
-  bool json = false;
-  GcOptions options;
-};
-
 std::chrono::seconds parse_duration(std::string_view text) {
   constexpr std::pair<std::string_view, std::int64_t> kUnits[] = {
       {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}};
@@ -30,32 +23,32 @@ std::chrono::seconds parse_duration(std::string_view text) {
   throw UsageError(cat("--older-than: ", quote(text), " is not a time like 0s, 30m, 12h or 7d"));
 }
 
-void run(Arguments& args) {
-  if (args.older_than) args.options.older_than = parse_duration(*args.older_than);
-  const GcResult result = collect_garbage(args.dataset, args.options);
-  if (args.json) return print(json_report(result, args.options.dry_run));
+}  // namespace
+
+void run_gc(Command command) {
+  std::string dataset;
+  std::optional<std::string> older_than;
+  bool json = false;
+  GcOptions options;
+  command.dataset(dataset)
+      .option("--older-than", older_than,
+              "The grace period for readers and writers: 0s, 12h, 7d (the default)")
+      .flag("--dry-run", options.dry_run, "Only list the files")
+      .json(json)
+      .storage(options.storage)
+      .example("mds gc s3://bucket/corpus --older-than 2d --dry-run")
+      .parse();
+
+  if (older_than) options.older_than = parse_duration(*older_than);
+  const GcResult result = collect_garbage(dataset, options);
+  if (json) return print(json_report(result, options.dry_run));
   for (const std::string& file : result.files) print(printable(file) + '\n');
-  print(cat(args.options.dry_run ? "Would remove " : "Removed ",
-            counted(result.files.size(), "file"), " (", format_size(result.bytes), ").\n"));
+  print(cat(options.dry_run ? "Would remove " : "Removed ", counted(result.files.size(), "file"),
+            " (", format_size(result.bytes), ").\n"));
   if (result.waiting_files != 0) {
     print(cat("Still within the grace period: ", counted(result.waiting_files, "file"), " (",
               format_size(result.waiting_bytes), ").\n"));
   }
-}
-
-}  // namespace
-
-void add_gc(Command mds) {
-  const auto args = std::make_shared<Arguments>();
-  mds.subcommand("gc", "Remove the files that a dataset no longer needs")
-      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
-      .option("--older-than", args->older_than,
-              "The grace period for readers and writers: 0s, 12h, 7d (the default)")
-      .flag("--dry-run", args->options.dry_run, "Only list the files")
-      .flag("--json", args->json, "Report as JSON")
-      .storage(args->options.storage)
-      .example("mds gc s3://bucket/corpus --older-than 2d --dry-run")
-      .run([args] { run(*args); });
 }
 
 }  // namespace mdsio::cli

@@ -11,12 +11,6 @@
 namespace mdsio::cli {
 namespace {
 
-struct Arguments {
-  std::string dataset;
-  bool json = false;
-  StorageOptions storage;
-};
-
 std::string describe_size(const DatasetInfo& info) {
   if (info.bytes == info.raw_bytes || info.bytes == 0) return format_size(info.bytes);
   char ratio[32];
@@ -51,9 +45,20 @@ void add_shard_rows(std::vector<Row>& rows, const DatasetInfo& info) {
   add_list(rows, "Columns", values);
 }
 
-void run(const Arguments& args) {
-  const DatasetInfo info = dataset_info(args.dataset, args.storage);
-  if (args.json) return print(json_report(info));
+}  // namespace
+
+void run_info(Command command) {
+  std::string dataset;
+  bool json = false;
+  StorageOptions storage;
+  command.dataset(dataset)
+      .json(json)
+      .storage(storage)
+      .example("mds info s3://bucket/corpus")
+      .parse();
+
+  const DatasetInfo info = dataset_info(dataset, storage);
+  if (json) return print(json_report(info));
   const IndexState& state = info.state;
   std::vector<Row> rows = {
       {"Dataset", info.url},
@@ -74,18 +79,6 @@ void run(const Arguments& args) {
   rows.push_back({"Reclaimable", info.reclaimable_bytes ? format_size(*info.reclaimable_bytes)
                                                         : "unknown (see `mds gc --dry-run`)"});
   print(format_table(std::move(rows)) + describe(info.report));
-}
-
-}  // namespace
-
-void add_info(Command mds) {
-  const auto args = std::make_shared<Arguments>();
-  mds.subcommand("info", "Show a dataset's columns, sizes and reclaimable bytes")
-      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
-      .flag("--json", args->json, "Report as JSON")
-      .storage(args->storage)
-      .example("mds info s3://bucket/corpus")
-      .run([args] { run(*args); });
 }
 
 }  // namespace mdsio::cli

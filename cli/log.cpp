@@ -11,22 +11,28 @@
 namespace mdsio::cli {
 namespace {
 
-struct Arguments {
-  std::string dataset;
-  std::optional<std::uint64_t> limit;
-  bool json = false;
-  StorageOptions storage;
-};
-
 std::string describe_change(std::uint64_t before, std::uint64_t after) {
   return after < before ? cat('-', before - after) : cat('+', after - before);
 }
 
-void run(const Arguments& args) {
-  std::vector<LogEntry> log = read_index(args.dataset, args.storage).state.log;
+}  // namespace
+
+void run_log(Command command) {
+  std::string dataset;
+  std::uint64_t limit = UINT64_MAX;
+  bool json = false;
+  StorageOptions storage;
+  command.dataset(dataset)
+      .option("--limit", limit, "Show at most so many")
+      .json(json)
+      .storage(storage)
+      .example("mds log s3://bucket/corpus --limit 10")
+      .parse();
+
+  std::vector<LogEntry> log = read_index(dataset, storage).state.log;
   std::ranges::reverse(log);
-  const std::size_t shown = std::min(args.limit.value_or(log.size()), log.size());
-  if (args.json) return print(json_report(std::span(log).first(shown)));
+  const std::size_t shown = std::min<std::uint64_t>(limit, log.size());
+  if (json) return print(json_report(std::span(log).first(shown)));
   if (log.empty()) return print("No commits: another tool wrote this index. It is revision 0.\n");
   std::vector<Row> rows = {
       {"REVISION", "TIME", "OPERATION", "SAMPLES", "CHANGE", "LINEAGE", "COMMIT"}};
@@ -41,19 +47,6 @@ void run(const Arguments& args) {
                     entry.lineage, entry.id});
   }
   print(format_table(std::move(rows)));
-}
-
-}  // namespace
-
-void add_log(Command mds) {
-  const auto args = std::make_shared<Arguments>();
-  mds.subcommand("log", "Show a dataset's recent commits, newest first")
-      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
-      .option("--limit", args->limit, "Show at most so many")
-      .flag("--json", args->json, "Report as JSON")
-      .storage(args->storage)
-      .example("mds log s3://bucket/corpus --limit 10")
-      .run([args] { run(*args); });
 }
 
 }  // namespace mdsio::cli

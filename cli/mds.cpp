@@ -3,23 +3,30 @@
 namespace mdsio::cli {
 
 int run_mds(const std::vector<std::string>& args, const ArrowHooks& arrow) {
+  const std::vector<Subcommand> subcommands = {
+      {"append", "Add the new rows of files to a dataset, or create it",
+       std::bind_front(run_append, arrow)},
+      {"cat", "Print samples as JSON Lines", run_cat},
+      {"info", "Show a dataset's columns, sizes and reclaimable bytes", run_info},
+      {"log", "Show a dataset's recent commits, newest first", run_log},
+      {"verify", "Check every hash, piece and sample, and name each bad shard", run_verify},
+      {"gc", "Remove the files that a dataset no longer needs", run_gc},
+      {"partition", "Split records into JSON Lines files, to append in parallel",
+       std::bind_front(run_partition, arrow)},
+      {"reindex", "Build an index from the shards that a crashed writer left", run_reindex},
+      {"compact", "Join small shards, or change the codec, hashes or shard size", run_compact},
+      {"delete", "Delete samples by number; later samples move up", run_delete},
+      {"export", "Write a dataset out as JSON Lines or Parquet",
+       std::bind_front(run_export, arrow)},
+      {"stats", "Give one row for each shard, column and statistic",
+       std::bind_front(run_stats, arrow)},
+      {"bench", "Measure how fast a dataset reads from its store, and where the time goes",
+       run_bench},
+  };
   return run_program(
       "mds", "Writes, reads and looks after datasets in the MDS format.", args, [&](Command mds) {
-        mds.example(
-            "mds append s3://bucket/corpus incoming/\nmds cat s3://bucket/corpus --limit 3");
-        add_append(mds, arrow);
-        add_cat(mds);
-        add_info(mds);
-        add_log(mds);
-        add_verify(mds);
-        add_gc(mds);
-        add_partition(mds, arrow);
-        add_reindex(mds);
-        add_compact(mds);
-        add_delete(mds);
-        add_export(mds, arrow);
-        add_stats(mds, arrow);
-        add_bench(mds);
+        mds.example("mds append s3://bucket/corpus incoming/\nmds cat s3://bucket/corpus --limit 3")
+            .dispatch(subcommands);
       });
 }
 

@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/inputs.h"
@@ -7,67 +5,45 @@
 #include "maintain/json_report.h"
 
 namespace mdsio::cli {
-namespace {
 
-struct Arguments {
+void run_partition(const ArrowHooks& arrow, Command command) {
   std::string source;
   std::string out;
   bool json = false;
   InputArguments input;
   PartitionOptions options;
-};
+  command
+      .option("INPUT", source, "A file, folder or URL as for append, or - for a pipe",
+              Need::kRequired)
+      .option("OUT", out, "A folder or URL for the parts", Need::kRequired)
+      .option("--parts", options.parts, "How many; fewer are made if there are few rows",
+              Need::kRequired)
+      .option("--stratify", options.stratify, "A key whose values are each spread evenly")
+      .json(json)
+      .storage(options.storage);
+  input.declare(command);
+  command.example("mds partition reviews.jsonl parts/ --parts 16 --stratify language").parse();
 
-PartitionResult split(Arguments& args, const ArrowHooks& arrow) {
-  ProgressLine progress;
-  args.options.input = args.input.options(arrow, progress);
-  return partition_records(args.source, args.out, args.options);
-}
-
-void run(Arguments& args, const ArrowHooks& arrow) {
-  if (args.options.parts < 1 || args.options.parts > PartitionOptions::kMaxParts) {
+  if (options.parts < 1 || options.parts > PartitionOptions::kMaxParts) {
     throw UsageError("--parts must be from 1 to 10,000");
   }
-  const PartitionResult result = split(args, arrow);
-  std::uint64_t rows = 0;
-  auto parts = nlohmann::ordered_json::array();
-  for (const auto& part : result.parts) {
-    rows += part.rows;
-    parts.push_back({{"file", part.file}, {"rows", part.rows}});
-  }
-  if (args.json) {
-    return print(json_line({{"parts", parts},
-                            {"labels", result.labels},
-                            {"unlabelled_rows", result.unlabelled_rows},
-                            {"ignored", result.ignored}}));
-  }
+  ProgressLine progress;
+  options.input = input.options(arrow, progress);
+  const PartitionResult result = partition_records(source, out, options);
+  ProgressLine::erase();
+  if (json) return print(json_report(result));
+
   print(describe_ignored(result.ignored));
-  for (const auto& part : result.parts)
+  std::uint64_t rows = 0;
+  for (const auto& part : result.parts) {
     print(cat(part.file, "  ", counted(part.rows, "row"), '\n'));
+    rows += part.rows;
+  }
   print(cat("Split ", counted(rows, "row"), " into ", counted(result.parts.size(), "part"),
-            args.options.stratify ? cat(", with ", counted(result.labels, "label"), " and ",
-                                        counted(result.unlabelled_rows, "row"), " without one")
-                                  : "",
+            options.stratify ? cat(", with ", counted(result.labels, "label"), " and ",
+                                   counted(result.unlabelled_rows, "row"), " without one")
+                             : "",
             ".\n"));
-}
-
-}  // namespace
-
-void add_partition(Command mds, const ArrowHooks& arrow) {
-  const auto args = std::make_shared<Arguments>();
-  Command command =
-      mds.subcommand("partition", "Split records into JSON Lines files, to append in parallel");
-  command
-      .option("INPUT", args->source, "A file, folder or URL as for append, or - for a pipe",
-              Need::kRequired)
-      .option("OUT", args->out, "A folder or URL for the parts", Need::kRequired)
-      .option("--parts", args->options.parts, "How many; fewer are made if there are few rows",
-              Need::kRequired)
-      .option("--stratify", args->options.stratify, "A key whose values are each spread evenly")
-      .flag("--json", args->json, "Report as JSON")
-      .storage(args->options.storage);
-  args->input.declare(command);
-  command.example("mds partition reviews.jsonl parts/ --parts 16 --stratify language")
-      .run([args, &arrow] { run(*args, arrow); });
 }
 
 }  // namespace mdsio::cli

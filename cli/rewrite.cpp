@@ -17,23 +17,6 @@
 namespace mdsio::cli {
 namespace {
 
-struct CompactArguments {
-  std::string dataset;
-  std::optional<std::string> hashes;
-  std::optional<std::string> size_limit;
-  bool json = false;
-  CompactOptions options;
-};
-
-struct DeleteArguments {
-  std::string dataset;
-  std::vector<std::string> index;
-  std::optional<std::string> index_file;
-  std::uint64_t revision = 0;
-  bool json = false;
-  DeleteOptions options;
-};
-
 // Calls `take` for each item of a list separated by commas or white space.
 void for_each_item(std::string_view text, const std::function<void(std::string_view)>& take) {
   constexpr std::string_view kSeparators = ", \t\r\n";
@@ -81,29 +64,64 @@ void report(const RewriteResult& result, bool dry_run) {
             counted(result.samples, "sample"), ".\nThe old files stay until `mds gc`.\n"));
 }
 
-void run(CompactArguments& args) {
-  CompactOptions& options = args.options;
+}  // namespace
+
+void run_compact(Command command) {
+  std::string dataset;
+  std::optional<std::string> hashes;
+  std::optional<std::string> size_limit;
+  bool json = false;
+  CompactOptions options;
+  command.dataset(dataset)
+      .option("--compression", options.compression,
+              "Give every shard this codec: zstd, zstd:7, lz4, gz, bz2, br, snappy or none")
+      .option("--hashes", hashes, "Give every shard these hashes: xxh3_64,sha256 or none")
+      .option("--size-limit", size_limit,
+              "Join shards up to this size and split larger ones, such as 64mb")
+      .flag("--dry-run", options.dry_run, "Only report")
+      .json(json)
+      .storage(options.storage)
+      .example("mds compact s3://bucket/corpus --compression zstd --size-limit 64mb")
+      .parse();
+
   if (options.compression == "none") options.compression = "";
-  if (args.hashes) {
+  if (hashes) {
     options.hashes.emplace();
-    for_each_item(*args.hashes, [&](std::string_view name) {
+    for_each_item(*hashes, [&](std::string_view name) {
       if (name != "none") options.hashes->emplace_back(name);
     });
   }
   try {
-    if (args.size_limit) options.size_limit = parse_size(*args.size_limit);
+    if (size_limit) options.size_limit = parse_size(*size_limit);
   } catch (const InvalidArgument& error) {
     throw UsageError(cat("--size-limit: ", error.what()));
   }
   ProgressLine progress;
   options.on_progress = progress.for_samples("Rewrote");
-  const RewriteResult result = compact(args.dataset, options);
-  if (args.json) return print(json_report(result, options.dry_run));
+  const RewriteResult result = compact(dataset, options);
+  if (json) return print(json_report(result, options.dry_run));
   report(result, options.dry_run);
 }
 
-void run(DeleteArguments& args) {
-  if (args.index.empty() && !args.index_file) {
+void run_delete(Command command) {
+  std::string dataset;
+  std::vector<std::string> index;
+  std::optional<std::string> index_file;
+  std::uint64_t revision = 0;
+  bool json = false;
+  DeleteOptions options;
+  command.dataset(dataset)
+      .option("--index", index, "Numbers and ranges, such as 5,10:20 (which leaves 20)")
+      .option("--index-file", index_file, "A file of such numbers; - for standard input")
+      .option("--revision", revision,
+              "The revision in which the numbers were chosen; `mds info` shows it", Need::kRequired)
+      .flag("--dry-run", options.dry_run, "Only report")
+      .json(json)
+      .storage(options.storage)
+      .example("mds delete s3://bucket/corpus --index 5,10:20 --revision 12")
+      .parse();
+
+  if (index.empty() && !index_file) {
     throw UsageError("say which samples with --index or --index-file");
   }
   std::vector<SampleRange> ranges;
@@ -111,51 +129,17 @@ void run(DeleteArguments& args) {
     for_each_item(text,
                   [&](std::string_view item) { ranges.push_back(parse_range(item, source)); });
   };
-  for (const std::string& list : args.index) add(list, "--index");
-  if (args.index_file) add(read_text(*args.index_file), *args.index_file);
+  for (const std::string& list : index) add(list, "--index");
+  if (index_file) add(read_text(*index_file), *index_file);
   ProgressLine progress;
-  args.options.on_progress = progress.for_samples("Rewrote");
-  const bool dry_run = args.options.dry_run;
-  const RewriteResult result =
-      delete_samples(args.dataset, std::move(ranges), args.revision, args.options);
-  if (args.json) return print(json_report(result, dry_run));
+  options.on_progress = progress.for_samples("Rewrote");
+  const RewriteResult result = delete_samples(dataset, std::move(ranges), revision, options);
+  if (json) return print(json_report(result, options.dry_run));
   if (result.deleted != 0) {
-    print(cat(dry_run ? "Would delete " : "Deleted ", counted(result.deleted, "sample"), ".\n"));
+    print(cat(options.dry_run ? "Would delete " : "Deleted ", counted(result.deleted, "sample"),
+              ".\n"));
   }
-  report(result, dry_run);
-}
-
-}  // namespace
-
-void add_compact(Command mds) {
-  const auto args = std::make_shared<CompactArguments>();
-  mds.subcommand("compact", "Join small shards, or change the codec, hashes or shard size")
-      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
-      .option("--compression", args->options.compression,
-              "Give every shard this codec: zstd, zstd:7, lz4, gz, bz2, br, snappy or none")
-      .option("--hashes", args->hashes, "Give every shard these hashes: xxh3_64,sha256 or none")
-      .option("--size-limit", args->size_limit,
-              "Join shards up to this size and split larger ones, such as 64mb")
-      .flag("--dry-run", args->options.dry_run, "Only report")
-      .flag("--json", args->json, "Report as JSON")
-      .storage(args->options.storage)
-      .example("mds compact s3://bucket/corpus --compression zstd --size-limit 64mb")
-      .run([args] { run(*args); });
-}
-
-void add_delete(Command mds) {
-  const auto args = std::make_shared<DeleteArguments>();
-  mds.subcommand("delete", "Delete samples by number; later samples move up")
-      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
-      .option("--index", args->index, "Numbers and ranges, such as 5,10:20 (which leaves 20)")
-      .option("--index-file", args->index_file, "A file of such numbers; - for standard input")
-      .option("--revision", args->revision,
-              "The revision in which the numbers were chosen; `mds info` shows it", Need::kRequired)
-      .flag("--dry-run", args->options.dry_run, "Only report")
-      .flag("--json", args->json, "Report as JSON")
-      .storage(args->options.storage)
-      .example("mds delete s3://bucket/corpus --index 5,10:20 --revision 12")
-      .run([args] { run(*args); });
+  report(result, options.dry_run);
 }
 
 }  // namespace mdsio::cli

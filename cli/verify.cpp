@@ -9,12 +9,6 @@
 namespace mdsio::cli {
 namespace {
 
-struct Arguments {
-  std::string dataset;
-  bool json = false;
-  VerifyOptions options;
-};
-
 void print_report(const VerifyResult& result, bool quick) {
   for (const BadShard& bad : result.bad) {
     print(cat(printable(bad.problem), " (samples ", bad.first_sample, ':',
@@ -30,32 +24,31 @@ void print_report(const VerifyResult& result, bool quick) {
   }
 }
 
-void run(Arguments& args) {
+}  // namespace
+
+void run_verify(Command command) {
+  std::string dataset;
+  bool json = false;
+  VerifyOptions options;
+  command.dataset(dataset)
+      .flag("--quick", options.quick, "Only check that each shard exists and has its size")
+      .json(json)
+      .storage(options.storage)
+      .example("mds verify s3://bucket/corpus")
+      .parse();
+
   ProgressLine progress;
-  args.options.on_progress = progress.for_samples("Checked");
-  const VerifyResult result = verify(args.dataset, args.options);
-  if (args.json) {
+  options.on_progress = progress.for_samples("Checked");
+  const VerifyResult result = verify(dataset, options);
+  if (json) {
     print(json_report(result));
   } else {
-    print_report(result, args.options.quick);
+    print_report(result, options.quick);
   }
   if (!result.bad.empty()) {
     throw CorruptData(cat("missing or damaged: ", result.bad.size(), " of ",
                           counted(result.shards, "shard"), ", first ", result.bad.front().file));
   }
-}
-
-}  // namespace
-
-void add_verify(Command mds) {
-  const auto args = std::make_shared<Arguments>();
-  mds.subcommand("verify", "Check every hash, piece and sample, and name each bad shard")
-      .option("DATASET", args->dataset, "A folder or URL", Need::kRequired)
-      .flag("--quick", args->options.quick, "Only check that each shard exists and has its size")
-      .flag("--json", args->json, "Report as JSON")
-      .storage(args->options.storage)
-      .example("mds verify s3://bucket/corpus")
-      .run([args] { run(*args); });
 }
 
 }  // namespace mdsio::cli
