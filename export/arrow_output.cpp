@@ -1,6 +1,7 @@
 #include "export/arrow_output.h"
 
 #include <cerrno>
+#include <exception>
 #include <memory>
 
 #include <mdsio/error.h>
@@ -125,8 +126,32 @@ OwnedArray export_array(OutColumn column) {
   return PrivateData<ArrowArray>::finish(std::move(owned), array);
 }
 
-OutStream& self_of(ArrowArrayStream* stream) {
-  return *static_cast<OutStream*>(stream->private_data);
+struct StreamState {
+  const OutColumn& record;
+  const FillBatch& fill;
+  std::exception_ptr failure;
+};
+
+// Runs a callback of `stream`. No exception may pass through the consumer, so the first is kept.
+int guard(ArrowArrayStream* stream, const std::function<void(StreamState&)>& work) noexcept {
+  auto& state = *static_cast<StreamState*>(stream->private_data);
+  try {
+    if (!state.failure) work(state);
+  } catch (...) {
+    state.failure = std::current_exception();
+  }
+  return state.failure ? EIO : 0;
+}
+
+int get_schema(ArrowArrayStream* stream, ArrowSchema* out) {
+  return guard(stream, [&](StreamState& state) { *out = export_schema(state.record).release(); });
+}
+
+int get_next(ArrowArrayStream* stream, ArrowArray* out) {
+  return guard(stream, [&](StreamState& state) {
+    OutColumn batch = state.record;
+    *out = state.fill(batch) ? export_array(std::move(batch)).release() : ArrowArray{};
+  });
 }
 
 }  // namespace
@@ -153,42 +178,21 @@ void OutColumn::end_row() {
   ++length;
 }
 
-OutStream::OutStream(OutColumn record, std::function<bool(OutColumn&)> fill)
-    : record_(std::move(record)), fill_(std::move(fill)) {}
-
-int OutStream::guard(const std::function<void()>& work) noexcept {
-  try {
-    if (!failure_) work();
-  } catch (...) {
-    failure_ = std::current_exception();
-  }
-  return failure_ ? EIO : 0;
-}
-
-void OutStream::feed(const std::function<void(ArrowArrayStream&)>& consumer) {
+void stream_batches(const OutColumn& record, const FillBatch& fill,
+                    const std::function<void(ArrowArrayStream&)>& consumer) {
+  StreamState state{record, fill};
   ArrowArrayStream stream{
-      .get_schema =
-          [](ArrowArrayStream* from, ArrowSchema* out) {
-            OutStream& self = self_of(from);
-            return self.guard([&] { *out = export_schema(self.record_).release(); });
-          },
-      .get_next =
-          [](ArrowArrayStream* from, ArrowArray* out) {
-            OutStream& self = self_of(from);
-            return self.guard([&] {
-              OutColumn batch = self.record_;
-              *out = self.fill_(batch) ? export_array(std::move(batch)).release() : ArrowArray{};
-            });
-          },
+      .get_schema = get_schema,
+      .get_next = get_next,
       .get_last_error = [](ArrowArrayStream*) { return "mdsio could not make the rows"; },
       .release = [](ArrowArrayStream* from) { from->release = nullptr; },
-      .private_data = this};
+      .private_data = &state};
   try {
     consumer(stream);
   } catch (...) {
-    if (!failure_) throw;
+    if (!state.failure) throw;
   }
-  if (failure_) std::rethrow_exception(failure_);
+  if (state.failure) std::rethrow_exception(state.failure);
 }
 
 }  // namespace mdsio

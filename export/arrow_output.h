@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <exception>
 #include <functional>
 #include <optional>
 #include <string>
@@ -52,24 +51,12 @@ struct OutColumn {
   std::string data;
 };
 
-/// An Arrow stream over batches that are made on demand. It must outlive its consumer.
-class OutStream {
- public:
-  /// `record` is a struct without values. `fill` adds rows to a copy, or returns false at the end.
-  OutStream(OutColumn record, std::function<bool(OutColumn&)> fill);
-  OutStream(const OutStream&) = delete;
-  OutStream& operator=(const OutStream&) = delete;
+/// Adds rows to `batch`, or returns false at the end.
+using FillBatch = std::function<bool(OutColumn& batch)>;
 
-  /// Gives the stream to `consumer`. Rethrows any exception from `fill`, even if the consumer
-  /// ignores it.
-  void feed(const std::function<void(ArrowArrayStream&)>& consumer);
-
- private:
-  int guard(const std::function<void()>& work) noexcept;
-
-  OutColumn record_;
-  std::function<bool(OutColumn&)> fill_;
-  std::exception_ptr failure_;
-};
+/// Gives `consumer` an Arrow stream whose batches are copies of `record`, a struct without values,
+/// filled on demand. Rethrows any exception from `fill`, even if the consumer ignores it.
+void stream_batches(const OutColumn& record, const FillBatch& fill,
+                    const std::function<void(ArrowArrayStream&)>& consumer);
 
 }  // namespace mdsio

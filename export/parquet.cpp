@@ -15,9 +15,11 @@ constexpr std::size_t kStatsShardsInBatch = 256;
 
 std::string codec_of(const ExportTarget& target) { return target.compression.value_or("zstd"); }
 
-void write(OutStream& rows, const ExportTarget& target, OutputFile& out) {
+void write(const ExportTarget& target, OutputFile& out, const OutColumn& record,
+           const FillBatch& fill) {
   const int fd = out.restart().file().fd();
-  rows.feed([&](ArrowArrayStream& stream) { target.parquet(stream, fd, codec_of(target)); });
+  stream_batches(record, fill,
+                 [&](ArrowArrayStream& stream) { target.parquet(stream, fd, codec_of(target)); });
 }
 
 // A value does not fit the type inferred from earlier values.
@@ -42,8 +44,10 @@ class SampleTable {
               schema_.describe_difference(picked)));
     }
     for (const Column& column : schema_) {
-      record_.children.push_back(arrow_type(column, source.options().json_as_text));
-      infers_type_ |= infers_type(column.encoding, source.options().json_as_text);
+      OutColumn type = arrow_type(column.encoding, source.options().json_as_text);
+      type.name = column.name;
+      infers_type_ |= type.kind == Kind::kNull;
+      record_.children.push_back(std::move(type));
     }
   }
 
@@ -59,7 +63,7 @@ class SampleTable {
   // Throws TypeChanged.
   void write_to(const ExportTarget& target, OutputFile& out) {
     DatasetScanner scanner(source_.store(), source_.shards(), source_.samples());
-    OutStream rows(record_, [&](OutColumn& batch) {
+    write(target, out, record_, [&](OutColumn& batch) {
       const auto group = scanner.next();
       if (!group) return false;
       for_each_value(*group, [&](std::size_t i, Bytes value) {
@@ -70,7 +74,6 @@ class SampleTable {
       source_.report(*group);
       return true;
     });
-    write(rows, target, out);
   }
 
  private:
@@ -151,13 +154,12 @@ void write_parquet(std::span<const ShardStats> stats, const ExportTarget& target
                                       {"statistic", Kind::kText},
                                       {"value", Kind::kNumber, DType::kFloat64}}};
   std::size_t next = 0;
-  OutStream rows(record, [&](OutColumn& batch) {
+  write(target, out, record, [&](OutColumn& batch) {
     for (const auto end = std::min(next + kStatsShardsInBatch, stats.size()); next < end; ++next) {
       add_stats(batch, static_cast<std::int64_t>(next), stats[next]);
     }
     return batch.length != 0;
   });
-  write(rows, target, out);
 }
 
 }  // namespace mdsio

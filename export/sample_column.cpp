@@ -24,31 +24,6 @@ OutColumn array_type(DType dtype, const Shape& shape, To lists) {
   return type;
 }
 
-OutColumn unnamed_type(const Encoding& encoding, bool json_as_text) {
-  switch (encoding.kind) {
-    case From::kInt:
-    case From::kScalar:
-      return {.kind = To::kNumber, .dtype = *encoding.dtype};
-    case From::kStr:
-    case From::kStrInt:
-    case From::kStrFloat:
-    case From::kStrDecimal:
-      return {.kind = To::kText};
-    case From::kJson:
-      return {.kind = json_as_text ? To::kJsonText : To::kNull};
-    case From::kArray:
-      return encoding.shape ? array_type(*encoding.dtype, *encoding.shape, To::kFixedList)
-                            : OutColumn();
-    case From::kPilList:
-    case From::kJpegList:
-    case From::kPngList:
-    case From::kJpegArray:
-      return list_of({.kind = To::kBinary}, To::kList);
-    default:
-      return {.kind = To::kBinary};
-  }
-}
-
 bool widen_for_array(OutColumn& type, const Array& array) {
   if (has_too_many_empty_rows(array)) {
     throw InvalidArgument("an empty array of more than a million rows cannot be exported");
@@ -93,14 +68,29 @@ Array array_of(const Encoding& encoding, Bytes value) {
 
 }  // namespace
 
-OutColumn arrow_type(const Column& column, bool json_as_text) {
-  OutColumn type = unnamed_type(column.encoding, json_as_text);
-  type.name = column.name;
-  return type;
-}
-
-bool infers_type(const Encoding& encoding, bool json_as_text) {
-  return unnamed_type(encoding, json_as_text).kind == To::kNull;
+OutColumn arrow_type(const Encoding& encoding, bool json_as_text) {
+  switch (encoding.kind) {
+    case From::kInt:
+    case From::kScalar:
+      return {.kind = To::kNumber, .dtype = *encoding.dtype};
+    case From::kStr:
+    case From::kStrInt:
+    case From::kStrFloat:
+    case From::kStrDecimal:
+      return {.kind = To::kText};
+    case From::kJson:
+      return {.kind = json_as_text ? To::kJsonText : To::kNull};
+    case From::kArray:
+      return encoding.shape ? array_type(*encoding.dtype, *encoding.shape, To::kFixedList)
+                            : OutColumn();
+    case From::kPilList:
+    case From::kJpegList:
+    case From::kPngList:
+    case From::kJpegArray:
+      return list_of({.kind = To::kBinary}, To::kList);
+    default:
+      return {.kind = To::kBinary};
+  }
 }
 
 bool widen_for_value(OutColumn& type, const Encoding& encoding, Bytes value) {

@@ -6,10 +6,7 @@
 namespace mdsio {
 
 /// The type that the encoding implies, or the null type if it must be inferred from the values.
-OutColumn arrow_type(const Column& column, bool json_as_text);
-
-/// Whether the type depends on the values.
-bool infers_type(const Encoding& encoding, bool json_as_text);
+OutColumn arrow_type(const Encoding& encoding, bool json_as_text);
 
 /// Widens `type` so that it also holds `value`, and returns whether it changed.
 /// Throws InvalidArgument if no type can.

@@ -14,12 +14,6 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
-}  // namespace
-
-std::string json_line(const Json& json) {
-  return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
-}
-
 Json report_to_json(const Report& report) {
   Json files = Json::array();
   for (const RejectsFile& rejects : report.rejects) files.push_back(rejects.file);
@@ -27,6 +21,12 @@ Json report_to_json(const Report& report) {
           {"rejected", report.rejected},
           {"rejects", files},
           {"counters", report.counters}};
+}
+
+}  // namespace
+
+std::string json_line(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 
 std::string json_report(const DatasetInfo& info) {
@@ -105,6 +105,26 @@ std::string json_report(const VerifyResult& result) {
                     {"pieces", result.pieces},
                     {"unhashed_shards", result.unhashed_shards},
                     {"bad", bad}});
+}
+
+std::string json_report(const IngestResult& result) {
+  return json_line({{"accepted", result.report.accepted},
+                    {"rejected", result.report.rejected},
+                    {"rejects", report_to_json(result.report)["rejects"]},
+                    {"columns", result.columns},
+                    {"inputs", result.inputs},
+                    {"known_inputs", result.known_inputs},
+                    {"known_rows", result.known_rows},
+                    {"ignored", result.ignored}});
+}
+
+std::string json_report(const PartitionResult& result) {
+  Json parts = Json::array();
+  for (const auto& part : result.parts) parts.push_back({{"file", part.file}, {"rows", part.rows}});
+  return json_line({{"parts", parts},
+                    {"labels", result.labels},
+                    {"unlabelled_rows", result.unlabelled_rows},
+                    {"ignored", result.ignored}});
 }
 
 std::string json_report(const GcResult& result, bool dry_run) {

@@ -8,6 +8,7 @@
 
 #include <mdsio/gc.h>
 #include <mdsio/info.h>
+#include <mdsio/ingest.h>
 #include <mdsio/merge.h>
 #include <mdsio/reindex.h>
 #include <mdsio/rewrite.h>
@@ -18,12 +19,13 @@ namespace mdsio {
 
 /// Serialises `json` as ASCII, with a newline.
 std::string json_line(const nlohmann::ordered_json& json);
-nlohmann::ordered_json report_to_json(const Report& report);
 
 std::string json_report(const DatasetInfo& info);
 std::string json_report(std::span<const LogEntry> log);
 std::string json_report(std::span<const ShardStats> stats);
 std::string json_report(const VerifyResult& result);
+std::string json_report(const IngestResult& result);
+std::string json_report(const PartitionResult& result);
 std::string json_report(const GcResult& result, bool dry_run);
 std::string json_report(const MergeResult& result, bool dry_run);
 std::string json_report(const ReindexResult& result, bool dry_run);

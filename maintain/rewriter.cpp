@@ -22,6 +22,12 @@ std::span<const ShardEntry> sources_of(const Replacement& replacement, const Ind
   return std::span(index.shards).subspan(replacement.begin, replacement.end - replacement.begin);
 }
 
+std::uint64_t count_samples(std::span<const ShardEntry> shards) {
+  std::uint64_t count = 0;
+  for (const ShardEntry& shard : shards) count += shard.samples;
+  return count;
+}
+
 std::uint64_t count_dropped(const Replacement& replacement) {
   std::uint64_t count = 0;
   for (const SampleRange& range : replacement.dropped) count += range.end - range.begin;
@@ -57,12 +63,6 @@ std::vector<ShardEntry> apply(std::span<const Replacement> plan, IndexEdit& edit
 }
 
 }  // namespace
-
-std::uint64_t count_samples(std::span<const ShardEntry> shards) {
-  std::uint64_t count = 0;
-  for (const ShardEntry& shard : shards) count += shard.samples;
-  return count;
-}
 
 Rewriter::Rewriter(const Location& dataset, const StorageOptions& storage, std::string operation,
                    bool dry_run)

@@ -23,8 +23,6 @@ struct Replacement {
   std::vector<ShardEntry> shards;
 };
 
-std::uint64_t count_samples(std::span<const ShardEntry> shards);
-
 /// Not thread-safe. The destructor removes the new shards that no commit can have published.
 class Rewriter {
  public:

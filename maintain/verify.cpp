@@ -82,13 +82,10 @@ VerifyResult verify(const Location& dataset, const VerifyOptions& options) {
     const auto outcomes = check_all(*store, index, options, earlier);
     if (std::ranges::none_of(outcomes, &Outcome::missing)) return sum_up(index, outcomes);
     Index newer = load_existing(*store).index;
-    const auto is_replaced = [&](std::size_t i) {
-      return outcomes[i].missing &&
-             (i >= newer.shards.size() || newer.shards[i] != index.shards[i]);
-    };
     bool again = false;
     for (std::size_t i = 0; i < outcomes.size(); ++i) {
-      again |= is_replaced(i);
+      const bool is_replaced = i >= newer.shards.size() || newer.shards[i] != index.shards[i];
+      again |= outcomes[i].missing && is_replaced;
       earlier[index.shards[i].file().basename] = {index.shards[i], outcomes[i]};
     }
     if (!again) return sum_up(index, outcomes);

@@ -15,10 +15,10 @@ BUILDS_ON: dict[str, list[str]] = {
     "reader": ["index"],
     "writer": ["reader", "upload"],
     "ingest": ["writer"],
-    "maintain": ["writer"],
+    "maintain": ["ingest"],
     "export": ["maintain"],
-    "cli": ["ingest", "export"],
-    "python": ["ingest", "export"],
+    "cli": ["export"],
+    "python": ["export"],
     "cli/python": ["cli", "python"],
 }
 INCLUDE = re.compile(r'^\s*#\s*include (?:<mdsio/(?P<public>.+)>|"(?P<internal>.+)")', re.MULTILINE)

@@ -53,7 +53,7 @@ def ingest(
     reject: bool,
     force: bool,
     /,
-) -> dict[str, Any]: ...
+) -> str: ...
 def partition(
     input: str,
     out: str,
@@ -63,7 +63,7 @@ def partition(
     input_storage: dict[str, Any],
     storage: dict[str, Any],
     /,
-) -> dict[str, Any]: ...
+) -> str: ...
 def merge_index(
     root: str,
     parts: list[str],

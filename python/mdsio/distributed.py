@@ -7,13 +7,11 @@ import dataclasses
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from types import TracebackType
 from typing import Any
 
 from . import _arguments, _core
-from ._write_batch import write_batch
 from .errors import InvalidArgument
-from .writer import _text, writer_settings
+from .writer import _BaseWriter, writer_settings
 
 __all__ = ["DistributedWrite", "PartWriter", "Plan", "columns_from_arrow"]
 
@@ -45,11 +43,11 @@ class Plan:
         return _core.empty_receipt(self.text, _arguments.count("partition", partition))
 
 
-class PartWriter:
+class PartWriter(_BaseWriter):
     """A task's half: stores the shards of one partition, and never touches the index.
 
     Any number of attempts at a partition may run, also at once. Leaving the `with` block without
-    `finish()` removes the shards.
+    `finish()` removes the shards. Only the published attempt's counters reach the report.
 
     Args:
         plan: The driver's `DistributedWrite.plan`.
@@ -57,38 +55,18 @@ class PartWriter:
         columns: Needed if the plan has none. All partitions must then have the same.
     """
 
+    _writer: _core.PartWriter
+
     def __init__(self, plan: Plan, partition: int, columns: Mapping[str, str] | None = None):
         settings = writer_settings(columns=columns, storage_options=plan.storage_options)
         number = _arguments.count("partition", partition)
-        self._writer = _core.PartWriter(plan.out, plan.text, number, settings)
-        #: The encoding of each column.
-        self.columns = self._writer.columns()
-
-    def write(self, sample: Mapping[str, Any]) -> None:
-        """As `MDSWriter.write`."""
-        self._writer.write(sample)
-
-    def write_batch(self, batch: Any) -> None:
-        """As `MDSWriter.write_batch`."""
-        write_batch(self._writer, self.columns, batch)
-
-    def count(self, counter: str, amount: int = 1) -> None:
-        """As `MDSWriter.count`. Only the attempt that is published counts."""
-        self._writer.count(_text("counter", counter), _arguments.count("amount", amount))
+        super().__init__(_core.PartWriter(plan.out, plan.text, number, settings))
 
     def finish(self) -> str:
         """Stores the last shard, closes, and returns the receipt for the driver."""
         return self._writer.receipt()
 
-    def __enter__(self) -> "PartWriter":
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._writer.abort()
 
 

@@ -1,5 +1,6 @@
 """Files of records: appending them to a dataset, and splitting them."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -56,7 +57,7 @@ def ingest(
     )
     is_one = isinstance(inputs, str | bytes | os.PathLike) or not isinstance(inputs, Iterable)
     given: Any = [inputs] if is_one else inputs
-    return _core.ingest(
+    report = _core.ingest(
         _arguments.location("out", out),
         [_arguments.location("an input", each) for each in given],
         settings,
@@ -65,6 +66,7 @@ def ingest(
         _arguments.choice("on_error", on_error, ("fail", "reject")) == "reject",
         bool(force),
     )
+    return dict(json.loads(report))
 
 
 def partition(
@@ -85,7 +87,7 @@ def partition(
         parts: How many; fewer are made where one would be empty.
         stratify: A key whose values are each spread evenly over the parts.
     """
-    return _core.partition(
+    report = _core.partition(
         _arguments.location("input", input),
         _arguments.location("out", out),
         _arguments.count("parts", parts),
@@ -94,3 +96,4 @@ def partition(
         _arguments.storage(input_storage_options),
         _arguments.storage(storage_options),
     )
+    return dict(json.loads(report))

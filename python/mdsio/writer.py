@@ -3,14 +3,13 @@
 import enum
 import sys
 from collections.abc import Mapping, Sequence
-from types import TracebackType
 from typing import Any, TypeVar
 
 from . import _arguments, _core
 from ._write_batch import write_batch
 from .errors import InvalidArgument
 
-_Self = TypeVar("_Self", bound="MDSWriter")
+_Self = TypeVar("_Self", bound="_BaseWriter")
 
 
 class _Unset(enum.Enum):
@@ -81,7 +80,40 @@ def writer_settings(**arguments: Any) -> dict[str, Any]:
     return settings
 
 
-class MDSWriter:
+class _BaseWriter:
+    """What MDSWriter and PartWriter share."""
+
+    def __init__(self, writer: _core.Writer) -> None:
+        self._writer = writer
+        #: The encoding of each column.
+        self.columns = writer.columns()
+
+    def write(self, sample: Mapping[str, Any]) -> None:
+        """Adds a sample. A value that its column cannot hold is an error; writing can go on."""
+        self._writer.write(sample)
+
+    def count(self, counter: str, amount: int = 1) -> None:
+        """Adds to a counter in the dataset's report, such as "tokens".
+
+        The amount is committed with the samples written before this call, so count a sample after
+        writing it.
+        """
+        self._writer.count(_text("counter", counter), _arguments.count("amount", amount))
+
+    def write_batch(self, batch: Any) -> None:
+        """Adds many samples: all of them, or after a refused value none.
+
+        `batch` is a dict of arrays or lists, a `Batch`, a pandas DataFrame, or anything with the
+        Arrow stream interface. A stream that is not held in memory is taken a record batch at a
+        time; if one after the first fails, the writer publishes nothing more.
+        """
+        write_batch(self._writer, self.columns, batch)
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+
+class MDSWriter(_BaseWriter):
     """Writes samples to a dataset, in a folder or a bucket.
 
     Readers see nothing before `commit()` or `finish()`, unless a job commits by itself. After an
@@ -148,30 +180,7 @@ class MDSWriter:
             settings["on_progress"] = _show_progress
         self._ends_line = progress_bar
         self._aborted = False
-        self._writer = _core.Writer(dataset, settings)
-        #: The encoding of each column.
-        self.columns = self._writer.columns()
-
-    def write(self, sample: Mapping[str, Any]) -> None:
-        """Adds a sample. A value that its column cannot hold is an error; writing can go on."""
-        self._writer.write(sample)
-
-    def count(self, counter: str, amount: int = 1) -> None:
-        """Adds to a counter in the dataset's report, such as "tokens".
-
-        The amount is committed with the samples written before this call, so count a sample after
-        writing it.
-        """
-        self._writer.count(_text("counter", counter), _arguments.count("amount", amount))
-
-    def write_batch(self, batch: Any) -> None:
-        """Adds many samples: all of them, or after a refused value none.
-
-        `batch` is a dict of arrays or lists, a `Batch`, a pandas DataFrame, or anything with the
-        Arrow stream interface. A stream that is not held in memory is taken a record batch at a
-        time; if one after the first fails, the writer publishes nothing more.
-        """
-        write_batch(self._writer, self.columns, batch)
+        super().__init__(_core.Writer(dataset, settings))
 
     @property
     def resume_from(self) -> int:
@@ -199,15 +208,7 @@ class MDSWriter:
         self._aborted = True
         self._writer.abort()
 
-    def __enter__(self: _Self) -> _Self:
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
             if kind is None and not self._aborted:
                 self.finish()

@@ -40,9 +40,7 @@ void bind_distributed(nb::module_& module) {
       .def("plan", &DistributedWrite::plan)
       .def("commit", [](DistributedWrite& self, const std::vector<std::string>& receipts,
                         std::uint64_t partitions) {
-        std::uint64_t samples = 0;
-        blocking([&] { samples = self.commit(receipts, partitions); });
-        return samples;
+        return without_gil([&] { return self.commit(receipts, partitions); });
       });
 
   nb::class_<PyPartWriter, PyWriter>(module, "PartWriter")

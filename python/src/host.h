@@ -4,12 +4,22 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include <mdsio/store.h>
 
+#include "base/wait.h"
 #include "python/src/bindings.h"
 
 namespace mdsio::python {
+
+/// Runs `work` with the GIL released, and returns its result.
+template <class Work>
+auto without_gil(Work work) {
+  std::optional<decltype(work())> result;
+  blocking([&] { result.emplace(work()); });
+  return std::move(*result);
+}
 
 /// A Python object that any thread may hold and drop without the GIL.
 std::shared_ptr<nb::object> share(nb::object object);

@@ -1,11 +1,10 @@
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/vector.h>
+#include <nanobind/stl/string.h>
 
 #include <mdsio/ingest.h>
 
-#include "base/wait.h"
+#include "maintain/json_report.h"
 #include "python/src/host.h"
-#include "python/src/report.h"
 #include "python/src/tables.h"
 #include "python/src/writer.h"
 
@@ -20,51 +19,28 @@ InputOptions input_options(const std::string& format, nb::handle storage) {
           .read_table = read_table};
 }
 
-nb::dict ingest_files(nb::handle out, const nb::list& inputs, const nb::dict& settings,
-                      const std::string& format, nb::handle input_storage, bool reject,
-                      bool force) {
+std::string ingest_files(nb::handle out, const nb::list& inputs, const nb::dict& settings,
+                         const std::string& format, nb::handle input_storage, bool reject,
+                         bool force) {
   const IngestOptions options{.writer = writer_options(settings),
                               .input = input_options(format, input_storage),
                               .reject = reject,
                               .force = force};
-  std::vector<std::string> given;
-  for (const nb::handle input : inputs) given.push_back(to_location(input));
-  IngestResult result;
-  blocking([&, url = to_location(out)] { result = ingest(url, given, options); });
-  nb::dict report = to_dict(result.report);
-  nb::del(report["counters"]);
-  report["columns"] = result.columns;
-  report["inputs"] = result.inputs;
-  report["known_inputs"] = result.known_inputs;
-  report["known_rows"] = result.known_rows;
-  report["ignored"] = result.ignored;
-  return report;
+  const std::vector<std::string> given = to_locations(inputs);
+  const std::string url = to_location(out);
+  return without_gil([&] { return json_report(ingest(url, given, options)); });
 }
 
-nb::dict partition_files(nb::handle input, nb::handle out, std::uint64_t parts,
-                         std::optional<std::string> stratify, const std::string& format,
-                         nb::handle input_storage, nb::handle storage) {
+std::string partition_files(nb::handle input, nb::handle out, std::uint64_t parts,
+                            std::optional<std::string> stratify, const std::string& format,
+                            nb::handle input_storage, nb::handle storage) {
   const PartitionOptions options{.parts = parts,
                                  .stratify = std::move(stratify),
                                  .input = input_options(format, input_storage),
                                  .storage = storage_options(storage)};
-  PartitionResult result;
-  blocking([&, from = to_location(input), to = to_location(out)] {
-    result = partition_records(from, to, options);
-  });
-  nb::list files;
-  for (const auto& part : result.parts) {
-    nb::dict file;
-    file["file"] = part.file;
-    file["rows"] = part.rows;
-    files.append(file);
-  }
-  nb::dict report;
-  report["parts"] = files;
-  report["labels"] = result.labels;
-  report["unlabelled_rows"] = result.unlabelled_rows;
-  report["ignored"] = result.ignored;
-  return report;
+  const std::string from = to_location(input);
+  const std::string to = to_location(out);
+  return without_gil([&] { return json_report(partition_records(from, to, options)); });
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
 
+#include <bit>
 #include <optional>
 
 #include <mdsio/schema.h>
@@ -19,31 +20,11 @@
 namespace mdsio::python {
 
 inline int numpy_type(DType type) {
-  switch (type) {
-    case DType::kUInt8:
-      return NPY_UINT8;
-    case DType::kUInt16:
-      return NPY_UINT16;
-    case DType::kUInt32:
-      return NPY_UINT32;
-    case DType::kUInt64:
-      return NPY_UINT64;
-    case DType::kInt8:
-      return NPY_INT8;
-    case DType::kInt16:
-      return NPY_INT16;
-    case DType::kInt32:
-      return NPY_INT32;
-    case DType::kInt64:
-      return NPY_INT64;
-    case DType::kFloat16:
-      return NPY_FLOAT16;
-    case DType::kFloat32:
-      return NPY_FLOAT32;
-    case DType::kFloat64:
-      return NPY_FLOAT64;
-  }
-  return NPY_NOTYPE;
+  constexpr int kUnsigned[] = {NPY_UINT8, NPY_UINT16, NPY_UINT32, NPY_UINT64};
+  constexpr int kSigned[] = {NPY_INT8, NPY_INT16, NPY_INT32, NPY_INT64};
+  constexpr int kFloat[] = {NPY_NOTYPE, NPY_FLOAT16, NPY_FLOAT32, NPY_FLOAT64};
+  const int* by_size = is_float(type) ? kFloat : is_unsigned(type) ? kUnsigned : kSigned;
+  return by_size[std::countr_zero(size_of(type))];
 }
 
 /// Nothing for an array of a type that the format lacks.

@@ -7,7 +7,6 @@
 #include <mdsio/index.h>
 
 #include "base/text.h"
-#include "base/wait.h"
 #include "format/column_selection.h"
 #include "format/decode.h"
 #include "index/index_json.h"
@@ -21,8 +20,7 @@ namespace {
 nb::list list_shards(nb::handle dataset, nb::handle storage) {
   const Location location = to_location(dataset);
   const StorageOptions options = storage_options(storage);
-  Index index;
-  blocking([&] { index = read_index(location, options); });
+  const Index index = without_gil([&] { return read_index(location, options); });
   nb::list shards;
   const ShardConfig* config = nullptr;
   nb::object columns;
@@ -76,13 +74,11 @@ std::vector<BatchColumn> read_shard(nb::handle dataset, nb::handle storage,
                                     const std::string& entry,
                                     const std::vector<std::string>& names) {
   const auto store = Location(to_location(dataset)).open(storage_options(storage));
-  std::vector<BatchColumn> columns;
-  blocking([&] {
+  return without_gil([&] {
     Buffer text;
     text.append(entry);
-    columns = read_columns(*store, parse_index(text, store->url()).shards.at(0), names);
+    return read_columns(*store, parse_index(text, store->url()).shards.at(0), names);
   });
-  return columns;
 }
 
 }  // namespace

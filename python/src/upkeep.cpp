@@ -6,7 +6,6 @@
 
 #include <mdsio/export.h>
 
-#include "base/wait.h"
 #include "maintain/json_report.h"
 #include "python/src/host.h"
 #include "python/src/tables.h"
@@ -23,9 +22,7 @@ template <class Work, class... Arguments>
 auto on_dataset(nb::handle dataset, nb::handle storage, Work work, const Arguments&... arguments) {
   const std::string url = to_location(dataset);
   const StorageOptions options = storage_options(storage);
-  decltype(work(url, options, arguments...)) result;
-  blocking([&] { result = work(url, options, arguments...); });
-  return result;
+  return without_gil([&] { return work(url, options, arguments...); });
 }
 
 // Makes `work` a function for Python, whose first two arguments are converted by on_dataset().

@@ -10,6 +10,18 @@
 #include "python/src/write_batch.h"
 
 namespace mdsio::python {
+namespace {
+
+// Makes a Python method that calls `work(writer, arguments...)` under the writer's lock.
+template <class... Arguments, class Work>
+auto locked(Work work) {
+  return [work](PyWriter& self, Arguments... arguments) {
+    return self.with_writer(
+        [&](DatasetWriter& writer) { return std::invoke(work, writer, arguments...); });
+  };
+}
+
+}  // namespace
 
 WriterOptions writer_options(const nb::dict& settings) {
   WriterOptions options;
@@ -75,48 +87,19 @@ void bind_writer(nb::module_& module) {
            [](PyWriter* self, nb::handle out, const nb::dict& settings) {
              const std::string location = to_location(out);
              const WriterOptions options = writer_options(settings);
-             std::shared_ptr<WriterHandle> handle;
-             blocking([&] {
-               handle =
-                   std::make_shared<WriterHandle>(options, AppendTransaction(location, options));
-             });
-             new (self) PyWriter(std::move(handle));
+             new (self) PyWriter(without_gil([&] {
+               return std::make_shared<WriterHandle>(options, AppendTransaction(location, options));
+             }));
            })
       .def("write", &PyWriter::write, nb::arg("sample").none())
-      .def("write_columns",
-           [](PyWriter& self, const nb::dict& columns) {
-             self.with_writer([&](DatasetWriter& writer) { write_columns(writer, columns); });
-           })
-      .def("write_arrow",
-           [](PyWriter& self, nb::handle stream, bool whole) {
-             self.with_writer([&](DatasetWriter& writer) { write_arrow(writer, stream, whole); });
-           })
-      .def("columns",
-           [](PyWriter& self) {
-             return self.with_writer(
-                 [](DatasetWriter& writer) { return writer.schema().to_columns(); });
-           })
-      .def("count",
-           [](PyWriter& self, const std::string& counter, std::uint64_t amount) {
-             self.with_writer([&](DatasetWriter& writer) { writer.count(counter, amount); });
-           })
-      .def(
-          "resume_from",
-          [](PyWriter& self) { return self.with_writer(std::mem_fn(&DatasetWriter::resume_from)); })
-      .def("cursor",
-           [](PyWriter& self) { return self.with_writer(std::mem_fn(&DatasetWriter::cursor)); })
-      .def(
-          "commit",
-          [](PyWriter& self, const Cursor& cursor) {
-            self.with_writer([&](DatasetWriter& writer) { writer.commit(cursor); });
-          },
-          nb::arg("cursor").none())
-      .def(
-          "finish",
-          [](PyWriter& self, const Cursor& cursor) {
-            self.with_writer([&](DatasetWriter& writer) { writer.finish(cursor); });
-          },
-          nb::arg("cursor").none())
+      .def("write_columns", locked<const nb::dict&>(write_columns))
+      .def("write_arrow", locked<nb::handle, bool>(write_arrow))
+      .def("columns", locked([](DatasetWriter& writer) { return writer.schema().to_columns(); }))
+      .def("count", locked<const std::string&, std::uint64_t>(&DatasetWriter::count))
+      .def("resume_from", locked(&DatasetWriter::resume_from))
+      .def("cursor", locked(&DatasetWriter::cursor))
+      .def("commit", locked<const Cursor&>(&DatasetWriter::commit), nb::arg("cursor").none())
+      .def("finish", locked<const Cursor&>(&DatasetWriter::finish), nb::arg("cursor").none())
       .def("abort", &PyWriter::abort);
 }
 
