@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 
 #include <mdsio/dataset.h>
 
@@ -7,6 +6,7 @@
 #include "base/wait.h"
 #include "cli/commands.h"
 #include "format/column_selection.h"
+#include "format/number.h"
 #include "format/sample_json.h"
 
 namespace mdsio::cli {
@@ -24,12 +24,8 @@ class Selection {
     is_range_ = colon != std::string_view::npos;
     const auto bound = [&](std::string_view digits, std::int64_t open) {
       if (digits.empty()) return open;
-      std::int64_t number = 0;
-      const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-      if (error != std::errc() || end != digits.end()) {
-        throw UsageError(cat("--index: ", quote(text), " is not a number or a range like 10:20"));
-      }
-      return number;
+      if (const auto number = parse_exactly<std::int64_t>(digits)) return *number;
+      throw UsageError(cat("--index: ", quote(text), " is not a number or a range like 10:20"));
     };
     begin_ = bound(text.substr(0, colon), 0);
     if (is_range_) end_ = bound(text.substr(colon + 1), INT64_MAX);
@@ -147,8 +143,8 @@ void run_cat(Command command) {
 
   DatasetOptions options{
       .batch_size = std::clamp<std::uint64_t>(limit, 1, 32), .shuffle = shuffle, .world_size = 1};
-  if (seed) options.shuffle_seed = *seed;
   options.columns = columns;
+  if (seed) options.shuffle_seed = *seed;
   std::vector<Stream> streams;
   streams.reserve(datasets.size());
   for (const std::string& url : datasets) {

@@ -5,6 +5,7 @@
 #include "base/json_text.h"
 #include "base/json_tokenizer.h"
 #include "format/number.h"
+#include "store/http/url.h"
 
 namespace mdsio {
 namespace {
@@ -14,12 +15,6 @@ using Kind = OutColumn::Kind;
 // Parquet's readers refuse much deeper or wider types.
 constexpr int kMaxDepth = 16;
 constexpr std::size_t kMaxFields = 1000;
-
-Bytes trimmed(Bytes json) {
-  constexpr Bytes kSpace = " \t\r\n";
-  json.remove_prefix(std::min(json.find_first_not_of(kSpace), json.size()));
-  return json.substr(0, json.find_last_not_of(kSpace) + 1);
-}
 
 // The value's own type, without looking at its items.
 std::pair<Kind, DType> classify(Bytes json) {
@@ -106,10 +101,10 @@ bool widen(OutColumn& type, Bytes json, int depth) {
 
 }  // namespace
 
-bool widen_for_json(OutColumn& type, Bytes json) { return widen(type, trimmed(json), 0); }
+bool widen_for_json(OutColumn& type, Bytes json) { return widen(type, net::trim(json), 0); }
 
 void add_json(OutColumn& column, Bytes json) {
-  json = trimmed(json);
+  json = net::trim(json);
   if (json == "null") return column.add_null();
   switch (column.kind) {
     case Kind::kBool:

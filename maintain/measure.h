@@ -1,4 +1,4 @@
-// Measures how fast a dataset can be read, overall and for each stage of reading.
+// Measures how fast a dataset can be read, overall and for each step of reading.
 #pragma once
 
 #include <cstdint>

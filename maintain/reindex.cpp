@@ -97,7 +97,7 @@ std::vector<ShardEntry> choose(const Store& store, std::vector<Candidate>& candi
                           "it; move it away to build another"));
 }
 
-bool is_sound(const Object& index) {
+bool is_valid(const Object& index) {
   try {
     parse_index(index.data, kIndexName);
     return true;
@@ -111,7 +111,7 @@ bool is_sound(const Object& index) {
 ReindexResult reindex(const Location& folder, const ReindexOptions& options) {
   const auto store = folder.open(options.storage);
   const auto damaged = store->get(kIndexName, kMaxIndexBytes);
-  if (damaged && is_sound(*damaged)) refuse_existing(*store);
+  if (damaged && is_valid(*damaged)) refuse_existing(*store);
   if (!options.dry_run) store->check_writable(!damaged);
 
   auto candidates = find_candidates(*store);

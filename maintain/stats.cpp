@@ -140,7 +140,7 @@ class ColumnStats {
 ShardStats stats_of(Store& store, const ShardEntry& shard, const std::vector<std::string>& names) {
   const Schema& schema = shard.config->schema;
   const auto positions =
-      select_columns(shard.config->schema, names, [&] { return store.url(shard.file().basename); });
+      select_columns(schema, names, [&] { return store.url(shard.file().basename); });
   std::vector<ColumnStats> columns;
   columns.reserve(positions.size());
   for (const std::size_t position : positions) columns.emplace_back(schema[position].encoding);

@@ -152,11 +152,11 @@ class MDSDatasource(ray.data.Datasource):  # type: ignore[misc]
     def get_read_tasks(
         self, parallelism: int, per_task_row_limit: int | None = None, **_: Any
     ) -> list[Any]:
-        count = min(max(parallelism, 1), len(self._shards))
+        total = len(self._shards)
+        count = min(max(parallelism, 1), total)
         limit = {} if per_task_row_limit is None else {"per_task_row_limit": per_task_row_limit}
         tasks = []
         for i in range(count):
-            total = len(self._shards)
             shards = self._shards[i * total // count : (i + 1) * total // count]
             metadata = BlockMetadata(
                 num_rows=sum(shard.samples for shard in shards),
