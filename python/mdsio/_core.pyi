@@ -8,42 +8,6 @@ __version__: str
 
 def parse_size(text: str, /) -> int: ...
 def parse_count(text: str, /) -> int: ...
-def dataset_info(dataset: str, storage: dict[str, Any], /) -> str: ...
-def dataset_log(dataset: str, storage: dict[str, Any], /) -> str: ...
-def dataset_stats(dataset: str, storage: dict[str, Any], columns: list[str], /) -> str: ...
-def verify(dataset: str, storage: dict[str, Any], quick: bool, /) -> str: ...
-def collect_garbage(
-    dataset: str, storage: dict[str, Any], seconds: int, dry_run: bool, /
-) -> str: ...
-def reindex(dataset: str, storage: dict[str, Any], skip_bad: bool, dry_run: bool, /) -> str: ...
-def compact(
-    dataset: str,
-    storage: dict[str, Any],
-    compression: str | None,
-    hashes: list[str] | None,
-    size_limit: int | None,
-    dry_run: bool,
-    /,
-) -> str: ...
-def delete_samples(
-    dataset: str,
-    storage: dict[str, Any],
-    ranges: list[tuple[int, int]],
-    revision: int,
-    dry_run: bool,
-    /,
-) -> str: ...
-def export_dataset(
-    dataset: str,
-    storage: dict[str, Any],
-    file: str,
-    columns: list[str],
-    revision: int | None,
-    compression: str | None,
-    json_as_text: bool,
-    overwrite: bool,
-    /,
-) -> int: ...
 def ingest(
     out: str,
     inputs: list[str],
@@ -64,16 +28,37 @@ def partition(
     storage: dict[str, Any],
     /,
 ) -> str: ...
-def merge_index(
-    root: str,
-    parts: list[str],
-    keep_local: str,
-    copy: bool,
-    skip_incomplete: bool,
-    dry_run: bool,
-    storage: dict[str, Any],
-    /,
-) -> str: ...
+
+class Upkeep:
+    def __init__(self, dataset: str, storage: dict[str, Any], /) -> None: ...
+    def info(self) -> str: ...
+    def log(self) -> str: ...
+    def stats(self, columns: list[str], /) -> str: ...
+    def verify(self, quick: bool, /) -> str: ...
+    def gc(self, seconds: int, dry_run: bool, /) -> str: ...
+    def reindex(self, skip_bad: bool, dry_run: bool, /) -> str: ...
+    def compact(
+        self,
+        compression: str | None,
+        hashes: list[str] | None,
+        size_limit: int | None,
+        dry_run: bool,
+        /,
+    ) -> str: ...
+    def delete(self, ranges: list[tuple[int, int]], revision: int, dry_run: bool, /) -> str: ...
+    def merge(
+        self, parts: list[str], keep_local: str, copy: bool, skip_incomplete: bool, dry_run: bool, /
+    ) -> str: ...
+    def export(
+        self,
+        file: str,
+        columns: list[str],
+        revision: int | None,
+        compression: str | None,
+        json_as_text: bool,
+        overwrite: bool,
+        /,
+    ) -> int: ...
 
 _Tags = dict[str, bool | int | float | str]
 

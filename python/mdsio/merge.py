@@ -54,7 +54,6 @@ def merge_index(
         {"timeout": given.get("download_timeout"), **(storage_options or {})}
     )
     mirror = local if given.get("keep_local", True) and local != root else ""
-    text = _core.merge_index(
-        root, parts, mirror, bool(copy), bool(skip_incomplete), bool(dry_run), storage
-    )
+    upkeep = _core.Upkeep(root, storage)
+    text = upkeep.merge(parts, mirror, bool(copy), bool(skip_incomplete), bool(dry_run))
     return {key: value for key, value in json.loads(text).items() if key != "dry_run"}

@@ -12,8 +12,9 @@ from .errors import InvalidArgument
 _Storage = Mapping[str, Any] | None
 
 
-def _where(dataset: Path, storage_options: _Storage) -> tuple[str, dict[str, Any]]:
-    return _arguments.location("dataset", dataset), _arguments.storage(storage_options)
+def _open(dataset: Path, storage_options: _Storage) -> _core.Upkeep:
+    location = _arguments.location("dataset", dataset)
+    return _core.Upkeep(location, _arguments.storage(storage_options))
 
 
 def _report(text: str) -> dict[str, Any]:
@@ -40,20 +41,19 @@ def _ranges(item: int | range) -> list[tuple[int, int]]:
 
 def dataset_info(dataset: Path, *, storage_options: _Storage = None) -> dict[str, Any]:
     """The revision, columns, sizes and reclaimable bytes. Reads no shard."""
-    return _report(_core.dataset_info(*_where(dataset, storage_options)))
+    return _report(_open(dataset, storage_options).info())
 
 
 def dataset_log(dataset: Path, *, storage_options: _Storage = None) -> list[dict[str, Any]]:
     """The recent commits, newest first."""
-    return list(reversed(json.loads(_core.dataset_log(*_where(dataset, storage_options)))))
+    return list(reversed(json.loads(_open(dataset, storage_options).log())))
 
 
 def dataset_stats(
     dataset: Path, *, columns: Sequence[str] | None = None, storage_options: _Storage = None
 ) -> list[dict[str, Any]]:
     """One row for each shard, column and statistic, ready for ``pandas.DataFrame``."""
-    where = _where(dataset, storage_options)
-    return list(json.loads(_core.dataset_stats(*where, _names("columns", columns))))
+    return list(json.loads(_open(dataset, storage_options).stats(_names("columns", columns))))
 
 
 def verify(
@@ -63,7 +63,7 @@ def verify(
 
     A missing or damaged shard does not raise: look at the report's "ok" and "bad".
     """
-    return _report(_core.verify(*_where(dataset, storage_options), bool(quick)))
+    return _report(_open(dataset, storage_options).verify(bool(quick)))
 
 
 def collect_garbage(
@@ -77,14 +77,14 @@ def collect_garbage(
     if not isinstance(older_than, timedelta):
         raise InvalidArgument(f"older_than must be a datetime.timedelta, not {older_than!r}")
     seconds = -(-older_than // timedelta(seconds=1))
-    return _report(_core.collect_garbage(*_where(dataset, storage_options), seconds, bool(dry_run)))
+    return _report(_open(dataset, storage_options).gc(seconds, bool(dry_run)))
 
 
 def reindex(
     folder: Path, *, skip_bad: bool = False, dry_run: bool = False, storage_options: _Storage = None
 ) -> dict[str, Any]:
     """Builds the index of a folder from the shards that a crashed writer left."""
-    return _report(_core.reindex(*_where(folder, storage_options), bool(skip_bad), bool(dry_run)))
+    return _report(_open(folder, storage_options).reindex(bool(skip_bad), bool(dry_run)))
 
 
 def compact(
@@ -101,8 +101,7 @@ def compact(
     ``compression="none"`` decompresses. Every sample keeps its number.
     """
     return _report(
-        _core.compact(
-            *_where(dataset, storage_options),
+        _open(dataset, storage_options).compact(
             "" if compression == "none" else compression,
             None if hashes is None else _names("hashes", hashes),
             None if size_limit is None else _arguments.size("size_limit", size_limit),
@@ -124,8 +123,7 @@ def delete_samples(
         raise InvalidArgument(f"indices must be a list of sample numbers, not {indices!r}")
     items = [indices] if isinstance(indices, range) else indices
     return _report(
-        _core.delete_samples(
-            *_where(dataset, storage_options),
+        _open(dataset, storage_options).delete(
             [pair for item in items for pair in _ranges(item)],
             _arguments.count("revision", revision),
             bool(dry_run),
@@ -145,8 +143,7 @@ def export_dataset(
     storage_options: _Storage = None,
 ) -> int:
     """Writes a .jsonl, .jsonl.gz, .jsonl.zst or .parquet file, and returns its number of rows."""
-    return _core.export_dataset(
-        *_where(dataset, storage_options),
+    return _open(dataset, storage_options).export(
         _arguments.location("file", file),
         _names("columns", columns),
         None if revision is None else _arguments.count("revision", revision),
