@@ -60,11 +60,10 @@ std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs) const {
 }
 
 Batch SampleReader::gather(std::span<const SampleRef> refs) const {
-  const std::shared_ptr<ShardCache> cache = this->cache();
   Batch batch;
   blocking([&] {
-    batch = gather_batch(resolve(*cache, refs), 0, refs.size(), state_->table->columns(),
-                         *cache->buffers());
+    batch = gather_batch(resolve(*cache(), refs), 0, refs.size(), state_->table->columns(),
+                         *cache()->buffers());
   });
   return batch;
 }

@@ -22,11 +22,6 @@ namespace {
 
 using Positions = std::vector<std::size_t>;
 
-nb::object checked(PyObject* object) {
-  if (object == nullptr) throw nb::python_error();
-  return nb::steal(object);
-}
-
 template <Number T>
 nb::object copy_to_array(const std::vector<T>& numbers, DType type = kDTypeOf<T>) {
   const auto size = static_cast<npy_intp>(numbers.size());

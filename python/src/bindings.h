@@ -7,6 +7,12 @@ namespace mdsio::python {
 
 namespace nb = nanobind;
 
+/// Takes the new reference that a call of Python's C API returned, or throws that call's error.
+inline nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 /// Sets up exceptions, warnings, Ctrl-C and the GIL. Call it first.
 void bind_host(nb::module_& module);
 void bind_writer(nb::module_& module);

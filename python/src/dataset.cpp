@@ -10,7 +10,6 @@
 
 #include <algorithm>
 
-#include "base/wait.h"
 #include "python/src/host.h"
 #include "python/src/iterators.h"
 #include "reader/epoch/epoch_tracker.h"
@@ -68,13 +67,6 @@ DatasetOptions to_options(const nb::dict& settings) {
   return options;
 }
 
-template <class Work>
-auto unlocked(Work work) {
-  std::optional<decltype(work())> result;
-  blocking([&] { result.emplace(work()); });
-  return std::move(*result);
-}
-
 nb::object describe(const std::optional<FileRecord>& file) {
   if (!file) return nb::none();
   nb::dict hashes;
@@ -97,19 +89,19 @@ class PyDataset {
     }
     DatasetOptions options = to_options(settings);
     options.columns = std::move(columns);
-    PyDataset dataset(unlocked([&] { return OpenDataset(std::move(streams), options); }),
+    PyDataset dataset(without_gil([&] { return OpenDataset(std::move(streams), options); }),
                       allow_unsafe_types);
     dataset.check_columns(dataset.snapshot());
     return dataset;
   }
 
   PyDataset refreshed() const {
-    return with(unlocked([&] { return dataset_.refreshed(); }));
+    return with(without_gil([&] { return dataset_.refreshed(); }));
   }
   PyDataset at_versions(const Versions& pairs, bool agreed) const {
     std::vector<DatasetVersion> versions;
     for (const auto& [lineage, samples] : pairs) versions.push_back({lineage, samples});
-    return with(unlocked([&] { return dataset_.at_versions(versions, agreed); }));
+    return with(without_gil([&] { return dataset_.at_versions(versions, agreed); }));
   }
   PyDataset following(const EpochState& state) const { return with(dataset_.following(state)); }
   PyDataset with_world(Count rank, Count size, Count ranks_per_node) const {
@@ -222,7 +214,7 @@ class PyDataset {
     return {std::move(dataset), allow_unsafe_types_};
   }
   Iteration iterate(const EpochState& state, Worker worker, Output output) const {
-    Iteration iteration = unlocked([&] { return dataset_.iterate(state, worker, output); });
+    Iteration iteration = without_gil([&] { return dataset_.iterate(state, worker, output); });
     if (iteration.snapshot->reader() != snapshot().reader()) check_columns(*iteration.snapshot);
     return iteration;
   }
@@ -251,7 +243,7 @@ void bind_dataset(nb::module_& module) {
       .def("begin",
            [](EpochTracker& tracker, const PyDataset& data, const std::string& name,
               std::uint64_t workers) {
-             return unlocked([&] { return tracker.begin(data.dataset(), name, workers); });
+             return without_gil([&] { return tracker.begin(data.dataset(), name, workers); });
            })
       .def("state", [](const EpochTracker& tracker, const PyDataset& data, bool upcoming) {
         return upcoming ? tracker.upcoming(data.dataset()) : tracker.current(data.dataset());

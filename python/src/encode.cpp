@@ -14,11 +14,6 @@ namespace {
 
 using Kind = Encoding::Kind;
 
-nb::object checked(PyObject* result) {
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
-
 nb::object helper(const char* name) { return nb::module_::import_("mdsio._encodings").attr(name); }
 
 }  // namespace

@@ -113,8 +113,8 @@ std::shared_ptr<ShardData> ShardOpener::in_memory(const ShardFile& file, std::ui
   share->used = memory_used_;
   share->bytes = file.entry.raw.bytes;
   if (memory_used_->fetch_add(share->bytes) + share->bytes > limit) return nullptr;
-  share->buffer = buffers_->take_sparse(share->bytes);
-  return fetch_into_memory(file, {share, share->buffer.get()}, buffers_);
+  share->buffer = buffers_->take(share->bytes, /*is_sparse=*/true);
+  return fetch_on_demand(file, {share, share->buffer.get()}, std::nullopt, buffers_);
 }
 
 std::string ShardOpener::name_in_cache(std::uint32_t shard, const ShardFile& file) {
@@ -136,7 +136,7 @@ std::shared_ptr<ShardData> ShardOpener::in_cache(std::uint32_t shard, const Shar
   try {
     auto cached = table_->cache().open(table_->stream_of(shard).cache, name,
                                        CacheLayout(file.entry), *stats_);
-    return cached ? fetch_into_cache(file, std::move(*cached), buffers_) : nullptr;
+    return cached ? fetch_on_demand(file, nullptr, std::move(cached), buffers_) : nullptr;
   } catch (const CacheError& error) {
     if (file.remote) report(error);
     cache_failed_ = true;

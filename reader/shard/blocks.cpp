@@ -21,11 +21,6 @@ PieceTable even_blocks(std::uint64_t size) {
 
 }  // namespace
 
-Blocks::Blocks(const ShardFile& file, std::shared_ptr<Buffer> memory)
-    : file_(file), memory_(std::move(memory)) {}
-
-Blocks::Blocks(const ShardFile& file, CacheFile cached) : file_(file), cached_(std::move(cached)) {}
-
 void Blocks::divide_locked(Bytes trailer) {
   if (!table_.empty()) return;
   const ShardEntry& entry = file_.entry;

@@ -26,8 +26,9 @@ struct BlockRange {
 
 class Blocks {
  public:
-  Blocks(const ShardFile& file, std::shared_ptr<Buffer> memory);
-  Blocks(const ShardFile& file, CacheFile cached);
+  /// Takes either `memory` of the shard's decompressed size, or a file in the cache.
+  Blocks(const ShardFile& file, std::shared_ptr<Buffer> memory, std::optional<CacheFile> cached)
+      : file_(file), memory_(std::move(memory)), cached_(std::move(cached)) {}
 
   /// Only ready blocks may be read.
   Bytes shard() const { return cached_ ? cached_->shard() : memory_->view(); }

@@ -49,10 +49,6 @@ void fault_in(Buffer& buffer, std::size_t offset, std::size_t size) {
   }
 }
 
-std::shared_ptr<Buffer> BufferPool::take(std::size_t size) { return take(size, false); }
-
-std::shared_ptr<Buffer> BufferPool::take_sparse(std::size_t size) { return take(size, true); }
-
 std::shared_ptr<Buffer> BufferPool::take(std::size_t size, bool is_sparse) {
   if (size < kSmallestPooled) return std::make_shared<Buffer>(size);
   auto buffer = std::make_unique<Buffer>();

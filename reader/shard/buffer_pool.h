@@ -19,9 +19,8 @@ void fault_in(Buffer& buffer, std::size_t offset, std::size_t size);
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
  public:
   /// `size` uninitialised bytes, which come back here when the last pointer to them goes.
-  std::shared_ptr<Buffer> take(std::size_t size);
-  /// The same for a buffer that may be written only in part: fresh pages are not faulted in.
-  std::shared_ptr<Buffer> take_sparse(std::size_t size);
+  /// Fresh pages are faulted in, unless the buffer `is_sparse`: it may be written only in part.
+  std::shared_ptr<Buffer> take(std::size_t size, bool is_sparse = false);
 
   /// Buffers are kept for reuse only while one of these lives, so an idle dataset holds none.
   class Use {
@@ -36,7 +35,6 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   };
 
  private:
-  std::shared_ptr<Buffer> take(std::size_t size, bool is_sparse);
   void give_back(Buffer buffer);
 
   ForkGuard fork_guard_;

@@ -17,11 +17,10 @@ constexpr std::uint64_t kRemoteRangeBytes = 8 << 20, kLocalRangeBytes = 1 << 20;
 
 class FetchedData final : public ShardData {
  public:
-  template <class Storage>
-  FetchedData(ShardFile stored, Placement placement, Storage storage,
+  FetchedData(ShardFile stored, std::shared_ptr<Buffer> memory, std::optional<CacheFile> cached,
               std::shared_ptr<BufferPool> buffers)
-      : ShardData(std::move(stored), placement),
-        blocks_(file(), std::move(storage)),
+      : ShardData(std::move(stored), cached ? Placement::kCache : Placement::kMemory),
+        blocks_(file(), std::move(memory), std::move(cached)),
         buffers_(std::move(buffers)) {}
 
   bool is_truncated() const override {
@@ -214,16 +213,11 @@ class FetchedData final : public ShardData {
 
 }  // namespace
 
-std::shared_ptr<ShardData> fetch_into_memory(ShardFile file, std::shared_ptr<Buffer> memory,
-                                             std::shared_ptr<BufferPool> buffers) {
-  return std::make_shared<FetchedData>(std::move(file), ShardData::Placement::kMemory,
-                                       std::move(memory), std::move(buffers));
-}
-
-std::shared_ptr<ShardData> fetch_into_cache(ShardFile file, CacheFile cached,
-                                            std::shared_ptr<BufferPool> buffers) {
-  return std::make_shared<FetchedData>(std::move(file), ShardData::Placement::kCache,
-                                       std::move(cached), std::move(buffers));
+std::shared_ptr<ShardData> fetch_on_demand(ShardFile file, std::shared_ptr<Buffer> memory,
+                                           std::optional<CacheFile> cached,
+                                           std::shared_ptr<BufferPool> buffers) {
+  return std::make_shared<FetchedData>(std::move(file), std::move(memory), std::move(cached),
+                                       std::move(buffers));
 }
 
 }  // namespace mdsio

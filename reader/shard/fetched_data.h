@@ -7,10 +7,9 @@
 
 namespace mdsio {
 
-/// `memory` has the shard's uncompressed size.
-std::shared_ptr<ShardData> fetch_into_memory(ShardFile file, std::shared_ptr<Buffer> memory,
-                                             std::shared_ptr<BufferPool> buffers);
-std::shared_ptr<ShardData> fetch_into_cache(ShardFile file, CacheFile cached,
-                                            std::shared_ptr<BufferPool> buffers);
+/// The blocks go into `memory`, which has the shard's decompressed size, or else into `cached`.
+std::shared_ptr<ShardData> fetch_on_demand(ShardFile file, std::shared_ptr<Buffer> memory,
+                                           std::optional<CacheFile> cached,
+                                           std::shared_ptr<BufferPool> buffers);
 
 }  // namespace mdsio

@@ -260,4 +260,8 @@ def test_500_datasets_leave_descriptors_and_threads_flat(http, tmp_path):
         return len(os.listdir("/proc/self/fd")) + len(os.listdir("/proc/self/task"))
 
     before = open_and_drop(5)
-    assert open_and_drop(500) <= before + 4
+    open_and_drop(500)
+    deadline = time.monotonic() + 20
+    while open_and_drop(0) > before + 4:  # The executor keeps an idle thread for a second.
+        assert time.monotonic() < deadline
+        time.sleep(0.1)

@@ -39,8 +39,9 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
 
 
 def test_each_diagram_names_a_few_real_types():
-    headers = "".join(path.read_text() for path in ROOT.glob("[!bt]*/**/*.h"))
-    defined = set(re.findall(r"^(?:class|struct) (\w+)[^;]*\{", headers, re.MULTILINE))
+    files = [*ROOT.glob("[!bt]*/**/*.h"), *ROOT.glob("[!bt]*/**/*.cpp")]
+    source = "".join(path.read_text() for path in files)
+    defined = set(re.findall(r"^(?:class|struct) (\w+)[^;]*\{", source, re.MULTILINE))
     diagrams = blocks(ROOT / "docs/architecture.md", "text")
     assert len(diagrams) == 2
     for diagram in diagrams:
