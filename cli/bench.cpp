@@ -30,7 +30,7 @@ double time_at(const Rate& rate, std::uint64_t bytes, std::size_t cores = 1) {
   return static_cast<double>(bytes) / rate.per_second() / static_cast<double>(cores);
 }
 
-nlohmann::ordered_json pass_json(const Pass& pass) {
+nlohmann::ordered_json pass_json(const TimedEpoch& pass) {
   return {{"samples", pass.samples},
           {"bytes", pass.values.bytes},
           {"seconds", pass.values.seconds},
@@ -40,7 +40,7 @@ nlohmann::ordered_json pass_json(const Pass& pass) {
           {"bytes_decoded", pass.counters.bytes_decoded}};
 }
 
-std::string describe_pass(const Pass& pass) {
+std::string describe_pass(const TimedEpoch& pass) {
   const auto per_second =
       static_cast<std::uint64_t>(Rate{pass.samples, pass.values.seconds}.per_second());
   return cat(counted(per_second, "sample"), "/s, ", format_rate(pass.values), " (",

@@ -71,11 +71,11 @@ Rate probe_codec(Store& store, const ShardEntry& shard) {
   return rate;
 }
 
-Pass run_pass(const Stream& stream, const DatasetOptions& options, double seconds,
-              std::uint64_t samples) {
+TimedEpoch run_pass(const Stream& stream, const DatasetOptions& options, double seconds,
+                    std::uint64_t samples) {
   const Dataset dataset(std::vector{stream}, options);
   const Stopwatch watch;
-  Pass pass;
+  TimedEpoch pass;
   for (const Batch& batch : dataset.batches(0)) {
     check_interrupt();
     pass.values.seconds = watch.seconds();

@@ -16,7 +16,7 @@ struct Rate {
 };
 
 /// One run over part of an epoch, taking batches as fast as possible.
-struct Pass {
+struct TimedEpoch {
   double first_batch_seconds = 0;
   std::uint64_t samples = 0;
   Rate values;  ///< The bytes in the batches, and the time of the whole pass.
@@ -28,8 +28,8 @@ struct Measurement {
   Rate store;          ///< Stored bytes, read without decoding, several shards at a time.
   Rate decompression;  ///< Raw bytes of one shard on one core. Empty where there is no codec.
   std::size_t cores = 0;
-  Pass cold;  ///< A remote dataset starts with an empty cache.
-  Pass warm;  ///< The same samples again.
+  TimedEpoch cold;  ///< A remote dataset starts with an empty cache.
+  TimedEpoch warm;  ///< The same samples again.
 };
 
 /// Each pass ends with its epoch, or with the first batch after `seconds`. The cache of a remote

@@ -1,5 +1,6 @@
 """An open dataset that survives pickling."""
 
+import json
 from typing import Any
 
 from . import _core
@@ -46,6 +47,10 @@ class Handle:
     def __getstate__(self) -> dict[str, Any]:
         state = self._state if self._open is None else (versions_of(self._open), self._open.world())
         return vars(self) | {"_open": None, "_state": state, "_derived": {}}
+
+
+def checkpoint_of(state: _core.EpochState) -> dict[str, Any]:
+    return dict(json.loads(state.to_json()))
 
 
 def versions_of(core: _core.Dataset) -> list[list[Any]]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from . import _torch
-from .dataset import StreamingDataset, checkpoint_of
+from ._handle import checkpoint_of
+from .dataset import StreamingDataset
 from .errors import InvalidArgument
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _arguments, _core, _ranks, _torch
 from ._arguments import Path
-from ._handle import Handle
+from ._handle import Handle, checkpoint_of
 from ._samples import Samples, column_names, derived
 from ._workers import SharedState
 from .batch import Batch
@@ -287,11 +287,6 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
     def counters(self) -> dict[str, float]:
         """What reading has cost this rank and its DataLoader workers so far."""
         return self._shared.counters()
-
-
-def checkpoint_of(state: _core.EpochState) -> dict[str, Any]:
-    checkpoint: dict[str, Any] = json.loads(state.to_json())
-    return checkpoint
 
 
 def _streams(
