@@ -70,8 +70,9 @@ CommitLock::CommitLock(fs::path target)
       folder_(target_.parent_path(), O_RDONLY | O_DIRECTORY) {
   const fs::path staging = temporary_in(folder_.path());
   try {
-    lock_folder();
+    const bool has_flock = flock_folder();
     acquire(staging);
+    set_old_release_fence(!has_flock);
   } catch (...) {
     ::unlink((staging / holder_.filename()).c_str());
     ::rmdir(staging.c_str());
@@ -82,12 +83,27 @@ CommitLock::CommitLock(fs::path target)
 
 CommitLock::~CommitLock() { release(); }
 
-// Release 0.1.0 uses only this flock, so taking it lets both releases append on one host. The wait
-// is short because `flock DIR mds append DIR` holds it until we exit.
-void CommitLock::lock_folder() const {
+// Release 0.1.0 commits under an exclusive flock alone, which a shared one keeps out. The wait is
+// short because `flock DIR mds append DIR` holds the flock until we exit.
+bool CommitLock::flock_folder() const {
   for (int pauses = 0; pauses < kPausesForFolder; ++pauses) {
-    if (::flock(folder_.fd(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+    if (::flock(folder_.fd(), LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
     sleep_interruptibly(kPause);
+  }
+  return false;
+}
+
+// If the flock's holder is a stopped writer of 0.1.0, it would later rename a stale index over
+// ours. A folder in place of its temporary file makes that fail. The next commit with the flock
+// removes it.
+void CommitLock::set_old_release_fence(bool is_needed) const {
+  const fs::path fence = folder_.path() / cat('.', target_.filename().string(), kTemporarySuffix);
+  if (!is_needed) ::rmdir(fence.c_str());
+  for (std::error_code ignored; is_needed && !fs::is_directory(fence, ignored);) {
+    const bool is_free = ::unlink(fence.c_str()) == 0 || errno == ENOENT;
+    if (!is_free || (::mkdir(fence.c_str(), 0777) != 0 && errno != EEXIST)) {
+      throw_system_error(errno, fence, "create");
+    }
   }
 }
 

@@ -33,7 +33,8 @@ class CommitLock {
   bool replace(Bytes data) const;
 
  private:
-  void lock_folder() const;
+  bool flock_folder() const;
+  void set_old_release_fence(bool is_needed) const;
   void acquire(const std::filesystem::path& staging) const;
   void release() const;
 

@@ -1,5 +1,6 @@
 """Appends from several hosts, whose kernel locks do not reach each other."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -98,3 +99,23 @@ def test_an_append_under_a_lock_on_its_own_folder(folder, tmp_path):
     (tmp_path / "new.jsonl").write_text('{"id": 1, "text": "new"}\n')
     run(["flock", folder, BIN / "mds", "append", folder, tmp_path / "new.jsonl"])
     assert mosaic_ids(folder) == [0, 1]
+
+
+@pytest.mark.parametrize("has_written", [False, True])
+def test_a_stopped_writer_of_the_first_release_cannot_undo_a_commit(folder, has_written):
+    """That release takes the flock, compares, writes a fixed temporary name and renames it."""
+    index, temporary = folder / "index.json", folder / ".index.json.mdsio-tmp"
+    stale = index.read_bytes()
+    held = os.open(folder, os.O_RDONLY)
+    fcntl.flock(held, fcntl.LOCK_EX)
+    if has_written:
+        temporary.write_bytes(stale)
+    write_ids(folder, [1], mode="append")
+    with pytest.raises(IsADirectoryError):
+        temporary.write_bytes(stale)
+    with pytest.raises(NotADirectoryError):
+        temporary.rename(index)
+    os.close(held)
+    write_ids(folder, [2], mode="append")
+    assert mosaic_ids(folder) == [0, 1, 2]
+    assert not temporary.exists()
