@@ -92,7 +92,8 @@ bool was_published(Store& store, IndexSnapshot& snapshot, const std::string& id,
   const std::string base_id = last_commit(snapshot.index);
   for (int attempt = 1;; ++attempt) {
     try {
-      snapshot = load_snapshot(store);
+      // On some FUSE mounts a file is missing for a moment while another writer replaces it.
+      snapshot = before ? load_existing(store) : load_snapshot(store);
       const auto& log = snapshot.index.state.log;
       const auto entry = std::ranges::find(log, revision, &LogEntry::revision);
       if (entry != log.end() && entry->id == id) {
