@@ -5,9 +5,11 @@
 
 #include "base/executor.h"
 #include "base/text.h"
+#include "format/decode.h"
 #include "index/commit.h"
 #include "index/names.h"
 #include "reader/shard/dataset_scanner.h"
+#include "reader/shard/shard_file.h"
 #include "writer/shard_writer.h"
 
 namespace mdsio {
@@ -108,13 +110,20 @@ std::vector<ShardEntry> Rewriter::rewrite(std::span<const ShardEntry> sources,
   ShardWriter shard_writer(store_, {.config = how.config, .first_number = how.begin});
   DatasetScanner scanner(*store_, sources, samples);
   auto dropped = how.dropped.begin();
-  while (const auto block = scanner.next()) {
-    for (std::size_t i = 0; i < block->size(); ++i) {
-      const std::uint64_t number = block->first + i;
+  while (const auto group = scanner.next()) {
+    // Damage that no hash has ruled out must not get a valid hash in the new shard.
+    const bool checks_values = !has_hash(*group->shard);
+    const ShardFile file{.store = store_, .entry = *group->shard};
+    for (std::size_t i = 0; i < group->size(); ++i) {
+      const std::uint64_t number = group->first + i;
       if (dropped != how.dropped.end() && dropped->end <= number) ++dropped;
-      if (dropped == how.dropped.end() || number < dropped->begin) shard_writer.append((*block)[i]);
+      if (dropped != how.dropped.end() && number >= dropped->begin) continue;
+      const Bytes sample = (*group)[i];
+      if (checks_values)
+        file.with_context([&] { check_sample(file.entry.config->schema, sample); });
+      shard_writer.append(sample);
     }
-    if (progress != nullptr) progress->add(block->size());
+    if (progress != nullptr) progress->add(group->size());
   }
   auto shards = shard_writer.take_all();
   const std::lock_guard lock(mutex_);

@@ -428,3 +428,15 @@ def test_progress_shows_on_a_terminal_and_is_erased(tmp_path):
     os.close(terminal)
     assert b"% of 200 samples" in shown and shown.endswith(b"\r\x1b[K")
     assert mds("verify", tmp_path).stderr == ""
+
+
+def test_a_rewrite_gives_no_hash_to_a_bad_value_but_can_delete_it(tmp_path):
+    with mdsio.MDSWriter(out=tmp_path, columns={"text": "str"}, hashes=[]) as writer:
+        for text in ("first", "last"):
+            writer.write({"text": text})
+    shard = tmp_path / "shard.00000.mds"
+    shard.write_bytes(shard.read_bytes()[:-1] + b"\xff")
+    with pytest.raises(mdsio.errors.CorruptData, match="the shard is damaged: .*text"):
+        mdsio.compact(tmp_path, hashes=["xxh3_64"])
+    mdsio.delete_samples(tmp_path, [1], revision=1)
+    assert list(mdsio.LocalDataset(tmp_path)) == [{"text": "first"}]
