@@ -20,7 +20,7 @@ class StreamingDataLoader(_torch.DataLoader[Any]):
         #: In this iteration, on this rank.
         self.num_samples_yielded = 0
         self._steps = 0
-        self._seeks: int | None = None  # The dataset's, when this iteration began.
+        self._began_at: int | None = None  # The dataset's `_moves` when this iteration began.
         self._is_waiting = False  # For the first batch of an iteration.
         self._is_finished = False
         dataset = self.dataset
@@ -45,12 +45,12 @@ class StreamingDataLoader(_torch.DataLoader[Any]):
         if not isinstance(dataset, StreamingDataset):
             yield from super().__iter__()
             return
-        self._seeks = dataset._seeks
+        self._began_at = dataset._moves
         length = 0
         for batch in super().__iter__():
             if self._is_waiting:
                 self._is_waiting = False
-                length = dataset._shared.core().length(dataset._shared.state())
+                length = dataset._progress.core().length(dataset._progress.state())
             self._steps += 1
             self.num_samples_yielded = min(self._steps * (self.batch_size or 1), length)
             yield batch
@@ -61,11 +61,11 @@ class StreamingDataLoader(_torch.DataLoader[Any]):
         dataset = self.dataset
         if not isinstance(dataset, StreamingDataset):
             return None
-        shared = dataset._shared
-        if self._is_waiting or self._seeks != dataset._seeks:
-            return dataset.state_dict(0, False) | checkpoint_of(shared.state(upcoming=True))
+        progress = dataset._progress
+        if self._is_waiting or self._began_at != dataset._moves:
+            return dataset.state_dict(0, False) | checkpoint_of(progress.state(upcoming=True))
         samples = self._steps * (self.batch_size or 1)
-        used = shared.core().progress(shared.state(), samples, self._is_finished)
+        used = progress.core().progress(progress.state(), samples, self._is_finished)
         return dataset.state_dict(used, False)
 
     def load_state_dict(self, obj: Mapping[str, Any]) -> None:

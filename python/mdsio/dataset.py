@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from . import _arguments, _core, _ranks, _torch
 from ._arguments import Path
 from ._handle import Handle, checkpoint_of
+from ._progress import Progress
 from ._samples import Samples, column_names, derived
-from ._workers import SharedState
 from .batch import Batch
 from .errors import InvalidArgument
 from .stream import Stream, optional_count
@@ -134,8 +134,8 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             column_names(columns),
             self.allow_unsafe_types,
         )
-        self._shared = SharedState(self._handle)
-        self._seeks = 0  # The calls of load_state_dict() and set_epoch() so far.
+        self._progress = Progress(self._handle)
+        self._moves = 0  # The calls of load_state_dict() and set_epoch() so far.
 
     @derived
     def _first_epoch(self) -> dict[str, Any]:
@@ -195,35 +195,35 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
 
     @property
     def next_epoch(self) -> int:
-        return self._shared.state(upcoming=True).epoch
+        return self._progress.state(upcoming=True).epoch
 
     @next_epoch.setter
     def next_epoch(self, epoch: int) -> None:
         self.set_epoch(epoch)
 
     def __len__(self) -> int:
-        self._shared.core()
+        self._progress.core()
         return self.length
 
     def __iter__(self) -> Iterator[Any]:
         # The epoch begins at the first next(), as in Mosaic: trainers call iter() just to see that
         # they can, and a persistent worker only passes on the errors of next().
-        return chain.from_iterable(self._samples(self._shared.name_iteration()))
+        return chain.from_iterable(self._samples(self._progress.name_iteration()))
 
     def _begin(self, name: str | None) -> tuple[_core.Dataset, _core.EpochState, int, int]:
         worker, workers = _torch.worker() or (0, 1)
-        if self.batch_size is None and (workers > 1 or self._shared.core().world()[1] > 1):
+        if self.batch_size is None and (workers > 1 or self._progress.core().world()[1] > 1):
             raise InvalidArgument(
                 "several ranks or workers take whole batches in turn, so the dataset needs "
                 "batch_size; give it that of the DataLoader"
             )
-        if (warning := self._shared.core().check_rank()) and worker == 0:
+        if (warning := self._progress.core().check_rank()) and worker == 0:
             warnings.warn(warning, RuntimeWarning, stacklevel=3)
-        return *self._shared.begin(name, workers), worker, workers
+        return *self._progress.begin(name, workers), worker, workers
 
     def _samples(self, name: str | None) -> Iterator[Iterator[Any]]:
         core, state, worker, workers = self._begin(name)
-        report = self._shared.report if name else None
+        report = self._progress.report if name else None
         transforms = self._transforms()
         samples = core.samples(state, worker, workers, transforms, report)
         yield self._transformed(samples) if transforms else samples
@@ -245,13 +245,13 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         """
         if self.batch_size is None:
             raise InvalidArgument("batches() needs the dataset's batch_size")
-        return self._batches(self._shared.name_iteration(), bool(load))
+        return self._batches(self._progress.name_iteration(), bool(load))
 
     def _batches(self, name: str | None, load: bool) -> Iterator[Batch]:
         core, state, worker, workers = self._begin(name)
         for batch in core.batches(state, worker, workers, load):
             if name:
-                self._shared.report()
+                self._progress.report()
             yield Batch._wrap(batch)
 
     def state_dict(self, num_samples: int, from_beginning: bool = False) -> dict[str, Any]:
@@ -263,30 +263,30 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
                 start of this iteration, which may have resumed within it.
         """
         used = _arguments.count("num_samples", num_samples)
-        return checkpoint_of(self._shared.state().advanced(used, bool(from_beginning)))
+        return checkpoint_of(self._progress.state().advanced(used, bool(from_beginning)))
 
     def load_state_dict(self, obj: Mapping[str, Any]) -> None:
         """Makes the next iteration go on from a checkpoint, and checks then that it fits."""
         if not isinstance(obj, Mapping):
             raise InvalidArgument(f"a checkpoint is a dict, not {type(obj).__name__}")
-        self._shared.load(_core.EpochState.from_json(json.dumps(obj, default=_plain)))
-        self._seeks += 1
+        self._progress.load(_core.EpochState.from_json(json.dumps(obj, default=_plain)))
+        self._moves += 1
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next iteration. A loaded checkpoint of that epoch stays."""
-        self._shared.set_epoch(_arguments.count("epoch", epoch))
-        self._seeks += 1
+        self._progress.set_epoch(_arguments.count("epoch", epoch))
+        self._moves += 1
 
     def refresh(self) -> None:
         """Moves to the newest revision of each stream, from the next epoch on.
 
         Every rank must call it.
         """
-        self._shared.refresh()
+        self._progress.refresh()
 
     def counters(self) -> dict[str, float]:
         """What reading has cost this rank and its DataLoader workers so far."""
-        return self._shared.counters()
+        return self._progress.counters()
 
 
 def _streams(

@@ -94,6 +94,7 @@ class Ragged:
             limits = np.iinfo(self.dtype)
             if not limits.min <= value <= limits.max or value != int(value):
                 raise InvalidArgument(f"{self.dtype} cannot hold the padding value {value}")
+        length = None if length is None else operator.index(length)
         return self._column.padded(self.dtype.type(value), length)
 
     def __reduce__(self) -> tuple[Any, ...]:

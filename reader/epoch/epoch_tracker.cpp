@@ -11,7 +11,7 @@
 namespace mdsio {
 namespace {
 
-using Json = nlohmann::json;
+using Json = nlohmann::ordered_json;
 
 // A worker that is stopped before its first batch never joins its iteration.
 constexpr std::size_t kMaxOpenIterations = 64;
@@ -35,8 +35,8 @@ EpochTracker EpochTracker::from_json(std::string_view text) {
   tracker.current_ = unpack(json.at("current"));
   tracker.move_on_ = json.at("move_on");
   tracker.next_epoch_ = json.at("next_epoch");
-  for (const Json& open : json.at("iterations")) {
-    tracker.iterations_.push_back({open.at(0), *unpack(open.at(1)), open.at(2)});
+  for (const auto& [name, open] : json.at("iterations").items()) {
+    tracker.iterations_.push_back({name, *unpack(open.at(0)), open.at(1)});
   }
   return tracker;
 }
@@ -44,9 +44,9 @@ EpochTracker EpochTracker::from_json(std::string_view text) {
 std::string EpochTracker::to_json() const {
   Json json = {{"followed", pack(followed_)}, {"loaded", pack(loaded_)},
                {"current", pack(current_)},   {"move_on", move_on_},
-               {"next_epoch", next_epoch_},   {"iterations", Json::array()}};
+               {"next_epoch", next_epoch_},   {"iterations", Json::object()}};
   for (const OpenIteration& open : iterations_) {
-    json["iterations"].push_back({open.name, pack(open.state), open.absent_workers});
+    json["iterations"][open.name] = Json::array({pack(open.state), open.absent_workers});
   }
   return json.dump();
 }

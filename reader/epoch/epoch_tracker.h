@@ -12,7 +12,7 @@ namespace mdsio {
 
 class EpochTracker {
  public:
-  /// The JSON form is for processes of one build. It is not a stored format.
+  /// Other keys are ignored. Python's pickled datasets hold this form, so it must stay readable.
   static EpochTracker from_json(std::string_view text);
   std::string to_json() const;
 

@@ -1,6 +1,7 @@
 """What each release stored still opens whole. The files in tests/releases never change."""
 
 import json
+import pickle
 import shutil
 
 import pytest
@@ -34,6 +35,13 @@ def test_checkpoints_resume(expected):
         dataset = mdsio.StreamingDataset(streams=streams, **saved["options"])
         dataset.load_state_dict(saved["state"])
         assert [sample["id"] for sample in dataset] == saved["rest"]
+
+
+def test_a_dataset_pickled_by_the_first_release_goes_on(monkeypatch):
+    monkeypatch.chdir(ROOT / "tests/releases/0.1.0")
+    dataset, rest = pickle.loads((ROOT / "tests/python/dataset-0.1.0.pickle").read_bytes())
+    assert [sample["id"] for sample in dataset] == rest
+    assert (len(rest), dataset.next_epoch) == (40, 4)
 
 
 def test_jobs_inputs_and_merges_go_on(expected):

@@ -4,6 +4,7 @@ Workers are copies of the dataset, made anew for each epoch or kept for many, so
 in a Record that they inherit.
 """
 
+import json
 import os
 import threading
 import weakref
@@ -17,17 +18,21 @@ from ._handle import Handle, versions_of
 from ._record import Record, is_launching
 from .errors import Error
 
-_live: "weakref.WeakValueDictionary[int, SharedState]" = weakref.WeakValueDictionary()
+_live: "weakref.WeakValueDictionary[int, Progress]" = weakref.WeakValueDictionary()
 
 
-class SharedState:
+class Progress:
+    """A pickled dataset holds one, so the names of this class and of its record's keys must stay."""
+
+    _launch_error: str | None = None
+
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
         self._record = Record(
             {
-                "versions": versions_of(handle.core),
+                "pins": versions_of(handle.core),
                 "agreed": False,  # Whether all ranks have these versions.
-                "tracker": _core.EpochTracker().to_json(),
+                **json.loads(_core.EpochTracker().to_json()),
                 "counters": {},  # Of the workers.
             }
         )
@@ -35,7 +40,6 @@ class SharedState:
         self._world_is_known = bool(has_size) and handle.core.world()[0] is not None
         self._launches: Counter[int] = Counter()  # Of processes, by thread.
         self._launch = (0, 0)  # In a worker: the thread that started it, and that thread's count.
-        self._launch_error: str | None = None
         self._reset()
         self.core()
 
@@ -54,14 +58,14 @@ class SharedState:
                 self._join_job(record)
             elif self._launch_error:
                 raise Error(f"the dataset was not ready for its workers: {self._launch_error}")
-            tracker = _core.EpochTracker.from_json(record["tracker"])
+            tracker = _core.EpochTracker.from_json(json.dumps(record))
             self._update_handle(record, tracker.followed())
             yield tracker
-            record["tracker"] = tracker.to_json()
+            record.update(json.loads(tracker.to_json()))
 
     def _update_handle(self, record: dict[str, Any], followed: _core.EpochState | None) -> None:
         """Another process may have changed the versions, or loaded a checkpoint."""
-        versions, agreed = record["versions"], record["agreed"]
+        versions, agreed = record["pins"], record["agreed"]
         wanted = versions, agreed, followed and followed.to_json()
         if wanted == self._applied:
             return
@@ -89,10 +93,10 @@ class SharedState:
         settings = [options[name] for name in ("batch_size", "shuffle", "shuffle_seed", "exact")]
         topic = (urls, revisions, settings, world_size)
         versions, ranks_per_node = _ranks.agree(
-            distributed, topic, [record["versions"], ranks_per_node]
+            distributed, topic, [record["pins"], ranks_per_node]
         )
         handle.core = handle.core.with_world(rank, world_size, ranks_per_node)
-        record.update(versions=versions, agreed=True)
+        record.update(pins=versions, agreed=True)
 
     def core(self) -> _core.Dataset:
         """The open dataset, brought up to date with the record."""
@@ -133,7 +137,7 @@ class SharedState:
         self.core()
         with self._record.edit() as record:
             self._handle.core = self._handle.core.refreshed()
-            record.update(versions=versions_of(self._handle.core), agreed=False)
+            record.update(pins=versions_of(self._handle.core), agreed=False)
         self.core()
 
     def report(self) -> None:
@@ -177,15 +181,15 @@ class SharedState:
 
 
 def _before_fork() -> None:
-    for shared in list(_live.values()):
-        shared._before_launch()
+    for progress in list(_live.values()):
+        progress._before_launch()
 
 
 def _after_fork() -> None:
-    for shared in list(_live.values()):
-        shared._record.after_fork()
-        shared._launch = shared._this_launch()
-        shared._reset()
+    for progress in list(_live.values()):
+        progress._record.after_fork()
+        progress._launch = progress._this_launch()
+        progress._reset()
 
 
 os.register_at_fork(before=_before_fork, after_in_child=_after_fork)
