@@ -22,7 +22,7 @@ _live: "weakref.WeakValueDictionary[int, Progress]" = weakref.WeakValueDictionar
 
 
 class Progress:
-    """A pickled dataset holds one, so the names of this class and of its record's keys must stay."""
+    """A pickled dataset holds one, so this class's name and its record's keys must stay."""
 
     _launch_error: str | None = None
 

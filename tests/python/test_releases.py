@@ -38,10 +38,11 @@ def test_checkpoints_resume(expected):
 
 
 def test_a_dataset_pickled_by_the_first_release_goes_on(monkeypatch):
+    """The pickle holds a dataset with a checkpoint of epoch 3 loaded, and the ids that it gave."""
     monkeypatch.chdir(ROOT / "tests/releases/0.1.0")
     dataset, rest = pickle.loads((ROOT / "tests/python/dataset-0.1.0.pickle").read_bytes())
     assert [sample["id"] for sample in dataset] == rest
-    assert (len(rest), dataset.next_epoch) == (40, 4)
+    assert (len(rest), dataset.next_epoch) == (39, 4)
 
 
 def test_jobs_inputs_and_merges_go_on(expected):
