@@ -54,6 +54,16 @@ class OrderedQueue {
     ++state_->totals.unfinished;
     state_->totals.bytes += bytes;
   }
+  /// For a job that the producer has run itself.
+  void push_result(T result, std::uint64_t bytes = 0) {
+    Entry entry{.bytes = bytes, .result = std::move(result), .is_finished = true};
+    std::unique_lock lock(state_->mutex);
+    state_->entries.push_back(std::make_shared<Entry>(std::move(entry)));
+    state_->totals.bytes += bytes;
+    lock.unlock();
+    state_->changed.notify_all();
+  }
+
   /// Tells those who wait that the producer or the consumer has finished. It stops no job.
   void close() {
     const std::lock_guard lock(state_->mutex);

@@ -123,9 +123,11 @@ class EpochReader::Producer {
       recent_shards_.clear();
     }
     recent_shards_.insert(samples->handles().begin(), samples->handles().end());
-    queue_.push([this, samples = std::move(samples), ends = std::move(batch_ends),
-                 bytes] { return fill(samples, ends, bytes); },
-                bytes);
+    auto job = [this, samples = std::move(samples), ends = std::move(batch_ends), bytes] {
+      return fill(samples, ends, bytes);
+    };
+    // With one worker, another thread would only add wake-ups.
+    workers_ == 1 ? queue_.push_result(job(), bytes) : queue_.push(std::move(job), bytes);
     return has_more;
   }
 

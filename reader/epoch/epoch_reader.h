@@ -2,7 +2,7 @@
 //
 // 1. A planning task takes a few batches at a time from the SampleSource: a chunk.
 // 2. It tells the Prefetcher which shards come next.
-// 3. A job on an OrderedQueue finds the chunk's bytes, and gathers batches if they are wanted.
+// 3. A job, in an OrderedQueue, finds the chunk's bytes, and gathers batches if they are wanted.
 // 4. The consumer pops the chunks in the source's order.
 //
 // The work starts at the first call, and stops at the end, at an error or in the destructor. A call

@@ -74,7 +74,7 @@ TEST(OrderedQueue, ResultsComeInOrderAndAnErrorInItsTurn) {
   OrderedQueue<int> queue(3);
   std::latch go(1);
   queue.push([&] { return go.wait(), 1; }, 10);
-  queue.push([] { return 2; }, 20);
+  queue.push_result(2, 20);
   queue.push([]() -> int { throw CorruptData("third"); }, 40);
   const QueueStatus status = queue.wait_until([](const auto& now) { return now.unfinished == 1; });
   EXPECT_TRUE(status.error && !status.is_ready && status.jobs == 3 && status.bytes == 70);
