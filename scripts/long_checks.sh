@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 
 SANITIZER_PACKAGES=(clang-22 libclang-rt-22-dev llvm-22)
-THREADED_TESTS=(index model read store upkeep writer)
+THREADED_TESTS=(base index model read store upkeep writer)
 
 # Each is a name, a file, and a sed script that takes one safeguard out of that file.
 MUTANTS=(
@@ -86,8 +86,9 @@ run_sanitize() {
   esac
   for test in "${tests[@]}"; do
     say "$test under the $kind sanitizer"
-    TSAN_OPTIONS=halt_on_error=1:die_after_fork=0 UBSAN_OPTIONS=print_stacktrace=1 RC_PARAMS=seed=1 \
-      "build/$kind/bin/${test}_test" --gtest_brief=1
+    # The executor's idle threads, and libzstd's workers that they own, outlive main() by design.
+    TSAN_OPTIONS=halt_on_error=1:die_after_fork=0:report_thread_leaks=0 \
+      UBSAN_OPTIONS=print_stacktrace=1 RC_PARAMS=seed=1 "build/$kind/bin/${test}_test" --gtest_brief=1
   done
 }
 
