@@ -51,6 +51,8 @@ class GcsStore final : public BucketStore {
     ObjectInfo info = describe_object(parse_document(response.body));
     if (info.tag.empty()) fail(action, "the reply describes no object; check the endpoint");
     info.key = key;
+    // A download tells the time in whole seconds, and the two must agree.
+    info.modified = std::chrono::floor<std::chrono::seconds>(info.modified);
     return info;
   }
 

@@ -61,6 +61,9 @@ class LocalStore final : public Store {
     const auto file = File::open_if_exists(path_of(key), O_RDONLY | O_NONBLOCK);
     if (!file) return std::nullopt;
     const std::uint64_t size = file->size();
+    struct stat status{};
+    if (::fstat(file->fd(), &status) != 0) throw_system_error(errno, file->path(), "stat");
+    ObjectInfo info = describe({}, status);
     if (size > limit) {
       throw CorruptData(cat(url(key), ": the file has ", format_size(size), "; the limit is ",
                             format_size(limit)));
@@ -68,7 +71,7 @@ class LocalStore final : public Store {
     Buffer data(size);
     data.resize(file->read_at(0, {data.data(), size}));
     Version version = hash_hex(kVersionHash, data.view());
-    return Object{std::move(data), std::move(version)};
+    return Object{std::move(data), std::move(version), std::move(info.tag), info.modified};
   }
 
   void read(std::string_view key, Range range, const ReadSink& sink) override {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "store/http/dates.h"
 
 namespace mdsio::net {
 namespace {
@@ -38,6 +39,14 @@ std::optional<std::uint64_t> size_of(const Response& response) {
   return parse_unsigned(range.substr(range.find('/') + 1));
 }
 
+ObjectInfo info_of(const Response& response) {
+  const std::string modified = response.header("last-modified");
+  const Version version = version_of(response);
+  return {.size = size_of(response).value_or(0),
+          .tag = version.empty() ? modified : std::string(trim(version, "\"")),
+          .modified = parse_time(modified).value_or(Time())};
+}
+
 Download::Download(std::string name, Range range, const Store::ReadSink& sink,
                    std::function<void(std::uint64_t)> on_size)
     : name_(std::move(name)),
@@ -66,6 +75,7 @@ void Download::begin(const Response& head) {
       changed();
   } else {
     version_ = version_of(head);
+    info_ = info_of(head);
     size_ = size_of(head);
     if (size_ && on_size_) on_size_(*size_);
     const bool whole = head.status != 206;

@@ -16,6 +16,8 @@ class ObjectChanged : public StoreError {
 Version version_of(const Response& response);
 /// The size of the whole object, if the reply tells it.
 std::optional<std::uint64_t> size_of(const Response& response);
+/// What a reply tells of the object, but for its key. The size is 0 if it is not told.
+ObjectInfo info_of(const Response& response);
 
 class Download final : public Receiver {
  public:
@@ -28,6 +30,9 @@ class Download final : public Receiver {
   /// Call this after each reply. Returns false if another request is needed.
   bool finish(const Response& response);
   const Version& version() const { return version_; }
+  /// The object that the bytes come from, as info_of() gives it.
+  const ObjectInfo& info() const { return info_; }
+  bool knows_size() const { return size_.has_value(); }
 
   void begin(const Response& head) override;
   bool take(Bytes bytes) override;
@@ -43,6 +48,7 @@ class Download final : public Receiver {
   std::function<void(std::uint64_t)> on_size_;
 
   Version version_;
+  ObjectInfo info_;
   std::optional<std::uint64_t> size_;
   std::uint64_t first_ = 0;      ///< The offset of the first byte for the sink.
   std::uint64_t end_ = 0;        ///< And the one past the last.

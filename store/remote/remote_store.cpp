@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/wait.h"
 #include "store/access.h"
-#include "store/http/dates.h"
 #include "store/remote/download.h"
 #include "store/remote/service_error.h"
 
@@ -76,7 +75,8 @@ std::optional<Object> RemoteStore::get(std::string_view key, std::uint64_t limit
     });
     try {
       if (fetch(key, true, download).status == 404) return std::nullopt;
-      return Object{std::move(data), download.version()};
+      return Object{std::move(data), download.version(), download.info().tag,
+                    download.info().modified};
     } catch (const ObjectChanged&) {
       if (restarts == kMaxRestarts) throw;
     }
@@ -132,12 +132,10 @@ std::optional<ObjectInfo> RemoteStore::stat(std::string_view key) {
   if (response.status != 416 && is_missing(action, response)) return std::nullopt;
   const auto size = response.status == 416 ? 0 : size_of(response);
   if (!size) fail(action, "the server does not tell the size");
-  const std::string modified = response.header("last-modified");
-  const Version version = version_of(response);
-  return ObjectInfo{.key = std::string(key),
-                    .size = *size,
-                    .tag = version.empty() ? modified : std::string(trim(version, "\"")),
-                    .modified = parse_time(modified).value_or(Time())};
+  ObjectInfo info = info_of(response);
+  info.key = key;
+  info.size = *size;
+  return info;
 }
 
 std::optional<Version> RemoteStore::create(std::string_view /*key*/, const Payload& /*data*/) {

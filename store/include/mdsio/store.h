@@ -38,6 +38,9 @@ struct Range {
 struct Object {
   Buffer data;
   Version version;
+  /// What stat() says of this state of the object. Empty and zero where the store cannot tell.
+  std::string tag{};
+  Time modified{};
 };
 
 struct ObjectInfo {

@@ -141,6 +141,9 @@ TEST_F(ConformanceRead, StatsAnObject) {
   EXPECT_NE(info->tag, "");
   EXPECT_LT(std::chrono::abs(now() - info->modified), std::chrono::minutes(5));
   EXPECT_EQ(store_->stat("empty").value().size, 0);
+  const Object object = store_->get("ten", 10).value();
+  EXPECT_EQ(object.tag, info->tag);
+  EXPECT_EQ(object.modified, info->modified);
 }
 
 TEST_F(ConformanceRead, TakesOddKeysLiterally) {
