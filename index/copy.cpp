@@ -3,6 +3,7 @@
 #include "base/executor.h"
 #include "base/text.h"
 #include "format/hash.h"
+#include "index/checksums_file.h"
 #include "index/commit.h"
 #include "index/names.h"
 #include "index/report.h"
@@ -13,20 +14,36 @@ namespace {
 
 constexpr std::size_t kCopyThreads = 4;
 
-Scratch download(Store& store, const FileRecord& record) {
+struct Download {
   Scratch file;
+  std::optional<BlockChecksums> checksums;  // If the copy is to have them.
+};
+
+// The checksums are computed again, so that the copy of an older shard gets them too. Where the
+// source has some, the result must equal them.
+Download download(Store& store, const ShardEntry& shard) {
+  const FileRecord& record = shard.file();
+  const bool needs_checksums = needs_block_checksums(shard);
+  const auto stored = needs_checksums ? load_block_checksums(store, shard) : std::nullopt;
+  Download result;
   MultiHasher hasher(known_hashes(record.hashes));
+  BlockChecksumsBuilder blocks(stored ? stored->block_size : kChecksumBlockSize);
   store.read(record.basename, {}, [&](std::uint64_t /*offset*/, Bytes bytes) {
     hasher.update(bytes);
-    file.append(bytes);
+    if (needs_checksums) blocks.update(bytes);
+    result.file.append(bytes);
   });
+  BlockChecksums actual = blocks.finish();
   try {
-    if (file.size() != record.bytes) throw CorruptData("its size is not what the index says");
+    if (result.file.size() != record.bytes)
+      throw CorruptData("its size is not what the index says");
     hasher.check(record.hashes);
+    if (stored) stored->check(actual);
   } catch (const CorruptData& error) {
     throw CorruptData(cat(store.url(record.basename), ": the shard is damaged: ", error.what()));
   }
-  return file;
+  if (needs_checksums) result.checksums = std::move(actual);
+  return result;
 }
 
 std::string hash_of(Store& store, const std::string& key) {
@@ -43,10 +60,11 @@ bool is_copy(Store& source, const ShardEntry& shard, Store& target, const ShardE
 }
 
 ShardEntry copy_shard(Store& source, ShardEntry shard, Store& target, std::size_t number) {
-  const Scratch data = download(source, shard.file());
+  const auto [data, checksums] = download(source, shard);
   do {
     name_shard(shard, number, true);
   } while (!target.create(shard.file().basename, data));
+  if (checksums) put_checksums_file(target, shard, serialize_block_checksums(*checksums, shard));
   return shard;
 }
 

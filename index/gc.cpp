@@ -63,6 +63,27 @@ Names named_above(const Location& dataset, const Store& store, const StorageOpti
   return names;
 }
 
+// `files` is sorted by key.
+const ObjectInfo* find_file(const std::vector<ObjectInfo>& files, std::string_view key) {
+  const auto found = std::ranges::lower_bound(files, key, std::less<>(), &ObjectInfo::key);
+  return found != files.end() && found->key == key ? &*found : nullptr;
+}
+
+// A listing is not atomic: it can show the checksums of a new shard and miss the shard. Those are
+// left out, so that checksums without a shard in the result are orphans.
+std::vector<ObjectInfo> list_files(Store& store) {
+  std::vector<ObjectInfo> files = store.list();
+  Names missed;
+  for (const ObjectInfo& file : files) {
+    const std::string_view shard = shard_of_checksums(file.key);
+    if (!shard.empty() && find_file(files, shard) == nullptr && store.stat(shard)) {
+      missed.insert(file.key);
+    }
+  }
+  std::erase_if(files, [&](const ObjectInfo& file) { return missed.contains(file.key); });
+  return files;
+}
+
 // Selects the files to remove, and records that in `index`. Files retired or written up to
 // `deadline` are due. Returns false if nothing changes.
 bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_above, Time deadline,
@@ -79,16 +100,23 @@ bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_ab
   for (const RetiredFile& file : state.retired) retired[file.file] = file.time;
 
   for (const ObjectInfo& file : files) {
-    if (!is_our_name(file.key) || needed.contains(file.key)) continue;
-    const auto retirement = retired.find(file.key);
+    // Block checksums share the fate of their shard, whenever they were written.
+    const bool is_checksums = is_checksums_name(file.key);
+    const std::string key(is_checksums ? shard_of_checksums(file.key) : file.key);
+    if (!is_our_name(key) || needed.contains(key)) continue;
+    const auto retirement = retired.find(key);
     const bool was_committed = retirement != retired.end();
     // An unknown shard in a subfolder may belong to a part that has not committed yet.
     const std::string_view folder = folder_of(file.key);
     const bool is_in_part = !folder.empty() && !is_lock_folder(folder);
     if (was_committed ? lies_within(file.key, datasets) : is_in_part) continue;
-    const bool due = (was_committed ? retirement->second : file.modified) <= deadline;
+    const ObjectInfo* shard = is_checksums ? find_file(files, key) : nullptr;
+    const Time written = shard != nullptr ? shard->modified : file.modified;
+    const bool due = (was_committed ? retirement->second : written) <= deadline;
     (due ? result.due : result.waiting).push_back(file);
-    if (due && !was_committed) state.gc_cutoff = std::max(state.gc_cutoff, file.modified);
+    // No writer can commit an orphan, and other checksums are covered by their shard's time.
+    if (due && !was_committed && !is_checksums)
+      state.gc_cutoff = std::max(state.gc_cutoff, written);
   }
   state.gc_revision = state.revision;
   const auto forgotten = std::erase_if(state.retired, [&](const RetiredFile& file) {
@@ -103,12 +131,12 @@ bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_ab
 // 2. Commit a cut-off: the time of the newest uncommitted shard to be removed. A writer that
 //    commits later sees it and refuses to publish older shards. If a writer commits sooner, our
 //    commit loses the race and selects the files again.
-// 3. Remove the files.
+// 3. Remove the files, block checksums first: see index/checksums_file.h.
 Garbage remove_garbage(const Location& dataset, const StorageOptions& options,
                        std::chrono::seconds grace, bool dry_run) {
   const auto store = dataset.open(options);
   if (!dry_run) store->check_writable(false);
-  const auto files = store->list();
+  const auto files = list_files(*store);
   IndexSnapshot snapshot = load_existing(*store);
   const Names needed_above = named_above(dataset, *store, options);
   // With no grace period every file is due, even if another machine's clock is ahead.
@@ -122,8 +150,11 @@ Garbage remove_garbage(const Location& dataset, const StorageOptions& options,
     if (!edit.existed) throw Conflict(cat(store->url(), ": the index was removed meanwhile"));
     return select_garbage(files, needed_above, deadline, edit.index, result);
   });
-  parallel_for(result.due.size(), store->local_path({}) ? 1 : kRemoveThreads,
-               [&](std::size_t i) { store->remove(result.due[i].key); });
+  for (const bool checksums : {true, false}) {
+    parallel_for(result.due.size(), store->local_path({}) ? 1 : kRemoveThreads, [&](std::size_t i) {
+      if (is_checksums_name(result.due[i].key) == checksums) store->remove(result.due[i].key);
+    });
+  }
   return result;
 }
 

@@ -98,12 +98,16 @@ class Merger {
     return root_.url(part ? found_.parts[*part].folder : folder_of(shard.raw.basename));
   }
 
-  // A shard is gone only if its whole folder is. One missing shard is damage, not a removed part.
+  // A shard is gone only if its whole folder is, checksums aside. One missing shard is damage, not
+  // a removed part.
   bool is_gone(const ShardEntry& shard) const {
     const std::string folder(folder_of(shard.file().basename));
     if (folder.empty() || found_.sizes.contains(shard.file().basename)) return false;
     auto [known, fresh] = gone_.try_emplace(folder);
-    if (fresh) known->second = root_.list(folder + '/').empty();
+    if (fresh) {
+      known->second =
+          std::ranges::all_of(root_.list(folder + '/'), is_checksums_name, &ObjectInfo::key);
+    }
     return known->second;
   }
 

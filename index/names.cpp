@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "format/block_checksums.h"
 #include "format/codec.h"
 
 namespace mdsio {
@@ -62,9 +63,16 @@ bool is_shard_name(std::string_view key) {
          is_number(parts[1]) && parts[1].size() >= 5 && parts.back() == "mds";
 }
 
+std::string_view shard_of_checksums(std::string_view key) {
+  if (!key.ends_with(kChecksumsSuffix)) return {};
+  key.remove_suffix(kChecksumsSuffix.size());
+  return key.ends_with(".mds") && is_shard_name(key) ? key : std::string_view();
+}
+
 bool is_our_name(std::string_view key) {
   const std::string_view name = basename_of(key);
-  if (is_shard_name(name) || (name.starts_with('.') && name.ends_with(kTemporarySuffix))) {
+  if (is_shard_name(name) || is_checksums_name(name) ||
+      (name.starts_with('.') && name.ends_with(kTemporarySuffix))) {
     return true;
   }
   const auto parts = split_at_dots(name);

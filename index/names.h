@@ -22,6 +22,10 @@ std::string input_list_name();
 
 /// Whether the last part of `key` is a name that we or Mosaic give to a shard, compressed or not.
 bool is_shard_name(std::string_view key);
+/// "a/shard.00017.mds" for "a/shard.00017.mds.sums". Empty if `key` is not the name of a shard's
+/// block checksums.
+std::string_view shard_of_checksums(std::string_view key);
+inline bool is_checksums_name(std::string_view key) { return !shard_of_checksums(key).empty(); }
 /// Whether the last part of `key` is a name that we give to any file but index.json.
 bool is_our_name(std::string_view key);
 

@@ -107,7 +107,7 @@ std::pair<std::string, std::shared_ptr<Store>> place(const std::shared_ptr<Store
 // Returns a Part with an empty `folder` if the part has shards but no index.
 Part read_part(Store& store, const std::string& folder, const FoundParts& found) {
   if (!found.sizes.contains(cat(folder, '/', kIndexName)) && !store.stat(kIndexName) &&
-      !store.list("shard.").empty()) {
+      !std::ranges::all_of(store.list("shard."), is_checksums_name, &ObjectInfo::key)) {
     return {};
   }
   Part part{folder, load_existing(store).index};

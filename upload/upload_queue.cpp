@@ -7,18 +7,10 @@
 
 namespace mdsio {
 
-bool put_with_retries(Store& store, const std::string& key, const Payload& data, unsigned retry,
-                      bool unique) {
+void with_retries(unsigned retry, const std::function<void()>& work) {
   for (unsigned attempt = 0;; ++attempt) {
     try {
-      if (store.create(key, data)) return true;
-      if (!unique) return false;
-      const auto info = store.stat(key);
-      if (!info || info->size != data.size()) {
-        throw StoreError(cat(store.url(key), ": the store refuses to create it"));
-      }
-      store.sync(key);
-      return true;
+      return work();
     } catch (const AccessDenied&) {
       throw;
     } catch (const StoreError&) {
@@ -26,6 +18,21 @@ bool put_with_retries(Store& store, const std::string& key, const Payload& data,
       sleep_interruptibly(std::chrono::milliseconds(10 << std::min(attempt, 10U)));
     }
   }
+}
+
+bool put_with_retries(Store& store, const std::string& key, const Payload& data, unsigned retry,
+                      bool unique) {
+  bool created = false;
+  with_retries(retry, [&] {
+    created = store.create(key, data).has_value();
+    if (created || !unique) return;
+    const auto info = store.stat(key);
+    if (!info || info->size != data.size()) {
+      throw StoreError(cat(store.url(key), ": the store refuses to create it"));
+    }
+    store.sync(key);
+  });
+  return created || unique;
 }
 
 void UploadQueue::push(std::function<ShardEntry()> upload) {

@@ -10,6 +10,9 @@
 
 namespace mdsio {
 
+/// Runs `work`, and again up to `retry` times after a StoreError other than AccessDenied.
+void with_retries(unsigned retry, const std::function<void()>& work);
+
 /// Creates `key`, trying again up to `retry` times after a StoreError. Returns false if the key
 /// exists. `unique` means that no one else can have chosen the key, so an existing object of the
 /// right size is an earlier attempt of ours, and counts as success.

@@ -22,9 +22,20 @@ namespace {
                           "or mode=\"overwrite\" to replace it"));
 }
 
-bool has_shard_files(Store& store) {
-  return std::ranges::any_of(store.list("shard."),
-                             [](const ObjectInfo& file) { return is_shard_name(file.key); });
+// Decides whether the shards of a new dataset get Mosaic's names.
+void choose_names(Store& store, bool has_index, ShardWriterOptions& options) {
+  bool stale = false;
+  for (Store* folder : {&store, options.mirror.get()}) {
+    if (folder == nullptr) continue;
+    for (const ObjectInfo& file : folder->list("shard.")) {
+      if (is_shard_name(file.key)) return;
+      stale |= is_checksums_name(file.key);
+    }
+  }
+  // Checksums that removed shards have left are replaced. That is not safe if a gc may be removing
+  // them, or for a compressed shard, which does not hold the name that they belong to.
+  options.stale_checksums = stale;
+  options.plain_names = !stale || (!has_index && options.config->compression.empty());
 }
 
 Job job_in(const Index& index, const std::string& name) {
@@ -108,9 +119,9 @@ AppendTransaction::AppendTransaction(Location out, const WriterOptions& options,
   if (shard_options_.mirror && mode_ != Mode::kOverwrite)
     check_mirror(*shard_options_.mirror, index());
   // Once gc has run, a plain name that is free may have belonged to a removed shard.
-  shard_options_.plain_names = mode_ != Mode::kAppend && index().state.gc_revision == 0 &&
-                               !has_shard_files(*store_) &&
-                               !(shard_options_.mirror && has_shard_files(*shard_options_.mirror));
+  if (mode_ != Mode::kAppend && index().state.gc_revision == 0) {
+    choose_names(*store_, snapshot_.exists(), shard_options_);
+  }
 }
 
 AppendTransaction::AppendTransaction(Location out, const WriterOptions& options,

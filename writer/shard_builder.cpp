@@ -5,6 +5,7 @@
 
 #include "base/ordered_queue.h"
 #include "base/wait.h"
+#include "format/block_checksums.h"
 #include "format/hash.h"
 #include "format/layout.h"
 #include "format/pieces.h"
@@ -12,12 +13,19 @@
 namespace mdsio {
 namespace {
 
-FileRecord describe(const Payload& file, const ShardConfig& config) {
+// Also gives the bytes to `blocks`, unless that is null.
+FileRecord describe(const Payload& file, const ShardConfig& config,
+                    BlockChecksumsBuilder* blocks = nullptr) {
+  // Small enough to be still in the processor's cache when it is read for the second time.
+  constexpr std::size_t kStride = 8 * kChecksumBlockSize;
   MultiHasher hasher(config.hashes);
-  if (!config.hashes.empty()) {
+  if (!config.hashes.empty() || blocks != nullptr) {
     file.read({}, [&](Bytes bytes) {
       check_interrupt();
-      hasher.update(bytes);
+      for (std::size_t at = 0; at < bytes.size(); at += kStride) {
+        hasher.update(bytes.substr(at, kStride));
+        if (blocks != nullptr) blocks->update(bytes.substr(at, kStride));
+      }
     });
   }
   return {.bytes = file.size(), .hashes = hasher.digests()};
@@ -152,8 +160,15 @@ void ShardBuilder::close() {
 }
 
 ShardBuilder::Sealed ShardBuilder::seal() {
-  ShardEntry entry{.config = config_, .samples = samples(), .raw = describe(*raw_, *config_)};
-  if (config_->compression.empty()) return {std::move(entry), *raw_};
+  ShardEntry entry{.config = config_, .samples = samples()};
+  if (config_->compression.empty()) {
+    BlockChecksumsBuilder blocks;
+    entry.raw = describe(*raw_, *config_, &blocks);
+    std::string checksums;
+    if (needs_block_checksums(entry)) checksums = serialize_block_checksums(blocks.finish(), entry);
+    return {std::move(entry), *raw_, std::move(checksums)};
+  }
+  entry.raw = describe(*raw_, *config_);
   if (!packer_) {
     zip_ = std::make_unique<Spool>(chunks_, spool_folder_);
     const auto compressor = make_compressor(Codec::parse(config_->compression), raw_->size(),

@@ -38,6 +38,7 @@ class ShardBuilder {
   struct Sealed {
     ShardEntry entry;  ///< Its file names are not set yet.
     const Payload& file;
+    std::string checksums;  ///< The file of block checksums. Empty if the shard needs none.
   };
   /// Compresses what is left and hashes. The file lives as long as this builder.
   Sealed seal();

@@ -7,6 +7,7 @@
 #include "format/hash.h"
 #include "format/layout.h"
 #include "format/pieces.h"
+#include "index/checksums_file.h"
 #include "index/names.h"
 
 namespace mdsio {
@@ -62,6 +63,7 @@ ShardWriter::ShardWriter(std::shared_ptr<Store> store, ShardWriterOptions option
 ShardWriter::~ShardWriter() {
   blocking([&] {
     remove(uploads_.cancel());
+    for (const auto& [store, shard] : incomplete_) remove_unpublished(*store, {&shard, 1});
     if (compress_tasks_) compress_tasks_->stop();
   });
 }
@@ -103,16 +105,37 @@ std::vector<ShardEntry> ShardWriter::take_all() {
   return uploads_.take(true);
 }
 
+// Stores a shard and then its checksums. Returns false, and changes nothing, if the name is taken.
+bool ShardWriter::put(Store& store, const ShardBuilder::Sealed& shard, unsigned retry,
+                      bool unique) {
+  const ShardEntry& entry = shard.entry;
+  if (!put_with_retries(store, entry.file().basename, shard.file, retry, unique)) return false;
+  try {
+    with_retries(retry, [&] {
+      if (!shard.checksums.empty()) {
+        put_checksums_file(store, entry, shard.checksums);
+      } else if (options_.stale_checksums && !unique) {
+        store.remove(block_checksums_name(entry));
+      }
+    });
+  } catch (...) {
+    const std::lock_guard lock(incomplete_mutex_);
+    incomplete_.emplace_back(&store, entry);
+    throw;
+  }
+  return true;
+}
+
 ShardEntry ShardWriter::upload(ShardBuilder& shard, std::uint64_t number) {
-  auto [entry, file] = shard.seal();
+  ShardBuilder::Sealed sealed = shard.seal();
+  ShardEntry& entry = sealed.entry;
   // If a plain name exists, it may be another writer's file, so a unique name is used instead.
   bool unique = !options_.plain_names;
   for (;; unique = true) {
     name_shard(entry, number, unique);
-    if (put_with_retries(*store_, entry.file().basename, file, options_.retry, unique)) break;
+    if (put(*store_, sealed, options_.retry, unique)) break;
   }
-  if (options_.mirror &&
-      !put_with_retries(*options_.mirror, entry.file().basename, file, 0, unique)) {
+  if (options_.mirror && !put(*options_.mirror, sealed, 0, unique)) {
     throw AlreadyExists(cat(options_.mirror->url(entry.file().basename), ": the file exists"));
   }
   try {
@@ -132,7 +155,10 @@ void ShardWriter::remove(std::span<const ShardEntry> shards) const {
 
 void remove_unpublished(Store& store, std::span<const ShardEntry> shards) noexcept {
   try {
-    for (const ShardEntry& shard : shards) store.remove(shard.file().basename);
+    for (const ShardEntry& shard : shards) {
+      if (needs_block_checksums(shard)) store.remove(block_checksums_name(shard));
+      store.remove(shard.file().basename);
+    }
   } catch (const std::exception&) {
     // Ignored: the rest are skipped, because each would probably wait and fail in the same way.
   }

@@ -29,6 +29,7 @@ struct ShardWriterOptions {
   std::uint64_t max_samples = 0;
   std::uint64_t first_number = 0;  ///< In the name of the first shard.
   bool plain_names = false;        ///< Prefer Mosaic's names, which have no random token.
+  bool stale_checksums = false;    ///< Earlier shards may have left checksums under plain names.
   std::shared_ptr<Store> mirror;   ///< Gets a copy of each shard.
   std::filesystem::path spool_folder;
   unsigned retry = 2;
@@ -72,6 +73,7 @@ class ShardWriter {
 
  private:
   ShardEntry upload(ShardBuilder& shard, std::uint64_t number);
+  bool put(Store& store, const ShardBuilder::Sealed& shard, unsigned retry, bool unique);
   void remove(std::span<const ShardEntry> shards) const;
 
   std::shared_ptr<Store> store_;
@@ -82,6 +84,10 @@ class ShardWriter {
   std::uint64_t next_number_;
   Codec codec_;
   std::mutex on_stored_mutex_;
+  std::mutex incomplete_mutex_;
+  // Shards whose checksums could not be stored. An upload that was interrupted can make no more
+  // requests, so the destructor removes them.
+  std::vector<std::pair<Store*, ShardEntry>> incomplete_;
   // Each of these uses those above it, so the order matters for destruction.
   ChunkPool chunks_;
   std::shared_ptr<TaskGroup> compress_tasks_;  // Null for a codec without pieces.
@@ -89,7 +95,8 @@ class ShardWriter {
   UploadQueue uploads_;
 };
 
-/// Removes shards that no commit can have published. Errors are ignored: gc finds what is left.
+/// Removes shards that no commit can have published, with their checksums. Errors are ignored: gc
+/// finds what is left.
 void remove_unpublished(Store& store, std::span<const ShardEntry> shards) noexcept;
 
 }  // namespace mdsio
