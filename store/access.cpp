@@ -50,9 +50,10 @@ class Substore final : public Store {
     return store_->local_path(full(key));
   }
 
- private:
+  Store& parent() const { return *store_; }
   std::string full(std::string_view key) const { return cat(prefix_, key); }
 
+ private:
   std::shared_ptr<Store> store_;
   std::string prefix_;
 };
@@ -85,6 +86,15 @@ Buffer read_range(Store& store, std::string_view key, Range range) {
 std::shared_ptr<Store> substore(std::shared_ptr<Store> store, std::string_view folder) {
   if (folder.empty()) return store;
   return std::make_shared<Substore>(std::move(store), folder);
+}
+
+Store& whole_store(Store& store, std::string& key) {
+  Store* whole = &store;
+  while (const auto* part = dynamic_cast<Substore*>(whole)) {
+    key = part->full(key);
+    whole = &part->parent();
+  }
+  return *whole;
 }
 
 Time now() {

@@ -19,6 +19,9 @@ std::vector<std::optional<ObjectInfo>> stat_all(Store& store, std::span<const st
 /// The part of `store` below `folder`, as a Store.
 std::shared_ptr<Store> substore(std::shared_ptr<Store> store, std::string_view folder);
 
+/// The store that `store` is a substore() of, or else `store`. Turns `key` into a key of that one.
+Store& whole_store(Store& store, std::string& key);
+
 Time now();
 
 }  // namespace mdsio

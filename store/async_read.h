@@ -34,6 +34,7 @@ struct ReadCallbacks {
 };
 
 /// Store::read(), with the same retries, time-outs and errors.
+/// Throws Error itself only if the system has no thread or descriptor left for it.
 std::unique_ptr<PendingRequest> start_read(const std::shared_ptr<Store>& store, std::string key,
                                            Range range, ReadCallbacks callbacks);
 

@@ -40,24 +40,26 @@ class GcsStore final : public BucketStore {
     endpoint_ = endpoint.value_or(Url{.scheme = "https", .host = "storage.googleapis.com"});
   }
 
-  std::optional<ObjectInfo> stat(std::string_view key) override {
-    if (xml()) return RemoteStore::stat(key);
+  Procedure<std::optional<ObjectInfo>> stat_steps(std::string_view key) override {
     check_key(key);
+    co_await credential_steps();
+    if (xml()) co_return co_await RemoteStore::stat_steps(key);
     const Action action{"look up", key};
-    const Response response = send(action, [&] {
+    const MakeRequest make = [&] {
       return Request{.url = object_url(key), .headers = {{"cache-control", "no-cache"}}};
-    });
-    if (is_missing(action, response)) return std::nullopt;
+    };
+    const Response response = co_await send_steps(action, make);
+    if (is_missing(action, response)) co_return std::nullopt;
     ObjectInfo info = describe_object(parse_document(response.body));
     if (info.tag.empty()) fail(action, "the reply describes no object; check the endpoint");
     info.key = key;
     // A download tells the time in whole seconds, and the two must agree.
     info.modified = std::chrono::floor<std::chrono::seconds>(info.modified);
-    return info;
+    co_return info;
   }
 
  private:
-  bool xml() { return !credential()->secret.empty(); }
+  bool xml() { return !latest_credential()->secret.empty(); }
 
   Url objects_url(std::string_view api) const { return endpoint_ / api / path().bucket / "o"; }
 
@@ -73,7 +75,7 @@ class GcsStore final : public BucketStore {
     Pairs query = {{"alt", "media"}};
     // Google caches a public object for an hour, whatever the request's headers say.
     // A random value in this free-form parameter bypasses the cache.
-    if (fresh && credential()->empty()) query.emplace_back("quotaUser", random_token(12));
+    if (fresh && latest_credential()->empty()) query.emplace_back("quotaUser", random_token(12));
     return {.url = object_url(key).with(query)};
   }
 

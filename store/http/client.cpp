@@ -5,7 +5,6 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "base/wait.h"
 #include "store/access.h"
 #include "store/http/dates.h"
 
@@ -66,22 +65,26 @@ struct Attempt : TransferResult {
 };
 
 // Follows redirects. libcurl's own handling would send our headers, with tokens, to any host.
-Attempt follow(const Call& call, const Route& route, Milliseconds stall_timeout) {
+Procedure<Attempt> follow(const Call& call, const Route& route, Milliseconds stall_timeout) {
   Request plain = call.make();
   const std::string first_origin = plain.url.origin();
   const bool reads = plain.method == "GET" || plain.method == "HEAD";
   bool same_origin = true;
   for (unsigned hop = 0; hop <= kMaxRedirects; ++hop) {
     Request request = plain;
-    if (same_origin && call.sign && !request.presigned) call.sign(request);
-    Attempt attempt{transfer(request, route, stall_timeout, call.receiver)};
+    if (same_origin && call.sign && !request.presigned) {
+      request = co_await call.sign(plain);
+    }
+    Attempt attempt;
+    const Step send{Step::Send{request, route, stall_timeout, call.receiver, attempt}};
+    co_await send;
     attempt.host = request.url.host;
-    if (attempt.failure != Failure::kNone) return attempt;
+    if (attempt.failure != Failure::kNone) co_return attempt;
     if (same_origin && call.decide_retry) {
-      attempt.decision = call.decide_retry(request, attempt.response);
+      attempt.decision = co_await call.decide_retry(request, attempt.response);
     }
     if (attempt.decision != RetryDecision::kByStatus || !is_redirect(attempt.response)) {
-      return attempt;
+      co_return attempt;
     }
 
     const auto next = plain.url.resolve(attempt.response.header("location"));
@@ -101,7 +104,7 @@ Attempt follow(const Call& call, const Route& route, Milliseconds stall_timeout)
 
 }  // namespace
 
-Response Client::send(const Call& call) const {
+Procedure<Response> Client::send(const Call& call) const {
   const auto progress = [&] { return call.receiver != nullptr ? call.receiver->progress() : 0; };
   unsigned failures = 0;
   unsigned immediate_retries = 0;
@@ -112,7 +115,7 @@ Response Client::send(const Call& call) const {
     const Milliseconds stall_timeout =
         std::max(split ? options_.timeout / 3 : options_.timeout - stalled_for, Milliseconds(1));
     const std::uint64_t before = progress();
-    Attempt attempt = follow(call, options_.route, stall_timeout);
+    Attempt attempt = co_await follow(call, options_.route, stall_timeout);
     Response& response = attempt.response;
     response.attempts = attempts;
     if (response.status != 0) reached_ = true;
@@ -127,7 +130,7 @@ Response Client::send(const Call& call) const {
         continue;
       }
       if (last || !(attempt.decision == RetryDecision::kRetry || is_transient(response.status))) {
-        return std::move(response);
+        co_return std::move(response);
       }
     } else {
       if (attempt.failure == Failure::kStalled) {
@@ -144,7 +147,8 @@ Response Client::send(const Call& call) const {
     }
     if (progressed) continue;
     if (attempt.failure != Failure::kStalled) {
-      sleep_interruptibly(retry_after(response) + backoff(failures));
+      const Step sleep{retry_after(response) + backoff(failures)};
+      co_await sleep;
     }
     ++failures;
   }

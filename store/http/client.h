@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "store/http/transfer.h"
+#include "store/http/procedure.h"
 
 namespace mdsio::net {
 
@@ -27,12 +27,12 @@ enum class RetryDecision {
 struct Call {
   /// The prefix of error messages: "s3://b/k: cannot read".
   std::string subject;
-  /// Called for every attempt.
+  /// Called for every attempt. It may be on the event loop, so it must not wait.
   std::function<Request()> make;
   /// Adds credentials. Like `decide_retry`, it is not called once a redirect has left the first
   /// origin.
-  std::function<void(Request&)> sign;
-  std::function<RetryDecision(const Request&, const Response&)> decide_retry;
+  std::function<Procedure<Request>(const Request&)> sign;
+  std::function<Procedure<RetryDecision>(const Request&, const Response&)> decide_retry;
   Receiver* receiver = nullptr;
 };
 
@@ -42,7 +42,7 @@ class Client {
   const ClientOptions& options() const { return options_; }
 
   /// Returns the last reply, whatever its status. Throws StoreError if there was none.
-  Response send(const Call& call) const;
+  Procedure<Response> send(const Call& call) const;
 
  private:
   ClientOptions options_;

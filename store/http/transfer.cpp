@@ -1,15 +1,12 @@
 #include "store/http/transfer.h"
 
 #include <curl/curl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
-#include <exception>
 
-#include "base/fork.h"
 #include "base/text.h"
-#include "base/wait.h"
+#include "store/http/event_loop.h"
 
 namespace mdsio::net {
 namespace {
@@ -18,7 +15,9 @@ using Clock = std::chrono::steady_clock;
 using Failure = TransferResult::Failure;
 using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 
-constexpr long kBufferSize = 512 << 10;
+// Each running transfer has a buffer, and a process may run hundreds.
+constexpr long kBufferSize = 256 << 10;
+constexpr long kUploadBufferSize = 512 << 10;
 // The limit for a reply that is kept in memory. The largest are pages of a listing.
 constexpr std::size_t kMaxBody = 64 << 20;
 constexpr std::size_t kMaxErrorBody = 64 << 10;
@@ -55,76 +54,11 @@ Failure classify(CURLcode code) {
   }
 }
 
-curl_socket_t open_socket(void* /*user*/, curlsocktype /*purpose*/, curl_sockaddr* address) {
-  return ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-}
-
-// Borrows a pair of libcurl handles from the process's pool, so that connections are reused.
-// The child of a fork leaks the parent's handles: using one would interleave two processes'
-// requests on a socket, and closing one would end the parent's TLS session.
-class Connection {
+class CurlTransfer final : public Transfer, public std::enable_shared_from_this<CurlTransfer> {
  public:
-  Connection() {
-    {
-      const auto lock = lock_against_fork();
-      [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-      if (Pool& pool = process_singleton<Pool>(); pool.size > 0) {
-        handles_ = pool.idle[--pool.size];
-        return;
-      }
-    }
-    handles_ = {curl_multi_init(), curl_easy_init()};
-    if (multi() == nullptr || easy() == nullptr) {
-      close();
-      throw std::bad_alloc();
-    }
-    curl_multi_setopt(multi(), CURLMOPT_MAXCONNECTS, kSocketsEach);
-  }
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-
-  ~Connection() {
-    if (fork_guard_.is_inherited()) return;
-    curl_multi_remove_handle(multi(), easy());
-    curl_easy_reset(easy());
-    Pool& pool = process_singleton<Pool>();
-    if (const auto lock = lock_against_fork(); pool.size < kMaxIdle) {
-      pool.idle[pool.size++] = handles_;
-      return;
-    }
-    close();
-  }
-
-  CURLM* multi() const { return handles_.multi; }
-  CURL* easy() const { return handles_.easy; }
-
- private:
-  // Each idle pair holds two descriptors and its sockets.
-  static constexpr std::size_t kMaxIdle = 32;
-  static constexpr long kSocketsEach = 4;
-
-  struct Handles {
-    CURLM* multi = nullptr;  // Holds the open sockets.
-    CURL* easy = nullptr;
-  };
-  struct Pool {
-    std::array<Handles, kMaxIdle> idle;
-    std::size_t size = 0;
-  };
-
-  void close() const {
-    curl_easy_cleanup(easy());
-    curl_multi_cleanup(multi());
-  }
-
-  Handles handles_;
-  ForkGuard fork_guard_;
-};
-
-class Transfer {
- public:
-  Transfer(const Request& request, const Route& route, Receiver* receiver)
-      : request_(request), receiver_(receiver) {
+  CurlTransfer(const Request& request, const Route& route, Milliseconds stall_timeout, bool streams)
+      : stall_timeout_(stall_timeout), streams_(streams), body_size_(request.body_size()) {
+    if (!easy_) throw std::bad_alloc();
     set(CURLOPT_URL, request.url.text().c_str());
     set(CURLOPT_PATH_AS_IS, 1L);
     set(CURLOPT_USERAGENT, "mdsio");
@@ -138,41 +72,46 @@ class Transfer {
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_BUFFERSIZE, kBufferSize);
     set(CURLOPT_ERRORBUFFER, error_.data());
-    set(CURLOPT_OPENSOCKETFUNCTION, open_socket);
-    set(CURLOPT_HEADERFUNCTION, callback<&Transfer::on_header>);
+    set(CURLOPT_HEADERFUNCTION, callback<&CurlTransfer::on_header>);
     set(CURLOPT_HEADERDATA, this);
-    set(CURLOPT_WRITEFUNCTION, callback<&Transfer::on_body>);
+    set(CURLOPT_WRITEFUNCTION, callback<&CurlTransfer::on_body>);
     set(CURLOPT_WRITEDATA, this);
-    set_route(route);
-    set_method();
-    set_headers();
+    set_route(request, route);
+    set_method(request);
+    set_headers(request);
   }
 
-  TransferResult run(Milliseconds stall_timeout) {
-    CURLM* multi = connection_.multi();
-    CURLMcode code = curl_multi_add_handle(multi, connection_.easy());
-    auto checked = last_progress_ = Clock::now();
-    for (int running = 1; code == CURLM_OK;) {
-      code = curl_multi_perform(multi, &running);
-      if (exception_) std::rethrow_exception(exception_);
-      if (code != CURLM_OK) break;
-      if (running == 0) return finish(curl_multi_info_read(multi, &running)->data.result);
-      const auto now = Clock::now();
-      if (now - last_progress_ >= stall_timeout) return end(Failure::kStalled, {});
-      if (now - checked >= kPollInterval) {
-        check_interrupt();
-        checked = now;
-      }
-      code = curl_multi_poll(multi, nullptr, 0, kPollInterval.count(), nullptr);
+  void start(std::shared_ptr<TransferHandler> handler) override {
+    handler_ = std::move(handler);
+    if (!loop_.add(easy_.get(),
+                   [self = shared_from_this()](CURLcode code) { self->finish(code); })) {
+      return end(Failure::kPermanent, "libcurl is out of memory or file descriptors");
     }
-    return end(Failure::kPermanent, curl_multi_strerror(code));
+    last_progress_ = Clock::now();
+    watch_for_stall();
+  }
+
+  void resume() override {
+    if (!handler_ || !std::exchange(paused_, false)) return;
+    last_progress_ = Clock::now();
+    // This passes on the bytes that libcurl has held back, which may end the transfer.
+    const CURLcode code = curl_easy_pause(easy_.get(), CURLPAUSE_CONT);
+    if (code != CURLE_OK) finish(code);
+  }
+
+  void cancel() override {
+    if (!handler_) return;
+    loop_.remove(easy_.get());
+    easy_.reset();
+    stall_timer_.cancel();
+    handler_.reset();
   }
 
  private:
   // No exception may pass through libcurl.
-  template <std::size_t (Transfer::*kMethod)(char*, std::size_t)>
+  template <std::size_t (CurlTransfer::*kMethod)(char*, std::size_t)>
   static std::size_t callback(char* data, std::size_t size, std::size_t count, void* user) {
-    auto& self = *static_cast<Transfer*>(user);
+    auto& self = *static_cast<CurlTransfer*>(user);
     try {
       const std::size_t result = (self.*kMethod)(data, size * count);
       self.last_progress_ = Clock::now();
@@ -185,39 +124,39 @@ class Transfer {
 
   template <class T>
   void set(CURLoption option, T value) {
-    curl_easy_setopt(connection_.easy(), option, value);
+    curl_easy_setopt(easy_.get(), option, value);
   }
 
-  void set_route(const Route& route) {
+  void set_route(const Request& request, const Route& route) {
     if (route.direct) set(CURLOPT_NOPROXY, "*");
     set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(route.connect_limit.count()));
-    if (request_.url.scheme != "https") return;
+    if (request.url.scheme != "https") return;
     const bool chosen = !route.ca_file.empty() || !route.ca_folder.empty();
     const auto or_null = [](const std::string& s) { return s.empty() ? nullptr : s.c_str(); };
     set(CURLOPT_CAINFO, chosen ? or_null(route.ca_file) : fallback_ca_file());
     if (chosen) set(CURLOPT_CAPATH, or_null(route.ca_folder));
   }
 
-  void set_method() {
-    if (request_.method == "HEAD") return set(CURLOPT_NOBODY, 1L);
-    set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
-    if (request_.method != "PUT" && request_.method != "POST") return;
+  void set_method(const Request& request) {
+    if (request.method == "HEAD") return set(CURLOPT_NOBODY, 1L);
+    set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    if (request.method != "PUT" && request.method != "POST") return;
     set(CURLOPT_UPLOAD, 1L);
-    set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(request_.body_size()));
-    set(CURLOPT_UPLOAD_BUFFERSIZE, kBufferSize);
-    set(CURLOPT_READFUNCTION, callback<&Transfer::on_upload>);
+    set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(body_size_));
+    set(CURLOPT_UPLOAD_BUFFERSIZE, kUploadBufferSize);
+    set(CURLOPT_READFUNCTION, callback<&CurlTransfer::on_upload>);
     set(CURLOPT_READDATA, this);
     // libcurl starts again by itself when a reused connection turns out to be dead.
     set(
         CURLOPT_SEEKFUNCTION, +[](void* user, curl_off_t offset, int /*origin*/) {
-          static_cast<Transfer*>(user)->sent_ = offset;
+          static_cast<CurlTransfer*>(user)->sent_ = offset;
           return CURL_SEEKFUNC_OK;
         });
     set(CURLOPT_SEEKDATA, this);
   }
 
-  void set_headers() {
-    Headers headers = request_.headers;
+  void set_headers(const Request& request) {
+    Headers headers = request.headers;
     headers.try_emplace("expect");  // An empty value removes libcurl's own.
     for (const auto& [name, value] : headers) {
       const std::string line = cat(name, ": ", value);
@@ -231,13 +170,24 @@ class Transfer {
     set(CURLOPT_HTTPHEADER, header_list_.get());
   }
 
+  // The timer is not moved for every byte: when it fires, it looks at what has happened since.
+  void watch_for_stall() {
+    stall_timer_.expires_at(last_progress_ + stall_timeout_);
+    stall_timer_.async_wait([this, self = shared_from_this()](const boost::system::error_code&) {
+      if (!handler_) return;
+      if (paused_) last_progress_ = Clock::now();
+      if (Clock::now() - last_progress_ >= stall_timeout_) return end(Failure::kStalled, {});
+      watch_for_stall();
+    });
+  }
+
   std::size_t on_upload(char* out, std::size_t room) {
-    std::size_t count = 0;
-    request_.read_body(sent_, room,
-                       [&](Bytes bytes) { count += bytes.copy(out + count, room - count); });
-    if (count == 0 && sent_ < request_.body_size()) throw Error("the data to upload ended early");
+    if (sent_ >= body_size_) return 0;
+    const std::size_t count = handler_->on_upload(sent_, {out, room});
     sent_ += count;
-    return count;
+    if (count > 0) return count;
+    paused_ = true;
+    return CURL_READFUNC_PAUSE;
   }
 
   std::size_t on_header(char* data, std::size_t size) {
@@ -253,14 +203,19 @@ class Transfer {
       response_.headers[name] = trim(line);
     } else if (response_.status >= 200) {
       has_head_ = true;
-      if (streaming()) receiver_->begin(response_);
+      if (streaming()) handler_->on_head(response_);
     }
     return size;
   }
 
   std::size_t on_body(char* data, std::size_t size) {
     if (streaming()) {
-      stopped_early_ = !receiver_->take({data, size});
+      const TransferHandler::Flow flow = handler_->on_body({data, size});
+      if (flow == TransferHandler::Flow::kPause) {
+        paused_ = true;
+        return CURL_WRITEFUNC_PAUSE;
+      }
+      stopped_early_ = flow == TransferHandler::Flow::kStop;
     } else {
       response_.body.append(data, size);
       if (response_.body.size() > kMaxBody) return too_long();
@@ -274,47 +229,54 @@ class Transfer {
     return 0;
   }
 
-  bool streaming() const { return receiver_ != nullptr && response_.ok(); }
+  bool streaming() const { return streams_ && response_.ok(); }
 
-  TransferResult finish(CURLcode code) {
+  void finish(CURLcode code) {
     if (too_long_) return end(Failure::kPermanent, "the reply is far too long");
     if (stopped_early_ || (code == CURLE_OK && has_head_)) return end(Failure::kNone, {});
     if (code == CURLE_OK) return end(Failure::kBroken, "the reply ended within its headers");
     // A server that refuses an upload may hang up while we are still sending.
-    if (has_head_ && response_.status >= 400 && sent_ < request_.body_size()) {
+    if (has_head_ && response_.status >= 400 && sent_ < body_size_) {
       return end(Failure::kNone, {});
     }
     std::string cause = printable(error_[0] != '\0' ? error_.data() : curl_easy_strerror(code));
     if (code == CURLE_PEER_FAILED_VERIFICATION) cause += "; to trust a private CA, set ca_bundle";
     if (cause.ends_with("wrong version number")) cause += "; the server may need http://";
-    return end(classify(code), std::move(cause));
+    end(classify(code), std::move(cause));
   }
 
-  TransferResult end(Failure failure, std::string cause) {
-    return {failure, std::move(cause), std::move(response_)};
+  void end(Failure failure, std::string cause) {
+    const auto handler = handler_;
+    cancel();
+    handler->on_end({failure, std::move(cause), std::move(response_)}, std::move(exception_));
   }
 
-  const Request& request_;
-  Receiver* receiver_;
+  EventLoop& loop_ = EventLoop::get();
+  const Milliseconds stall_timeout_;
+  const bool streams_;
+  const std::uint64_t body_size_;
+  std::shared_ptr<TransferHandler> handler_;  // Set from the start to the end.
   Response response_;
   std::exception_ptr exception_;
+  boost::asio::steady_timer stall_timer_{loop_.context()};
   Clock::time_point last_progress_;
   std::uint64_t sent_ = 0;
   std::size_t header_bytes_ = 0;
   bool has_head_ = false;
+  bool paused_ = false;
   bool stopped_early_ = false;
   bool too_long_ = false;
   std::array<char, CURL_ERROR_SIZE> error_{};
   HeaderList header_list_{nullptr, curl_slist_free_all};
-  Connection connection_;  // Last, so that libcurl stops using the others before they die.
+  // Last, so that libcurl stops using the others before they die.
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_{curl_easy_init(), curl_easy_cleanup};
 };
 
 }  // namespace
 
-TransferResult transfer(const Request& request, const Route& route, Milliseconds stall_timeout,
-                        Receiver* receiver) {
-  check_interrupt();
-  return Transfer(request, route, receiver).run(stall_timeout);
+std::shared_ptr<Transfer> Transfer::create(const Request& request, const Route& route,
+                                           Milliseconds stall_timeout, bool streams) {
+  return std::make_shared<CurlTransfer>(request, route, stall_timeout, streams);
 }
 
 }  // namespace mdsio::net

@@ -41,7 +41,9 @@ auto secret_fields(const Credential& c) {
 }
 
 Response send_plain(const ClientOptions& options, const Request& request) {
-  return Client(options).send({.subject = request.url.origin(), .make = [&] { return request; }});
+  return Client(options)
+      .send({.subject = request.url.origin(), .make = [&] { return request; }})
+      .run();
 }
 
 }  // namespace
@@ -57,16 +59,30 @@ CredentialCache::CredentialCache(const Config& config, CredentialChain chain)
 std::shared_ptr<const Credential> CredentialCache::get() {
   for (;;) {
     auto lock = lock_against_fork();
-    if (current_ && now() < renew_at_) return current_;
-    if (!renewing_ || renewing_->is_inherited()) {
+    if (is_ready()) return current_;
+    if (!is_being_renewed()) {
       renewing_.emplace();
       lock.unlock();
       return refresh();
     }
-    if (is_live(current_) && renew_at_ != Time()) return current_;
     lock.unlock();
     blocking([] { sleep_interruptibly(2ms); });
   }
+}
+
+std::shared_ptr<const Credential> CredentialCache::get_if_ready() const {
+  const auto lock = lock_against_fork();
+  return is_ready() ? current_ : nullptr;
+}
+
+std::shared_ptr<const Credential> CredentialCache::latest() const {
+  const auto lock = lock_against_fork();
+  return current_;
+}
+
+bool CredentialCache::is_ready() const {
+  if (current_ && now() < renew_at_) return true;
+  return is_being_renewed() && is_live(current_) && renew_at_ != Time();
 }
 
 // If the renewal fails or finds nothing, a credential that has not expired stays in use.

@@ -41,10 +41,17 @@ class CredentialCache {
   CredentialCache(const Config& config, CredentialChain chain);
 
   std::shared_ptr<const Credential> get();
+  /// What get() would return, or null if it would have to wait.
+  std::shared_ptr<const Credential> get_if_ready() const;
+  /// What get() last returned, however old. Null before that.
+  std::shared_ptr<const Credential> latest() const;
   /// Looks for a credential other than `refused`. Returns whether it found one.
   bool renew(const std::shared_ptr<const Credential>& refused);
 
  private:
+  /// Both need lock_against_fork().
+  bool is_being_renewed() const { return renewing_ && !renewing_->is_inherited(); }
+  bool is_ready() const;
   std::shared_ptr<const Credential> refresh();
   Credential find() const;
 

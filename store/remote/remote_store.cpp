@@ -74,7 +74,7 @@ std::optional<Object> RemoteStore::get(std::string_view key, std::uint64_t limit
       data.reserve(std::min(size, kMaxReserve));
     });
     try {
-      if (fetch(key, true, download).status == 404) return std::nullopt;
+      if (fetch(key, true, download).run().status == 404) return std::nullopt;
       return Object{std::move(data), download.version(), download.info().tag,
                     download.info().modified};
     } catch (const ObjectChanged&) {
@@ -84,58 +84,81 @@ std::optional<Object> RemoteStore::get(std::string_view key, std::uint64_t limit
 }
 
 void RemoteStore::read(std::string_view key, Range range, const ReadSink& sink) {
-  if (range.length == 0) {  // HTTP cannot ask for no bytes.
-    if (!stat(key)) fail({"read", key}, Response{.status = 404});
-    return;
-  }
-  Download download(url(key), range, sink);
-  const Response response = fetch(key, false, download);
-  if (response.status == 404) fail({"read", key}, response);
+  read_steps(key, range, sink, {}).run();
 }
 
-Response RemoteStore::fetch(std::string_view key, bool fresh, Download& download) {
+std::optional<ObjectInfo> RemoteStore::stat(std::string_view key) { return stat_steps(key).run(); }
+
+Procedure<std::uint64_t> RemoteStore::read_steps(
+    std::string_view key, Range range, const ReadSink& sink,
+    const std::function<void(const ObjectInfo&)>& on_object) {
+  const Action action{"read", key};
+  if (range.length == 0) {  // HTTP cannot ask for no bytes.
+    const std::optional<ObjectInfo> info = co_await stat_steps(key);
+    if (!info) fail(action, Response{.status = 404});
+    if (on_object) on_object(*info);
+    co_return 0;
+  }
+  // Until there are bytes, a retry may still find another object.
+  ReadSink describing_sink;
+  Download download(url(key), range, describing_sink);
+  const auto describe_once = [&] {
+    if (on_object && download.progress() == 0 && download.knows_size()) on_object(download.info());
+  };
+  describing_sink = [&](std::uint64_t offset, Bytes bytes) {
+    describe_once();
+    sink(offset, bytes);
+  };
+  const Response response = co_await fetch(key, false, download);
+  if (response.status == 404) fail(action, response);
+  describe_once();
+  co_return download.progress();
+}
+
+Procedure<Response> RemoteStore::fetch(std::string_view key, bool fresh, Download& download) {
   check_key(key);
   const Action action{"read", key};
-  const auto make = [&] {
+  const MakeRequest make = [&] {
     Request request = locate(key, fresh);
     if (fresh) request.headers["cache-control"] = "no-cache";
     download.set_range(request);
     return request;
   };
   for (;;) {
-    Response response = send(action, make, &download);
-    if (response.status != 416 && is_missing(action, response)) return response;
-    if (download.finish(response)) return response;
+    Response response = co_await send_steps(action, make, &download);
+    if (response.status != 416 && is_missing(action, response)) co_return response;
+    if (download.finish(response)) co_return response;
   }
 }
 
-std::optional<ObjectInfo> RemoteStore::stat(std::string_view key) {
+Procedure<std::optional<ObjectInfo>> RemoteStore::stat_steps(std::string_view key) {
   check_key(key);
   const Action action{"look up", key};
-  Response response = send(action, [&] {
+  const MakeRequest headers = [&] {
     Request request = locate(key, false);
     request.method = "HEAD";
     return request;
-  });
+  };
+  Response response = co_await send_steps(action, headers);
   // A reply to HEAD has no body to explain an error, and some servers and URLs allow only GET.
   const int status = response.status;
   if (status == 400 || status == 403 || status == 405 || status == 501 ||
       (response.ok() && !size_of(response))) {
     HeadOnly head;
-    const auto first_byte = [&] {
+    const MakeRequest first_byte = [&] {
       Request request = locate(key, false);
       request.headers["range"] = "bytes=0-0";
       return request;
     };
-    response = send(action, first_byte, &head);
+    response = co_await send_steps(action, first_byte, &head);
   }
-  if (response.status != 416 && is_missing(action, response)) return std::nullopt;
+  if (response.status != 416 && is_missing(action, response)) co_return std::nullopt;
   const auto size = response.status == 416 ? 0 : size_of(response);
   if (!size) fail(action, "the server does not tell the size");
   ObjectInfo info = info_of(response);
   info.key = key;
   info.size = *size;
-  return info;
+  co_return info;
 }
 
 std::optional<Version> RemoteStore::create(std::string_view /*key*/, const Payload& /*data*/) {
@@ -166,14 +189,11 @@ void RemoteStore::sign(Request& request, const Credential& credential) {
   }
 }
 
-Response RemoteStore::send(Action action, const MakeRequest& make, Receiver* receiver) {
-  return send(client_, action, make, receiver);
-}
-
-Response RemoteStore::send(const Client& client, Action action, const MakeRequest& make,
-                           Receiver* receiver) {
-  std::shared_ptr<const Credential> used;
-  bool renewed = false;
+Procedure<Response> RemoteStore::send_steps(const Client& client, Action action,
+                                            const MakeRequest& make, Receiver* receiver) {
+  // The form of a request may depend on the kind of credential.
+  if (!credentials_.latest()) co_await credential_steps();
+  Signature signature;
   Call call{.subject = cat(printable(url(action.key)), ": cannot ", action.verb),
             .receiver = receiver};
   call.make = [&] {
@@ -181,16 +201,32 @@ Response RemoteStore::send(const Client& client, Action action, const MakeReques
     request.headers["accept-encoding"] = "identity";
     return request;
   };
-  call.sign = [&](Request& request) { sign(request, *(used = credential())); };
+  call.sign = [&](const Request& request) { return sign_steps(request, signature); };
   call.decide_retry = [&](const Request& request, const Response& response) {
-    const RetryDecision decision = decide_retry(request, response);
-    if (decision != RetryDecision::kByStatus || request.presigned || !is_refusal(response))
-      return decision;
-    // The credential may have been revoked or rotated before its expiry.
-    const bool again = !std::exchange(renewed, true) && credentials_.renew(used);
-    return again ? RetryDecision::kRetryNow : RetryDecision::kByStatus;
+    return retry_steps(request, response, signature);
   };
-  return client.send(call);
+  co_return co_await client.send(call);
+}
+
+Procedure<Request> RemoteStore::sign_steps(const Request& plain, Signature& signature) {
+  signature.used = co_await credential_steps();
+  Request request = plain;
+  sign(request, *signature.used);
+  co_return request;
+}
+
+Procedure<RetryDecision> RemoteStore::retry_steps(const Request& request, const Response& response,
+                                                  Signature& signature) {
+  const RetryDecision decision = decide_retry(request, response);
+  if (decision != RetryDecision::kByStatus || request.presigned || !is_refusal(response) ||
+      std::exchange(signature.renewed, true)) {
+    co_return decision;
+  }
+  // The credential may have been revoked or rotated before its expiry.
+  bool found_another = false;
+  const Step renew{Step::Work([&] { found_another = credentials_.renew(signature.used); })};
+  co_await renew;
+  co_return found_another ? RetryDecision::kRetryNow : RetryDecision::kByStatus;
 }
 
 Response RemoteStore::require(Action action, const MakeRequest& make) {
@@ -205,14 +241,14 @@ void RemoteStore::clean_up(const MakeRequest& make) noexcept {
     ClientOptions options = client_.options();
     options.timeout = std::min(options.timeout, Milliseconds(3'000));
     options.retries = 3;
-    send(Client(options), {"clear up", {}}, make, nullptr);
+    send_steps(Client(options), {"clear up", {}}, make, nullptr).run();
   } catch (...) {
     // Ignored: the caller reports the error that made the clean-up necessary.
   }
 }
 
 void RemoteStore::fail(Action action, const Response& response) {
-  const auto used = credential();
+  const auto used = latest_credential();
   std::string message =
       cat(printable(url(action.key)), ": cannot ", action.verb, ": ",
           response.status == 404 ? "not found: " : "", describe(response, secrets_of(*used)));
@@ -251,6 +287,20 @@ std::shared_ptr<const Credential> RemoteStore::credential() {
   } catch (const StoreError& error) {
     throw StoreError(cat(name_, ": ", error.what()));
   }
+}
+
+Procedure<std::shared_ptr<const Credential>> RemoteStore::credential_steps() {
+  std::shared_ptr<const Credential> found = credentials_.get_if_ready();
+  if (!found) {
+    const Step find{Step::Work([&] { found = credential(); })};
+    co_await find;
+  }
+  co_return found;
+}
+
+std::shared_ptr<const Credential> RemoteStore::latest_credential() {
+  const auto latest = credentials_.latest();
+  return latest ? latest : credential();
 }
 
 void RemoteStore::check_key(std::string_view key) const {

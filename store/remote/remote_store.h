@@ -27,9 +27,18 @@ class RemoteStore : public Store {
   void remove(std::string_view key) override;
   void check_writable(bool creating) override;
 
+  /// The steps of read(), which return the number of bytes. If the server describes the object,
+  /// `on_object` gets that before `sink` gets any. It may be empty.
+  Procedure<std::uint64_t> read_steps(std::string_view key, Range range, const ReadSink& sink,
+                                      const std::function<void(const ObjectInfo&)>& on_object);
+  /// The steps of stat().
+  virtual Procedure<std::optional<ObjectInfo>> stat_steps(std::string_view key);
+
  protected:
   /// `name` is the folder's URL, without secrets.
   RemoteStore(std::string name, Config config, CredentialChain chain);
+
+  // The next four may be called on the event loop, so they must not wait.
 
   /// Builds a GET of the object. Unless `fresh`, it may use a cached location.
   virtual Request locate(std::string_view key, bool fresh) = 0;
@@ -49,7 +58,11 @@ class RemoteStore : public Store {
   using MakeRequest = std::function<Request()>;
 
   /// The reply, whatever its status. `make` is called for every attempt.
-  Response send(Action action, const MakeRequest& make, Receiver* receiver = nullptr);
+  Procedure<Response> send_steps(Action action, const MakeRequest& make,
+                                 Receiver* receiver = nullptr) {
+    return send_steps(client_, action, make, receiver);
+  }
+  Response send(Action action, const MakeRequest& make) { return send_steps(action, make).run(); }
   Response send(Action action, const Request& request) {
     return send(action, [&] { return request; });
   }
@@ -63,15 +76,29 @@ class RemoteStore : public Store {
   /// False if the reply is a success, true if it says that the object is missing. Else throws.
   bool is_missing(Action action, const Response& response);
 
+  /// May wait, to find or renew it.
   std::shared_ptr<const Credential> credential();
+  Procedure<std::shared_ptr<const Credential>> credential_steps();
+  /// Waits only if there has been none yet, which is never so once send_steps() has begun.
+  std::shared_ptr<const Credential> latest_credential();
   const Config& config() const { return config_; }
   /// Throws InvalidArgument for a key outside the folder.
   void check_key(std::string_view key) const;
 
  private:
-  Response send(const Client& client, Action action, const MakeRequest& make, Receiver* receiver);
+  /// The credential that one call last sent, and whether the call has renewed it.
+  struct Signature {
+    std::shared_ptr<const Credential> used;
+    bool renewed = false;
+  };
+
+  Procedure<Response> send_steps(const Client& client, Action action, const MakeRequest& make,
+                                 Receiver* receiver);
+  Procedure<Request> sign_steps(const Request& plain, Signature& signature);
+  Procedure<RetryDecision> retry_steps(const Request& request, const Response& response,
+                                       Signature& signature);
   /// The last reply, which is a success or says that the object is missing.
-  Response fetch(std::string_view key, bool fresh, Download& download);
+  Procedure<Response> fetch(std::string_view key, bool fresh, Download& download);
 
   std::string name_;
   Config config_;

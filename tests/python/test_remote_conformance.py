@@ -18,7 +18,7 @@ def conform(place, tests, count):
 
 
 def test_a_bucket(bucket):
-    conform(bucket, "Conformance*", 20)
+    conform(bucket, "Conformance*", 24)
 
 
 def test_gcs_with_an_hmac_key(mock):
@@ -29,19 +29,19 @@ def test_gcs_with_an_hmac_key(mock):
         "GCS_KEY": service.KEY,
         "GCS_SECRET": service.SECRET,
     }
-    conform(Place("gcs", "gs://bucket/folder", env=env), "Conformance*", 20)
+    conform(Place("gcs", "gs://bucket/folder", env=env), "Conformance*", 24)
 
 
 def test_a_web_server(http):
-    conform(http, "ConformanceRead*", 10)
+    conform(http, "ConformanceRead*", 14)
 
 
 def test_the_hub(hub):
-    conform(hub.place, "ConformanceRead*:ConformanceList*", 13)
+    conform(hub.place, "ConformanceRead*:ConformanceList*", 17)
 
 
 def test_reading_through_faults(bucket, proxied):
     faults = {"drop": 0.08, "cut": 0.15, "503": 0.04, "429": 0.04, "redirect": 0.05}
     place, proxy = proxied(bucket, faults=faults, match="^(GET|HEAD)", seed=1)
-    conform(place, "ConformanceRead*", 10)
+    conform(place, "ConformanceRead*", 14)
     assert {exchange.fault for exchange in proxy.exchanges()} == {None, *faults}

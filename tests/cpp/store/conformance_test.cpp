@@ -8,18 +8,23 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <list>
 #include <random>
+#include <thread>
 
 #include <mdsio/store.h>
 
 #include "base/executor.h"
 #include "base/text.h"
 #include "store/access.h"
+#include "tests/cpp/store/async_result.h"
 #include "tests/cpp/support/support.h"
 
 namespace mdsio {
 namespace {
 
+using test::async_stat;
+using test::AsyncRead;
 using ::testing::ElementsAre;
 using ::testing::ElementsAreArray;
 using ::testing::IsEmpty;
@@ -185,6 +190,55 @@ TEST_F(ConformanceRead, WorksOnBothSidesOfAFork) {
   int status = -1;
   ::waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+TEST_F(ConformanceRead, ReadsRangesInTheBackground) {
+  const std::string bytes = noise(kMiB, 6);
+  put("shard", bytes);
+  std::vector<Range> ranges = {{}, {3, 0}, {kMiB - 1, 5}, {kMiB, 5}};
+  for (std::size_t i = 0; i < 12; ++i) ranges.push_back({i * 80'021, 1 + i * 9'973});
+  std::list<AsyncRead> reads;
+  for (const Range range : ranges) reads.emplace_back(store_, "shard", range);
+  for (const Range range : ranges) {
+    EXPECT_TRUE(reads.front().bytes() == bytes.substr(range.offset, range.length)) << range.offset;
+    reads.pop_front();
+  }
+}
+
+TEST_F(ConformanceRead, DescribesAnObjectInTheBackground) {
+  put("a/b/ten", "0123456789");
+  const auto inner = substore(substore(store_, "a"), "b");
+  const ObjectInfo expected = inner->stat("ten").value();
+  AsyncRead read(inner, "ten", {2, 3});
+  EXPECT_EQ(read.bytes(), "234");
+  std::vector<ObjectInfo> infos = {async_stat(inner, "ten").value()};
+  if (!store_->local_path({})) infos.push_back(read.object.value());
+  for (const ObjectInfo& info : infos) {
+    EXPECT_EQ(std::tie(info.key, info.size, info.tag, info.modified),
+              std::tie(expected.key, expected.size, expected.tag, expected.modified));
+  }
+}
+
+TEST_F(ConformanceRead, ReportsErrorsFromTheBackground) {
+  put("ten", "0123456789");
+  EXPECT_FALSE(async_stat(store_, "gone"));
+  EXPECT_ERROR(AsyncRead(store_, "gone").bytes(), NotFound, store_->url("gone"));
+  EXPECT_ERROR(AsyncRead(store_, "../x").bytes(), InvalidArgument, "outside the folder");
+  EXPECT_ERROR(async_stat(store_, "../x"), InvalidArgument, "outside the folder");
+  const auto fail = [] { throw std::out_of_range("from the sink"); };
+  EXPECT_ERROR(AsyncRead(store_, "ten", {}, fail).bytes(), std::out_of_range, "from the sink");
+}
+
+TEST_F(ConformanceRead, CallsNothingAfterACancellation) {
+  put("shard", noise(kMiB, 7));
+  std::atomic<int> current = 0;
+  for (int round = 0; round < 20; current = ++round) {
+    const auto check = [&current, round](auto&&...) { EXPECT_EQ(current, round); };
+    const auto read = start_read(store_, "shard", {}, {check, check, check});
+    const auto stat = start_stat(store_, "shard", check);
+    std::this_thread::sleep_for(std::chrono::microseconds(round * round * 15));
+  }
+  EXPECT_EQ(AsyncRead(store_, "shard").bytes().size(), kMiB);
 }
 
 TEST_F(ConformanceList, ListsByPrefixInOrder) {

@@ -44,7 +44,7 @@ class ScriptedServer {
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     auto* generic = reinterpret_cast<sockaddr*>(&address);
     socklen_t size = sizeof address;
-    if (::bind(listener_, generic, size) != 0 || ::listen(listener_, 16) != 0 ||
+    if (::bind(listener_, generic, size) != 0 || ::listen(listener_, 256) != 0 ||
         ::getsockname(listener_, generic, &size) != 0) {
       throw std::runtime_error("cannot listen");
     }
