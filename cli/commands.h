@@ -14,6 +14,7 @@ void run_gc(Command command);
 void run_info(Command command);
 void run_log(Command command);
 void run_verify(Command command);
+void run_checksum(Command command);
 void run_reindex(Command command);
 void run_compact(Command command);
 void run_delete(Command command);

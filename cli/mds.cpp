@@ -10,6 +10,7 @@ int run_mds(const std::vector<std::string>& args, const ArrowHooks& arrow) {
       {"info", "Show a dataset's columns, sizes and reclaimable bytes", run_info},
       {"log", "Show a dataset's recent commits, newest first", run_log},
       {"verify", "Check every hash, piece and sample, and name each bad shard", run_verify},
+      {"checksum", "Add block checksums to the uncompressed shards that lack them", run_checksum},
       {"gc", "Remove the files that a dataset no longer needs", run_gc},
       {"partition", "Split records into JSON Lines files, to append in parallel",
        std::bind_front(run_partition, arrow)},

@@ -8,6 +8,17 @@ namespace {
 // One to find a leftover, one to create the file, and one to spare.
 constexpr int kPutAttempts = 3;
 
+// A bucket answers "access denied" for a missing key if the user may not list it.
+template <class Request>
+auto look_up(const Store& store, Request request) -> decltype(request()) {
+  try {
+    return request();
+  } catch (const AccessDenied&) {
+    if (store.local_path({})) throw;
+    return std::nullopt;
+  }
+}
+
 bool holds(Store& store, const ShardEntry& shard, Bytes file) {
   try {
     const auto existing = get_checksums_file(store, shard);
@@ -19,16 +30,14 @@ bool holds(Store& store, const ShardEntry& shard, Bytes file) {
 
 }  // namespace
 
+bool has_checksums_file(Store& store, const ShardEntry& shard) {
+  return look_up(store, [&] { return store.stat(block_checksums_name(shard)); }).has_value();
+}
+
 std::optional<Object> get_checksums_file(Store& store, const ShardEntry& shard) {
-  try {
-    // A file that a larger shard left is not damage, so the limit is that of the largest.
-    return store.get(block_checksums_name(shard),
-                     block_checksums_bound({.raw = {.bytes = kMaxShardBytes}}));
-  } catch (const AccessDenied&) {
-    // This is how a bucket reports a missing key to a user who may not list it.
-    if (store.local_path({})) throw;
-    return std::nullopt;
-  }
+  // A file that a larger shard left is not damage, so the limit is that of the largest.
+  const std::uint64_t limit = block_checksums_bound({.raw = {.bytes = kMaxShardBytes}});
+  return look_up(store, [&] { return store.get(block_checksums_name(shard), limit); });
 }
 
 std::optional<BlockChecksums> load_block_checksums(Store& store, const ShardEntry& shard) {

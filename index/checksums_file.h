@@ -10,6 +10,9 @@
 
 namespace mdsio {
 
+/// Whether `shard` has a file, sound or not.
+bool has_checksums_file(Store& store, const ShardEntry& shard);
+
 /// The bytes of the file of `shard`, or nothing if there is none. Throws CorruptData if it is too
 /// long for any shard.
 std::optional<Object> get_checksums_file(Store& store, const ShardEntry& shard);

@@ -23,6 +23,18 @@ Json report_to_json(const Report& report) {
           {"counters", report.counters}};
 }
 
+Json bad_to_json(const std::vector<BadShard>& shards) {
+  Json bad = Json::array();
+  for (const BadShard& shard : shards) {
+    bad.push_back({{"shard", shard.shard},
+                   {"file", shard.file},
+                   {"first_sample", shard.first_sample},
+                   {"samples", shard.samples},
+                   {"problem", shard.problem}});
+  }
+  return bad;
+}
+
 }  // namespace
 
 std::string json_line(const Json& json) {
@@ -89,14 +101,6 @@ std::string json_report(std::span<const ShardStats> stats) {
 }
 
 std::string json_report(const VerifyResult& result) {
-  Json bad = Json::array();
-  for (const BadShard& shard : result.bad) {
-    bad.push_back({{"shard", shard.shard},
-                   {"file", shard.file},
-                   {"first_sample", shard.first_sample},
-                   {"samples", shard.samples},
-                   {"problem", shard.problem}});
-  }
   return json_line({{"ok", result.bad.empty()},
                     {"revision", result.revision},
                     {"shards", result.shards},
@@ -104,7 +108,16 @@ std::string json_report(const VerifyResult& result) {
                     {"bytes", result.bytes},
                     {"pieces", result.pieces},
                     {"unhashed_shards", result.unhashed_shards},
-                    {"bad", bad}});
+                    {"shards_without_checksums", result.shards_without_checksums},
+                    {"bad", bad_to_json(result.bad)}});
+}
+
+std::string json_report(const ChecksumResult& result) {
+  return json_line({{"ok", result.bad.empty()},
+                    {"revision", result.revision},
+                    {"shards", result.shards},
+                    {"added", result.added},
+                    {"bad", bad_to_json(result.bad)}});
 }
 
 std::string json_report(const IngestResult& result) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include <mdsio/checksum.h>
 #include <mdsio/gc.h>
 #include <mdsio/info.h>
 #include <mdsio/ingest.h>
@@ -24,6 +25,7 @@ std::string json_report(const DatasetInfo& info);
 std::string json_report(std::span<const LogEntry> log);
 std::string json_report(std::span<const ShardStats> stats);
 std::string json_report(const VerifyResult& result);
+std::string json_report(const ChecksumResult& result);
 std::string json_report(const IngestResult& result);
 std::string json_report(const PartitionResult& result);
 std::string json_report(const GcResult& result, bool dry_run);

@@ -12,6 +12,7 @@ from .ragged import Ragged
 from .records import ingest, partition
 from .stream import Stream
 from .upkeep import (
+    add_checksums,
     collect_garbage,
     compact,
     dataset_info,
@@ -39,6 +40,7 @@ __all__ = [
     "StreamingDataLoader",
     "StreamingDataset",
     "__version__",
+    "add_checksums",
     "collect_garbage",
     "compact",
     "dataset_info",

@@ -66,6 +66,14 @@ def verify(
     return _report(_open(dataset, storage_options).verify(bool(quick)))
 
 
+def add_checksums(dataset: Path, *, storage_options: _Storage = None) -> dict[str, Any]:
+    """Adds block checksums to the uncompressed shards that lack them. No shard changes.
+
+    A missing or damaged shard gets none, and does not raise: look at the report's "ok" and "bad".
+    """
+    return _report(_open(dataset, storage_options).checksum())
+
+
 def collect_garbage(
     dataset: Path,
     *,

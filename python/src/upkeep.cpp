@@ -33,6 +33,8 @@ class Upkeep {
     return json_report(mdsio::verify(url_, {.quick = quick, .storage = storage_}));
   }
 
+  std::string checksum() const { return json_report(add_checksums(url_, {.storage = storage_})); }
+
   std::string gc(std::int64_t seconds, bool dry_run) const {
     const GcOptions options{std::chrono::seconds(seconds), dry_run, storage_};
     return json_report(collect_garbage(url_, options), dry_run);
@@ -90,6 +92,7 @@ void bind_upkeep(nb::module_& module) {
       .def("log", &Upkeep::log, released)
       .def("stats", &Upkeep::stats, released)
       .def("verify", &Upkeep::verify, released)
+      .def("checksum", &Upkeep::checksum, released)
       .def("gc", &Upkeep::gc, released)
       .def("reindex", &Upkeep::reindex, released)
       .def("compact", &Upkeep::compact, nb::arg().none(), nb::arg().none(), nb::arg().none(),

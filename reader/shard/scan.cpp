@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/decode.h"
 #include "format/layout.h"
+#include "index/checksums_file.h"
 #include "reader/shard/piece_assembler.h"
 #include "reader/shard/shard_decoder.h"
 
@@ -14,24 +15,31 @@ namespace mdsio {
 void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample) {
   const ShardFile file = ShardFile::in(store, shard);
   file.check_entry();
-  // Without a hash, only the checksums of its pieces tell a damaged file from a good one.
+  // Without a hash, only the checksums of its pieces or blocks tell a damaged file from a good one.
   const PieceTable table =
       has_hash(file.entry) ? PieceTable() : file.read_piece_table().value_or(PieceTable());
+  const auto checksums =
+      has_hash(file.entry) ? std::nullopt : load_block_checksums(store, file.entry);
+  BlockChecksumsBuilder blocks(checksums ? checksums->block_size : kChecksumBlockSize);
   Buffer scratch;
   PieceAssembler pieces(table, PieceAssembler::Input::kRaw, scratch);
   ShardScanner samples(shard.samples, on_sample);
   std::uint64_t offset = 0;
   ShardDecoder decoder(file, HashCheck::kOne, [&](Bytes raw) {
     pieces.write(offset, raw, [&](const Piece& piece, Bytes all) { file.check_piece(piece, all); });
+    if (checksums) blocks.update(raw);
     offset += raw.size();
     samples.write(raw);
   });
   file.read({}, [&](std::uint64_t /*offset*/, Bytes stored) { decoder.write(stored); });
   decoder.finish();
-  file.with_context([&] { samples.finish(); });
+  file.with_context([&] {
+    if (checksums) checksums->check(blocks.finish());
+    samples.finish();
+  });
 }
 
-std::size_t verify_shard(const ShardFile& file) {
+std::size_t verify_shard(const ShardFile& file, const ByteSink& on_raw) {
   const ShardEntry& entry = file.entry;
   file.check_entry();
   const PieceTable table = file.read_piece_table().value_or(PieceTable());
@@ -48,7 +56,10 @@ std::size_t verify_shard(const ShardFile& file) {
     }
     ++number;
   });
-  ShardDecoder decoder(file, HashCheck::kAll, [&](Bytes raw) { samples.write(raw); });
+  ShardDecoder decoder(file, HashCheck::kAll, [&](Bytes raw) {
+    if (on_raw) on_raw(raw);
+    samples.write(raw);
+  });
   Buffer scratch, raw;
   PieceAssembler pieces(table, PieceAssembler::Input::kStored, scratch);
   file.with_context([&] {

@@ -8,12 +8,14 @@
 namespace mdsio {
 
 /// Passes each encoded sample to `on_sample`, in order. Sizes and hashes are checked by the end,
-/// so act on the samples only once this returns.
+/// so act on the samples only once this returns. A shard without a hash is checked against its
+/// pieces' or blocks' checksums, if it has those.
 void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample);
 
 /// Checks all that can be checked: every hash, every value, and each piece decompressed alone, as
-/// a range read would. Returns the number of pieces.
-std::size_t verify_shard(const ShardFile& file);
+/// a range read would. Returns the number of pieces. `on_raw`, if given, takes the decompressed
+/// shard, for a caller that checks or makes its block checksums.
+std::size_t verify_shard(const ShardFile& file, const ByteSink& on_raw = nullptr);
 
 /// How many shards are worth scanning at once.
 std::size_t scan_threads(const Store& store);

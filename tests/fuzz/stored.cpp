@@ -1,8 +1,9 @@
-// The stored formats: the index, a shard, its table of pieces, and an array.
+// The stored formats: the index, a shard, its table of pieces, its block checksums, and an array.
 #include <mdsio/error.h>
 
 #include "base/json_text.h"
 #include "base/text.h"
+#include "format/block_checksums.h"
 #include "format/decode.h"
 #include "format/hash.h"
 #include "format/layout.h"
@@ -162,6 +163,39 @@ std::vector<std::string> piece_table_seeds() {
   return seeds;
 }
 
+ShardEntry shard_of_size(std::uint32_t bytes) {
+  ShardEntry shard{.samples = 2, .raw = {"shard.00000.mds", bytes}};
+  shard.raw.hashes.add("xxh3_64", "0123456789abcdef");
+  return shard;
+}
+
+// The size of a shard, and a file. The file's own checksum is repaired, so that inputs get past it.
+void run_block_checksums(Bytes input) {
+  if (input.size() < 4) return;
+  const ShardEntry shard = shard_of_size(load<std::uint32_t>(input.data()));
+  std::string file(input.substr(4));
+  if (file.size() >= 8) put(&file[file.size() - 8], checksum({file.data(), file.size() - 8}));
+  std::optional<BlockChecksums> parsed;
+  if (refuses<CorruptData>([&] { parsed = parse_block_checksums(file, shard); }) || !parsed) return;
+  require(file.size() <= block_checksums_bound(shard), "a valid file is within the bound");
+  const std::uint64_t covered = parsed->sums.size() * parsed->block_size;
+  require(covered >= shard.raw.bytes && covered - shard.raw.bytes < parsed->block_size,
+          "the blocks cover the shard");
+  const auto again = parse_block_checksums(serialize_block_checksums(*parsed, shard), shard);
+  require(again && again->sums == parsed->sums, "checksums read back after they are written");
+}
+
+std::vector<std::string> block_checksums_seeds() {
+  std::vector<std::string> seeds;
+  for (const std::uint32_t bytes : {100U, 40'000U}) {
+    BlockChecksumsBuilder blocks;
+    blocks.update(std::string(bytes, 'x'));
+    append_le(seeds.emplace_back(), bytes);
+    seeds.back() += serialize_block_checksums(blocks.finish(), shard_of_size(bytes));
+  }
+  return seeds;
+}
+
 // The name of an encoding, a newline, and a value.
 void run_array(Bytes input) {
   const Bytes name = input.substr(0, input.find('\n'));
@@ -189,6 +223,7 @@ std::vector<std::string> array_seeds() {
 const Target kIndex{"index", run_index, index_seeds};
 const Target kShard{"shard", run_shard, shard_seeds};
 const Target kPieceTable{"piece_table", run_piece_table, piece_table_seeds};
+const Target kBlockChecksums{"block_checksums", run_block_checksums, block_checksums_seeds};
 const Target kArray{"array", run_array, array_seeds};
 
 }  // namespace mdsio::fuzz

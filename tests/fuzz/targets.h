@@ -16,10 +16,11 @@ struct Target {
   std::vector<std::string> (*seeds)();
 };
 
-extern const Target kIndex, kShard, kPieceTable, kArray, kJsonColumn, kCheckpoint, kRecords;
+extern const Target kIndex, kShard, kPieceTable, kBlockChecksums, kArray, kJsonColumn, kCheckpoint,
+    kRecords;
 
-inline const Target* const kTargets[] = {&kIndex,      &kShard,      &kPieceTable, &kArray,
-                                         &kJsonColumn, &kCheckpoint, &kRecords};
+inline const Target* const kTargets[] = {&kIndex, &kShard,      &kPieceTable, &kBlockChecksums,
+                                         &kArray, &kJsonColumn, &kCheckpoint, &kRecords};
 
 inline void require(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(promise);

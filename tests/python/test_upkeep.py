@@ -144,7 +144,7 @@ def test_verify_names_each_bad_shard(tmp_path):
 
 def test_verify_checks_values_where_there_is_no_hash(tmp_path):
     write_with_mosaic(tmp_path)
-    assert "a changed value would not show" in mds("verify", tmp_path).stdout
+    assert "only checksums can show a changed value" in mds("verify", tmp_path).stdout
     flip(shard_files(tmp_path)[1], -1)
     (bad,) = report("verify", tmp_path, status=1)["bad"]
     assert f'sample {shard_counts(tmp_path)[1] - 1}: column "text"' in bad["problem"]

@@ -32,12 +32,14 @@ struct VerifyResult {
   std::uint64_t samples = 0;
   std::uint64_t bytes = 0;
   std::uint64_t pieces = 0;
-  std::uint64_t unhashed_shards = 0;  ///< Shards without a hash, where damage can go unseen.
+  std::uint64_t unhashed_shards = 0;  ///< Shards without a hash in the index.
   std::vector<BadShard> bad;
+  /// Uncompressed shards that need block checksums and have none. See <mdsio/checksum.h>.
+  std::uint64_t shards_without_checksums = 0;
 };
 
-/// Checks the sizes, hashes, pieces and samples of all shards. Missing or damaged shards are listed
-/// in the result. Throws if the index is damaged or the store fails.
+/// Checks the sizes, hashes, pieces, block checksums and samples of all shards. Missing or damaged
+/// shards are listed in the result. Throws if the index is damaged or the store fails.
 VerifyResult verify(const Location& dataset, const VerifyOptions& options = {});
 
 }  // namespace mdsio

@@ -9,6 +9,7 @@
 #include <mdsio/writer.h>
 
 #include "base/text.h"
+#include "index/checksums_file.h"
 #include "index/snapshot.h"
 #include "reader/shard/scan.h"
 
@@ -35,9 +36,11 @@ std::int64_t id_of(const Sample& sample) {
 
 void put(Writer& writer, std::int64_t id) { writer.write({{"id", id}, {"text", text_of(id)}}); }
 
-WriterOptions writer_options(std::string codec, bool fill) {
+// Shards this small get block checksums only if they have no hash.
+WriterOptions writer_options(std::string codec, bool fill, bool hashed) {
   return {.columns = {{"id", "int"}, {"text", "str"}},
           .compression = std::move(codec),
+          .hashes = hashed ? std::vector<std::string>{"xxh3_64"} : std::vector<std::string>(),
           .size_limit = kSizeLimit,
           .tail = fill ? Tail::kFill : Tail::kNew,
           .max_workers = 1};
@@ -97,6 +100,9 @@ Contents observe(const std::filesystem::path& folder) {
     const IndexSnapshot snapshot = load_snapshot(*store);
     Contents contents{.exists = snapshot.exists()};
     for (const ShardEntry& shard : snapshot.index.shards) {
+      if (needs_block_checksums(shard) && !load_block_checksums(*store, shard)) {
+        throw Violation(cat(shard.raw.basename, " has no checksums"));
+      }
       scan_shard(*store, shard, [&](Bytes sample) {
         contents.ids.push_back(id_of({shard.config->schema, sample, nullptr}));
       });
@@ -143,7 +149,7 @@ Operation OperationSource::change(const State& state) {
 Operation OperationSource::write(std::size_t dataset, bool overwrite) {
   Ids ids(1 + below(below(3) == 0 ? 12 : 3));
   for (std::int64_t& id : ids) id = static_cast<std::int64_t>(dataset) * kIdsPerOrigin + next_id_++;
-  WriterOptions options = writer_options(any_codec(), below(3) != 0);
+  WriterOptions options = writer_options(any_codec(), below(3) != 0, next_id_ % 2 == 0);
   options.mode = overwrite ? Mode::kOverwrite : Mode::kAppend;
   return {.name = cat(overwrite ? "overwrite " : "append ", describe({true, ids})),
           .dataset = dataset,
@@ -172,7 +178,7 @@ Operation OperationSource::run_job(const State& state) {
   const std::int64_t first_id = (3 + number) * kIdsPerOrigin;
   const auto& jobs = state[0].jobs;
   const std::uint64_t target = (jobs.contains(job) ? jobs.at(job) : 0) + below(9);
-  WriterOptions options = writer_options(any_codec(), below(3) != 0);
+  WriterOptions options = writer_options(any_codec(), below(3) != 0, next_id_ % 2 == 0);
   options.job = job;
   options.auto_commit = below(10) == 0;
   const auto up_to = [=](std::uint64_t end) {
