@@ -1,6 +1,7 @@
 #include "store/http/blocking_transfer.h"
 
 #include <deque>
+#include <vector>
 
 #include "base/wait.h"
 #include "store/http/event_loop.h"
@@ -10,11 +11,37 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// The transfer pauses when this much waits for the receiver.
-constexpr std::size_t kMaxReceived = 1 << 20;
-// The payload is read ahead in chunks.
+// Bytes pass between the threads in chunks. The transfer pauses when kMaxChunks of them wait for
+// the receiver, and as many are read ahead from a payload.
 constexpr std::size_t kChunkSize = 512 << 10;
-constexpr std::size_t kChunksAhead = 3;
+constexpr std::size_t kMaxChunks = 4;
+
+// The memory of chunks is reused, because page faults cost more than the copy that fills one.
+class ChunkPool {
+ public:
+  /// An empty chunk.
+  std::string take() {
+    std::string chunk;
+    if (const std::lock_guard lock(mutex_); !spare_.empty()) {
+      chunk = std::move(spare_.back());
+      spare_.pop_back();
+    }
+    chunk.clear();
+    chunk.reserve(kChunkSize);
+    return chunk;
+  }
+
+  void give_back(std::string chunk) {
+    const std::lock_guard lock(mutex_);
+    if (spare_.size() < kMaxSpare) spare_.push_back(std::move(chunk));
+  }
+
+ private:
+  static constexpr std::size_t kMaxSpare = 16;
+
+  std::mutex mutex_;
+  std::vector<std::string> spare_;
+};
 
 // Passes the bytes of one transfer between the loop's thread and the caller's.
 class Handover final : public TransferHandler, public std::enable_shared_from_this<Handover> {
@@ -23,9 +50,8 @@ class Handover final : public TransferHandler, public std::enable_shared_from_th
   TransferResult serve(const Request& request, Receiver* receiver,
                        const std::shared_ptr<Transfer>& transfer) {
     const std::uint64_t body_size = request.body_size();
-    const auto wants_chunk = [&] { return chunks_.size() < kChunksAhead && read_to_ < body_size; };
+    const auto wants_chunk = [&] { return chunks_.size() < kMaxChunks && read_to_ < body_size; };
     std::optional<Response> head;
-    std::string bytes;
     for (auto checked = Clock::now();;) {
       if (const auto now = Clock::now(); now - checked >= kPollInterval) {
         check_interrupt();
@@ -39,10 +65,11 @@ class Handover final : public TransferHandler, public std::enable_shared_from_th
         lock.unlock();
         receiver->begin(*head);
       } else if (!received_.empty()) {
-        bytes.clear();
-        bytes.swap(received_);
+        std::string bytes = std::move(received_.front());
+        received_.pop_front();
         resume(lock, transfer);
         if (!receiver->take(bytes)) return {.response = std::move(head).value_or(Response())};
+        pool_.give_back(std::move(bytes));
       } else if (result_) {
         if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
         return std::move(*result_);
@@ -65,9 +92,8 @@ class Handover final : public TransferHandler, public std::enable_shared_from_th
   };
 
   void read_chunk(std::unique_lock<std::mutex>& lock, const Request& request) {
-    Chunk chunk{read_to_, std::move(spare_)};
+    Chunk chunk{read_to_, pool_.take()};
     lock.unlock();
-    chunk.bytes.clear();
     request.read_body(chunk.offset, kChunkSize, [&](Bytes bytes) { chunk.bytes += bytes; });
     if (chunk.bytes.empty()) throw Error("the data to upload ended early");
     lock.lock();
@@ -86,17 +112,21 @@ class Handover final : public TransferHandler, public std::enable_shared_from_th
   void on_head(const Response& head) override {
     const std::lock_guard lock(mutex_);
     head_ = head;
-    wake_caller();
+    flush_soon();
   }
 
   Flow on_body(Bytes bytes) override {
-    const std::lock_guard lock(mutex_);
-    if (received_.size() >= kMaxReceived) {
-      paused_ = true;
-      return Flow::kPause;
+    flush_soon();
+    if (filling_.empty() || filling_.size() + bytes.size() > kChunkSize) {
+      const std::lock_guard lock(mutex_);
+      hand_over();
+      if (received_.size() >= kMaxChunks) {
+        paused_ = true;
+        return Flow::kPause;
+      }
+      filling_ = pool_.take();
     }
-    if (received_.empty()) wake_caller();
-    received_ += bytes;
+    filling_ += bytes;
     return Flow::kGoOn;
   }
 
@@ -106,7 +136,7 @@ class Handover final : public TransferHandler, public std::enable_shared_from_th
       chunks_.clear();
       read_to_ = sent_to_ = offset;
     }
-    wake_caller();
+    flush_soon();
     if (chunks_.empty()) {
       paused_ = true;
       return 0;
@@ -115,7 +145,7 @@ class Handover final : public TransferHandler, public std::enable_shared_from_th
     const std::size_t count = chunk.bytes.copy(out.data(), out.size(), offset - chunk.offset);
     sent_to_ += count;
     if (sent_to_ == chunk.offset + chunk.bytes.size()) {
-      spare_ = std::move(chunk.bytes);
+      pool_.give_back(std::move(chunk.bytes));
       chunks_.pop_front();
     }
     return count;
@@ -124,26 +154,43 @@ class Handover final : public TransferHandler, public std::enable_shared_from_th
   void on_end(TransferResult result, std::exception_ptr error) override {
     {
       const std::lock_guard lock(mutex_);
+      hand_over();
       result_ = std::move(result);
       error_ = std::move(error);
     }
     changed_.notify_one();
   }
 
-  // libcurl passes on what it has read 16 KiB at a time. The caller is woken after all of it.
-  void wake_caller() {
-    EventLoop::get().post([self = shared_from_this()] { self->changed_.notify_one(); });
+  // Needs the lock.
+  void hand_over() {
+    if (!filling_.empty()) received_.push_back(std::exchange(filling_, {}));
   }
+
+  // libcurl passes on what it has read 16 KiB at a time. The caller is woken after all of it.
+  void flush_soon() {
+    if (std::exchange(will_flush_, true)) return;
+    EventLoop::get().post([this, self = shared_from_this()] {
+      will_flush_ = false;
+      std::unique_lock lock(mutex_);
+      hand_over();
+      lock.unlock();
+      changed_.notify_one();
+    });
+  }
+
+  ChunkPool& pool_ = process_singleton<ChunkPool>();
+  // These two are for the loop's thread, and need no lock.
+  std::string filling_;
+  bool will_flush_ = false;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   bool paused_ = false;
   std::optional<Response> head_;
-  std::string received_;
+  std::deque<std::string> received_;
   std::deque<Chunk> chunks_;  // They hold the request's body from `sent_to_` to `read_to_`.
   std::uint64_t sent_to_ = 0;
   std::uint64_t read_to_ = 0;
-  std::string spare_;  // The memory of a chunk that was sent.
   std::optional<TransferResult> result_;
   std::exception_ptr error_;
 };

@@ -153,12 +153,13 @@ void EventLoop::await(const std::shared_ptr<Socket>& socket, int event) {
 }
 
 void EventLoop::set_timer(long milliseconds) {
-  if (milliseconds < 0) {
+  if (milliseconds <= 0) {
     curl_timer_.cancel();
+    if (milliseconds == 0) asio::post(context_, [this] { act(CURL_SOCKET_TIMEOUT, 0); });
     return;
   }
   // libcurl rounds down in some versions, and does not ask again if it is called too early.
-  curl_timer_.expires_after(std::chrono::milliseconds(milliseconds > 0 ? milliseconds + 1 : 0));
+  curl_timer_.expires_after(std::chrono::milliseconds(milliseconds + 1));
   curl_timer_.async_wait([this](const ErrorCode& cancelled) {
     if (!cancelled) act(CURL_SOCKET_TIMEOUT, 0);
   });
