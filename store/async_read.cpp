@@ -40,6 +40,8 @@ class Read final : public Operation {
       : Operation(std::move(store), std::move(key)),
         range_(range),
         callbacks_(std::move(callbacks)) {}
+  Read(const Read&) = delete;
+  Read& operator=(const Read&) = delete;
 
   void run(const Gate& gate) override {
     store_->read(key_, range_, [&](std::uint64_t offset, Bytes bytes) {
