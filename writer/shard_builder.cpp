@@ -16,15 +16,19 @@ namespace {
 // Also gives the bytes to `blocks`, unless that is null.
 FileRecord describe(const Payload& file, const ShardConfig& config,
                     BlockChecksumsBuilder* blocks = nullptr) {
-  // Small enough to be still in the processor's cache when it is read for the second time.
-  constexpr std::size_t kStride = 8 * kChecksumBlockSize;
   MultiHasher hasher(config.hashes);
+  std::uint64_t offset = 0;
   if (!config.hashes.empty() || blocks != nullptr) {
     file.read({}, [&](Bytes bytes) {
       check_interrupt();
-      for (std::size_t at = 0; at < bytes.size(); at += kStride) {
-        hasher.update(bytes.substr(at, kStride));
-        if (blocks != nullptr) blocks->update(bytes.substr(at, kStride));
+      if (blocks == nullptr) return hasher.update(bytes);
+      // Block by block, so that the second reading is from the processor's fastest cache.
+      while (!bytes.empty()) {
+        const Bytes part = bytes.substr(0, kChecksumBlockSize - offset % kChecksumBlockSize);
+        hasher.update(part);
+        blocks->update(part);
+        offset += part.size();
+        bytes.remove_prefix(part.size());
       }
     });
   }

@@ -30,6 +30,8 @@ def refusal(*args, memory=GIB // 4, **options):
 def one_shard(folder, encoding="bytes", value=b"12345678", **options):
     with mdsio.MDSWriter(out=folder, columns={"v": encoding}, hashes=[], **options) as writer:
         writer.write({"v": value})
+    # Checksums would find the damage before the parsers that are tested here.
+    (folder / "shard.00000.mds.sums").unlink(missing_ok=True)
     return next(folder.glob("shard.*"))
 
 

@@ -31,7 +31,8 @@ def write_both(folder, samples, **options):
 
 def assert_same_bytes(ours, theirs):
     assert index_of(ours)["shards"] == index_of(theirs)["shards"]
-    assert {**contents(ours), "index.json": b""} == {**contents(theirs), "index.json": b""}
+    files = {name: data for name, data in contents(ours).items() if not name.endswith(".sums")}
+    assert {**files, "index.json": b""} == {**contents(theirs), "index.json": b""}
 
 
 def our_read(folder, **options):

@@ -436,6 +436,7 @@ def test_a_rewrite_gives_no_hash_to_a_bad_value_but_can_delete_it(tmp_path):
             writer.write({"text": text})
     shard = tmp_path / "shard.00000.mds"
     shard.write_bytes(shard.read_bytes()[:-1] + b"\xff")
+    (tmp_path / "shard.00000.mds.sums").unlink()  # As Mosaic leaves a shard.
     with pytest.raises(mdsio.errors.CorruptData, match=r"the shard is damaged: .*text"):
         mdsio.compact(tmp_path, hashes=["xxh3_64"])
     mdsio.delete_samples(tmp_path, [1], revision=1)
