@@ -17,6 +17,7 @@
 
 #include <mdsio/error.h>
 
+#include "base/cgroup.h"
 #include "base/ordered_queue.h"
 #include "base/text.h"
 #include "base/wait.h"
@@ -72,8 +73,11 @@ std::size_t default_threads() {
       return std::min(count, 1024L);
     }
   }
+  static std::atomic<std::size_t> quota = 0;  // Read once, since that takes a dozen files.
+  if (quota == 0) quota = read_cgroup_limits().cores.value_or(CPU_SETSIZE);
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return std::min<std::size_t>(
+      quota, sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1);
 }
 
 struct TaskGroup::State {

@@ -13,7 +13,7 @@
 
 namespace mdsio {
 
-/// The cores that this process may use, or $MDSIO_THREADS.
+/// The cores that this process may use by its affinity and its cgroup, or $MDSIO_THREADS.
 std::size_t default_threads();
 
 /// Tasks that share a limit on how many run at once, and that are stopped together.

@@ -69,6 +69,10 @@ std::string_view shard_of_checksums(std::string_view key) {
   return key.ends_with(".mds") && is_shard_name(key) ? key : std::string_view();
 }
 
+bool is_unique_shard_name(std::string_view key) {
+  return is_shard_name(key) && is_token(split_at_dots(basename_of(key))[2]);
+}
+
 bool is_our_name(std::string_view key) {
   const std::string_view name = basename_of(key);
   if (is_shard_name(name) || is_checksums_name(name) ||

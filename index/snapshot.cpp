@@ -57,8 +57,10 @@ std::string new_lineage() { return random_token(kLineageDigits); }
 IndexSnapshot load_snapshot(Store& store) {
   auto object = store.get(kIndexName, kMaxIndexBytes);
   if (!object) return {};
-  IndexSnapshot snapshot{parse_index(object->data, store.url(kIndexName)),
-                         std::move(object->version)};
+  IndexSnapshot snapshot{
+      parse_index(object->data, store.url(kIndexName)),
+      std::move(object->version),
+      {.size = object->data.size(), .tag = object->tag, .modified = object->modified}};
   Index& index = snapshot.index;
   if (index.state.lineage.empty()) index.state.lineage = derive_lineage(store, index.shards);
   return snapshot;

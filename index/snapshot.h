@@ -11,6 +11,7 @@ namespace mdsio {
 struct IndexSnapshot {
   Index index;
   std::optional<Version> version;  ///< Nothing where there is no index.json.
+  ObjectInfo file;                 ///< Its tag and time, as it was read.
 
   bool exists() const { return version.has_value(); }
 };

@@ -8,17 +8,17 @@
 namespace mdsio {
 namespace {
 
-// Samples from more shards than this are copied, so that a long list does not keep them all open.
-constexpr std::size_t kMostBorrowed = 1;
-
-ResolvedSamples resolve(ShardCache& cache, std::span<const SampleRef> refs) {
-  const AccessHint hint{.kind = AccessHint::Kind::kRandomAccess};
-  ResolvedSamples resolved(cache, {refs.begin(), refs.end()});
-  if (!resolved.find_in_open_shards(hint)) {
+// Of several samples each is a copy, so that a long list does not keep all their pieces.
+ResolvedSamples resolve(const std::shared_ptr<ShardCache>& cache, std::span<const SampleRef> refs) {
+  const Placement placement = Placement::for_random_access(cache->table());
+  ResolvedSamples resolved(*cache, {refs.begin(), refs.end()}, /*copies=*/refs.size() > 1);
+  if (!resolved.find_loaded(placement)) {
     const auto start = std::chrono::steady_clock::now();
-    const BufferPool::Use reuse(cache.buffers());
-    blocking([&] { resolved.fetch_rest(hint, resolved.shards().size() > kMostBorrowed); });
-    cache.stats().add_wait_since(start);
+    blocking([&] {
+      Fetcher fetcher(cache, placement, refs.size() == 1 ? 1 : default_threads());
+      resolved.fetch_rest(fetcher);
+    });
+    cache->stats().add_wait_since(start);
   }
   return resolved;
 }
@@ -27,32 +27,31 @@ ResolvedSamples resolve(ShardCache& cache, std::span<const SampleRef> refs) {
 
 struct SampleReader::State {
   std::shared_ptr<const ShardTable> table;
-  std::shared_ptr<ProcessLocal<std::shared_ptr<ReadStats>>> stats;
+  std::shared_ptr<ProcessLocal<std::shared_ptr<DatasetResources>>> resources;
   ProcessLocal<std::shared_ptr<ShardCache>> cache;
 };
-
-std::uint64_t cached_size(const ShardEntry& shard) { return CacheLayout(shard).file_size; }
 
 SampleReader::SampleReader(std::vector<StreamShards> streams, ReadOptions options,
                            const SampleReader* earlier)
     : state_(std::make_shared<State>()) {
   state_->table = std::make_shared<const ShardTable>(std::move(streams), std::move(options));
-  state_->stats = earlier != nullptr ? earlier->state_->stats
-                                     : std::make_shared<ProcessLocal<std::shared_ptr<ReadStats>>>();
+  state_->resources = earlier != nullptr
+                          ? earlier->state_->resources
+                          : std::make_shared<ProcessLocal<std::shared_ptr<DatasetResources>>>();
 }
 
 std::shared_ptr<ShardCache> SampleReader::cache() const {
   if (const auto* cache = state_->cache.get()) return *cache;
-  const auto stats = state_->stats->get_or_create(std::make_shared<ReadStats>());
-  return state_->cache.get_or_create(std::make_shared<ShardCache>(state_->table, stats));
+  const auto resources = state_->resources->get_or_create(std::make_shared<DatasetResources>());
+  return state_->cache.get_or_create(std::make_shared<ShardCache>(state_->table, resources));
 }
 
 Sample SampleReader::get(const SampleRef& ref) const {
-  return resolve(*cache(), {&ref, 1}).samples().front().keep();
+  return resolve(cache(), {&ref, 1}).samples().front().keep();
 }
 
 std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs) const {
-  const ResolvedSamples resolved = resolve(*cache(), refs);
+  const ResolvedSamples resolved = resolve(cache(), refs);
   std::vector<Sample> samples;
   samples.reserve(refs.size());
   for (const ResolvedSample& sample : resolved.samples()) samples.push_back(sample.keep());
@@ -62,7 +61,7 @@ std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs) const {
 Batch SampleReader::gather(std::span<const SampleRef> refs) const {
   Batch batch;
   blocking([&] {
-    batch = gather_batch(resolve(*cache(), refs), 0, refs.size(), state_->table->columns(),
+    batch = gather_batch(resolve(cache(), refs), 0, refs.size(), state_->table->columns(),
                          *cache()->buffers());
   });
   return batch;
@@ -80,6 +79,10 @@ Batch SampleReader::unloaded_batch(std::span<const SampleRef> refs) const {
     streams.push_back(state_->table->stream_number(ref.shard));
   }
   return {std::move(indices), std::move(streams)};
+}
+
+Room SampleReader::room() const {
+  return {.cache = state_->table->cache().limit(), .memory = state_->table->memory_limit()};
 }
 
 ReadCounters SampleReader::counters() const { return cache()->stats().read(); }

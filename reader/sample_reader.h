@@ -5,7 +5,6 @@
 // are StoreErrors and CorruptData that name the object.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -14,47 +13,31 @@
 #include <mdsio/batch.h>
 #include <mdsio/counters.h>
 #include <mdsio/sample.h>
-#include <mdsio/shard.h>
-#include <mdsio/store.h>
 
+#include "reader/cache/footprint.h"
 #include "reader/order/sample_source.h"
+#include "reader/shard/stream_shards.h"
 
 namespace mdsio {
 
 class ShardCache;
-
-/// Where the shards of one stream are.
-struct StreamShards {
-  std::shared_ptr<Store> store;
-  /// All of the stream's shards from its first, empty ones included.
-  std::shared_ptr<const std::vector<ShardEntry>> shards;
-  /// Lets the reader find the successor of a last shard that an append replaced and gc removed.
-  std::string lineage;
-  /// The stream's `local` (with its split) where it also has a remote; else empty.
-  /// A store that is a local folder is read in place unless this is set.
-  std::filesystem::path cache_folder;
-  /// A hash that every shard must have and match. Empty for the default checks.
-  std::string validate_hash;
-};
 
 struct ReadOptions {
   /// For the cache folders of all streams together. By default half of the free disk.
   std::optional<std::uint64_t> cache_limit;
   /// The columns that batches hold. Empty for all.
   std::vector<std::string> columns;
-  /// The most that one process holds of decompressed local shards; the rest go to the cache.
-  /// By default an eighth of the machine's memory.
+  /// The most that the processes of a machine together hold of pieces in memory. By default a
+  /// quarter of the memory that they may use.
   std::optional<std::uint64_t> memory_limit;
 };
-
-/// The space that a shard takes in the cache, where it is kept decompressed.
-std::uint64_t cached_size(const ShardEntry& shard);
 
 /// Copies share everything.
 class SampleReader {
  public:
   /// Reads no shard. Throws InvalidArgument if `cache_limit` is too small for a remote shard, or
-  /// if a shard lacks its stream's `validate_hash`. Adds to the counters of `earlier`, if given.
+  /// if a shard lacks its stream's `validate_hash`. Shares the counters and the open shards of
+  /// `earlier`, if given.
   SampleReader(std::vector<StreamShards> streams, ReadOptions options,
                const SampleReader* earlier = nullptr);
 
@@ -67,6 +50,9 @@ class SampleReader {
   Batch load(const Batch& batch, std::span<const SampleRef> refs) const;
   /// The batch of `refs` with indices and streams only. Does no I/O.
   Batch unloaded_batch(std::span<const SampleRef> refs) const;
+
+  /// What this machine has for the pieces in use.
+  Room room() const;
 
   /// They start from zero in the child of a fork.
   ReadCounters counters() const;

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import _core, _ranks, _torch
-from ._handle import Handle, versions_of
+from ._handle import Handle, checkpoint_of, versions_of
 from ._record import Record, is_launching
 from .errors import Error
 
@@ -32,6 +32,8 @@ class Progress:
             {
                 "pins": versions_of(handle.core),
                 "agreed": False,  # Whether all ranks have these versions.
+                # What the windows shrink to fit. Several ranks have to agree on it first.
+                "room": list(handle.core.room()) if handle.core.world()[1] == 1 else None,
                 **json.loads(_core.EpochTracker().to_json()),
                 "counters": {},  # Of the workers.
             }
@@ -66,17 +68,18 @@ class Progress:
     def _update_handle(self, record: dict[str, Any], followed: _core.EpochState | None) -> None:
         """Another process may have changed the versions, or loaded a checkpoint."""
         versions, agreed = record["pins"], record["agreed"]
-        wanted = versions, agreed, followed and followed.to_json()
+        choices = record.get("order"), record.get("room")
+        wanted = versions, agreed, choices, followed and followed.to_json()
         if wanted == self._applied:
             return
-        core = self._handle.core
+        core = self._handle.core.with_choices(*choices)
         if agreed or versions != versions_of(core):
             core = core.at_versions(versions, agreed)
         self._handle.core = core.following(followed) if followed else core
         self._applied = wanted
 
     def _join_job(self, record: dict[str, Any]) -> None:
-        """Takes this process's rank, and the revisions that all ranks read."""
+        """Takes this process's rank, and the revisions and the room that all ranks go by."""
         distributed = _torch.distributed()
         if distributed is None or record["agreed"]:
             return
@@ -86,17 +89,20 @@ class Progress:
             handle.core = handle.core.with_world(rank, world_size, options["ranks_per_node"])
             self._world_is_known = True
         rank, world_size, ranks_per_node = handle.core.world()
-        if world_size == 1 or not _ranks.can_agree(distributed):
+        if world_size == 1:
+            return
+        if not _ranks.can_agree(distributed):
+            record["room"] = None
             return
         urls = [stream[0] for stream in handle.core.streams()]
         revisions = [stream.revision for stream in handle.streams]
         settings = [options[name] for name in ("batch_size", "shuffle", "shuffle_seed", "exact")]
         topic = (urls, revisions, settings, world_size)
-        versions, ranks_per_node = _ranks.agree(
-            distributed, topic, [record["pins"], ranks_per_node]
+        versions, ranks_per_node, room = _ranks.agree(
+            distributed, topic, [record["pins"], ranks_per_node, handle.core.room()]
         )
         handle.core = handle.core.with_world(rank, world_size, ranks_per_node)
-        record.update(pins=versions, agreed=True)
+        record.update(pins=versions, agreed=True, room=room)
 
     def core(self) -> _core.Dataset:
         """The open dataset, brought up to date with the record."""
@@ -134,8 +140,9 @@ class Progress:
             tracker.set_epoch(epoch)
 
     def refresh(self) -> None:
-        self.core()
+        first_epoch = checkpoint_of(self.core().start_of(0))
         with self._record.edit() as record:
+            record["order"] = first_epoch["mdsio"]["order"]  # A run keeps it as the data grows.
             self._handle.core = self._handle.core.refreshed()
             record.update(pins=versions_of(self._handle.core), agreed=False)
         self.core()

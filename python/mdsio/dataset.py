@@ -38,7 +38,10 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         sampling_granularity: Takes such a part so many samples at a time from one shard.
         num_canonical_nodes: The number of lanes; by default the number of nodes.
         batch_size: Of one rank, and the same as the DataLoader's.
-        shuffle_block_size: About how many samples a lane shuffles together.
+        shuffle_block_size: About how many samples a lane shuffles together. Chooses order 1.
+        shuffle_window: The bytes that all lanes together mix at a time, such as "512mb". Chooses
+            order 2.
+        order_version: 1 or 2; by default 2 for shuffling much data. A checkpoint keeps its own.
         batching_method: "random", "stratified", "per_stream" or "device_per_stream".
         allow_unsafe_types: Allows pickled columns, which can run any code.
         replication: So many neighbouring ranks get the same samples.
@@ -82,6 +85,8 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         world_size: int | None = None,
         ranks_per_node: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
+        shuffle_window: int | str | None = None,
+        order_version: int | None = None,
     ) -> None:
         self.predownload = predownload
         self.cache_limit = _arguments.size("cache_limit", cache_limit) if cache_limit else None
@@ -116,6 +121,10 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             "shuffle": self.shuffle,
             "shuffle_seed": _arguments.count("shuffle_seed", shuffle_seed),
             "shuffle_block_size": _ONE_WINDOW if shuffle_algo == "naive" else block_size,
+            "shuffle_window": None
+            if shuffle_window is None
+            else _arguments.size("shuffle_window", shuffle_window),
+            "order_version": optional_count("order_version", order_version),
             "num_canonical_nodes": optional_count(
                 "num_canonical_nodes", num_canonical_nodes or None
             ),
@@ -162,6 +171,16 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
     @derived
     def shuffle_block_size(self) -> int:
         return int(self._first_epoch["mdsio"]["shuffle_block_size"])
+
+    @derived
+    def order_version(self) -> int:
+        return int(self._first_epoch["mdsio"]["order"])
+
+    @derived
+    def shuffle_window(self) -> int | None:
+        """In bytes, of all streams together. None in order 1."""
+        streams = self._first_epoch["mdsio"]["streams"]
+        return sum(stream["window"] for stream in streams) if self.order_version > 1 else None
 
     @derived
     def streams(self) -> list[Stream]:

@@ -20,6 +20,7 @@ namespace {
 using Output = EpochReader::Output;
 using Count = std::optional<std::uint64_t>;
 using Indices = nb::ndarray<const std::uint64_t, nb::ndim<1>, nb::c_contig>;
+using RoomSizes = std::pair<std::uint64_t, std::uint64_t>;
 using Versions = std::vector<std::pair<std::string, std::uint64_t>>;
 
 template <class T>
@@ -62,6 +63,11 @@ DatasetOptions to_options(const nb::dict& settings) {
   read(settings, "world_size", options.world_size);
   read(settings, "ranks_per_node", options.ranks_per_node);
   read(settings, "replication", options.replication);
+  // A dataset that release 0.1.0 pickled lacks these.
+  if (settings.contains("order_version")) {
+    read(settings, "shuffle_window", options.shuffle_window);
+    read(settings, "order_version", options.order_version);
+  }
   options.sampling_method = parse_sampling(nb::cast<std::string>(settings["sampling_method"]));
   options.batching_method = parse_batching(nb::cast<std::string>(settings["batching_method"]));
   return options;
@@ -108,6 +114,12 @@ class PyDataset {
     return with(dataset_.with_world(
         World::detect({.rank = rank, .world_size = size, .ranks_per_node = ranks_per_node})));
   }
+
+  PyDataset with_choices(Count order_version, std::optional<RoomSizes> sizes) const {
+    const auto room = sizes ? std::optional(Room{sizes->first, sizes->second}) : std::nullopt;
+    return with(dataset_.with_choices(order_version, room));
+  }
+  RoomSizes room() const { return {dataset_.room().cache, dataset_.room().memory}; }
 
   const OpenDataset& dataset() const { return dataset_; }
   const DatasetSnapshot& snapshot() const { return *dataset_.snapshot(); }
@@ -255,6 +267,8 @@ void bind_dataset(nb::module_& module) {
       .def("following", &PyDataset::following)
       .def("with_world", &PyDataset::with_world, nb::arg().none(), nb::arg().none(),
            nb::arg().none())
+      .def("with_choices", &PyDataset::with_choices, nb::arg().none(), nb::arg().none())
+      .def("room", &PyDataset::room)
       .def("size", &PyDataset::size)
       .def("world", &PyDataset::world)
       .def("streams", &PyDataset::streams)

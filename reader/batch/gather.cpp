@@ -52,24 +52,18 @@ Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t>
 // The positions of the samples, in groups that have equal columns.
 std::vector<std::vector<std::size_t>> group_by_schema(const ResolvedSamples& resolved,
                                                       std::size_t begin, std::size_t end) {
-  constexpr std::size_t kUnknown = -1;
-  std::vector<std::size_t> group_of_shard(resolved.shards().size(), kUnknown);
-  std::vector<const Schema*> schemas;
+  std::vector<std::pair<const Schema*, std::size_t>> seen;  // With their groups.
   std::vector<std::vector<std::size_t>> groups;
   for (std::size_t i = begin; i < end; ++i) {
-    const SampleOwner* shard = resolved.samples()[i].shard;
-    std::size_t& group = group_of_shard[shard - resolved.shards().data()];
-    if (group == kUnknown) {
-      const auto is_equal = [&](const Schema* s) {
-        return s == shard->schema || *s == *shard->schema;
-      };
-      group = std::ranges::find_if(schemas, is_equal) - schemas.begin();
-      if (group == schemas.size()) {
-        schemas.push_back(shard->schema);
-        groups.emplace_back().reserve(end - i);
-      }
+    const Schema* schema = resolved.samples()[i].shard->schema;
+    auto known = std::ranges::find_if(seen, [&](const auto& s) { return s.first == schema; });
+    if (known == seen.end()) {
+      known = std::ranges::find_if(seen, [&](const auto& s) { return *s.first == *schema; });
+      const std::size_t group = known == seen.end() ? groups.size() : known->second;
+      if (group == groups.size()) groups.emplace_back().reserve(end - i);
+      known = seen.emplace(seen.end(), schema, group);
     }
-    groups[group].push_back(i);
+    groups[known->second].push_back(i);
   }
   return groups;
 }

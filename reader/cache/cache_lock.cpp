@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <thread>
 
 #include "base/text.h"
 #include "base/wait.h"
@@ -10,32 +12,42 @@
 namespace mdsio {
 namespace {
 
-bool set_lock(const File& file, short type, std::uint64_t first, std::uint64_t count) {
-  struct flock range{};
-  range.l_type = type;
-  range.l_whence = SEEK_SET;
-  range.l_start = static_cast<off_t>(first);
-  range.l_len = static_cast<off_t>(count);
-  return ::fcntl(file.fd(), F_OFD_SETLK, &range) == 0;
+struct flock range_of(short type, std::uint64_t first, std::uint64_t count) {
+  return {.l_type = type,
+          .l_whence = SEEK_SET,
+          .l_start = static_cast<off_t>(first),
+          .l_len = static_cast<off_t>(count)};
 }
 
 }  // namespace
 
-bool try_lock_bytes(const File& file, LockKind kind, std::uint64_t first, std::uint64_t count) {
-  if (set_lock(file, kind == LockKind::kShared ? F_RDLCK : F_WRLCK, first, count)) return true;
+bool try_lock_byte(const File& file, LockKind kind, std::uint64_t byte) {
+  const struct flock range = range_of(kind == LockKind::kShared ? F_RDLCK : F_WRLCK, byte, 1);
+  if (::fcntl(file.fd(), F_OFD_SETLK, &range) == 0) return true;
   if (errno == EAGAIN || errno == EACCES || errno == EINTR) return false;
   throw_system_error(errno, file.path(), "lock");
 }
 
-LockingFile::~LockingFile() { set_lock(*this, F_UNLCK, 0, 0); }
+bool is_locked_elsewhere(const File& file, std::uint64_t byte) {
+  struct flock range = range_of(F_WRLCK, byte, 1);
+  return ::fcntl(file.fd(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
 
-void LockingFile::lock(std::uint64_t byte) const {
-  const auto end = std::chrono::steady_clock::now() + kLockTimeout;
-  while (!try_lock_bytes(*this, LockKind::kExclusive, byte, 1)) {
-    if (std::chrono::steady_clock::now() > end) {
+LockingFile::~LockingFile() {
+  const struct flock all = range_of(F_UNLCK, 0, 0);
+  ::fcntl(fd(), F_OFD_SETLK, &all);
+}
+
+void LockingFile::lock(std::uint64_t byte, std::chrono::milliseconds timeout) const {
+  const auto start = std::chrono::steady_clock::now();
+  while (!try_lock_byte(*this, LockKind::kExclusive, byte)) {
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited > timeout) {
       throw CacheError(cat(path().string(), ": another process does not release its lock"));
     }
-    sleep_interruptibly(std::chrono::milliseconds(1));
+    check_interrupt();
+    std::this_thread::sleep_for(std::clamp<std::chrono::nanoseconds>(
+        waited / 2, std::chrono::microseconds(50), std::chrono::milliseconds(10)));
   }
 }
 

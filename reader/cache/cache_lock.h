@@ -11,30 +11,19 @@
 
 namespace mdsio {
 
-/// The cache cannot be used for a shard: its disk is full, its file was removed, or the process
-/// that fills it has stopped. The shard can still be read without it.
+/// The cache cannot take a piece: its disk is full, it cannot be written, or a process that has
+/// stopped holds its lock. The piece can still be used without it.
 class CacheError : public StoreError {
  public:
   using StoreError::StoreError;
 };
 
-/// Runs `work` on the cache's files, and turns its StoreErrors into CacheErrors.
-template <class Work>
-auto in_cache(Work work) {
-  try {
-    return work();
-  } catch (const StoreError& error) {
-    throw CacheError(error.what());
-  }
-}
-
-/// How long to wait for another process that holds a lock and shows no progress.
-inline constexpr std::chrono::seconds kLockTimeout{120};
-
 enum class LockKind { kShared, kExclusive };
 
-/// Locks `count` bytes from `first`, or all from there if `count` is 0. False if they are taken.
-bool try_lock_bytes(const File& file, LockKind kind, std::uint64_t first, std::uint64_t count);
+/// Locks one byte. False if it is taken.
+bool try_lock_byte(const File& file, LockKind kind, std::uint64_t byte);
+/// Whether another open file has a lock on that byte.
+bool is_locked_elsewhere(const File& file, std::uint64_t byte);
 
 /// An open file whose locks end with it, even if a forked child has the descriptor too.
 class LockingFile : public File {
@@ -44,8 +33,8 @@ class LockingFile : public File {
   LockingFile& operator=(const LockingFile&) = delete;
   ~LockingFile();
 
-  /// Waits for an exclusive lock on one byte. Throws CacheError after kLockTimeout.
-  void lock(std::uint64_t byte) const;
+  /// Waits for an exclusive lock on one byte. Throws CacheError after `timeout`.
+  void lock(std::uint64_t byte, std::chrono::milliseconds timeout) const;
 };
 
 }  // namespace mdsio

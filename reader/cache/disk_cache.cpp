@@ -5,12 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <limits>
+#include <mutex>
 
+#include "base/endian.h"
+#include "base/fork.h"
 #include "base/text.h"
-#include "format/hash.h"
 
 namespace mdsio {
 namespace {
@@ -18,84 +19,20 @@ namespace {
 namespace fs = std::filesystem;
 
 // A release that changes anything in this folder gives it another name.
-constexpr std::string_view kFolderName = "mdsio-cache-v1";
-constexpr std::string_view kUsageFile = "ledger";
-constexpr std::string_view kSuffix = ".shard";
-constexpr std::size_t kNameDigits = 32;
+constexpr std::string_view kFolderName = "mdsio-cache-v2";
 constexpr std::uint64_t kUnknownLimit = std::numeric_limits<std::uint64_t>::max();
+// For the ledger and the ends of its queues.
+constexpr std::uint64_t kBookkeeping = 16 << 10;
+// Whoever has a piece's file mapped shares a lock on this byte of it.
+constexpr std::uint64_t kUseLock = 0;
+// This byte of the first folder's ledger guards the sum over all folders.
+constexpr std::uint64_t kSumLock = 1;
+// Files in use go to the end of their queue. One search for room gives up after so many.
+constexpr std::uint64_t kMostSkipped = 1024;
+constexpr int kOpenFlags = O_NOFOLLOW | O_NONBLOCK;
 
-// The bytes of the usage file that are locked. The first guards the folder. The second, in the
-// first of a cache's folders, guards the sum over all of them, and is taken before any other.
-constexpr std::uint64_t kFolderLock = 0, kSumLock = 1;
-
-struct Entry {
-  fs::path path;
-  std::uint64_t size;
-  std::pair<time_t, long> used;
-};
-
-bool is_entry_name(std::string_view name) {
-  return name.find_first_not_of("0123456789abcdef") == kNameDigits &&
-         name.substr(kNameDigits) == kSuffix;
-}
-
-std::vector<Entry> entries_in(const fs::path& folder) {
-  std::vector<Entry> entries;
-  std::error_code error;
-  for (fs::directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
-    struct stat status{};
-    if (is_entry_name(at->path().filename().native()) &&
-        ::lstat(at->path().c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
-      entries.push_back({at->path(),
-                         static_cast<std::uint64_t>(status.st_size),
-                         {status.st_mtim.tv_sec, status.st_mtim.tv_nsec}});
-    }
-  }
-  return entries;
-}
-
-std::uint64_t total_size(const std::vector<Entry>& entries) {
-  std::uint64_t total = 0;
-  for (const Entry& entry : entries) total += entry.size;
-  return total;
-}
-
-File open_usage_file(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) throw_system_error(error.value(), folder, "create");
-  return {folder / kUsageFile, O_RDWR | O_CREAT | O_NOFOLLOW};
-}
-
-// Holds a folder's lock, and keeps the size of its files so that adding one need not list them all.
-// The size is raised before a file is made and lowered after one is removed, so a crash can only
-// leave it too high, and it is counted again before anything is evicted.
-class Usage {
- public:
-  explicit Usage(fs::path folder) : folder_(std::move(folder)), file_(open_usage_file(folder_)) {
-    file_.lock(kFolderLock);
-  }
-
-  std::uint64_t size() const {
-    Record record{};
-    file_.read_at(0, {reinterpret_cast<char*>(record.data()), sizeof record});
-    return record[0] == ~record[1] ? record[0] : total_size(recount());
-  }
-  void set_size(std::uint64_t size) const {
-    const Record record{size, ~size};
-    file_.write_at(0, {reinterpret_cast<const char*>(record.data()), sizeof record});
-  }
-  std::vector<Entry> recount() const {
-    std::vector<Entry> entries = entries_in(folder_);
-    set_size(total_size(entries));
-    return entries;
-  }
-
- private:
-  using Record = std::array<std::uint64_t, 2>;
-  fs::path folder_;
-  LockingFile file_;
-};
+// Threads wait here, in order, rather than by polling the file lock.
+struct LedgerMutex : std::mutex {};
 
 bool exists_at(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0; }
 
@@ -110,11 +47,12 @@ fs::path user_cache_folder() {
   return cat("/var/tmp/mdsio-", ::getuid());
 }
 
+// Zero where no folder can be made.
 std::uint64_t free_space(fs::path folder) {
   while (!exists_at(folder) && folder.has_relative_path()) folder = folder.parent_path();
   std::error_code error;
   const fs::space_info space = fs::space(folder, error);
-  return error ? 0 : space.available;
+  return error || ::access((folder / ".").c_str(), W_OK) != 0 ? 0 : space.available;
 }
 
 }  // namespace
@@ -126,81 +64,212 @@ fs::path choose_cache_folder(const fs::path& local) {
   return fs::absolute(user_cache_folder()) / kFolderName;
 }
 
-std::string cache_name(const ShardEntry& shard, std::string_view version_tag) {
-  std::string identity = cat(shard.samples, ' ', shard.raw.bytes, ' ', shard.file().bytes);
-  for (const FileRecord* record : {&shard.raw, &shard.file()}) {
-    for (const auto& [name, hex] : record->hashes.list()) identity += cat(' ', name, '=', hex);
+std::optional<CachedFile> CachedFile::open(const fs::path& path, std::optional<std::uint64_t> size,
+                                           const Check& check) {
+  try {
+    const auto file = File::open_if_exists(path, O_RDONLY | kOpenFlags);
+    struct stat status{};
+    if (!file || ::fstat(file->fd(), &status) != 0) return std::nullopt;
+    const auto file_size = static_cast<std::uint64_t>(status.st_size);
+    if (file_size < kSealSize || (size && file_size != *size + kSealSize)) return std::nullopt;
+    CachedFile cached(*file, file_size);
+    const Bytes bytes = cached.bytes();
+    // Without a known size, the file may be one that is still being written.
+    if ((!size || !is_locked_elsewhere(*file, kUseLock)) &&
+        !check(bytes, load<std::uint64_t>(bytes.data() + bytes.size()),
+               status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec)) {
+      return std::nullopt;
+    }
+    // If it is being evicted, the mapping is good all the same.
+    try_lock_byte(*file, LockKind::kShared, kUseLock);
+    return cached;
+  } catch (const StoreError&) {
+    return std::nullopt;  // Storing the piece reports what is wrong with the cache.
   }
-  return cat(hash_hex("xxh3_128", cat(identity, '\n', version_tag)), kSuffix);
+}
+
+bool CachedFile::exists(const fs::path& path, std::uint64_t size) {
+  struct stat status{};
+  return ::lstat(path.c_str(), &status) == 0 &&
+         static_cast<std::uint64_t>(status.st_size) == size + kSealSize;
+}
+
+bool CachedFile::is_truncated() const {
+  struct stat status{};
+  return ::stat(path_.c_str(), &status) == 0 &&
+         static_cast<std::uint64_t>(status.st_size) < mapping_.bytes().size();
 }
 
 DiskCache::DiskCache(std::vector<fs::path> folders, std::optional<std::uint64_t> limit)
     : folders_(std::move(folders)),
+      has_own_limit_(limit.has_value()),
       limit_(limit ? std::min(*limit, kUnknownLimit - 1) : kUnknownLimit) {
   std::ranges::sort(folders_);
   folders_.erase(std::unique(folders_.begin(), folders_.end()), folders_.end());
 }
 
+// A process that was stopped with the lock costs each of the others one wait.
+std::chrono::milliseconds DiskCache::lock_timeout() const {
+  return std::chrono::milliseconds(lock_is_stuck_ ? 0 : 5000);
+}
+
 std::uint64_t DiskCache::limit() const {
-  if (folders_.empty()) return 0;
   if (limit_ == kUnknownLimit) {
     // What the cache holds counts as room, or the limit would shrink from one run to the next.
     std::uint64_t room = free_space(folders_.front());
-    for (const fs::path& folder : folders_) room += total_size(entries_in(folder));
+    try {
+      for (const fs::path& folder : folders_) {
+        if (exists_at(folder / "ledger")) room += Ledger(folder, lock_timeout()).bytes();
+      }
+    } catch (const CacheError&) {
+      lock_is_stuck_ = true;
+    } catch (const StoreError&) {
+      room = 0;
+    }
     limit_ = room / 2;
   }
   return limit_;
 }
 
-bool DiskCache::make_room(std::uint64_t size, ReadStats& stats) const {
-  std::uint64_t used = 0;
-  for (const fs::path& folder : folders_) used += exists_at(folder) ? Usage(folder).size() : 0;
-  if (used + size <= limit()) return true;
+// One search for room.
+class DiskCache::Eviction {
+ public:
+  Eviction(ReadStats& stats, std::uint64_t transient_limit)
+      : stats_(stats), transient_limit_(transient_limit) {}
 
-  std::vector<Entry> entries;
-  for (const fs::path& folder : folders_) {
-    if (exists_at(folder)) std::ranges::move(Usage(folder).recount(), std::back_inserter(entries));
+  // Evicts up to `bytes` from a folder, and returns how much it did.
+  std::uint64_t free_up(const fs::path& folder, Ledger& ledger, std::uint64_t bytes) {
+    const std::uint64_t before = ledger.bytes();
+    const auto is_done = [&] { return before - ledger.bytes() >= bytes; };
+    trim_transient(folder, ledger, bytes);
+    evict_until(folder, ledger, CacheQueue::kKept, is_done);
+    evict_until(folder, ledger, CacheQueue::kTransient, is_done);
+    return before - ledger.bytes();
   }
-  used = total_size(entries);
-  std::ranges::sort(entries, {}, &Entry::used);
-  // Among many small files, some spare room saves listing them again for each new one.
-  const std::uint64_t spare = entries.size() > 256 ? limit() / 32 : 0;
-  for (const Entry& entry : entries) {
-    if (used + size + spare <= limit()) break;
-    const Usage usage(entry.path.parent_path());
-    if (!exists_at(entry.path)) {
-      used -= entry.size;
-    } else if (const std::uint64_t before = usage.size(); CacheFile::evict(entry.path)) {
-      usage.set_size(before - std::min(before, entry.size));
-      used -= entry.size;
-      ++stats.evictions;
+
+  // Evicts up to `bytes` of the transient files that are over their limit.
+  void trim_transient(const fs::path& folder, Ledger& ledger, std::uint64_t bytes) {
+    const std::uint64_t before = ledger.bytes();
+    evict_until(folder, ledger, CacheQueue::kTransient, [&] {
+      return ledger.bytes(CacheQueue::kTransient) <= transient_limit_ ||
+             before - ledger.bytes() >= bytes;
+    });
+  }
+
+ private:
+  template <class Condition>
+  void evict_until(const fs::path& folder, Ledger& ledger, CacheQueue queue, Condition is_done) {
+    for (std::uint64_t skipped = 0;
+         !is_done() && skipped < std::min(ledger.size(queue), kMostSkipped);) {
+      const Ledger::Record record = ledger.pop(queue);
+      if (evict(folder / record.key.name())) continue;
+      ledger.push(queue, record);
+      ++skipped;
     }
   }
-  return used + size <= limit();
+
+  bool evict(const fs::path& path) {
+    constexpr std::size_t kMostKeptOpen = 8;
+    auto file = File::open_if_exists(path, O_RDWR | kOpenFlags);
+    if (!file) return true;
+    if (is_locked_elsewhere(*file, kUseLock)) return false;
+    if (::unlink(path.c_str()) != 0 && errno != ENOENT) throw_system_error(errno, path, "remove");
+    ++stats_.evictions;
+    if (removed_.size() < kMostKeptOpen) removed_.push_back(std::move(*file));
+    return true;
+  }
+
+  ReadStats& stats_;
+  std::uint64_t transient_limit_;
+  // Closing a file frees its pages, which is slow, so that happens after the lock is released.
+  std::vector<File> removed_;
+};
+
+bool DiskCache::reserve(const fs::path& folder, const Entry& entry, ReadStats& stats) const {
+  const Ledger::Record record =
+      Ledger::record_for(entry.key, entry.bytes.size() + CachedFile::kSealSize);
+  std::uint64_t limit = this->limit();
+  const std::uint64_t free = has_own_limit_ ? 0 : free_space(folder);
+  Eviction eviction(stats, entry.transient_limit.value_or(limit / 4));
+  const std::lock_guard in_turn(process_singleton<LedgerMutex>());
+
+  std::optional<LockingFile> sum;
+  if (folders_.size() > 1) {
+    sum.emplace(Ledger::open_file(folders_.front())).lock(kSumLock, lock_timeout());
+  }
+  std::vector<std::pair<std::uint64_t, const fs::path*>> others;  // With their oldest times.
+  std::uint64_t used = kBookkeeping * folders_.size();
+  for (const fs::path& other : folders_) {
+    if (other == folder || !exists_at(other)) continue;
+    const Ledger ledger(other, lock_timeout());
+    used += ledger.bytes();
+    others.emplace_back(ledger.oldest(), &other);
+  }
+  std::optional<Ledger> ledger(std::in_place, folder, lock_timeout());
+  used += ledger->bytes();
+  // Other caches, and other programs, may have filled the disk since the limit was measured.
+  if (!has_own_limit_) limit = std::min(limit, (free + used) / 2);
+  if (record.bytes() + kBookkeeping > limit) return false;
+  std::uint64_t excess = used + record.bytes() - std::min(limit, used + record.bytes());
+
+  if (excess > 0 && !others.empty()) {
+    others.emplace_back(ledger->oldest(), &folder);
+    std::ranges::sort(others);
+    ledger.reset();  // Holding two locks could deadlock with a dataset that has other folders.
+    for (auto other = others.begin(); other != others.end() && excess > 0; ++other) {
+      Ledger theirs(*other->second, lock_timeout());
+      excess -= std::min(excess, eviction.free_up(*other->second, theirs, excess));
+      theirs.save();
+    }
+    ledger.emplace(folder, lock_timeout());
+  } else if (excess > 0) {
+    excess -= std::min(excess, eviction.free_up(folder, *ledger, excess));
+  }
+  if (excess == 0) {
+    if (entry.queue == CacheQueue::kTransient) {
+      eviction.trim_transient(folder, *ledger, 2 * record.bytes());
+    }
+    ledger->push(entry.queue, record);
+  }
+  ledger->save();
+  return excess == 0;
 }
 
-std::optional<CacheFile> DiskCache::open(const fs::path& folder, const std::string& name,
-                                         const CacheLayout& layout, ReadStats& stats) const {
-  const fs::path path = folder / name;
-  const auto find = [&] {
-    auto file = CacheFile::open(path, layout);
-    if (file) ++stats.cache_hits;
-    return file;
-  };
-  return in_cache([&]() -> std::optional<CacheFile> {
-    if (auto file = find()) return file;
-    if (layout.file_size > limit()) return std::nullopt;
-    const LockingFile sum(open_usage_file(folders_.front()));
-    sum.lock(kSumLock);
-    if (auto file = find()) return file;
-    if (!make_room(layout.file_size, stats)) return std::nullopt;
-
-    const Usage usage(folder);
-    if (auto file = find()) return file;
-    usage.set_size(usage.size() + layout.file_size);
-    ++stats.cache_misses;
-    return CacheFile::create(path, layout);
-  });
+// The file is made and locked before it is in the ledger, so that it is never evicted unwritten.
+// Until it has its whole size, readers take it for missing.
+DiskCache::Stored DiskCache::store(const fs::path& folder, const Entry& entry,
+                                   ReadStats& stats) const {
+  const fs::path path = folder / entry.key.name();
+  ::unlink(path.c_str());  // One that is damaged, or that a killed process left unfinished.
+  bool is_ours = false;
+  try {
+    const File file = create_in_cache(path, O_RDWR | O_EXCL);
+    is_ours = true;
+    try_lock_byte(file, LockKind::kShared, kUseLock);
+    const bool has_room = reserve(folder, entry, stats);
+    lock_is_stuck_ = false;
+    if (!has_room) {
+      ::unlink(path.c_str());
+      return {};
+    }
+    file.write_at(0, entry.bytes);
+    file.write_at(entry.bytes.size(),
+                  {reinterpret_cast<const char*>(&entry.seal), CachedFile::kSealSize});
+    if (!entry.is_wanted_mapped) return {.had_room = true};
+    return {true, CachedFile(file, entry.bytes.size() + CachedFile::kSealSize)};
+  } catch (const CacheError&) {
+    lock_is_stuck_ = true;
+    ::unlink(path.c_str());
+    throw;
+  } catch (const StoreError& error) {
+    // Another process has made the file just now, to store the same bytes.
+    if (!is_ours && exists_at(path)) return {.had_room = true};
+    ::unlink(path.c_str());
+    throw CacheError(error.what());
+  } catch (const Interrupted&) {
+    ::unlink(path.c_str());
+    throw;
+  }
 }
 
 }  // namespace mdsio

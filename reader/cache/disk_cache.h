@@ -1,14 +1,16 @@
-// The cache: folders of CacheFiles that any number of processes share, under one limit.
-// docs/cache.md describes it. Thread-safe. Errors are CacheErrors.
+// The cache: folders that any number of processes share, under one limit. docs/cache.md describes
+// it. A file is one piece and then a u64, its seal. It is written once and never changes, and is
+// not synced, since no bytes are used before their check. Thread-safe.
 #pragma once
 
 #include <atomic>
 #include <filesystem>
+#include <functional>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "reader/cache/cache_file.h"
+#include "reader/cache/ledger.h"
+#include "reader/cache/mapping.h"
 #include "reader/shard/read_stats.h"
 
 namespace mdsio {
@@ -17,8 +19,33 @@ namespace mdsio {
 /// the user's cache folder. It is not made here.
 std::filesystem::path choose_cache_folder(const std::filesystem::path& local);
 
-/// The name of a shard in the cache. `version_tag` tells shards apart that have no hash.
-std::string cache_name(const ShardEntry& shard, std::string_view version_tag);
+/// A file of the cache, mapped. While it lives, no process evicts the file. It holds no descriptor.
+class CachedFile {
+ public:
+  /// Says whether the bytes are right. `modified` is in nanoseconds, and tells one file of a name
+  /// from the next.
+  using Check = std::function<bool(Bytes bytes, std::uint64_t seal, std::int64_t modified)>;
+
+  /// Nothing if the file is missing, is not yet of `size`, or fails `check`. A file that another
+  /// process is using has passed its check there, and is not checked again.
+  static std::optional<CachedFile> open(const std::filesystem::path& path,
+                                        std::optional<std::uint64_t> size, const Check& check);
+  static bool exists(const std::filesystem::path& path, std::uint64_t size);
+
+  Bytes bytes() const { return mapping_.bytes().substr(0, mapping_.bytes().size() - kSealSize); }
+  /// Whether somebody has truncated the file, so that reading its end would be fatal.
+  bool is_truncated() const;
+
+ private:
+  friend class DiskCache;
+  static constexpr std::size_t kSealSize = 8;
+
+  CachedFile(const File& file, std::uint64_t file_size)
+      : path_(file.path().native()), mapping_(file, file_size) {}
+
+  std::string path_;
+  Mapping mapping_;
+};
 
 class DiskCache {
  public:
@@ -26,17 +53,35 @@ class DiskCache {
   DiskCache(std::vector<std::filesystem::path> folders, std::optional<std::uint64_t> limit);
 
   std::uint64_t limit() const;
+  const std::filesystem::path& first_folder() const { return folders_.front(); }
 
-  /// The file `name` in one of our folders; a new and empty one if it was missing or damaged.
-  /// Evicts the files that were opened longest ago. Nothing if those in use leave no room.
-  std::optional<CacheFile> open(const std::filesystem::path& folder, const std::string& name,
-                                const CacheLayout& layout, ReadStats& stats) const;
+  struct Entry {
+    CacheKey key;
+    Bytes bytes;
+    std::uint64_t seal = 0;
+    CacheQueue queue = CacheQueue::kKept;
+    /// What the transient files may take. By default a quarter of the limit.
+    std::optional<std::uint64_t> transient_limit;
+    bool is_wanted_mapped = false;
+  };
+  struct Stored {
+    bool had_room = false;
+    std::optional<CachedFile> file;
+  };
+  /// Writes a file into one of our folders, and evicts the oldest ones that are not in use to make
+  /// room for it. Throws CacheError.
+  Stored store(const std::filesystem::path& folder, const Entry& entry, ReadStats& stats) const;
 
  private:
-  bool make_room(std::uint64_t size, ReadStats& stats) const;
+  class Eviction;
+
+  bool reserve(const std::filesystem::path& folder, const Entry& entry, ReadStats& stats) const;
+  std::chrono::milliseconds lock_timeout() const;
 
   std::vector<std::filesystem::path> folders_;  // Sorted, so that all processes lock the same one.
+  bool has_own_limit_;
   mutable std::atomic<std::uint64_t> limit_;
+  mutable std::atomic<bool> lock_is_stuck_ = false;
 };
 
 }  // namespace mdsio

@@ -1,12 +1,21 @@
 #include "reader/cache/mapping.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 
 #include "base/wait.h"
 
 namespace mdsio {
+namespace {
+
+void advise(Bytes part, int advice) {
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(part.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<char*>(part.data()) - lead, part.size() + lead, advice);
+}
+
+}  // namespace
 
 Mapping::Mapping(const File& file, std::size_t size) {
   const void* start = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.fd(), 0);
@@ -18,18 +27,27 @@ Mapping::~Mapping() {
   if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
-void Mapping::warm() const {
+void warm(Bytes part) {
   // The kernel maps this much around each page fault. Touching is quicker than MADV_POPULATE_READ,
   // which walks every page.
   constexpr std::size_t kFaultAround = 64 << 10;
   constexpr std::size_t kBetweenChecks = 4 << 20;
-  // What is not yet in the page cache then arrives in huge pages, where the file system has them.
-  madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_HUGEPAGE);
-  const volatile char* data = bytes_.data();
-  for (std::size_t at = 0; at < bytes_.size(); at += kFaultAround) {
+  const volatile char* data = part.data();
+  for (std::size_t at = 0; at < part.size(); at += kFaultAround) {
     if (at % kBetweenChecks == 0) check_interrupt();
     [[maybe_unused]] const char touched = data[at];
   }
 }
+
+void warm_in_background(Bytes part) {
+  constexpr std::size_t kReadAhead = 128 << 10;  // One call is sure to read only this much.
+  for (std::size_t at = 0; at < part.size(); at += kReadAhead) {
+    advise(part.substr(at, kReadAhead), MADV_WILLNEED);
+  }
+}
+
+void unload(Bytes part) { advise(part, MADV_DONTNEED); }
+
+void Mapping::prefer_huge_pages() const { advise(bytes_, MADV_HUGEPAGE); }
 
 }  // namespace mdsio

@@ -22,11 +22,18 @@ class Mapping {
   ~Mapping();
 
   Bytes bytes() const { return bytes_; }
-  /// Reads the file from start to end, so that later reads in any order wait for no disk.
-  void warm() const;
+  /// What is not yet in the page cache then arrives in huge pages, where the file system has them.
+  void prefer_huge_pages() const;
 
  private:
   Bytes bytes_;
 };
+
+/// Reads `part` of a mapped file, so that later reads in any order wait for no disk.
+void warm(Bytes part);
+/// Has the kernel read it in the background instead.
+void warm_in_background(Bytes part);
+/// Takes it out of this process's resident memory. It can still be read.
+void unload(Bytes part);
 
 }  // namespace mdsio

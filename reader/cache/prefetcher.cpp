@@ -1,110 +1,277 @@
 #include "reader/cache/prefetcher.h"
 
 #include <algorithm>
+#include <thread>
+
+#include "base/wait.h"
+#include "reader/cache/memory_budget.h"
 
 namespace mdsio {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
 
-// A quarter of the mappings that Linux allows a process by default.
+// Each piece and each local shard may be a mapping. This is a quarter of what Linux allows a
+// process by default. Pieces past it are fetched into the cache, and mapped whenever they are used.
 constexpr std::size_t kMaxHeld = 16384;
-constexpr std::size_t kParallelShards = 8, kRequestsPerShard = 2;
-constexpr std::chrono::milliseconds kRetryPause{50};
+constexpr std::size_t kMaxAdopted = 4096;
+// At 80 MB/s, this takes as long as a store's delay.
+constexpr std::uint64_t kMaxSequelBytes = 4 << 20;
+
+std::uint64_t key_of(std::uint32_t shard, std::uint32_t number) {
+  return std::uint64_t{shard} << 32 | number;
+}
 
 }  // namespace
 
-Prefetcher::Prefetcher(ShardCache& cache, std::size_t processes)
-    : cache_(cache), hint_{.kind = AccessHint::Kind::kPrefetch, .processes = processes} {
-  local_.threads = std::clamp<std::size_t>(default_threads() / processes, 1, 16);
-  remote_.threads = std::max<std::size_t>(kParallelShards / processes, 2);
-  remote_.threads_each = kRequestsPerShard;
+void Prefetcher::follow(const ReadAhead& read_ahead) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (read_ahead != read_ahead_) {
+      read_ahead_ = read_ahead;
+      has_changed_ = true;
+      holds_current_ = false;
+    }
+    // Even without a change, a shard may have been opened anew.
+    if (has_begun_) wake();
+  }
+  cache_.signal();
 }
 
-void Prefetcher::follow(ReadAhead read_ahead) {
-  std::unordered_map<std::uint32_t, Held> before;  // Freed after the lock is released.
+void Prefetcher::adopt(const std::vector<std::shared_ptr<const void>>& loaded) {
+  std::unordered_set<std::shared_ptr<const void>> dropped;  // Freed after the lock is released.
   const std::lock_guard lock(mutex_);
-  const bool is_due = retry_at_ && Clock::now() >= *retry_at_;
-  if (!is_due && read_ahead.current == read_ahead_.current && read_ahead.next == read_ahead_.next)
-    return;
-  read_ahead_ = std::move(read_ahead);
-  before.swap(held_);
-  for (const auto* shards : {&read_ahead_.current, &read_ahead_.next}) {
-    for (const std::uint32_t shard : *shards) {
-      if (held_.size() == kMaxHeld) break;
-      if (auto kept = before.extract(shard)) {
-        held_.insert(std::move(kept));
-      } else {
-        held_.try_emplace(shard, Held{cache_.handle(shard)});
+  if (adopted_.size() > kMaxAdopted) dropped.swap(adopted_);
+  if (!holds_current_) adopted_.insert(loaded.begin(), loaded.end());
+  if (!std::exchange(has_begun_, true)) wake();
+}
+
+void Prefetcher::wake() {
+  if (is_working_) return;
+  task_.post([this] {
+    try {
+      work();
+    } catch (const std::exception&) {  // Ignored: it was stopped, or readers load for themselves.
+    }
+  });
+  is_working_ = true;
+}
+
+void Prefetcher::work() {
+  for (;;) {
+    const std::uint64_t seen = cache_.changes();
+    std::optional<ReadAhead> read_ahead;
+    if (const std::lock_guard lock(mutex_); std::exchange(has_changed_, false)) {
+      read_ahead = read_ahead_;
+    }
+    // These go only after the new ranges have taken hold of the pieces that they share.
+    std::list<Range> passed = read_ahead ? rearrange(*read_ahead) : std::list<Range>();
+    const bool is_done = advance_all();
+    passed.clear();
+
+    const auto is_held = [](const Range& range) {
+      return !range.is_current || range.stage >= Range::Stage::kKnown;
+    };
+    std::unordered_set<std::shared_ptr<const void>> dropped;
+    {
+      const std::lock_guard lock(mutex_);
+      if (!has_changed_ && !holds_current_ && std::ranges::all_of(ranges_, is_held)) {
+        holds_current_ = true;
+        dropped.swap(adopted_);
+      }
+      if (is_done && !has_changed_) {
+        is_working_ = false;
+        return;
       }
     }
+    dropped.clear();
+    cache_.wait(seen, 10ms);
+    std::this_thread::sleep_for(500us);  // Lets some more work end, rather than look after each.
   }
-  if (has_begun_) schedule();
 }
 
-void Prefetcher::begin() {
-  const std::lock_guard lock(mutex_);
-  if (!std::exchange(has_begun_, true)) schedule();
-}
-
-void Prefetcher::schedule() {
-  const ShardTable& table = cache_.table();
-  retry_at_.reset();
-  local_.queue.clear();
-  remote_.queue.clear();
-  // Reading more ahead than the page cache holds would only push out what is needed sooner.
-  const std::uint64_t page_cache = 4 * table.memory_limit();
-  std::uint64_t mapped = 0;
-  for (const auto* shards : {&read_ahead_.current, &read_ahead_.next}) {
-    for (const std::uint32_t shard : *shards) {
-      const auto held = held_.find(shard);
-      const ShardEntry& entry = table[shard];
-      if (held == held_.end() || entry.samples == 0) continue;
-      const bool remote = table.stream_of(shard).remote;
-      const bool is_mapped = !remote && !entry.zip;
-      if (is_mapped) mapped += entry.raw.bytes;
-      if (is_mapped && mapped > page_cache) continue;
-      if (!held->second.is_begun) (remote ? remote_ : local_).queue.push_back(shard);
+// Returns the ranges that are no longer listed.
+std::list<Prefetcher::Range> Prefetcher::rearrange(const ReadAhead& read_ahead) {
+  std::list<Range> before;
+  before.swap(ranges_);
+  std::unordered_map<std::uint64_t, std::list<Range>::iterator> known;
+  for (auto at = before.begin(); at != before.end(); ++at) {
+    known.emplace(key_of(at->samples.shard, at->samples.begin), at);
+  }
+  for (const auto* list : {&read_ahead.current, &read_ahead.next}) {
+    for (const ShardRange& samples : *list) {
+      if (ranges_.size() == kMaxHeld) break;
+      const auto [found, is_new] =
+          known.try_emplace(key_of(samples.shard, samples.begin), before.end());
+      if (is_new || (found->second != before.end() && found->second->samples.end != samples.end)) {
+        ranges_.push_back({samples, ShardPieces(cache_, cache_.handle(samples.shard))});
+      } else if (found->second != before.end()) {
+        ranges_.splice(ranges_.end(), before, found->second);
+      } else {
+        continue;  // It is listed twice.
+      }
+      found->second = before.end();
+      ranges_.back().is_current = list == &read_ahead.current;
     }
   }
-  start(local_);
-  start(remote_);
+  current_ranges_ = std::max<std::size_t>(read_ahead.current.size(), 1);
+  for (Range& range : before) refund(range);
+  return before;
 }
 
-void Prefetcher::start(Backlog& backlog) {
-  if (backlog.queue.empty()) return;
-  if (!backlog.group) backlog.group = std::make_unique<TaskGroup>(backlog.threads);
-  for (; backlog.running < backlog.threads; ++backlog.running) {
-    backlog.group->post([this, &backlog] { drain(backlog); });
-  }
-}
-
-void Prefetcher::drain(Backlog& backlog) {
-  std::unique_lock lock(mutex_);
-  while (!backlog.queue.empty()) {
-    const std::uint32_t shard = backlog.queue.front();
-    backlog.queue.pop_front();
-    Held& held = held_.at(shard);
-    held.is_begun = true;
-    ShardCache::ShardHandle handle = held.handle;
-    lock.unlock();
-    bool had_room = true;
+// Returns whether there is nothing to do until the ReadAhead changes.
+bool Prefetcher::advance_all() {
+  bool is_done = true;
+  is_full_ = false;
+  for (Range& range : ranges_) {
+    if (range.stage != Range::Stage::kOpening && !range.pieces.is_open()) {
+      refund(range);
+      range.stage = Range::Stage::kOpening;
+    }
+    if (range.stage == Range::Stage::kStarted) continue;
     try {
-      had_room = cache_.use(handle, hint_, [&](const OpenedShard& opened) {
-        opened.data->fill(backlog.threads_each);
-      });
+      range.pieces.throw_if_failed();
+      advance(range);
     } catch (const Interrupted&) {
-      return;
-    } catch (...) {  // Ignored: the reader that needs the shard retries and throws.
+      throw;
+    } catch (const std::exception&) {
+      continue;
     }
-    handle.reset();
-    lock.lock();
-    if (had_room) continue;
-    if (const auto again = held_.find(shard); again != held_.end()) again->second.is_begun = false;
-    backlog.queue.clear();
-    retry_at_ = Clock::now() + kRetryPause;
+    is_done &= range.stage == Range::Stage::kStarted || range.stage == Range::Stage::kKnown;
   }
-  --backlog.running;
+  return is_done;
+}
+
+void Prefetcher::advance(Range& range) {
+  using enum Range::Stage;
+  const bool can_start =
+      fetcher_.can_download(Urgency::kAhead) && fetcher_.can_run(Urgency::kAhead);
+  if (range.stage == kOpening) {
+    if (!range.pieces.open(can_start ? &fetcher_ : nullptr, Urgency::kAhead)) return;
+    range.stage = kOffsets;
+  }
+  if (range.stage == kOffsets) find_pieces(range);
+  if (range.stage == kKnown && charge(range)) range.stage = kLoading;
+  if (range.stage != kLoading || !can_start) return;
+  const bool is_in_place = range.pieces.layout().kind() == ShardLayout::Kind::kInPlace;
+  if (is_in_place ? warm_in_place(range)
+                  : range.pieces.load(fetcher_, Urgency::kAhead, sequel_of(range))) {
+    range.stage = kStarted;
+  }
+}
+
+void Prefetcher::find_pieces(Range& range) {
+  ShardPieces& pieces = range.pieces;
+  const ShardRange& samples = range.samples;
+  const ShardEntry& entry = pieces.layout().file().entry;
+  if ((samples.begin == 0 && samples.end == entry.samples) ||
+      pieces.layout().kind() == ShardLayout::Kind::kWhole) {
+    range.extent = {0, static_cast<std::uint32_t>(entry.raw.bytes)};
+  } else {
+    pieces.want(ShardPieces::offsets_of(samples.begin, samples.end));
+    // The offsets are read here, so they are loaded for this process, not only into the cache.
+    if (!pieces.hold()) {
+      if (!fetcher_.can_download(Urgency::kAhead) || !fetcher_.can_run(Urgency::kAhead)) return;
+      pieces.load(fetcher_, Urgency::kNow);
+      if (!pieces.hold()) return;
+    }
+    range.extent = pieces.extent_of(samples.begin, samples.end);
+  }
+  pieces.want(range.extent);
+  // A piece that is to be in memory is loaded only if it is held.
+  if (held_pieces_ + pieces.wanted().size() <= kMaxHeld ||
+      fetcher_.placement().in_memory(pieces.layout().file())) {
+    pieces.hold();
+    held_pieces_ += range.held_pieces = pieces.wanted().size();
+  }
+  range.stage = Range::Stage::kKnown;
+}
+
+// Counts the range's pieces towards the limits. False if they do not fit yet.
+bool Prefetcher::charge(Range& range) {
+  const ShardLayout& layout = range.pieces.layout();
+  if (layout.kind() == ShardLayout::Kind::kInPlace) {
+    // Reading more ahead than the page cache holds would only push out what is needed sooner.
+    if (in_place_bytes_ > 2 * cache_.table().memory_limit()) return false;
+    in_place_bytes_ += range.extent.end - range.extent.begin;
+    return true;
+  }
+  std::uint64_t more = 0;
+  const auto size = [&](const WantedPiece& wanted) {
+    return layout.pieces()[wanted.number].raw_end - layout.pieces()[wanted.number].raw_begin;
+  };
+  for (const WantedPiece& wanted : range.pieces.wanted()) {
+    if (!charges_.contains(key_of(range.samples.shard, wanted.number))) more += size(wanted);
+  }
+  if (!range.is_current) {
+    is_full_ = is_full_ || held_bytes_ + more > fetcher_.placement().held_limit;
+    if (is_full_) return false;
+  }
+  held_bytes_ += more;
+  for (const WantedPiece& wanted : range.pieces.wanted()) {
+    Charge& charge =
+        charges_[range.charged.emplace_back(key_of(range.samples.shard, wanted.number))];
+    if (charge.ranges++ == 0) charge.bytes = size(wanted);
+  }
+  return true;
+}
+
+void Prefetcher::refund(Range& range) {
+  for (const std::uint64_t key : std::exchange(range.charged, {})) {
+    const auto charge = charges_.find(key);
+    if (--charge->second.ranges > 0) continue;
+    held_bytes_ -= charge->second.bytes;
+    charges_.erase(charge);
+  }
+  if (range.stage < Range::Stage::kKnown) return;
+  held_pieces_ -= std::exchange(range.held_pieces, 0);
+  const OpenShard& shard = *range.pieces.shard();
+  if (shard.layout.kind() != ShardLayout::Kind::kInPlace) return;
+  const Bytes bytes =
+      shard.only_piece->bytes.substr(range.extent.begin, range.extent.end - range.extent.begin);
+  if (range.stage > Range::Stage::kKnown) in_place_bytes_ -= bytes.size();
+  // The shard stays mapped for its next runs, and what has been read of it would add up.
+  if (shard.only_piece->home == LoadedPiece::Home::kInPlace &&
+      cache_.table().mapped_bytes() > kIdleBytes) {
+    unload(bytes);
+  }
+}
+
+bool Prefetcher::warm_in_place(Range& range) {
+  const std::shared_ptr<OpenShard>& open = range.pieces.shard();
+  if (open->only_piece->home != LoadedPiece::Home::kInPlace) return true;
+  const bool is_alone = fetcher_.placement().processes == 1;
+  fetcher_.run(Urgency::kAhead, range.pieces.handle(), open,
+               [open, extent = range.extent, is_alone] {
+                 const Bytes shard = open->only_piece->bytes;
+                 const Bytes part = shard.substr(extent.begin, extent.end - extent.begin);
+                 // Among many processes, each checks only the blocks that it turns out to need.
+                 if (!is_alone) return warm_in_background(part);
+                 if (!open->layout.has_checksums()) return warm(part);
+                 constexpr std::uint64_t kBetweenInterrupts = 4 << 20;
+                 for (std::uint64_t at = extent.begin; at < extent.end; at += kBetweenInterrupts) {
+                   check_interrupt();
+                   open->layout.check_in_place(
+                       shard, at, std::min<std::uint64_t>(at + kBetweenInterrupts, extent.end));
+                 }
+               });
+  return true;
+}
+
+// A sequel waits in the cache until it is needed. Its length grows with what has been read, so that
+// a short run wastes little.
+Sequel Prefetcher::sequel_of(const Range& range) const {
+  const ShardRange& samples = range.samples;
+  if (samples.continues_to <= samples.end) return {};
+  const ShardLayout& layout = range.pieces.layout();
+  const ShardEntry& entry = layout.file().entry;
+  const std::uint64_t spare =
+      std::min(fetcher_.placement().spare_cache, fetcher_.bytes_downloaded());
+  // Where the place ends, if the samples up to there are of the shard's mean size.
+  const std::uint64_t end = range.extent.end + (entry.raw.bytes - range.extent.end) *
+                                                   (samples.continues_to - samples.end) /
+                                                   (entry.samples - samples.end);
+  return {layout.piece_at(end - 1) + 1, std::min(kMaxSequelBytes, spare / 4 / current_ranges_)};
 }
 
 }  // namespace mdsio

@@ -1,74 +1,82 @@
-// The shards that this process has open. Each stays open while somebody holds a handle on it, and
-// some stay for a while after. Thread-safe, but of no use in the child of a fork.
+// The shards that this process has open for one snapshot of a dataset. Each stays open while
+// somebody holds a handle on it. Thread-safe, but of no use in the child of a fork.
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <functional>
-#include <list>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <unordered_map>
 
-#include "reader/cache/shard_opener.h"
+#include "reader/cache/open_shard.h"
+#include "reader/cache/shard_table.h"
+#include "reader/shard/buffer_pool.h"
+#include "reader/shard/index_watch.h"
 
 namespace mdsio {
 
+/// What all snapshots of a dataset share in one process, so that a refresh keeps what is open.
+struct DatasetResources {
+  ~DatasetResources();
+
+  const std::shared_ptr<ReadStats> stats = std::make_shared<ReadStats>();
+  const std::shared_ptr<BufferPool> buffers = std::make_shared<BufferPool>();
+  std::atomic_flag warned_of_cache, warned_of_checks;
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::uint64_t changes = 0;
+  std::unordered_map<std::string, std::weak_ptr<ShardState>> shards;  ///< By their files.
+  std::size_t sweep_at = 0;
+};
+
 class ShardCache {
-  struct Entry;
-
  public:
-  using ShardHandle = std::shared_ptr<Entry>;
-
-  ShardCache(std::shared_ptr<const ShardTable> table, std::shared_ptr<ReadStats> stats)
-      : table_(table), opener_(std::move(table), std::move(stats)) {}
+  ShardCache(std::shared_ptr<const ShardTable> table, std::shared_ptr<DatasetResources> resources);
 
   const ShardTable& table() const { return *table_; }
-  ReadStats& stats() const { return *opener_.stats(); }
-  const std::shared_ptr<BufferPool>& buffers() const { return opener_.buffers(); }
+  ReadStats& stats() const { return *resources_->stats; }
+  const std::shared_ptr<BufferPool>& buffers() const { return resources_->buffers; }
 
   /// Opens nothing.
   ShardHandle handle(std::uint32_t shard);
-  /// The shard's data if it is open and complete; else null.
-  std::shared_ptr<ShardData> find_complete(const ShardHandle& handle, const AccessHint& hint);
+  /// The file of a shard, or of its `successor`.
+  ShardFile file_of(std::uint32_t shard, const std::optional<ShardEntry>& successor) const;
+  std::filesystem::path path_of(std::uint32_t shard, const CacheKey& key) const {
+    return table_->stream_of(shard).cache / key.name();
+  }
+  /// IndexWatch::confirm().
+  void confirm(std::uint32_t shard, const IndexWatch::Sighting& seen);
 
-  /// Opens the shard if necessary, and runs `work` on it. Retries if the disk cache failed, or if
-  /// the file is gone and has a successor. False if there was no room for a prefetch.
-  bool use(const ShardHandle& handle, AccessHint hint,
-           const std::function<void(const OpenedShard&)>& work);
+  /// Guards the states of all shards.
+  std::unique_lock<std::mutex> lock() const { return std::unique_lock(resources_->mutex); }
+  /// Counts the times that some work has ended, and wakes those who wait for that.
+  void signal() const;
+  std::uint64_t changes() const;
+  /// Waits until there are other changes than `seen`, or for `longest`. Can be interrupted.
+  void wait(std::uint64_t seen, std::chrono::milliseconds longest) const;
+
+  /// Calls `attempt` until it returns true: after each signal, and now and then, since other
+  /// processes give none.
+  void poll(const std::function<bool()>& attempt) const;
+
+  /// Counts a shard as a hit or a miss, if this is the first time that the cache is asked for it.
+  void count_lookup(const ShardHandle& handle, bool is_hit) const;
+  /// MemoryBudget::keep_idle().
+  void keep_idle(const ShardHandle& handle, const std::shared_ptr<LoadedPiece>& piece) const;
+
+  /// Each of these warns once for a dataset.
+  void warn_of_cache(std::string_view cause) const;
+  void warn_of_unchecked(std::uint32_t shard) const;
 
  private:
-  struct Idle {
-    ShardHandle handle;
-    std::shared_ptr<ShardData> data;
-  };
-  struct Entry {
-    std::uint32_t shard = 0;
-    std::shared_ptr<ShardData> data;
-    std::weak_ptr<ShardData> over_limit;
-    bool is_opening = false;
-    std::optional<std::list<Idle>::iterator> idle;
-  };
-
-  OpenedShard open(const ShardHandle& handle, const AccessHint& hint);
-  void forget(const ShardHandle& handle, const std::shared_ptr<ShardData>& data);
-  void free_idle();
-  // These need the lock. They move released shards to `dropped`, to be freed without it.
-  void keep_idle(const ShardHandle& handle, const std::shared_ptr<ShardData>& data,
-                 std::list<Idle>& dropped);
-  void drop_idle(Entry& entry, std::list<Idle>& dropped);
-  std::uint64_t& idle_bytes(const ShardData& data) {
-    return idle_bytes_[static_cast<std::size_t>(data.placement())];
-  }
-
   std::shared_ptr<const ShardTable> table_;
-  ShardOpener opener_;
-
-  std::mutex mutex_;
-  std::condition_variable opened_;
-  std::unordered_map<std::uint32_t, std::weak_ptr<Entry>> entries_;
+  std::shared_ptr<DatasetResources> resources_;
+  std::deque<IndexWatch> watches_;  // One for each stream.
+  std::unordered_map<std::uint32_t, std::weak_ptr<ShardState>> by_number_;
   std::size_t sweep_at_ = 0;
-  std::list<Idle> idle_;  // The most recently used last.
-  std::uint64_t idle_bytes_[3] = {};
 };
 
 }  // namespace mdsio

@@ -1,24 +1,25 @@
+// 1. Choose the file: the stream's own, or a good copy of it in `local`. A local one is opened now.
+// 2. Name it in the cache. Without a strong hash, that takes its version from the store.
+// 3. Read its description, from the cache or else from the store.
 #include "reader/cache/shard_opener.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <limits>
-
-#include <mdsio/warning.h>
-
 #include "base/text.h"
-#include "base/wait.h"
 #include "format/hash.h"
-#include "index/snapshot.h"
-#include "reader/shard/fetched_data.h"
+#include "format/layout.h"
+#include "reader/cache/piece_loader.h"
+#include "reader/cache/recovery.h"
 #include "store/local/local_store.h"
 
 namespace mdsio {
 namespace {
 
 namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
+
+// A process can have only so many mappings, and a file this small is read as quickly as mapped.
+constexpr std::uint64_t kLargestCopied = 64 << 10;
 
 // Only a hash can show that a file which another tool left in `folder` is this very shard.
 bool has_copy(const fs::path& folder, const FileRecord& record, const ShardFile& file) {
@@ -37,162 +38,291 @@ bool has_copy(const fs::path& folder, const FileRecord& record, const ShardFile&
 void prefer_copy(const fs::path& folder, ShardFile& file) {
   if (has_copy(folder, file.entry.raw, file)) {
     file.entry.zip.reset();
-    file.validate_hash.clear();
   } else if (!file.entry.zip || !has_copy(folder, *file.entry.zip, file)) {
     return;
   }
   file.store = open_local_store(folder.string());
   file.remote = false;
+  file.is_verified = true;
   file.ignores_ranges = std::make_shared<std::atomic<bool>>();
-  ++file.stats->cache_hits;
 }
+
+ShardId id_by_version(const ShardFile& file, const ObjectInfo& info, const ShardTable& table) {
+  if (is_named_by_hash(file.entry)) return shard_id(file.entry, "");
+  const auto time = info.modified.time_since_epoch().count();
+  // If the store cannot tell one state of a file from another, no later run may use this copy.
+  const std::string version = info.tag.empty() && time == 0 ? table.token() : cat(info.tag, time);
+  return shard_id(file.entry, cat(file.url(), '\n', version));
+}
+
+std::shared_ptr<LoadedPiece> map_in_place(const ShardFile& file) {
+  const FileRecord& record = file.entry.raw;
+  const File opened(*file.store->local_path(record.basename), O_RDONLY | O_NONBLOCK);
+  file.check_size(opened.size());
+  auto piece = std::make_shared<LoadedPiece>();
+  if (record.bytes <= kLargestCopied) {
+    const auto copy = std::make_shared<Buffer>(record.bytes);
+    file.check_size(opened.read_at(0, {copy->data(), copy->size()}));
+    piece->bytes = copy->view();
+    piece->memory = copy;
+  } else {
+    const auto mapping = std::make_shared<Mapping>(opened, record.bytes);
+    mapping->prefer_huge_pages();
+    piece->bytes = mapping->bytes();
+    piece->memory = mapping;
+    piece->home = LoadedPiece::Home::kInPlace;
+  }
+  piece->config = file.entry.config;
+  piece->ready = true;
+  return piece;
+}
+
+void check_when_mapped(const ShardLayout& layout, Bytes shard) {
+  const ShardFile& file = layout.file();
+  if (!file.is_verified && !layout.has_checksums() && layout.pending_hash().empty() &&
+      !file.hash_for(file.entry.raw).empty()) {
+    file.check_hash(shard);
+  }
+  layout.check_in_place(shard, 0, 4);
+  layout.check_count(shard);
+}
+
+// One step of opening, by whoever has the shard's Work.
+class Opening : public std::enable_shared_from_this<Opening> {
+ public:
+  Opening(Fetcher& fetcher, ShardHandle handle, Urgency urgency,
+          std::shared_ptr<Fetcher::Work> work)
+      : fetcher_(fetcher),
+        cache_(fetcher.cache()),
+        handle_(std::move(handle)),
+        urgency_(urgency),
+        work_(std::move(work)) {}
+
+  void advance() {
+    {
+      const auto lock = cache_.lock();
+      const ShardState& state = *handle_.state;
+      file_ = state.file ? *state.file : cache_.file_of(handle_.number, state.successor);
+      id_ = state.id;
+      as_whole_ = state.as_whole;
+      is_chosen_ = state.file.has_value();
+      is_successor_ = state.successor.has_value();
+    }
+    const fs::path& local = cache_.table().stream_of(handle_.number).cache_folder;
+    const auto is_in_local = [&](const FileRecord& record) {
+      return !local.empty() && ::access((local / record.basename).c_str(), F_OK) == 0;
+    };
+    if (is_chosen_ ||
+        (file_.remote && !is_in_local(file_.entry.raw) && !is_in_local(file_.entry.file()))) {
+      run_or_recover(cache_, handle_, nullptr, [&] { open_remote(); });
+    } else if (urgency_ == Urgency::kNow && !file_.remote) {
+      work_->begin(0);  // Opening a local file is quicker than waking a thread.
+      run_or_recover(cache_, handle_, nullptr, [&] { open_local(); });
+    } else if (fetcher_.can_run(urgency_)) {
+      work_->begin(0);
+      then([this, local] {
+        if (file_.remote) prefer_copy(local, file_);
+        if (file_.is_verified) cache_.count_lookup(handle_, true);
+        file_.remote ? remember() : open_local();
+      });
+    }
+  }
+
+ private:
+  // Runs `job` on another thread, and then releases the Work.
+  void then(std::function<void()> job) {
+    fetcher_.run(
+        urgency_, handle_, nullptr,
+        [self = shared_from_this(), work = std::move(work_), job = std::move(job)] { job(); });
+  }
+
+  void remember() {
+    const auto lock = cache_.lock();
+    handle_.state->file = file_;
+    handle_.state->id = id_;
+  }
+
+  // A successor has a name of its own, and the index that named it has just been read.
+  void confirm(const IndexWatch::Sighting& seen) {
+    if (!is_successor_ && !file_.is_verified) cache_.confirm(handle_.number, seen);
+  }
+
+  void publish(const std::shared_ptr<OpenShard>& open) {
+    const auto lock = cache_.lock();
+    if (open->only_piece) open->slots[0].piece = open->only_piece;
+    handle_.state->open = open;
+  }
+
+  std::shared_ptr<OpenShard> make(Bytes description) const {
+    return std::make_shared<OpenShard>(ShardLayout(file_, description, as_whole_), *id_);
+  }
+
+  void open_local() {
+    file_.prefer_existing();
+    file_.check_entry();
+    const auto piece = file_.entry.zip ? nullptr : map_in_place(file_);
+    const ObjectInfo info = file_.stat();
+    id_ = id_by_version(file_, info, cache_.table());
+    std::string description;
+    if (const auto where = ShardLayout::description_of(file_, as_whole_)) {
+      try {
+        file_.store->read(where->key, where->range,
+                          [&](std::uint64_t /*offset*/, Bytes bytes) { description += bytes; });
+      } catch (const NotFound&) {
+        if (file_.entry.zip) throw;
+      }
+    }
+    confirm({.modified = info.modified});
+    const std::shared_ptr<OpenShard> open = make(description);
+    if (piece) check_when_mapped(open->layout, piece->bytes);
+    open->only_piece = piece;
+    publish(open);
+  }
+
+  void open_remote() {
+    if (!id_) {
+      file_.check_entry();
+      if (!is_named_by_hash(file_.entry)) return ask_for_version();
+      id_ = shard_id(file_.entry, "");
+      remember();
+    }
+    const auto where = ShardLayout::description_of(file_, as_whole_);
+    if (!where) return publish(make({}));
+    if (open_from_cache() || !fetcher_.can_download(urgency_) ||
+        !work_->claim(description_key(), 0) || open_from_cache()) {
+      return;
+    }
+    cache_.count_lookup(handle_, false);
+    work_->begin(0);
+    const auto self = shared_from_this();
+    fetcher_.read(file_, where->key, where->range,
+                  {.on_object = [self](const ObjectInfo& info) { self->object_ = info; },
+                   .on_bytes = [self, range = where->range](
+                                   std::uint64_t offset,
+                                   Bytes bytes) { self->receive(range, offset, bytes); },
+                   .on_done =
+                       [self](const std::exception_ptr& error) {
+                         self->then([&opening = *self, error, seen = self->sighting()] {
+                           opening.finish(error, seen);
+                         });
+                       }});
+  }
+
+  void ask_for_version() {
+    if (!fetcher_.can_download(urgency_)) return;
+    work_->begin(0);
+    fetcher_.stat(file_, [self = shared_from_this()](const std::optional<ObjectInfo>& info,
+                                                     const std::exception_ptr& error) {
+      self->object_ = info;
+      self->then([&opening = *self, error, seen = self->sighting()] {
+        opening.take_version(error, seen);
+      });
+    });
+  }
+
+  void take_version(const std::exception_ptr& error, const IndexWatch::Sighting& seen) {
+    if (error) std::rethrow_exception(error);
+    if (!object_) throw NotFound(cat(printable(file_.url()), ": the shard is missing"));
+    file_.check_size(object_->size);
+    confirm(seen);
+    id_ = id_by_version(file_, *object_, cache_.table());
+    remember();
+  }
+
+  IndexWatch::Sighting sighting() const {
+    return {.modified = object_ ? object_->modified : Time()};
+  }
+  CacheKey description_key() const { return {*id_, CacheKey::kDescription}; }
+
+  bool open_from_cache() {
+    const std::chrono::nanoseconds opened_at = cache_.table().opened_at().time_since_epoch();
+    // That a shard has no checksums is believed only for this run: `mds checksum` may add them.
+    const auto is_good = [&](Bytes bytes, std::uint64_t seal, std::int64_t modified) {
+      return checksum(bytes) == seal && (!bytes.empty() || modified >= opened_at.count());
+    };
+    const auto cached =
+        CachedFile::open(cache_.path_of(handle_.number, description_key()), std::nullopt, is_good);
+    if (!cached) return false;
+    cache_.count_lookup(handle_, true);
+    publish(make(cached->bytes()));
+    return true;
+  }
+
+  // A server that ignores the range sends the whole shard, which is then taken as that.
+  void receive(Range range, std::uint64_t offset, Bytes bytes) {
+    is_whole_file_ |= offset < range.offset;
+    const std::uint64_t limit = is_whole_file_ ? file_.entry.file().bytes : range.length;
+    if (is_whole_file_ && received_.size() + bytes.size() > limit) {
+      file_.throw_damaged(cat("it has more than the ", limit, " bytes that the index says"));
+    }
+    received_.append(bytes.substr(0, limit - received_.size()));
+  }
+
+  void finish(const std::exception_ptr& error, const IndexWatch::Sighting& seen) {
+    try {
+      if (error) std::rethrow_exception(error);
+    } catch (const NotFound&) {
+      if (file_.entry.zip) throw;
+    } catch (const AccessDenied&) {  // That is how S3 can say the same.
+      if (file_.entry.zip) throw;
+    }
+    if (file_.entry.zip && object_) file_.check_size(object_->size);
+    if (is_whole_file_) return finish_whole(seen);
+    const Bytes description = received_.view();
+    if (file_.entry.zip && description.size() != file_.trailer().length) {
+      file_.throw_damaged(
+          cat("it has fewer than the ", file_.entry.zip->bytes, " bytes that the index says"));
+    }
+    if (!description.empty()) confirm(seen);
+    const std::shared_ptr<OpenShard> open = make(description);
+    // A damaged description is not kept, since the file may be mended.
+    const bool is_damaged = file_.entry.zip ? description.ends_with("MDSP") : !description.empty();
+    if (open->layout.has_checksums() || !is_damaged) {
+      fetcher_.store(handle_, {description_key(), description, checksum(description)});
+    }
+    publish(open);
+  }
+
+  void finish_whole(const IndexWatch::Sighting& seen) {
+    *file_.ignores_ranges = true;
+    const std::shared_ptr<OpenShard> open = make({});
+    open->slots[0].piece = open->only_piece = std::make_shared<LoadedPiece>();
+    const auto whole = std::make_shared<Buffer>(std::move(received_));
+    take_download(fetcher_, handle_, *open, 0, {{whole->data(), whole->size()}, whole}, seen);
+    if (!open->only_piece->is_ready()) open->only_piece.reset();
+    publish(open);
+  }
+
+  Fetcher& fetcher_;
+  ShardCache& cache_;
+  const ShardHandle handle_;
+  const Urgency urgency_;
+  std::shared_ptr<Fetcher::Work> work_;
+
+  ShardFile file_;
+  std::optional<ShardId> id_;
+  bool as_whole_ = false, is_chosen_ = false, is_successor_ = false;
+
+  std::optional<ObjectInfo> object_;
+  Buffer received_;
+  bool is_whole_file_ = false;
+};
 
 }  // namespace
 
-ShardEntry ShardOpener::entry_of(std::uint32_t shard) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = successors_.find(shard);
-  return found != successors_.end() ? found->second.back() : (*table_)[shard];
-}
-
-ShardFile ShardOpener::file_of(std::uint32_t shard) const {
-  const ShardTable::Stream& stream = table_->stream_of(shard);
-  ShardFile file{.store = stream.store,
-                 .entry = entry_of(shard),
-                 .remote = stream.remote,
-                 .validate_hash = stream.validate_hash,
-                 .ignores_ranges = stream.ignores_ranges,
-                 .stats = stats_};
-  if (!file.remote) file.prefer_existing();
-  file.check_entry();
-  if (file.remote && !stream.cache_folder.empty()) prefer_copy(stream.cache_folder, file);
-  return file;
-}
-
-OpenedShard ShardOpener::open(std::uint32_t shard, const AccessHint& hint,
-                              const std::function<void()>& free_idle) {
-  const ShardFile file = file_of(shard);
-  if (!file.remote && !file.entry.zip) return {map_in_place(file)};
-  if (!file.remote) file.stat();
-
-  const auto memory = [&] { return in_memory(file, table_->memory_limit() / hint.processes); };
-  const auto cache = [&] { return hint.avoid_cache ? nullptr : in_cache(shard, file); };
-  const auto making_room = [&](const auto& place) {
-    if (auto data = place()) return data;
-    free_idle();
-    return place();
-  };
-  const bool is_private = hint.kind == AccessHint::Kind::kRandomAccess
-                              ? table_->local_decoded_bytes() <= kIdleMemory
-                              : hint.processes == 1;
-  const bool memory_first = !file.remote && is_private;
-  if (auto data = memory_first ? making_room(memory) : nullptr) return {data};
-  if (auto data = making_room(cache)) return {data};
-  // The cache may have room by the time that the shard is needed, unless it is of no use at all.
-  if (hint.kind == AccessHint::Kind::kPrefetch) return {cache_failed_ ? memory() : nullptr};
-  if (file.remote && hint.processes > 1 && !hint.avoid_cache && !cache_failed_) {
-    if (auto data = wait_for_cache(shard, file)) return {data};
-  }
-  if (auto data = memory()) return {data};
-  if (hint.kind == AccessHint::Kind::kIteration && !reported_over_limit_.exchange(true)) {
-    warn(
-        "the shards in use fit neither the cache nor memory, so some are read more than once. "
-        "Raise cache_limit or lower shuffle_block_size.");
-  }
-  return {in_memory(file, std::numeric_limits<std::uint64_t>::max()), true};
-}
-
-std::shared_ptr<ShardData> ShardOpener::in_memory(const ShardFile& file, std::uint64_t limit) {
-  struct Share {
-    std::shared_ptr<std::atomic<std::uint64_t>> used;
-    std::uint64_t bytes = 0;
-    std::shared_ptr<Buffer> buffer;
-    ~Share() { *used -= bytes; }
-  };
-  const auto share = std::make_shared<Share>();
-  share->used = memory_used_;
-  share->bytes = file.entry.raw.bytes;
-  if (memory_used_->fetch_add(share->bytes) + share->bytes > limit) return nullptr;
-  share->buffer = buffers_->take(share->bytes, /*is_sparse=*/true);
-  return fetch_on_demand(file, {share, share->buffer.get()}, std::nullopt, buffers_);
-}
-
-std::string ShardOpener::name_in_cache(std::uint32_t shard, const ShardFile& file) {
-  if (!file.hash_for(file.entry.raw).empty()) return cache_name(file.entry, "");
+std::shared_ptr<OpenShard> open_shard(Fetcher& fetcher, const ShardHandle& handle,
+                                      Urgency urgency) {
+  ShardState& state = *handle.state;
+  std::shared_ptr<Fetcher::Work> work;
   {
-    const std::lock_guard lock(mutex_);
-    if (const auto found = names_.find(shard); found != names_.end()) return found->second;
+    const auto lock = fetcher.cache().lock();
+    if (state.open) return state.open;
+    work = fetcher.try_work({handle.state, &state.opening});
   }
-  const ObjectInfo info = file.stat();
-  const auto time = info.modified.time_since_epoch().count();
-  // If the store cannot tell one state of a file from another, no later run may use this copy.
-  const std::string version = info.tag.empty() && time == 0 ? table_->token() : cat(info.tag, time);
-  const std::lock_guard lock(mutex_);
-  return names_[shard] = cache_name(file.entry, cat(file.url(), '\n', version));
-}
-
-std::shared_ptr<ShardData> ShardOpener::in_cache(std::uint32_t shard, const ShardFile& file) {
-  const std::string name = name_in_cache(shard, file);
-  try {
-    auto cached = table_->cache().open(table_->stream_of(shard).cache, name,
-                                       CacheLayout(file.entry), *stats_);
-    return cached ? fetch_on_demand(file, nullptr, std::move(cached), buffers_) : nullptr;
-  } catch (const CacheError& error) {
-    if (file.remote) report(error);
-    cache_failed_ = true;
-    return nullptr;
-  }
-}
-
-// Waits for a slower process to release shards that this one has finished with. That process may
-// itself be waiting for this one, so the wait is short, and is not repeated soon after it failed.
-std::shared_ptr<ShardData> ShardOpener::wait_for_cache(std::uint32_t shard, const ShardFile& file) {
-  constexpr std::chrono::seconds kLongestWait{2}, kPauseAfterFailure{30};
-  const auto start = Clock::now();
-  if (const std::lock_guard lock(mutex_); start < next_wait_) return nullptr;
-  while (Clock::now() - start < kLongestWait) {
-    sleep_interruptibly(std::chrono::milliseconds(10));
-    if (auto data = in_cache(shard, file)) return data;
-  }
-  const std::lock_guard lock(mutex_);
-  next_wait_ = Clock::now() + kPauseAfterFailure;
-  return nullptr;
-}
-
-void ShardOpener::report(const CacheError& error) {
-  cache_failed_ = true;
-  if (!reported_error_.exchange(true)) {
-    warn(cat("reading without the cache: ", printable(error.what())));
-  }
-}
-
-bool ShardOpener::relocate(std::uint32_t shard, const std::string& missing) {
-  if (entry_of(shard).file().basename != missing) return true;
-  const ShardTable::Stream& stream = table_->stream_of(shard);
-  const ShardEntry& old = (*table_)[shard];
-  std::uint64_t first = 0;
-  for (std::uint32_t i = 0; i < shard - stream.first_shard; ++i)
-    first += (*stream.shards)[i].samples;
-
-  std::optional<std::vector<ShardEntry>> shards;
-  try {
-    shards = shards_at(*stream.store, load_existing(*stream.store).index,
-                       {stream.lineage, first + old.samples});
-  } catch (const StoreError&) {  // Ignored: the caller reports the error of the shard itself.
-  }
-  if (!shards) return false;
-  // A tail is never split, so its successor begins with the same sample.
-  std::uint64_t at = 0;
-  for (const ShardEntry& entry : *shards) {
-    if (at == first && entry.samples >= old.samples && entry.file().basename != missing) {
-      const std::lock_guard lock(mutex_);
-      successors_[shard].push_back(entry);
-      names_.erase(shard);
-      return true;
-    }
-    at += entry.samples;
-  }
-  return false;
+  if (!work) return nullptr;
+  std::make_shared<Opening>(fetcher, handle, urgency, std::move(work))->advance();
+  const auto lock = fetcher.cache().lock();
+  return state.open;
 }
 
 }  // namespace mdsio

@@ -1,11 +1,9 @@
 #include "reader/cache/shard_table.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
 #include <limits>
 
+#include "base/cgroup.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -13,15 +11,6 @@ namespace mdsio {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::uint64_t machine_memory() {
-  auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (std::uint64_t limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
-  }
-  return bytes;
-}
 
 bool is_remote(const StreamShards& stream) {
   const auto index = stream.store->local_path("index.json");
@@ -46,12 +35,13 @@ void require_hash(const StreamShards& stream, const ShardEntry& shard) {
 
 ShardTable::ShardTable(std::vector<StreamShards> streams, ReadOptions options)
     : options_(std::move(options)), token_(random_token(32)) {
-  if (!options_.memory_limit) options_.memory_limit = machine_memory() / 8;
+  if (!options_.memory_limit) options_.memory_limit = usable_memory() / 4;
   std::vector<fs::path> folders;
   for (StreamShards& stream : streams) {
     add(std::move(stream));
-    if (!streams_.back().cache.empty()) folders.push_back(streams_.back().cache);
+    if (streams_.back().remote) folders.push_back(streams_.back().cache);
   }
+  if (folders.empty() || local_decoded_bytes_ > 0) folders.push_back(choose_cache_folder({}));
   cache_.emplace(std::move(folders), options_.cache_limit);
 }
 
@@ -73,13 +63,11 @@ void ShardTable::add(StreamShards shards) {
     if (!shard.zip && !stream.remote) mapped_bytes_ += shard.raw.bytes;
     if (largest == nullptr || shard.raw.bytes > largest->raw.bytes) largest = &shard;
   }
-  if (stream.remote || decoded != 0) {
-    stream.cache = choose_cache_folder(stream.remote ? stream.cache_folder : fs::path());
-  }
+  stream.cache = choose_cache_folder(stream.remote ? stream.cache_folder : fs::path());
   if (!stream.remote) {
     local_decoded_bytes_ += decoded;
   } else if (largest != nullptr && options_.cache_limit) {
-    if (const auto need = CacheLayout(*largest).file_size; need > *options_.cache_limit) {
+    if (const auto need = largest->raw.bytes; need > *options_.cache_limit) {
       throw InvalidArgument(cat("cache_limit is ", *options_.cache_limit, " bytes, but the shard ",
                                 printable(stream.store->url(largest->file().basename)), " takes ",
                                 need, " uncompressed. Raise cache_limit to ", format_size(4 * need),

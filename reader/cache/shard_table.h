@@ -1,7 +1,7 @@
 // The shards of all streams under one numbering, and where each stream's are read from. Immutable.
 #pragma once
 
-#include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <vector>
@@ -17,9 +17,7 @@ class ShardTable {
     std::uint32_t first_shard = 0;
     /// Whether shards are fetched into the cache, rather than read where they are.
     bool remote = false;
-    /// The folder of its cache files. Empty if the stream needs none.
-    std::filesystem::path cache;
-    std::shared_ptr<std::atomic<bool>> ignores_ranges = std::make_shared<std::atomic<bool>>();
+    std::filesystem::path cache;  ///< The folder of its cache files.
   };
 
   /// Throws InvalidArgument, as SampleReader says.
@@ -27,6 +25,7 @@ class ShardTable {
 
   /// Throws OutOfRange.
   std::uint32_t stream_number(std::uint32_t shard) const;
+  const std::vector<Stream>& streams() const { return streams_; }
   const Stream& stream_of(std::uint32_t shard) const { return streams_[stream_number(shard)]; }
   const ShardEntry& operator[](std::uint32_t shard) const;
   /// "<url>: sample 7", for messages.
@@ -43,6 +42,7 @@ class ShardTable {
   std::uint64_t mapped_bytes() const { return mapped_bytes_; }
   /// A random string, new each time that a dataset is opened.
   const std::string& token() const { return token_; }
+  std::chrono::system_clock::time_point opened_at() const { return opened_at_; }
 
  private:
   void add(StreamShards shards);
@@ -53,6 +53,7 @@ class ShardTable {
   std::uint64_t local_decoded_bytes_ = 0, mapped_bytes_ = 0;
   std::optional<DiskCache> cache_;
   std::string token_;
+  std::chrono::system_clock::time_point opened_at_ = std::chrono::system_clock::now();
 };
 
 }  // namespace mdsio

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_set>
 #include <utility>
 
 #include "reader/order/order.h"
@@ -14,6 +13,7 @@ namespace {
 struct Groups {
   std::vector<std::uint32_t> sizes;
   std::vector<std::uint32_t> shards;  // Of each group.
+  std::vector<std::uint64_t> starts;  // Where each begins among the picks.
   std::vector<std::uint64_t> picks;  // The places in `indices`, group by group; empty if unchanged.
 };
 
@@ -30,10 +30,24 @@ Groups group_subset(const OpenStream& stream, bool shuffle) {
     if (i == 0 || shard != groups.shards.back()) {
       groups.shards.push_back(shard);
       groups.sizes.push_back(0);
+      groups.starts.push_back(i);
     }
     ++groups.sizes.back();
   }
   return groups;
+}
+
+/// A group costs its whole shard, or a run for each of its samples if that is less.
+std::vector<std::uint64_t> bytes_of(const Groups& groups, const OpenStream& stream,
+                                    std::uint64_t samples, std::uint64_t unit) {
+  const std::vector<std::uint64_t> bytes = stream.shard_bytes(samples);
+  const std::vector<std::uint32_t> sizes = stream.shard_sizes(samples);
+  std::vector<std::uint64_t> costs;
+  for (const std::uint32_t shard : groups.shards) {
+    const std::uint64_t each = std::max(unit, bytes[shard] / std::max(sizes[shard], 1U));
+    costs.push_back(std::min(bytes[shard], groups.sizes[costs.size()] * each));
+  }
+  return costs;
 }
 
 /// Turns the order's numbers into the snapshot's. They differ where a stream is a subset, or has
@@ -41,8 +55,11 @@ Groups group_subset(const OpenStream& stream, bool shuffle) {
 class Renumbered final : public SampleSource {
  public:
   Renumbered(std::shared_ptr<const DatasetSnapshot> snapshot, std::unique_ptr<SampleSource> order,
-             const order::ShardSizes& sizes, std::vector<Groups> groups)
-      : snapshot_(std::move(snapshot)), order_(std::move(order)), groups_(std::move(groups)) {
+             const order::ShardSizes& sizes, std::vector<Groups> groups, bool is_sorted)
+      : snapshot_(std::move(snapshot)),
+        order_(std::move(order)),
+        groups_(std::move(groups)),
+        is_sorted_(is_sorted) {
     for (const std::vector<std::uint32_t>& stream : sizes) {
       samples_.push_back(std::accumulate(stream.begin(), stream.end(), samples_.back()));
       shards_.push_back(shards_.back() + stream.size());
@@ -65,20 +82,35 @@ class Renumbered final : public SampleSource {
   }
 
   ReadAhead read_ahead() override {
-    std::unordered_set<std::uint32_t> listed;
-    const auto translate = [&](const std::vector<std::uint32_t>& numbers) {
-      std::vector<std::uint32_t> shards;
-      for (const std::uint32_t number : numbers) {
-        const std::uint32_t real = shard(order::part_at(shards_, number), number);
-        if (listed.insert(real).second) shards.push_back(real);
-      }
-      return shards;
-    };
-    const ReadAhead read_ahead = order_->read_ahead();
-    return {translate(read_ahead.current), translate(read_ahead.next)};
+    ReadAhead read_ahead = order_->read_ahead();
+    for (auto* ranges : {&read_ahead.current, &read_ahead.next}) {
+      for (ShardRange& range : *ranges) range = translate(range);
+    }
+    return read_ahead;
   }
 
  private:
+  ShardRange translate(ShardRange range) const {
+    const std::uint32_t number = order::part_at(shards_, range.shard);
+    const Groups& groups = groups_[number];
+    const std::uint32_t real = shard(number, range.shard);
+    if (groups.shards.empty()) return {real, range.begin, range.end, range.continues_to};
+    const OpenStream& stream = snapshot_->streams()[number];
+    const std::size_t group = range.shard - shards_[number];
+    if (!is_sorted_) {
+      const auto all =
+          static_cast<std::uint32_t>((*stream.source().shards)[groups.shards[group]].samples);
+      return {real, 0, all, all};
+    }
+    const auto sample = [&](std::uint32_t i) {
+      const std::uint64_t pick = groups.starts[group] + i;
+      return stream.locate(groups.picks.empty() ? pick : groups.picks[pick]).sample;
+    };
+    // What lies between the samples of a subset is not worth fetching in advance.
+    const std::uint32_t end = sample(range.end - 1) + 1;
+    return {real, sample(range.begin), end, end};
+  }
+
   std::uint32_t shard(std::uint32_t stream, std::uint32_t number) const {
     const auto own = static_cast<std::uint32_t>(number - shards_[stream]);
     const std::vector<std::uint32_t>& shards = groups_[stream].shards;
@@ -88,6 +120,7 @@ class Renumbered final : public SampleSource {
   std::shared_ptr<const DatasetSnapshot> snapshot_;
   std::unique_ptr<SampleSource> order_;
   std::vector<Groups> groups_;
+  bool is_sorted_;                         // Whether the samples of a group rise.
   std::vector<std::uint64_t> samples_{0};  // The streams' bounds, as the order counts.
   std::vector<std::uint64_t> shards_{0};
 };
@@ -97,20 +130,25 @@ class Renumbered final : public SampleSource {
 std::unique_ptr<SampleSource> epoch_order(std::shared_ptr<const DatasetSnapshot> snapshot,
                                           const EpochState& state, const order::Layout& layout) {
   order::ShardSizes sizes;
+  order::ShardBytes bytes;
   std::vector<Groups> groups(state.streams.size());
   bool same_numbers = true;
   for (std::size_t i = 0; i < state.streams.size(); ++i) {
     const OpenStream& stream = snapshot->streams()[i];
     const bool is_subset = stream.settings().indices.has_value();
     if (is_subset) groups[i] = group_subset(stream, state.order.shuffle);
-    sizes.push_back(is_subset ? std::move(groups[i].sizes)
-                              : stream.shard_sizes(state.streams[i].version.samples));
+    const std::uint64_t samples = state.streams[i].version.samples;
+    if (state.order.version > 1) {
+      bytes.push_back(is_subset ? bytes_of(groups[i], stream, samples, state.order.windows[i].unit)
+                                : stream.shard_bytes(samples));
+    }
+    sizes.push_back(is_subset ? std::move(groups[i].sizes) : stream.shard_sizes(samples));
     same_numbers = same_numbers && !is_subset && stream.version() == state.streams[i].version;
   }
-  auto order = std::make_unique<order::Order>(state.order, sizes, layout, state.position);
+  auto order = std::make_unique<order::Order>(state.order, sizes, layout, state.position, bytes);
   if (same_numbers) return order;
   return std::make_unique<Renumbered>(std::move(snapshot), std::move(order), sizes,
-                                      std::move(groups));
+                                      std::move(groups), state.order.shuffle);
 }
 
 }  // namespace mdsio

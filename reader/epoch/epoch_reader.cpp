@@ -1,10 +1,10 @@
 #include "reader/epoch/epoch_reader.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "base/ordered_queue.h"
 #include "reader/batch/gather.h"
+#include "reader/cache/hash_checker.h"
 #include "reader/cache/prefetcher.h"
 
 namespace mdsio {
@@ -13,16 +13,21 @@ namespace {
 // A chunk is large enough to hide the cost of handing it over. One that is copied is also small
 // enough to still be in the processor's cache when it is used.
 constexpr std::size_t kChunkSamples = 2048;
-constexpr std::uint64_t kBorrowedChunkBytes = 32 << 20, kCopiedChunkBytes = 1 << 20;
+constexpr std::uint64_t kBorrowedChunkBytes = 8 << 20, kCopiedChunkBytes = 1 << 20;
 // Packing gains nothing for longer samples.
 constexpr std::uint64_t kLargestPacked = 16 << 10;
-constexpr std::uint64_t kQueuedBatchBytes = 16 << 20;
+constexpr std::uint64_t kQueuedBytes = 16 << 20;
 constexpr std::size_t kMaxWorkers = 8;
+// Each shard of a chunk costs about as much as this many samples.
+constexpr std::size_t kSamplesPerRange = 16;
+// Each range of a ReadAhead costs about as much as a sample, or as reading this many bytes.
+constexpr std::uint64_t kBytesPerRange = 16 << 10;
 
-// Queued chunks keep their shards from being evicted, so those of all processes together must be a
-// small part of the cache.
+// The processes of a machine must stay near each other in the epoch, so their queued chunks
+// together must be a small part of the cache.
 std::uint64_t chunk_bytes(const ShardTable& table, std::size_t processes, bool copies) {
-  const std::uint64_t usual = copies ? kCopiedChunkBytes : kBorrowedChunkBytes;
+  const std::uint64_t usual =
+      copies ? kCopiedChunkBytes : std::max(kBorrowedChunkBytes / processes, kCopiedChunkBytes);
   return table.cache_limit() ? std::min(usual, *table.cache_limit() / 64 / processes) : usual;
 }
 
@@ -32,9 +37,8 @@ std::uint64_t chunk_bytes(const ShardTable& table, std::size_t processes, bool c
 class EpochReader::Producer {
  public:
   Producer(std::shared_ptr<ShardCache> cache, std::unique_ptr<SampleSource> source, Output output,
-           std::size_t processes)
+           std::size_t processes, const Footprint& footprint)
       : cache_(std::move(cache)),
-        reuse_(cache_->buffers()),
         source_(std::move(source)),
         gathers_(output == Output::kBatches),
         packs_(output == Output::kPackedSamples && default_threads() >= 2 * processes),
@@ -42,7 +46,10 @@ class EpochReader::Producer {
         workers_(
             std::clamp<std::size_t>(default_threads() / processes, 1, gathers_ ? kMaxWorkers : 1)),
         chunk_bytes_(chunk_bytes(cache_->table(), processes, gathers_ || packs_)),
-        prefetcher_(*cache_, processes),
+        fetcher_(cache_, Placement::for_iteration(*cache_, footprint, processes),
+                 std::max<std::size_t>(default_threads() / processes, 1)),
+        prefetcher_(fetcher_),
+        checker_(fetcher_, footprint),
         queue_(workers_) {
     planner_.post([this] { plan(); });
   }
@@ -68,31 +75,38 @@ class EpochReader::Producer {
  private:
   void plan() {
     try {
-      // The first batch has the machine and the network to itself.
-      bool is_first = true;
+      const auto is_idle = [](const QueueStatus& queue) { return queue.unfinished == 0; };
       const auto has_room = [&](const QueueStatus& queue) {
-        if (queue.error || is_first) return queue.unfinished == 0;
+        if (queue.error) return is_idle(queue);
         return queue.jobs < workers_ ||
                (queue.unfinished <= workers_ && queue.jobs < 2 * workers_ + 4 &&
-                (!gathers_ || queue.bytes < kQueuedBatchBytes));
+                queue.bytes < kQueuedBytes);
       };
-      while (plan_chunk()) {
+      // The first batch has the machine and the network to itself.
+      bool has_more = plan_chunk();
+      queue_.wait_until(is_idle);
+      while (has_more && !queue_.wait_until(has_room).error) {
         check_interrupt();
-        if (queue_.wait_until(has_room).error) break;
-        if (std::exchange(is_first, false)) queue_.wait_until(has_room);
+        has_more = plan_chunk();
       }
+      if (!queue_.wait_until(is_idle).error) checker_.finish();
     } catch (...) {
       planning_error_ = std::current_exception();
     }
     queue_.close();
   }
 
+  bool is_read_ahead_due() const {
+    const std::uint64_t machine_bytes = since_read_ahead_bytes_ * processes_;
+    return (since_read_ahead_ >= read_ahead_size_ ||
+            machine_bytes >= read_ahead_size_ * kBytesPerRange) &&
+           (since_read_ahead_ >= kChunkSamples / 2 || machine_bytes >= 2 * chunk_bytes_);
+  }
+
   // Queues the next chunk. False once the source has ended.
   bool plan_chunk() {
-    // Each shard in a ReadAhead costs about as much as a sample, so it is not asked for each time.
     std::optional<ReadAhead> read_ahead;
-    if (since_read_ahead_ >= read_ahead_size_ &&
-        (since_read_ahead_ >= kChunkSamples / 2 || since_read_ahead_bytes_ >= 2 * chunk_bytes_)) {
+    if (is_read_ahead_due()) {
       since_read_ahead_ = since_read_ahead_bytes_ = 0;
       read_ahead = source_->read_ahead();
       read_ahead_size_ = read_ahead->current.size() + read_ahead->next.size();
@@ -113,16 +127,18 @@ class EpochReader::Producer {
     } while (refs.size() < chunk_samples_ && bytes < chunk_bytes_);
     if (refs.empty()) return false;
     // Chunks begin small, so that the first samples wait for few pieces.
-    chunk_samples_ = std::min(kChunkSamples, 2 * std::max(chunk_samples_, refs.size()));
+    const std::size_t most =
+        std::clamp(kSamplesPerRange * read_ahead_size_, kChunkSamples, 4 * kChunkSamples);
+    chunk_samples_ = std::min(most, 2 * std::max(chunk_samples_, refs.size()));
     since_read_ahead_ += refs.size();
     since_read_ahead_bytes_ += bytes;
-
     auto samples = std::make_shared<ResolvedSamples>(*cache_, std::move(refs));
     if (read_ahead) {
-      prefetcher_.follow(std::move(*read_ahead));
-      recent_shards_.clear();
+      // The checker may still need the pieces that the prefetcher is about to release.
+      checker_.follow(read_ahead->current);
+      prefetcher_.follow(*read_ahead);
     }
-    recent_shards_.insert(samples->handles().begin(), samples->handles().end());
+    for (const std::uint32_t shard : samples->shards()) checker_.include(shard);
     auto job = [this, samples = std::move(samples), ends = std::move(batch_ends), bytes] {
       return fill(samples, ends, bytes);
     };
@@ -133,16 +149,11 @@ class EpochReader::Producer {
 
   Chunk fill(const std::shared_ptr<ResolvedSamples>& samples,
              const std::vector<std::size_t>& batch_ends, std::uint64_t bytes) {
-    const AccessHint hint{.kind = AccessHint::Kind::kIteration,
-                          .processes = processes_,
-                          .whole_shard = has_caught_up_};
-    if (samples->find_in_open_shards(hint)) {
-      has_caught_up_ = true;
-    } else {
-      samples->fetch_rest(hint);
-    }
-    prefetcher_.begin();
-    if (packs_ && bytes <= std::min(kLargestPacked * batch_ends.back(), kQueuedBatchBytes / 2)) {
+    samples->fetch_rest(fetcher_);
+    prefetcher_.adopt(samples->take_sources());
+    // Samples that wait in the queue should not keep files in the cache.
+    if ((packs_ && bytes <= std::min(kLargestPacked * batch_ends.back(), kQueuedBytes / 2)) ||
+        (!gathers_ && samples->is_in_cache())) {
       samples->pack();
     }
     if (!gathers_) return {.samples = samples};
@@ -156,34 +167,32 @@ class EpochReader::Producer {
   }
 
   const std::shared_ptr<ShardCache> cache_;
-  const BufferPool::Use reuse_;
   const std::unique_ptr<SampleSource> source_;
   const bool gathers_, packs_;
   const std::size_t processes_, workers_;
   const std::uint64_t chunk_bytes_;
-  // An iteration starts on single pieces, until the prefetcher's whole shards catch up with it.
-  std::atomic<bool> has_caught_up_ = false;
 
   // Only the planning task writes these.
   std::size_t chunk_samples_ = 1;
   std::size_t read_ahead_size_ = 0, since_read_ahead_ = kChunkSamples;
   std::uint64_t since_read_ahead_bytes_ = 0;
-  // Used since the last ReadAhead. They stay open until the next one says if they are needed again.
-  std::unordered_set<ShardCache::ShardHandle> recent_shards_;
   std::exception_ptr planning_error_;
 
-  // These three stop their tasks in the opposite order.
+  // These stop their tasks in the opposite order.
+  Fetcher fetcher_;
   Prefetcher prefetcher_;
+  HashChecker checker_;
   OrderedQueue<Chunk> queue_;
   TaskGroup planner_{1};
 };
 
 EpochReader::EpochReader(SampleReader reader, std::unique_ptr<SampleSource> source, Output output,
-                         std::size_t processes)
+                         std::size_t processes, Footprint footprint)
     : reader_(std::move(reader)),
       source_(std::move(source)),
       output_(output),
-      processes_(std::max<std::size_t>(processes, 1)) {}
+      processes_(std::max<std::size_t>(processes, 1)),
+      footprint_(footprint) {}
 
 EpochReader::~EpochReader() { stop(); }
 
@@ -201,8 +210,14 @@ bool EpochReader::next_chunk() {
   at_ = end_ = nullptr;
   next_batch_ = 0;
   if (source_) {
-    producer_.get_or_create(
-        std::make_unique<Producer>(reader_.cache(), std::move(source_), output_, processes_));
+    try {
+      blocking([&] {
+        producer_.get_or_create(std::make_unique<Producer>(reader_.cache(), std::move(source_),
+                                                           output_, processes_, footprint_));
+      });
+    } catch (const Error&) {
+      error_ = std::current_exception();
+    }
   }
   if (const auto* producer = producer_.get()) {
     (*producer)->wait();

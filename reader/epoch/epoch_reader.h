@@ -1,7 +1,7 @@
 // Reads one iteration ahead of its consumer.
 //
 // 1. A planning task takes a few batches at a time from the SampleSource: a chunk.
-// 2. It tells the Prefetcher which shards come next.
+// 2. It tells the Prefetcher which runs come next.
 // 3. A job, in an OrderedQueue, finds the chunk's bytes, and gathers batches if they are wanted.
 // 4. The consumer pops the chunks in the source's order.
 //
@@ -35,9 +35,11 @@ class EpochReader {
   };
 
   /// `processes` is how many on this machine read the same shards: its ranks times their workers.
-  /// They share the cores, and decompress each shard once, into the cache.
+  /// They share the cores, and decompress each piece once, into the cache. If `footprint` fits
+  /// nowhere, the first call throws InvalidArgument.
   EpochReader(SampleReader reader, std::unique_ptr<SampleSource> source,
-              Output output = Output::kSamples, std::size_t processes = 1);
+              Output output = Output::kSamples, std::size_t processes = 1,
+              Footprint footprint = {});
   ~EpochReader();
 
   /// For the two outputs of samples. Valid until the next call; null at the end.
@@ -64,6 +66,7 @@ class EpochReader {
   std::unique_ptr<SampleSource> source_;  // Until the producer takes it.
   Output output_;
   std::size_t processes_;
+  Footprint footprint_;
   ProcessLocal<std::unique_ptr<Producer>> producer_;
   std::exception_ptr error_;
   Chunk chunk_;

@@ -63,6 +63,9 @@ void read_streams(const Json& ours, EpochState& state) {
                              has(stream, "indices") ? text(stream, "indices") : ""});
     state.order.draws.push_back(number(stream, "choose", 0, room));
     room -= state.order.draws.back();
+    if (state.order.version == 1) continue;
+    state.order.windows.push_back({number(stream, "unit", order::kRunBytes, order::kWholeShards),
+                                   number(stream, "window", 1, order::kMaxEpochSize)});
   }
   if (state.streams.empty()) refuse("streams", "is empty");
 }
@@ -79,9 +82,10 @@ void read_legs(const Json& ours, order::Settings& order) {
 
 void read_ours(const Json& ours, EpochState& state) {
   if (number(ours, "version", 1) > kCheckpointVersion ||
-      number(ours, "order", 1) > order::kOrderVersion) {
+      number(ours, "order", 1) > order::kNewestOrder) {
     throw InvalidArgument("the checkpoint was made by a newer mdsio; upgrade to resume from it");
   }
+  state.order.version = number(ours, "order");
   state.planned_epoch = number(ours, "epoch");
   state.order.shuffle =
       member(ours, "shuffle", Json::value_t::boolean, "true or false").get<bool>();
@@ -116,7 +120,7 @@ std::string checkpoint_to_json(const EpochState& state) {
 
   Json& ours = json["mdsio"];
   ours = {{"version", kCheckpointVersion},
-          {"order", order::kOrderVersion},
+          {"order", order.version},
           {"epoch", state.planned_epoch},
           {"shuffle", order.shuffle},
           {"shuffle_block_size", order.block_size},
@@ -131,6 +135,10 @@ std::string checkpoint_to_json(const EpochState& state) {
     Json stream = {
         {"lineage", version.lineage}, {"samples", version.samples}, {"choose", order.draws[i]}};
     if (!subset.empty()) stream["indices"] = subset;
+    if (order.version > 1) {
+      stream["unit"] = order.windows[i].unit;
+      stream["window"] = order.windows[i].bytes;
+    }
     ours["streams"].push_back(std::move(stream));
   }
   return json.dump();

@@ -14,14 +14,10 @@
 namespace mdsio {
 namespace {
 
-constexpr std::uint64_t kBlockOfAllLanes = 4'000'000;
-constexpr std::uint64_t kLeastDefaultBlock = 1 << 18;
 constexpr std::size_t kOpeningThreads = 16;
 
 void check_options(const DatasetOptions& options, std::size_t streams) {
-  if (options.shuffle_block_size == 0) {
-    throw InvalidArgument("shuffle_block_size must be at least 1");
-  }
+  check_order_options(options);
   if (options.sampling_granularity == 0) {
     throw InvalidArgument("sampling_granularity must be at least 1");
   }
@@ -72,14 +68,17 @@ OpenDataset::OpenDataset(std::vector<Stream> streams, DatasetOptions options)
 }
 
 void OpenDataset::set_streams(std::vector<OpenStream> streams) {
-  settings(streams, 0);  // Throws for a wrong setting now, not at the first epoch.
+  const bool is_first = snapshot_ == nullptr;
   snapshot_ =
       std::make_shared<const DatasetSnapshot>(std::move(streams), *options_, snapshot_.get());
+  if (is_first && options_->shuffle) room_ = snapshot_->reader()->room();
+  settings(snapshot_->streams(), 0);  // Throws for a wrong setting now, not at the first epoch.
 }
 
 OpenDataset OpenDataset::refreshed() const {
   const std::vector<OpenStream>& streams = snapshot_->streams();
   OpenDataset dataset = *this;
+  dataset.choices_.order_version = settings(streams, 0).version;
   dataset.set_streams(
       open_all(streams.size(), [&](std::size_t i) { return streams[i].refreshed(); }));
   dataset.agreed_ = false;
@@ -108,6 +107,21 @@ OpenDataset OpenDataset::following(const EpochState& state) const {
   dataset.seed_ = state.order.seed;
   dataset.lanes_ = state.order.lanes == 0 ? options_->num_canonical_nodes : state.order.lanes;
   dataset.initial_nodes_ = state.initial_nodes;
+  // An unshuffled epoch says nothing of how a run wants to be shuffled.
+  if (!state.is_from_mosaic() && state.order.shuffle) {
+    dataset.choices_.order_version = state.order.version;
+    dataset.choices_.windows = state.order.windows;
+    dataset.choices_.draws = state.order.draws;
+    if (state.order.version == 1) dataset.choices_.draws.clear();
+  }
+  return dataset;
+}
+
+OpenDataset OpenDataset::with_choices(std::optional<std::uint64_t> order_version,
+                                      std::optional<Room> room) const {
+  OpenDataset dataset = *this;
+  if (order_version) dataset.choices_.order_version = order_version;
+  dataset.choices_.room = room;
   return dataset;
 }
 
@@ -124,25 +138,26 @@ order::Settings OpenDataset::settings(const std::vector<OpenStream>& streams,
   const std::uint64_t nodes = nodes_of(layout_);
   const std::uint64_t lanes = lanes_.value_or(nodes);
   check_lanes(lanes, streams.size());
-  order::Settings settings{
-      .seed = seed_,
-      .epoch = epoch,
-      .lanes = static_cast<std::uint32_t>(lanes),
-      .shuffle = options.shuffle,
-      .block_size = std::min(options.shuffle_block_size.value_or(
-                                 std::max(kBlockOfAllLanes / lanes, kLeastDefaultBlock)),
-                             order::kMaxEpochSize),
-      .sampling = options.sampling_method,
-      .granularity = options.sampling_granularity,
-      .draws = count_draws(streams, options, layout_.global_batch())};
+  order::Settings settings{.seed = seed_,
+                           .epoch = epoch,
+                           .lanes = static_cast<std::uint32_t>(lanes),
+                           .shuffle = options.shuffle,
+                           .sampling = options.sampling_method,
+                           .granularity = options.sampling_granularity,
+                           .draws = count_draws(streams, options, layout_.global_batch())};
   // With one stream, random batches satisfy every batching method, and need no padding.
   if (std::ranges::count_if(settings.draws, [](std::uint64_t draws) { return draws > 0; }) > 1) {
     settings.batching = options.batching_method;
   }
-  if (options.shuffle && options.cache_limit) {
-    settings.block_size =
-        fit_block_size(streams, settings, order::divide_up(lanes, nodes), *options.cache_limit);
-  }
+  RunChoices choices = choices_;
+  if (!choices.room && world_.size == 1) choices.room = room_;
+  const WindowWarnings warnings =
+      choose_windows(settings, streams, options, choices, order::divide_up(lanes, nodes));
+  const auto warn_once = [](const std::string& warning, std::atomic_flag& has_warned) {
+    if (!warning.empty() && !has_warned.test_and_set()) warn(warning);
+  };
+  warn_once(warnings.whole_shards, warned_->of_whole_shards);
+  warn_once(warnings.shrunk, warned_->of_shrinking);
   order::fit_legs(settings, layout_, 0);
   return settings;
 }
@@ -226,8 +241,11 @@ void OpenDataset::warn_of_changes(const EpochState& saved,
                            was.legs.front() != now.legs.front();
   note(now.draws != was.draws && !is_rounding, "weights or epoch_size");
   note(now.shuffle != was.shuffle, "shuffle");
-  note(now.shuffle && was.shuffle && now.block_size != was.block_size,
-       "shuffle_block_size or cache_limit");
+  note(now.version != was.version && now.shuffle == was.shuffle, "order_version");
+  if (now.shuffle && was.shuffle && now.version == was.version) {
+    note(now.version == 1 && now.block_size != was.block_size, "shuffle_block_size or cache_limit");
+    note(now.windows != was.windows && now.draws == was.draws, "shuffle_window or cache_limit");
+  }
   note(now.sampling != was.sampling, "sampling_method");
   note(now.granularity != was.granularity, "sampling_granularity");
   note(now.batching != was.batching, "batching_method");
@@ -240,7 +258,7 @@ void OpenDataset::warn_of_disagreement() const {
   if (agreed_ || world_.size == 1) return;
   for (const OpenStream& stream : snapshot_->streams()) {
     if (!stream.has_grown() || stream.settings().revision) continue;
-    if (has_warned_->test_and_set()) return;
+    if (warned_->of_disagreement.test_and_set()) return;
     warn(cat(stream.url(), " has been appended to, so ranks that open it at different times may ",
              "see different data. Give the stream revision=", stream.revision(),
              ", or in Python initialise torch.distributed before iterating"));
@@ -266,6 +284,8 @@ Iteration OpenDataset::iterate(const EpochState& state, Worker worker,
   world_.check_rank();
   if (worker.number == 0) warn_of_disagreement();
   std::vector<OpenStream> streams = streams_of(state);
+  const Footprint footprint =
+      footprint_of(state.order, streams, order::divide_up(state.order.lanes, nodes_of(layout_)));
   std::shared_ptr<const DatasetSnapshot> snapshot = snapshot_;
   const auto is_within = [](const OpenStream& planned, const OpenStream& own) {
     return planned.version().lineage == own.version().lineage &&
@@ -285,7 +305,7 @@ Iteration OpenDataset::iterate(const EpochState& state, Worker worker,
   layout.workers = worker.count;
   return {snapshot,
           std::make_unique<EpochReader>(*snapshot->reader(), epoch_order(snapshot, state, layout),
-                                        output, world_.ranks_per_node * worker.count)};
+                                        output, world_.ranks_per_node * worker.count, footprint)};
 }
 
 }  // namespace mdsio

@@ -14,6 +14,7 @@
 #include "reader/epoch/epoch_reader.h"
 #include "reader/epoch/epoch_state.h"
 #include "reader/epoch/snapshot.h"
+#include "reader/epoch/windows.h"
 #include "reader/epoch/world.h"
 
 namespace mdsio {
@@ -39,13 +40,18 @@ class OpenDataset {
   /// At the versions that another process chose, and which all ranks use if `agreed`.
   /// Throws InvalidArgument for other data.
   OpenDataset at_versions(const std::vector<DatasetVersion>& versions, bool agreed) const;
-  /// With the seed and the lanes of a checkpoint.
+  /// With the seed, the lanes and the order of a checkpoint.
   OpenDataset following(const EpochState& state) const;
   OpenDataset with_world(World world) const;
+  /// With the order that the run has had so far, and the room that all its ranks have agreed on.
+  OpenDataset with_choices(std::optional<std::uint64_t> order_version,
+                           std::optional<Room> room) const;
 
   const DatasetOptions& options() const { return *options_; }
   const std::shared_ptr<const DatasetSnapshot>& snapshot() const { return snapshot_; }
   const World& world() const { return world_; }
+  /// This node's, when the dataset was opened.
+  Room room() const { return room_; }
 
   EpochState start_of(std::uint64_t epoch) const;
   /// Where to go on from a checkpoint. If its epoch is over, that is the start of the next one
@@ -72,7 +78,12 @@ class OpenDataset {
   World world_;
   order::Layout layout_;
   std::shared_ptr<const DatasetSnapshot> snapshot_;
-  std::shared_ptr<std::atomic_flag> has_warned_ = std::make_shared<std::atomic_flag>();
+  struct Warned {
+    std::atomic_flag of_disagreement, of_whole_shards, of_shrinking;
+  };
+  std::shared_ptr<Warned> warned_ = std::make_shared<Warned>();
+  Room room_;
+  RunChoices choices_;
   std::uint64_t seed_;
   std::optional<std::uint64_t> lanes_;
   std::optional<std::uint64_t> initial_nodes_;

@@ -1,15 +1,24 @@
 #include "reader/epoch/open_stream.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "base/executor.h"
 #include "base/text.h"
+#include "base/wait.h"
+#include "format/block_checksums.h"
 #include "format/hash.h"
+#include "reader/order/keyed.h"
 #include "reader/order/mix.h"
+#include "reader/order/settings.h"
+#include "reader/shard/shard_file.h"
 #include "store/access.h"
 
 namespace mdsio {
 namespace {
+
+constexpr std::size_t kProbedShards = 8;
 
 bool is_same_folder(const Store& store, const std::filesystem::path& folder) {
   const std::optional<std::filesystem::path> path = store.local_path("index.json");
@@ -81,6 +90,7 @@ std::optional<OpenStream> OpenStream::at(const DatasetVersion& version) const {
   const bool known = version.lineage == version_.lineage && version.samples <= bounds_->back();
   if (!known && !stream.load(version)) return std::nullopt;
   stream.version_ = version;
+  stream.probed_ = std::make_shared<std::atomic<Probed>>();
   stream.revision_ = 0;
   for (const LogEntry& commit : *stream.log_) {
     if (DatasetVersion{commit.lineage, commit.samples} == version)
@@ -92,7 +102,8 @@ std::optional<OpenStream> OpenStream::at(const DatasetVersion& version) const {
 
 bool OpenStream::load(const std::optional<DatasetVersion>& version) {
   Store& store = *source_.store;
-  Index index = load_existing(store).index;
+  IndexSnapshot snapshot = load_existing(store);
+  Index& index = snapshot.index;
   const DatasetVersion newest{index.state.lineage, index.samples()};
   revision_ = settings_->revision.value_or(index.state.revision);
   if (version) {
@@ -119,6 +130,8 @@ bool OpenStream::load(const std::optional<DatasetVersion>& version) {
   log_ = std::make_shared<const std::vector<LogEntry>>(std::move(index.state.log));
   source_.shards = std::make_shared<const std::vector<ShardEntry>>(std::move(index.shards));
   source_.lineage = version_.lineage;
+  source_.index_file = std::move(snapshot.file);
+  probed_ = std::make_shared<std::atomic<Probed>>();
   return true;
 }
 
@@ -137,6 +150,61 @@ std::vector<std::uint32_t> OpenStream::shard_sizes(std::uint64_t samples) const 
     sizes[i] = static_cast<std::uint32_t>(std::min(bounds[i + 1], samples) - bounds[i]);
   }
   return sizes;
+}
+
+std::vector<std::uint64_t> OpenStream::shard_bytes(std::uint64_t samples) const {
+  const std::vector<std::uint64_t>& bounds = *bounds_;
+  std::vector<std::uint64_t> bytes(bounds.size() - 1);
+  std::uint64_t sum = 0, largest = 0;
+  for (std::size_t i = 0; i < bytes.size() && bounds[i] < samples; ++i) {
+    if (bounds[i + 1] >= samples) {
+      const std::uint64_t own = std::min(samples - bounds[i], kMaxShardBytes);
+      bytes[i] = bounds[i] == 0 ? order::kRunBytes
+                                : std::min(order::scale(own, sum, 0, bounds[i]), largest);
+    } else if (bounds[i + 1] > bounds[i]) {
+      bytes[i] = std::min((*source_.shards)[i].raw.bytes, kMaxShardBytes);
+      sum += bytes[i];
+      largest = std::max(largest, bytes[i]);
+    }
+  }
+  return bytes;
+}
+
+std::uint64_t OpenStream::bytes(std::uint64_t unit) const {
+  const std::vector<std::uint64_t> each = shard_bytes(version_.samples);
+  const std::uint64_t all = std::accumulate(each.begin(), each.end(), std::uint64_t{1});
+  if (!settings_->indices || size() == 0) return all;
+  const order::Wide chosen = order::Wide{size()} * std::max(unit, all / version_.samples);
+  return static_cast<std::uint64_t>(std::min<order::Wide>(all, chosen));
+}
+
+bool OpenStream::is_read_whole() const {
+  if (*probed_ == Probed::kNotYet) {
+    blocking([&] { *probed_ = probe() ? Probed::kWhole : Probed::kByPieces; });
+  }
+  return *probed_ == Probed::kWhole;
+}
+
+// The index does not say which files have pieces. The last shard is left out, as in shard_bytes().
+bool OpenStream::probe() const {
+  const bool is_local = source_.store->local_path({}).has_value();
+  const bool is_in_place = is_local && source_.cache_folder.empty();
+  std::vector<const ShardEntry*> large;
+  for (std::size_t i = 0; i + 1 < bounds_->size() && (*bounds_)[i + 1] < version_.samples; ++i) {
+    const ShardEntry& shard = (*source_.shards)[i];
+    if (shard.raw.bytes <= kLargestReadWhole || (is_in_place && !shard.zip)) continue;
+    if (shard.zip ? !may_have_pieces(shard) : !source_.validate_hash.empty()) return true;
+    large.push_back(&shard);
+  }
+  const std::size_t count = std::min(large.size(), kProbedShards);
+  std::atomic<bool> is_whole = false;
+  parallel_for(count, is_local ? 1 : count, [&](std::size_t i) {
+    const ShardEntry& shard = *large[count == 1 ? 0 : i * (large.size() - 1) / (count - 1)];
+    const ShardFile file{
+        .store = source_.store, .entry = shard, .ignores_ranges = source_.ignores_ranges};
+    if ((shard.zip || i == 0) && !file.can_be_read_in_part()) is_whole = true;
+  });
+  return is_whole;
 }
 
 SampleRef OpenStream::locate(std::uint64_t index) const {

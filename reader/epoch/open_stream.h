@@ -1,6 +1,7 @@
 // One stream at one version of its data. Immutable; copies share the shard list.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -40,6 +41,13 @@ class OpenStream {
   const std::string& subset() const { return subset_; }
   /// For each shard, how many of the first `samples` stored samples it holds.
   std::vector<std::uint32_t> shard_sizes(std::uint64_t samples) const;
+  /// Their uncompressed sizes, as the order sees them. An append replaces the last shard by a
+  /// larger one, so its size is an estimate from the others, and the same in every revision.
+  std::vector<std::uint64_t> shard_bytes(std::uint64_t samples) const;
+  /// About how much a pass reads, if each sample of `indices` costs a run of `unit` bytes.
+  std::uint64_t bytes(std::uint64_t unit) const;
+  /// Whether shards must be fetched whole. The first call looks at a few of them in the store.
+  bool is_read_whole() const;
   /// Where the stream's sample `index` is. The shard is counted within the stream.
   SampleRef locate(std::uint64_t index) const;
 
@@ -47,6 +55,7 @@ class OpenStream {
   /// Reads the index and moves to `version`, or else to the stream's revision. False if it cannot.
   bool load(const std::optional<DatasetVersion>& version);
   void check_indices() const;
+  bool probe() const;
 
   std::shared_ptr<const Stream> settings_;
   std::string subset_;
@@ -57,6 +66,8 @@ class OpenStream {
   DatasetVersion version_;
   std::uint64_t revision_ = 0;
   bool has_grown_ = false;
+  enum class Probed : char { kNotYet, kByPieces, kWhole };
+  std::shared_ptr<std::atomic<Probed>> probed_;
 };
 
 }  // namespace mdsio

@@ -2,137 +2,205 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
-#include "base/executor.h"
 #include "base/text.h"
 
 namespace mdsio {
 namespace {
 
-// Range reads spend their time waiting, so many run at once.
-constexpr std::size_t kParallelRequests = 32;
+// While samples are copied out: how many bytes of pieces are held, and how many shards are open.
+constexpr std::uint64_t kMaxHeldBytes = 256 << 20;
+constexpr std::size_t kMaxOpenShards = 256;
 
 struct Copies {
   std::vector<std::shared_ptr<const ShardConfig>> configs;
   std::shared_ptr<Buffer> bytes;
 };
 
-void move_to(char*& out, Bytes& sample) {
-  char* end = std::copy_n(sample.data(), sample.size(), out);
-  sample = {std::exchange(out, end), end};
-}
-
-// Points `samples` to copies of their bytes, and returns the owner of those.
-std::shared_ptr<const void> copy_out(std::vector<Bytes>& samples, const ShardEntry& entry) {
-  std::size_t total = 0;
-  for (const Bytes sample : samples) total += sample.size();
-  const auto copies =
-      std::make_shared<Copies>(Copies{{entry.config}, std::make_shared<Buffer>(total)});
-  char* out = copies->bytes->data();
-  for (Bytes& sample : samples) move_to(out, sample);
-  return copies;
-}
-
 }  // namespace
 
-ResolvedSamples::ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs)
-    : cache_(&cache), refs_(std::move(refs)), samples_(refs_.size()) {
+ResolvedSamples::ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs, bool copies)
+    : cache_(&cache),
+      refs_(std::move(refs)),
+      copies_(copies),
+      samples_(refs_.size()),
+      positions_(refs_.size()),
+      extents_(refs_.size()),
+      owner_of_(refs_.size()) {
+  split_into_parts();
+}
+
+void ResolvedSamples::split_into_parts() {
   // An open-addressed table from a shard to its place in the lists, plus one.
   std::vector<std::uint32_t> table(std::bit_ceil(2 * refs_.size()));
-  struct Shard {
-    std::uint32_t number;
-    std::uint64_t samples;
-  };
-  std::vector<Shard> shards;
-  std::vector<std::uint32_t> places(refs_.size());
+  std::vector<std::uint64_t> sizes;
+  std::vector<std::uint32_t> ends, &places = owner_of_;
   const std::size_t mask = table.size() - 1;
   for (std::size_t i = 0; i < refs_.size(); ++i) {
     const SampleRef& ref = refs_[i];
     std::size_t at = ref.shard * std::size_t{0x9E3779B1} & mask;
-    while (table[at] != 0 && shards[table[at] - 1].number != ref.shard) at = (at + 1) & mask;
+    while (table[at] != 0 && shards_[table[at] - 1] != ref.shard) at = (at + 1) & mask;
     if (table[at] == 0) {
-      shards.push_back({ref.shard, cache.table()[ref.shard].samples});
-      table[at] = shards.size();
+      shards_.push_back(ref.shard);
+      sizes.push_back(cache_->table()[ref.shard].samples);
+      ends.push_back(0);
+      table[at] = shards_.size();
     }
     places[i] = table[at] - 1;
-    if (ref.sample >= shards[places[i]].samples) {
+    ++ends[places[i]];
+    if (ref.sample >= sizes[places[i]]) {
       throw OutOfRange(cat(describe(i), " is past the end of the shard"));
     }
   }
-  configs_.resize(shards.size());
-  for (const Shard& shard : shards) {
-    owners_.push_back({.stream = cache.table().stream_number(shard.number)});
-    handles_.push_back(cache.handle(shard.number));
+  std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), 0U);
+  for (std::uint32_t i = 0; i < refs_.size(); ++i) positions_[ends[places[i]]++] = i;
+  parts_.reserve(shards_.size());
+  for (std::size_t place = 0; place < shards_.size(); ++place) {
+    const std::uint32_t begin = place == 0 ? 0 : ends[place - 1];
+    parts_.push_back({{*cache_, cache_->handle(shards_[place])},
+                      std::span(positions_).subspan(begin, ends[place] - begin)});
   }
-  for (std::size_t i = 0; i < refs_.size(); ++i) {
-    samples_[i] = {.shard = &owners_[places[i]], .index = refs_[i].index};
-  }
+  std::ranges::reverse(parts_);  // They are worked on from the end.
 }
 
-void ResolvedSamples::set_config(std::size_t place, const ShardEntry& entry) {
-  configs_[place] = entry.config;
-  owners_[place].schema = &entry.config->schema;
+bool ResolvedSamples::find_loaded(const Placement& placement) {
+  return advance_all(nullptr, placement);
 }
 
-bool ResolvedSamples::find_in_open_shards(const AccessHint& hint) {
-  std::vector<ShardView> views(owners_.size());
-  bool all = true;
-  for (std::size_t place = 0; place < owners_.size(); ++place) {
-    if (auto data = cache_->find_complete(handles_[place], hint)) {
-      views[place] = data->view();
-      set_config(place, data->file().entry);
-      owners_[place].owner = std::move(data);
-    } else {
-      all = false;
+void ResolvedSamples::fetch_rest(Fetcher& fetcher) {
+  cache_->poll([&] { return advance_all(&fetcher, fetcher.placement()); });
+}
+
+bool ResolvedSamples::advance_all(Fetcher* fetcher, const Placement& placement) {
+  std::size_t unfinished = 0;
+  auto part = parts_.rbegin();
+  for (; part != parts_.rend() && !(copies_ && unfinished == kMaxOpenShards); ++part) {
+    if (!advance(*part, fetcher, placement)) {
+      if (part != parts_.rbegin() + unfinished) *(parts_.rbegin() + unfinished) = std::move(*part);
+      ++unfinished;
+    } else if (copies_) {
+      held_ -= part->held;
+      [[maybe_unused]] const Part released = std::move(*part);
     }
   }
-  for (std::size_t i = 0; i < refs_.size(); ++i) {
-    const ShardView& view = views[place_of(i)];
-    if (view.size() != 0) samples_[i].bytes = view[refs_[i].sample];
+  parts_.erase(part.base(), parts_.end() - unfinished);
+  if (!parts_.empty()) return false;
+  for (std::size_t i = 0; i < samples_.size(); ++i) {
+    samples_[i].shard = &owners_[owner_of_[i]];
+    samples_[i].index = refs_[i].index;
   }
-  return all;
+  return true;
 }
 
-void ResolvedSamples::fetch_rest(const AccessHint& hint, bool copy) {
-  std::vector<std::vector<std::uint32_t>> positions(owners_.size());
-  std::vector<std::size_t> places;
-  bool any_remote = false, any_compressed = false;
-  for (std::size_t i = 0; i < refs_.size(); ++i) {
-    if (samples_[i].shard->owner) continue;
-    if (positions[place_of(i)].empty()) {
-      places.push_back(place_of(i));
-      any_remote |= cache_->table().stream_of(refs_[i].shard).remote;
-      any_compressed |= cache_->table()[refs_[i].shard].zip.has_value();
-    }
-    positions[place_of(i)].push_back(i);
+bool ResolvedSamples::advance(Part& part, Fetcher* fetcher, const Placement& placement) {
+  using enum Part::Stage;
+  ShardPieces& pieces = part.pieces;
+  const auto is_loaded = [&] {
+    if (!pieces.hold() && fetcher != nullptr) pieces.load(*fetcher, Urgency::kNow);
+    return pieces.hold();
+  };
+  pieces.throw_if_failed();
+  if (part.stage == kOpening || !pieces.is_open()) {
+    part.stage = kOpening;
+    if (!pieces.open(fetcher, Urgency::kNow) || !let_in(part)) return false;
+    want_offsets(part);
+    part.stage = kOffsets;
   }
-  if (places.empty()) return;
-  const std::size_t cores = std::max<std::size_t>(default_threads() / hint.processes, 1);
-  // Mapping a file is quicker than starting a thread.
-  const std::size_t threads = any_remote ? kParallelRequests : any_compressed ? cores : 1;
-  const std::size_t threads_each = (threads + places.size() - 1) / places.size();
-  parallel_for(places.size(), threads, [&](std::size_t i) {
-    fetch_shard(places[i], positions[places[i]], hint, copy, threads_each);
-  });
+  if (part.stage == kOffsets) {
+    if (!is_loaded()) return false;
+    // In two loops, so that the first one's cache misses overlap.
+    for (const std::uint32_t i : part.positions) extents_[i] = pieces.extent_of(refs_[i].sample);
+    for (const std::uint32_t i : part.positions) pieces.want(extents_[i]);
+    part.stage = kSamples;
+  }
+  if (!is_loaded()) return false;
+  take_samples(part, placement);
+  return true;
 }
 
-void ResolvedSamples::fetch_shard(std::size_t place, std::span<const std::uint32_t> positions,
-                                  const AccessHint& hint, bool copy, std::size_t threads) {
-  std::vector<std::uint32_t> wanted;
-  wanted.reserve(positions.size());
-  for (const std::uint32_t i : positions) wanted.push_back(refs_[i].sample);
-  cache_->use(handles_[place], hint, [&](const OpenedShard& opened) {
-    ShardData& data = *opened.data;
-    if (hint.whole_shard && !opened.is_over_limit && !data.is_complete()) {
-      data.fill(threads);
+bool ResolvedSamples::let_in(Part& part) {
+  const ShardLayout& layout = part.pieces.layout();
+  if (!copies_ || part.held > 0 || layout.kind() == ShardLayout::Kind::kInPlace) return true;
+  if (held_ >= kMaxHeldBytes) return false;
+  const ShardEntry& entry = layout.file().entry;
+  const std::uint64_t each =
+      entry.raw.bytes / layout.pieces().size() + entry.raw.bytes / entry.samples;
+  held_ += part.held = std::min(entry.raw.bytes, each * part.positions.size());
+  return true;
+}
+
+void ResolvedSamples::want_offsets(Part& part) const {
+  ShardPieces& pieces = part.pieces;
+  const ShardLayout& layout = pieces.layout();
+  const ShardEntry& entry = layout.file().entry;
+  const Extent all_offsets = ShardPieces::offsets_of(0, entry.samples);
+  if (layout.piece_at(all_offsets.end - 1) == 0) {
+    pieces.want(all_offsets);
+  } else {
+    for (const std::uint32_t i : part.positions) {
+      pieces.want(ShardPieces::offsets_of(refs_[i].sample, refs_[i].sample + 1));
     }
-    std::vector<Bytes> found = data.fetch(wanted, threads);
-    const ShardEntry& entry = data.file().entry;
-    set_config(place, entry);
-    owners_[place].owner = copy || opened.is_over_limit ? copy_out(found, entry) : opened.data;
-    for (std::size_t k = 0; k < positions.size(); ++k) samples_[positions[k]].bytes = found[k];
-  });
-  if (copy) handles_[place].reset();
+  }
+  const std::size_t count = layout.pieces().size();
+  if (!layout.file().remote || 2 * part.positions.size() <= count || pieces.hold()) return;
+  // Samples from all over a shard are fetched with all of it, without a round trip for their
+  // offsets.
+  std::vector<bool> is_touched(count);
+  for (const std::uint32_t i : part.positions) {
+    is_touched[layout.piece_at(refs_[i].sample * entry.raw.bytes / entry.samples)] = true;
+  }
+  if (2 * static_cast<std::size_t>(std::ranges::count(is_touched, true)) > count + 2) {
+    pieces.want({0, static_cast<std::uint32_t>(entry.raw.bytes)});
+  }
+}
+
+void ResolvedSamples::take_samples(Part& part, const Placement& placement) {
+  const ShardPieces& pieces = part.pieces;
+  const ShardFile& file = pieces.layout().file();
+  const std::shared_ptr<const ShardConfig>& config = file.entry.config;
+  const std::uint32_t stream = cache_->table().stream_number(pieces.handle().number);
+  if (configs_.empty() || configs_.back() != config) configs_.push_back(config);
+  const std::size_t first_owner = owners_.size();
+  if (placement.is_iteration) {
+    sources_.push_back(pieces.handle().state);
+  } else if (file.remote && !file.entry.zip && !pieces.layout().pending_hash().empty()) {
+    cache_->warn_of_unchecked(pieces.handle().number);
+  }
+  for (const WantedPiece& wanted : pieces.wanted()) {
+    if (placement.keeps_idle(cache_->table(), file, *wanted.piece)) {
+      cache_->keep_idle(pieces.handle(), wanted.piece);
+    }
+    if (placement.is_iteration) sources_.push_back(wanted.piece);
+    if (copies_) continue;
+    owners_.push_back({&config->schema, wanted.piece, stream});
+    is_in_cache_ |= wanted.piece->home == LoadedPiece::Home::kCache;
+  }
+  // A sample that lies in several pieces is put together in a buffer.
+  std::vector<std::uint32_t> copied;
+  std::size_t copied_bytes = 0;
+  for (const std::uint32_t i : part.positions) {
+    const Extent extent = extents_[i];
+    if (!copies_ && extent.begin < extent.end) {
+      const std::size_t place = pieces.place_of(extent.begin);
+      samples_[i].bytes = pieces.bytes_in(place, extent);
+      owner_of_[i] = first_owner + place;
+      if (samples_[i].bytes.size() == extent.end - extent.begin) continue;
+    }
+    copied.push_back(i);
+    copied_bytes += extent.end - extent.begin;
+  }
+  if (copied.empty()) return;
+  const std::shared_ptr<Buffer> buffer =
+      copies_ ? std::make_shared<Buffer>(copied_bytes) : cache_->buffers()->take(copied_bytes);
+  char* out = buffer->data();
+  for (const std::uint32_t i : copied) {
+    pieces.copy(extents_[i], out);
+    samples_[i].bytes = {out, extents_[i].end - extents_[i].begin};
+    owner_of_[i] = owners_.size();
+    out += samples_[i].bytes.size();
+  }
+  owners_.push_back({&config->schema, std::make_shared<Copies>(Copies{{config}, buffer}), stream});
 }
 
 void ResolvedSamples::pack() {
@@ -142,11 +210,12 @@ void ResolvedSamples::pack() {
   char* out = buffer->data();
   for (std::size_t i = 0; i < samples_.size(); ++i) {
     prefetch_after(samples_, i);
-    move_to(out, samples_[i].bytes);
+    Bytes& bytes = samples_[i].bytes;
+    char* end = std::copy_n(bytes.data(), bytes.size(), out);
+    bytes = {std::exchange(out, end), end};
   }
   const auto owner = std::make_shared<Copies>(Copies{std::move(configs_), buffer});
   for (SampleOwner& shard : owners_) shard.owner = owner;
-  handles_.clear();
 }
 
 }  // namespace mdsio

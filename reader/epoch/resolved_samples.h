@@ -6,11 +6,12 @@
 
 #include <mdsio/sample.h>
 
-#include "reader/cache/shard_cache.h"
+#include "reader/cache/shard_pieces.h"
+#include "reader/order/sample_source.h"
 
 namespace mdsio {
 
-/// What the resolved samples of one shard have in common.
+/// What the resolved samples of one piece have in common.
 struct SampleOwner {
   const Schema* schema = nullptr;
   std::shared_ptr<const void> owner;  ///< Keeps the schema and the samples' bytes alive.
@@ -36,39 +37,63 @@ inline void prefetch_after(std::span<const ResolvedSample> samples, std::size_t 
 
 class ResolvedSamples {
  public:
-  /// Takes a handle on each shard. Opens nothing.
-  ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs);
+  /// Takes a handle on each shard. Opens nothing. With `copies`, the samples are copied out of
+  /// their pieces, and only a bounded number of those is held at a time.
+  ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs, bool copies = false);
+  ResolvedSamples(ResolvedSamples&&) = default;
 
-  /// Finds the samples of complete shards, without waiting. True if those were all.
-  bool find_in_open_shards(const AccessHint& hint);
-  /// Finds the others, in parallel. With `copy`, or where there is no room to keep their shard
-  /// open, they are copied out of it.
-  void fetch_rest(const AccessHint& hint, bool copy = false);
-
-  /// Copies the samples into one buffer, in their order, and releases their shards.
+  /// Finds the samples whose pieces are loaded, without waiting. True if those were all.
+  bool find_loaded(const Placement& placement);
+  /// Finds the others.
+  void fetch_rest(Fetcher& fetcher);
+  /// Takes the shards and pieces that the samples were found in, to be kept by the caller or not.
+  std::vector<std::shared_ptr<const void>> take_sources() { return std::move(sources_); }
+  /// Whether any sample lies in a file of the cache, which it keeps from being evicted.
+  bool is_in_cache() const { return is_in_cache_; }
+  /// Copies the samples into one buffer, in their order, and releases their pieces.
   void pack();
 
   const std::vector<SampleRef>& refs() const { return refs_; }
   /// In the order of refs().
   std::span<const ResolvedSample> samples() const { return samples_; }
-  /// What the samples point to.
-  std::span<const SampleOwner> shards() const { return owners_; }
-  const std::vector<ShardCache::ShardHandle>& handles() const { return handles_; }
+  /// The shards that they are in.
+  const std::vector<std::uint32_t>& shards() const { return shards_; }
   std::string describe(std::size_t i) const { return cache_->table().describe(refs_[i]); }
 
  private:
-  void fetch_shard(std::size_t place, std::span<const std::uint32_t> positions,
-                   const AccessHint& hint, bool copy, std::size_t threads);
-  void set_config(std::size_t place, const ShardEntry& entry);
-  std::size_t place_of(std::size_t i) const { return samples_[i].shard - owners_.data(); }
+  /// The samples of one shard, or some of them.
+  struct Part {
+    enum class Stage { kOpening, kOffsets, kSamples };
+
+    ShardPieces pieces;
+    std::span<const std::uint32_t> positions;  // In refs_.
+    Stage stage = Stage::kOpening;
+    std::uint64_t held = 0;  // About so many bytes of pieces, once it has been let in.
+  };
+
+  void split_into_parts();
+  bool advance_all(Fetcher* fetcher, const Placement& placement);
+  bool advance(Part& part, Fetcher* fetcher, const Placement& placement);
+  bool let_in(Part& part);
+  void want_offsets(Part& part) const;
+  void take_samples(Part& part, const Placement& placement);
 
   ShardCache* cache_;
   std::vector<SampleRef> refs_;
+  bool copies_;
   std::vector<ResolvedSample> samples_;
-  // These three have an element for each shard.
   std::vector<SampleOwner> owners_;
-  std::vector<ShardCache::ShardHandle> handles_;
+  std::vector<std::uint32_t> shards_;
   std::vector<std::shared_ptr<const ShardConfig>> configs_;
+  std::vector<std::shared_ptr<const void>> sources_;
+  bool is_in_cache_ = false;
+
+  // These are needed until all samples are found.
+  std::vector<std::uint32_t> positions_;  // Grouped by shard.
+  std::vector<Extent> extents_;           // These two are in the order of refs_.
+  std::vector<std::uint32_t> owner_of_;
+  std::vector<Part> parts_;  // The unfinished ones.
+  std::uint64_t held_ = 0;
 };
 
 }  // namespace mdsio

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "reader/order/order.h"
-#include "reader/sample_reader.h"
 
 namespace mdsio {
 namespace {
@@ -66,29 +65,6 @@ Counts stratified_draws(const Counts& weights, std::uint64_t total, std::uint64_
   return draws;
 }
 
-/// The cache space that a stream's shards take.
-struct Footprint {
-  std::uint64_t bytes = 0;
-  std::uint64_t largest = 0;
-  std::uint64_t shards = 0;
-};
-
-Footprint footprint_of(const OpenStream& stream) {
-  const StreamShards& source = stream.source();
-  const bool in_place = source.cache_folder.empty() && source.store->local_path("index.json");
-  Footprint footprint;
-  std::uint64_t samples = 0;
-  for (const ShardEntry& shard : *source.shards) {
-    if (samples >= stream.version().samples) break;
-    samples += shard.samples;
-    if (in_place && !shard.zip) continue;
-    footprint.bytes += cached_size(shard);
-    footprint.largest = std::max(footprint.largest, cached_size(shard));
-    ++footprint.shards;
-  }
-  return footprint;
-}
-
 }  // namespace
 
 void check_weights(const std::vector<Stream>& streams, const DatasetOptions& options) {
@@ -137,44 +113,6 @@ Counts count_draws(const std::vector<OpenStream>& streams, const DatasetOptions&
     }
   }
   return draws;
-}
-
-std::uint64_t fit_block_size(const std::vector<OpenStream>& streams, order::Settings settings,
-                             std::uint64_t lanes, std::uint64_t cache_limit) {
-  std::vector<Footprint> footprints;
-  // Each shard is shuffled in itself, so windows far smaller than a shard would save nothing.
-  std::uint64_t low = settings.block_size;
-  for (std::size_t i = 0; i < streams.size(); ++i) {
-    footprints.push_back(settings.draws[i] == 0 ? Footprint() : footprint_of(streams[i]));
-    if (footprints[i].shards > 0) low = std::min(low, streams[i].size() / footprints[i].shards / 4);
-  }
-  low = std::max<std::uint64_t>(low, 1);
-  std::uint64_t high = settings.block_size;
-
-  const auto fits = [&](std::uint64_t block_size) {
-    settings.block_size = block_size;
-    Wide need = 0;
-    for (std::size_t i = 0; i < streams.size(); ++i) {
-      const Footprint& footprint = footprints[i];
-      if (footprint.shards == 0) continue;
-      // A lane goes through its shards once in each pass. Both ends may lie within a shard.
-      const std::uint64_t passes = order::divide_up(settings.draws[i], streams[i].size());
-      const Wide share = footprint.bytes / settings.lanes;
-      const Wide two_windows =
-          std::min(share, share * 2 / order::windows_per_pass(settings, passes));
-      need += std::min<Wide>(footprint.bytes, (two_windows + Wide{2} * footprint.largest) * lanes);
-    }
-    return need <= cache_limit;
-  };
-  while (low < high) {
-    const std::uint64_t middle = high - (high - low) / 2;
-    if (fits(middle)) {
-      low = middle;
-    } else {
-      high = middle - 1;
-    }
-  }
-  return low;
 }
 
 }  // namespace mdsio

@@ -5,51 +5,10 @@
 #include <span>
 #include <utility>
 
+#include "reader/order/allot.h"
+
 namespace mdsio::order {
 namespace {
-
-/// The numbers of the shards that have samples. With a key they are sorted by a hash, so that a new
-/// shard leaves the others in their order.
-std::vector<std::uint32_t> arrange(const std::vector<std::uint32_t>& sizes,
-                                   std::optional<std::uint64_t> key) {
-  std::vector<std::pair<std::uint64_t, std::uint32_t>> keyed;
-  keyed.reserve(sizes.size());
-  for (std::uint32_t shard = 0; shard < sizes.size(); ++shard) {
-    if (sizes[shard] > 0) keyed.emplace_back(key ? derive(*key, shard) : 0, shard);
-  }
-  if (key) std::sort(keyed.begin(), keyed.end());
-  std::vector<std::uint32_t> shards(keyed.size());
-  std::ranges::transform(keyed, shards.begin(), [](const auto& pair) { return pair.second; });
-  return shards;
-}
-
-/// How many of `draws` each shard supplies. Each first gets its full repeats. The rest goes to the
-/// shards in a keyed order, in multiples of `granularity`, close to proportionally.
-std::vector<std::uint64_t> allot(const std::vector<std::uint32_t>& sizes, std::uint64_t samples,
-                                 std::uint64_t draws, std::uint64_t granularity,
-                                 std::uint64_t key) {
-  std::vector<std::uint64_t> allotted(sizes.size());
-  for (std::size_t i = 0; i < sizes.size(); ++i) allotted[i] = draws / samples * sizes[i];
-  const std::uint64_t rest = draws % samples;
-  if (rest == 0) return allotted;
-
-  const std::uint64_t phase = below(scramble(key), samples);
-  std::uint64_t seen = 0;
-  std::uint64_t given = 0;
-  for (const std::uint32_t shard : arrange(sizes, key)) {
-    seen += sizes[shard];
-    const std::uint64_t share = scale(seen, rest, phase, samples);
-    const std::uint64_t grain = std::min<std::uint64_t>(granularity, sizes[shard]);
-    const std::uint64_t wanted = share > given ? (share - given + grain / 2) / grain * grain : 0;
-    const std::uint64_t open = rest - given;
-    const std::uint64_t needed = open - std::min(open, samples - seen);
-    const std::uint64_t count =
-        std::clamp(wanted, needed, std::min<std::uint64_t>(open, sizes[shard]));
-    allotted[shard] += count;
-    given += count;
-  }
-  return allotted;
-}
 
 /// One part of `total` cut into parts whose sizes differ by at most one, the larger ones first.
 struct Cut {
@@ -146,7 +105,7 @@ void Draws::build_guide(std::uint64_t draws) {
   }
 }
 
-Draws::Window Draws::window_of(const LaneState& lane, std::uint64_t draw) const {
+Draws::DrawWindow Draws::window_of(const LaneState& lane, std::uint64_t draw) const {
   const Cut pass = cut_at(draw, lane.tape.size, passes_);
   const Cut window = cut_at(draw - pass.begin, pass.size, windows_);
   return {{pass.begin + window.begin, window.size},
@@ -156,7 +115,7 @@ Draws::Window Draws::window_of(const LaneState& lane, std::uint64_t draw) const 
 /// Fills the first N of the cursor's refs with the window's draws, starting at `first`.
 template <std::size_t N>
 void Draws::look_up(Cursor& cursor, std::uint64_t first) const {
-  const Window window = cursor.window;
+  const DrawWindow window = cursor.window;
   std::array<std::uint64_t, N> offsets;
   for (std::size_t i = 0; i < N; ++i) offsets[i] = first + i;
   if (shuffle_) cursor.permutation.apply(offsets);
@@ -215,17 +174,17 @@ std::uint64_t Draws::sample_of(const Portion& portion, std::uint64_t draw) const
 }
 
 /// Returns the last portion that it listed.
-std::size_t Draws::list_shards(const Window& window, std::vector<std::uint32_t>& out) const {
+std::size_t Draws::list_shards(const DrawWindow& window, std::vector<ShardRange>& out) const {
   const std::size_t last = portion_at(window.tape_begin + (window.draws.size - 1) * passes_);
   for (std::size_t at = portion_at(window.tape_begin); at <= last; ++at) {
-    out.push_back(portions_[at].shard);
+    out.push_back(portions_[at].whole_shard());
   }
   return last;
 }
 
 void Draws::read_ahead(std::uint32_t lane_number, std::uint64_t draw, ReadAhead& read_ahead) const {
   const LaneState& lane = lanes_[lane_number];
-  Window window = window_of(lane, draw);
+  DrawWindow window = window_of(lane, draw);
   if (!shuffle_) window = {{draw, 1}, window.tape_begin + (draw - window.draws.begin) * passes_};
   const std::size_t current = list_shards(window, read_ahead.current);
   const std::uint64_t end = window.draws.begin + window.draws.size;
@@ -235,7 +194,7 @@ void Draws::read_ahead(std::uint32_t lane_number, std::uint64_t draw, ReadAhead&
   const std::size_t last =
       std::min(current + (shuffle_ ? 1 : 2), portion_at(lane.tape.begin + lane.tape.size - 1));
   for (std::size_t at = current + 1; at <= last; ++at)
-    read_ahead.next.push_back(portions_[at].shard);
+    read_ahead.next.push_back(portions_[at].whole_shard());
 }
 
 std::uint64_t windows_per_pass(const Settings& settings, std::uint64_t passes) {

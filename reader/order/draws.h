@@ -1,4 +1,4 @@
-// Maps each of a stream's draws to a sample, for one epoch. settings.h defines the terms.
+// Order 1: maps each of a stream's draws to a sample, for one epoch. settings.h defines the terms.
 //
 // 1. Each shard is allotted its draws: all its samples for each full repeat, and its part of the
 //    rest.
@@ -58,13 +58,15 @@ class Draws {
     std::uint32_t shard = 0;
     std::uint32_t samples = 0;
     bool plain = false;  // It is the whole shard, each sample once.
+
+    ShardRange whole_shard() const { return {shard, 0, samples, samples}; }
   };
-  struct Window {
+  struct DrawWindow {
     Span draws;
     std::uint64_t tape_begin = 0;  // On the tape. The others follow `passes_` apart.
   };
   struct Cursor {
-    Window window;
+    DrawWindow window;
     Permutation permutation;
     std::array<SampleRef, kAhead> refs;
   };
@@ -82,12 +84,12 @@ class Draws {
 
   void cut(const std::vector<Portion>& shards, const std::vector<std::uint64_t>& lane_sizes);
   void build_guide(std::uint64_t draws);
-  Window window_of(const LaneState& lane, std::uint64_t draw) const;
+  DrawWindow window_of(const LaneState& lane, std::uint64_t draw) const;
   void refill_cursor(std::uint32_t lane, std::uint64_t draw);
   template <std::size_t N>
   void look_up(Cursor& cursor, std::uint64_t first) const;
   std::uint64_t sample_of(const Portion& portion, std::uint64_t draw) const;
-  std::size_t list_shards(const Window& window, std::vector<std::uint32_t>& out) const;
+  std::size_t list_shards(const DrawWindow& window, std::vector<ShardRange>& out) const;
 
   bool shuffle_;
   std::uint64_t epoch_key_;

@@ -1,5 +1,5 @@
 // Keyed pseudo-random numbers and permutations, in plain integer arithmetic.
-// Checkpoints depend on every bit of these results: a change needs a new kOrderVersion.
+// Checkpoints depend on every bit of these results: a change needs a new version of the order.
 #pragma once
 
 #include <algorithm>
@@ -30,6 +30,10 @@ enum class Use : std::uint64_t {
   kAllotment = 6,
   kEpoch = 7,
   kStream = 8,
+  kPass = 9,
+  kPlaces = 10,
+  kRound = 11,
+  kRun = 12,
 };
 
 /// A new key from `key` and some numbers.

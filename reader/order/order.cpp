@@ -64,17 +64,20 @@ std::uint64_t Steps::samples() {
 }
 
 Order::Order(const Settings& settings, const ShardSizes& sizes, const Layout& layout,
-             std::uint64_t start)
+             std::uint64_t start, const ShardBytes& bytes)
     : steps_(settings, layout, start),
       step_(layout.worker),
       workers_(layout.workers),
       streams_in_turn_(!settings.shuffle && settings.batching != Batching::kStratified),
       lane_is_used_(settings.lanes) {
   SampleRef first;
-  draws_.reserve(sizes.size());
   for (std::uint32_t stream = 0; stream < sizes.size(); ++stream) {
-    draws_.emplace_back(settings, stream, sizes[stream], first,
-                        steps_.timeline().lane_sizes(stream));
+    const std::vector<std::uint64_t>& lane_sizes = steps_.timeline().lane_sizes(stream);
+    if (settings.version == 1) {
+      draws_.emplace_back(settings, stream, sizes[stream], first, lane_sizes);
+    } else {
+      run_draws_.emplace_back(settings, stream, sizes[stream], bytes.at(stream), first, lane_sizes);
+    }
     first.index = std::accumulate(sizes[stream].begin(), sizes[stream].end(), first.index);
     first.shard += static_cast<std::uint32_t>(sizes[stream].size());
   }
@@ -90,9 +93,12 @@ bool Order::next_batch(std::vector<SampleRef>& refs) {
   steps_.timeline().locate(positions_, draw_ids_);
   const std::size_t first = refs.size();
   refs.resize(first + draw_ids_.size());
-  for (std::size_t i = 0; i < draw_ids_.size(); ++i) {
-    refs[first + i] = draws_[draw_ids_[i].stream].at(draw_ids_[i].lane, draw_ids_[i].draw);
-  }
+  const auto look_up = [&](auto& streams) {
+    for (std::size_t i = 0; i < draw_ids_.size(); ++i) {
+      refs[first + i] = streams[draw_ids_[i].stream].at(draw_ids_[i].lane, draw_ids_[i].draw);
+    }
+  };
+  run_draws_.empty() ? look_up(draws_) : look_up(run_draws_);
   samples_since_read_ahead_ += draw_ids_.size();
   return !draw_ids_.empty();
 }
@@ -107,29 +113,54 @@ ReadAhead Order::read_ahead() {
   for (std::uint64_t step = step_; step < steps_.count() && looked_at < horizon; step += workers_) {
     looked_at += steps_.flag_used_lanes(step, lane_is_used_);
   }
-  read_ahead_ = {};
-  read_ahead_cost_ = 0;
+  read_ahead_ = run_draws_.empty() ? list_shards() : list_runs();
+  read_ahead_cost_ = std::ranges::count(lane_is_used_, true) * (draws_.size() + run_draws_.size());
   samples_since_read_ahead_ = 0;
-  for (std::uint32_t lane = 0; lane < lane_is_used_.size(); ++lane) {
-    if (!lane_is_used_[lane]) continue;
-    list_lane(lane, read_ahead_);
-    read_ahead_cost_ += draws_.size();
-  }
-
-  const auto was_listed = [&](std::uint32_t shard) {
-    const bool listed = shard_is_listed_[shard];
-    shard_is_listed_[shard] = true;
-    return listed;
-  };
-  std::erase_if(read_ahead_.current, was_listed);
-  std::erase_if(read_ahead_.next, was_listed);
-  for (const auto* list : {&read_ahead_.current, &read_ahead_.next}) {
-    for (const std::uint32_t shard : *list) shard_is_listed_[shard] = false;
-  }
   return read_ahead_;
 }
 
-void Order::list_lane(std::uint32_t lane, ReadAhead& read_ahead) {
+ReadAhead Order::list_runs() {
+  std::vector<std::vector<ShardRange>> by_round(1);
+  for (std::uint32_t lane = 0; lane < lane_is_used_.size(); ++lane) {
+    std::size_t round = 0;
+    for (std::uint32_t stream = 0; lane_is_used_[lane] && stream < run_draws_.size(); ++stream) {
+      const auto id = steps_.timeline().upcoming(stream, lane, steps_.begin(step_));
+      if (!id) continue;
+      if (!streams_in_turn_) round = 0;
+      for (const auto& runs : run_draws_[stream].read_ahead(id->lane, id->draw)) {
+        if (round == by_round.size()) by_round.emplace_back();
+        by_round[round].insert(by_round[round].end(), runs.begin(), runs.end());
+        ++round;
+      }
+      if (streams_in_turn_ && round > RunDraws::kRoundsAheadInOrder) break;
+    }
+  }
+  ReadAhead read_ahead{.current = std::move(by_round.front())};
+  for (const auto& runs : std::span(by_round).subspan(1)) {
+    read_ahead.next.insert(read_ahead.next.end(), runs.begin(), runs.end());
+  }
+  return read_ahead;
+}
+
+ReadAhead Order::list_shards() {
+  ReadAhead read_ahead;
+  for (std::uint32_t lane = 0; lane < lane_is_used_.size(); ++lane) {
+    if (lane_is_used_[lane]) list_shards(lane, read_ahead);
+  }
+  const auto was_listed = [&](const ShardRange& range) {
+    const bool listed = shard_is_listed_[range.shard];
+    shard_is_listed_[range.shard] = true;
+    return listed;
+  };
+  std::erase_if(read_ahead.current, was_listed);
+  std::erase_if(read_ahead.next, was_listed);
+  for (const auto* list : {&read_ahead.current, &read_ahead.next}) {
+    for (const ShardRange& range : *list) shard_is_listed_[range.shard] = false;
+  }
+  return read_ahead;
+}
+
+void Order::list_shards(std::uint32_t lane, ReadAhead& read_ahead) {
   const std::size_t next_before = read_ahead.next.size();
   bool begun = false;
   for (std::uint32_t stream = 0; stream < draws_.size(); ++stream) {

@@ -5,7 +5,7 @@
 //
 //   Deal      step, rank        -> positions
 //   Timeline  position          -> stream, lane, draw
-//   Draws     stream, lane, draw -> shard, sample
+//   Draws     stream, lane, draw -> shard, sample; RunDraws in order 2
 //
 // Time and memory are O(shards + lanes * streams). Not thread-safe.
 #pragma once
@@ -15,6 +15,7 @@
 
 #include "reader/order/deal.h"
 #include "reader/order/draws.h"
+#include "reader/order/run_draws.h"
 #include "reader/order/sample_source.h"
 #include "reader/order/settings.h"
 #include "reader/order/timeline.h"
@@ -23,6 +24,8 @@ namespace mdsio::order {
 
 /// The number of samples in each shard of each stream.
 using ShardSizes = std::vector<std::vector<std::uint32_t>>;
+/// The uncompressed size of each. Only order 2 needs them.
+using ShardBytes = std::vector<std::vector<std::uint64_t>>;
 
 /// The steps from `start` to the end of an epoch, for one rank. The last step may be short; it is
 /// padded with recent positions until every rank has the same number.
@@ -60,19 +63,23 @@ class Order final : public SampleSource {
  public:
   /// A stream with draws must have samples.
   Order(const Settings& settings, const ShardSizes& sizes, const Layout& layout,
-        std::uint64_t start);
+        std::uint64_t start, const ShardBytes& bytes = {});
 
   bool next_batch(std::vector<SampleRef>& refs) override;
   ReadAhead read_ahead() override;
 
  private:
-  void list_lane(std::uint32_t lane, ReadAhead& read_ahead);
+  ReadAhead list_shards();
+  void list_shards(std::uint32_t lane, ReadAhead& read_ahead);
+  ReadAhead list_runs();
 
   Steps steps_;
   std::uint64_t step_;
   std::uint64_t workers_;
   bool streams_in_turn_;
+  // One of these two has an element for each stream.
   std::vector<Draws> draws_;
+  std::vector<RunDraws> run_draws_;
   std::vector<std::uint64_t> positions_;
   std::vector<DrawId> draw_ids_;
 

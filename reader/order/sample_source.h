@@ -1,4 +1,4 @@
-// What the order tells the reader: which samples come next, and which shards they need.
+// What the order tells the reader: which samples come next, and which are near.
 #pragma once
 
 #include <cstdint>
@@ -12,10 +12,22 @@ struct SampleRef {
   std::uint32_t sample = 0;  ///< In the shard.
 };
 
-/// The shards that an iteration is about to use. Neither list repeats a shard.
+/// The samples of a shard from `begin` up to `end`.
+struct ShardRange {
+  std::uint32_t shard = 0;
+  std::uint32_t begin = 0, end = 0;
+  /// The samples from `end` up to here are read next, so a request may as well take them too.
+  std::uint32_t continues_to = 0;
+
+  bool operator==(const ShardRange&) const = default;
+};
+
+/// The samples that an iteration is about to use.
 struct ReadAhead {
-  std::vector<std::uint32_t> current;  ///< Of the windows that the next batch draws on.
-  std::vector<std::uint32_t> next;     ///< Of the windows after those, soonest first.
+  std::vector<ShardRange> current;  ///< Those that the next batch draws on.
+  std::vector<ShardRange> next;     ///< Those that follow, soonest first.
+
+  bool operator==(const ReadAhead&) const = default;
 };
 
 /// One iteration's samples. Called from the reader's threads, one call at a time, and ahead
@@ -25,7 +37,7 @@ class SampleSource {
   virtual ~SampleSource() = default;
   /// Appends the next batch, of at least one sample, to `refs`. False at the end.
   virtual bool next_batch(std::vector<SampleRef>& refs) = 0;
-  /// Called about once in a thousand samples. Shards in neither list may be closed.
+  /// Called every few batches. Samples in neither list may be dropped from memory.
   virtual ReadAhead read_ahead() = 0;
 };
 

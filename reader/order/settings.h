@@ -14,8 +14,8 @@
 
 namespace mdsio::order {
 
-/// Stored in each checkpoint. The order of a given version never changes.
-inline constexpr std::uint64_t kOrderVersion = 1;
+/// The order of a given version never changes.
+inline constexpr std::uint64_t kNewestOrder = 2;
 
 /// The largest count that every JSON library keeps exact.
 inline constexpr std::uint64_t kMaxEpochSize = std::uint64_t{1} << 53;
@@ -31,16 +31,31 @@ struct Leg {
   bool operator==(const Leg&) const = default;
 };
 
+/// The usual size of a run.
+inline constexpr std::uint64_t kRunBytes = 1 << 20;
+/// No shard is this large, so as a unit it makes each shard one run.
+inline constexpr std::uint64_t kWholeShards = std::uint64_t{1} << 32;
+
+/// How order 2 mixes one stream.
+struct Window {
+  std::uint64_t unit = kRunBytes;  ///< The bytes in a run.
+  std::uint64_t bytes = 1;         ///< Of the runs that all lanes together mix at a time.
+
+  bool operator==(const Window&) const = default;
+};
+
 struct Settings {
+  std::uint64_t version = 1;
   std::uint64_t seed = 0;
   std::uint64_t epoch = 0;
   std::uint32_t lanes = 1;
   bool shuffle = false;
-  std::uint64_t block_size = 1;
+  std::uint64_t block_size = 1;  ///< Order 2 does not use it.
   Sampling sampling = Sampling::kBalanced;
   std::uint64_t granularity = 1;
   Batching batching = Batching::kRandom;
   std::vector<std::uint64_t> draws;  ///< How many samples the epoch takes from each stream.
+  std::vector<Window> windows;       ///< Of each stream, in order 2.
   std::vector<Leg> legs;             ///< By rising origin, from 0.
 
   std::uint64_t total_draws() const {

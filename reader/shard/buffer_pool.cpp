@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <ctime>
 #include <utility>
@@ -12,7 +13,9 @@ namespace {
 
 // Below this, malloc reuses memory well enough.
 constexpr std::size_t kSmallestPooled = 32 << 10;
-constexpr std::size_t kMaxSpareBytes = 256 << 20;
+constexpr std::size_t kMaxSpareBytes = 128 << 20;
+constexpr std::size_t kHugePage = 2 << 20, kSmallestPart = 128 << 10;
+constexpr std::size_t kMaxSparePartBytes = 128 << 20;
 constexpr std::size_t kMaxSpares = 64;
 
 // Leaves room for the next request, which is seldom of just the same size.
@@ -24,22 +27,21 @@ std::chrono::nanoseconds thread_time() {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-}  // namespace
-
+// Gives a buffer its pages ahead of writing to it.
+//
 // A huge page usually comes ten times as fast as its 512 small ones. But where the kernel must
 // compact memory for it, or a virtual machine must get it back from its host, it is several times
 // slower than they are, and the rest of the buffer is then made of small pages.
-void fault_in(Buffer& buffer, std::size_t offset, std::size_t size) {
-  constexpr std::size_t kPage = 4096, kHugePage = 2 << 20;
+void fault_in(Buffer& buffer, std::size_t size) {
   // A call that is quicker than kFaulted had nothing to do, and does not count.
   constexpr std::chrono::microseconds kFaulted{30}, kSlow{1500};
   constexpr int kSlowInARow = 3;
   thread_local int slow = 0;
   constexpr int kPopulateWrite = 23;  // Linux 5.14 has it; on older kernels the first write faults.
   if (buffer.capacity() < kHugePage) return;
-  for (std::size_t at = offset / kPage * kPage; at < offset + size; at += kHugePage) {
+  for (std::size_t at = 0; at < size; at += kHugePage) {
     const auto start = thread_time();
-    madvise(buffer.data() + at, std::min(kHugePage, offset + size - at), kPopulateWrite);
+    madvise(buffer.data() + at, std::min(kHugePage, size - at), kPopulateWrite);
     if (const auto took = thread_time() - start; took > kFaulted)
       slow = took > kSlow ? slow + 1 : 0;
     if (slow == kSlowInARow) {
@@ -48,6 +50,8 @@ void fault_in(Buffer& buffer, std::size_t offset, std::size_t size) {
     }
   }
 }
+
+}  // namespace
 
 std::shared_ptr<Buffer> BufferPool::take(std::size_t size, bool is_sparse) {
   if (size < kSmallestPooled) return std::make_shared<Buffer>(size);
@@ -65,13 +69,48 @@ std::shared_ptr<Buffer> BufferPool::take(std::size_t size, bool is_sparse) {
   }
   if (buffer->capacity() == 0) {
     buffer->reserve(with_slack(size));
-    if (!is_sparse) fault_in(*buffer, 0, size);
+    if (!is_sparse) fault_in(*buffer, size);
   }
   buffer->resize(size);
   return {buffer.release(), [owner = weak_from_this()](Buffer* used) {
             const std::unique_ptr<Buffer> owned(used);
             if (const auto pool = owner.lock()) pool->give_back(std::move(*owned));
           }};
+}
+
+PieceBuffer BufferPool::take_piece(std::size_t size) {
+  const std::size_t size_class = std::bit_width((size - 1) / kSmallestPart);
+  if (size <= kSmallestPart / 2 || size_class >= spare_parts_.size()) {
+    const std::shared_ptr<Buffer> buffer = take(size, /*is_sparse=*/size > kMaxSpareBytes);
+    return {{buffer->data(), size}, buffer};
+  }
+  Part part;
+  std::vector<Part>& spare = spare_parts_[size_class];
+  if (const std::lock_guard lock(mutex_); !spare.empty()) {
+    part = std::move(spare.back());
+    spare.pop_back();
+  }
+  if (!part.page) {
+    const std::shared_ptr<Buffer> page = take(kHugePage);
+    const std::size_t step = kSmallestPart << size_class;
+    part = {page->data(), page};
+    for (std::size_t at = step; at < kHugePage; at += step) {
+      give_back({page->data() + at, page}, size_class);
+    }
+  }
+  return {{part.data, size}, {part.data, [owner = weak_from_this(), part, size_class](char*) {
+                                if (const auto pool = owner.lock())
+                                  pool->give_back(part, size_class);
+                              }}};
+}
+
+void BufferPool::give_back(Part part, std::size_t size_class) {
+  if (fork_guard_.is_inherited()) return;
+  const std::lock_guard lock(mutex_);
+  std::vector<Part>& spare = spare_parts_[size_class];
+  if (users_ > 0 && spare.size() * (kSmallestPart << size_class) < kMaxSparePartBytes) {
+    spare.push_back(std::move(part));
+  }
 }
 
 void BufferPool::give_back(Buffer buffer) {
@@ -95,9 +134,11 @@ BufferPool::Use::Use(std::shared_ptr<BufferPool> pool) : pool_(std::move(pool)) 
 
 BufferPool::Use::~Use() {
   std::vector<Buffer> dropped;
+  decltype(spare_parts_) dropped_parts;
   const std::lock_guard lock(pool_->mutex_);
   if (--pool_->users_ != 0) return;
   dropped.swap(pool_->spare_);
+  dropped_parts.swap(pool_->spare_parts_);
   pool_->spare_bytes_ = 0;
 }
 

@@ -1,9 +1,11 @@
 // Reuses large buffers, because fresh pages cost more than filling them. Thread-safe.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include <mdsio/buffer.h>
@@ -12,8 +14,13 @@
 
 namespace mdsio {
 
-/// Gives part of a buffer its pages with one call, ahead of writing to it.
-void fault_in(Buffer& buffer, std::size_t offset, std::size_t size);
+/// Uninitialised bytes, and what keeps them alive.
+struct PieceBuffer {
+  std::span<char> bytes;
+  std::shared_ptr<void> owner;
+
+  Bytes view() const { return {bytes.data(), bytes.size()}; }
+};
 
 /// Must be owned by a shared_ptr. Its buffers may outlive it.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
@@ -21,6 +28,9 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   /// `size` uninitialised bytes, which come back here when the last pointer to them goes.
   /// Fresh pages are faulted in, unless the buffer `is_sparse`: it may be written only in part.
   std::shared_ptr<Buffer> take(std::size_t size, bool is_sparse = false);
+
+  /// The same for a piece. Pieces are smaller than a huge page, so several share one.
+  PieceBuffer take_piece(std::size_t size);
 
   /// Buffers are kept for reuse only while one of these lives, so an idle dataset holds none.
   class Use {
@@ -35,12 +45,19 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   };
 
  private:
+  struct Part {
+    char* data = nullptr;
+    std::shared_ptr<Buffer> page;
+  };
+
   void give_back(Buffer buffer);
+  void give_back(Part part, std::size_t size_class);
 
   ForkGuard fork_guard_;
   std::mutex mutex_;
   std::vector<Buffer> spare_;  // The most recently used last.
   std::size_t spare_bytes_ = 0;
+  std::array<std::vector<Part>, 4> spare_parts_;  // Of 128 KiB, 256 KiB, 512 KiB and 1 MiB.
   std::size_t users_ = 0;
 };
 

@@ -32,6 +32,12 @@ bool has_hash(const ShardEntry& shard) {
   return !known_hashes(shard.file().hashes).empty() || !known_hashes(shard.raw.hashes).empty();
 }
 
+bool may_have_pieces(const ShardEntry& shard) {
+  if (!shard.zip) return false;
+  const Codec::Kind codec = Codec::parse(shard.config->compression).kind;
+  return codec == Codec::Kind::kZstd || codec == Codec::Kind::kLz4;
+}
+
 ShardFile ShardFile::in(Store& store, const ShardEntry& entry) {
   ShardFile file{.store = {std::shared_ptr<void>(), &store}, .entry = entry};
   file.prefer_existing();
@@ -71,12 +77,35 @@ ObjectInfo ShardFile::stat() const {
   return *info;
 }
 
+Range ShardFile::trailer() const {
+  const std::uint64_t size = entry.file().bytes;
+  const std::uint64_t length = std::min(size, piece_table_bound(entry.raw.bytes));
+  return {size - length, length};
+}
+
+bool ShardFile::can_be_read_in_part() const {
+  struct WholeFileSent : std::exception {};
+  const Range range = trailer();
+  std::string tail;
+  try {
+    read(range, [&](std::uint64_t offset, Bytes bytes) {
+      if (offset < range.offset) throw WholeFileSent();
+      tail += bytes;
+    });
+  } catch (const WholeFileSent&) {
+    *ignores_ranges = true;
+    return false;
+  } catch (const NotFound&) {
+    // Mosaic has left only the decompressed file, or else reading the shard reports it.
+    return !entry.zip;
+  }
+  return !entry.zip || parse_piece_table(codec(), tail, entry.zip->bytes, entry.raw.bytes);
+}
+
 std::optional<PieceTable> ShardFile::read_piece_table() const {
   if (!may_have_pieces()) return std::nullopt;
-  const std::uint64_t size = entry.zip->bytes;
-  const std::uint64_t length = std::min(size, piece_table_bound(entry.raw.bytes));
-  const Buffer trailer = read_range(*store, entry.zip->basename, {size - length, length});
-  return parse_piece_table(codec(), trailer.view(), size, entry.raw.bytes);
+  const Buffer tail = read_range(*store, entry.zip->basename, trailer());
+  return parse_piece_table(codec(), tail.view(), entry.zip->bytes, entry.raw.bytes);
 }
 
 void ShardFile::throw_damaged(std::string_view cause) const {

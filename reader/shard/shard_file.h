@@ -15,13 +15,17 @@
 
 namespace mdsio {
 
+/// Whether the shard is compressed by a codec that we write in pieces.
+bool may_have_pieces(const ShardEntry& shard);
+
 struct ShardFile {
   /// The file of `entry` in `store`, which must outlive it. See prefer_existing().
   static ShardFile in(Store& store, const ShardEntry& entry);
 
   std::shared_ptr<Store> store;
   ShardEntry entry;
-  bool remote = false;  ///< Whether reads count as downloads.
+  bool remote = false;       ///< Whether reads count as downloads.
+  bool is_verified = false;  ///< Whether the file has been found to match the index's hash.
   /// The hash that the user wants checked, in place of the quickest.
   std::string validate_hash;
   /// Learnt from the first reply, and shared by all shards of the store.
@@ -34,9 +38,7 @@ struct ShardFile {
 
   std::string url() const { return store->url(entry.file().basename); }
   Codec::Kind codec() const;
-  bool may_have_pieces() const {
-    return codec() == Codec::Kind::kZstd || codec() == Codec::Kind::kLz4;
-  }
+  bool may_have_pieces() const { return mdsio::may_have_pieces(entry); }
   /// The hash to check `record` by: `validate_hash`, or the quickest. Empty if it has none.
   std::string hash_for(const FileRecord& record) const;
 
@@ -44,6 +46,10 @@ struct ShardFile {
   void read(Range range, const Store::ReadSink& sink) const;
   /// Store::stat(), counted. Throws NotFound, or CorruptData if the size is not the index's.
   ObjectInfo stat() const;
+  /// The end of a compressed file, which holds its table of pieces if it has one.
+  Range trailer() const;
+  /// Asks the store whether it serves ranges, and whether a compressed file has pieces.
+  bool can_be_read_in_part() const;
   /// Nothing if the file has no table of pieces, or a damaged one.
   std::optional<PieceTable> read_piece_table() const;
 

@@ -119,7 +119,7 @@ struct BatchOptions {
 
 class Dataset {
  public:
-  /// Reads each stream's index, and no shard.
+  /// Reads each stream's index. For order 2 it also looks at the ends of a few shards.
   explicit Dataset(std::vector<Stream> streams, DatasetOptions options = {});
   explicit Dataset(std::initializer_list<Stream> streams, DatasetOptions options = {})
       : Dataset(std::vector(streams), std::move(options)) {}
@@ -144,7 +144,7 @@ class Dataset {
   Epoch<Batch> batches(std::uint64_t epoch, BatchOptions options = {}) const;
 
   /// The rest of the checkpoint's epoch, or the next epoch if nothing is left of it. Later epochs
-  /// keep the checkpoint's seed and lanes. Throws InvalidArgument if it is of other data.
+  /// keep the checkpoint's seed, lanes and order. Throws InvalidArgument if it is of other data.
   Epoch<Sample> epoch(const Checkpoint& from);
   Epoch<Batch> batches(const Checkpoint& from, BatchOptions options = {});
 

@@ -50,8 +50,9 @@ struct DatasetOptions {
   std::uint64_t batch_size = 1;
   bool shuffle = false;
   std::uint64_t shuffle_seed = 9176;
-  /// About how many samples a lane shuffles together. More mixes better and keeps more shards in
-  /// use at once. By default 4 million over all lanes, and at least 262,144 for each.
+  /// About how many samples a lane shuffles together. It chooses order 1. More mixes better and
+  /// keeps more shards in use at once. By default 4 million over all lanes, and at least 262,144
+  /// for each.
   std::optional<std::uint64_t> shuffle_block_size;
   /// The number of lanes, and so of the places in the data that a global batch draws on. Each lane
   /// needs room in the cache. By default the number of nodes; a checkpoint overrides it.
@@ -68,7 +69,7 @@ struct DatasetOptions {
 
   /// The columns that batches hold. Empty for all.
   std::vector<std::string> columns;
-  /// In bytes. Where it is given, the shuffle's windows shrink to fit.
+  /// In bytes; by default half of the free disk. The shuffle's windows shrink to fit.
   std::optional<std::uint64_t> cache_limit;
 
   /// By default $RANK, $WORLD_SIZE and $LOCAL_WORLD_SIZE, or else 0, 1 and 1. Without a rank, an
@@ -78,6 +79,14 @@ struct DatasetOptions {
   std::optional<std::uint64_t> ranks_per_node;
   /// So many neighbouring ranks get the same samples, as tensor parallelism needs.
   std::uint64_t replication = 1;
+
+  /// The bytes that all lanes together mix at a time. It chooses order 2. More mixes better, and
+  /// takes about 2.5 times its size in memory or in the cache. By default 512 MiB, and at least
+  /// 64 MiB for each lane; 8 GiB for shards that can only be read whole.
+  std::optional<std::uint64_t> shuffle_window;
+  /// 1 or 2. By default order 1 where `shuffle_block_size` is given, where its window is at most
+  /// 1 GiB, and without shuffling; else order 2. A checkpoint keeps its own.
+  std::optional<std::uint64_t> order_version;
 };
 
 }  // namespace mdsio

@@ -211,9 +211,10 @@ TEST(Order, TheReadAheadNamesTheShardsThatComeAndRepeatsNone) {
     const ReadAhead read_ahead = order.read_ahead();
     std::vector<SampleRef> refs;
     ASSERT_TRUE(order.next_batch(refs));
-    ASSERT_EQ(std::ranges::count(read_ahead.current, refs[0].shard), 1);
-    std::set<std::uint32_t> listed(read_ahead.current.begin(), read_ahead.current.end());
-    listed.insert(read_ahead.next.begin(), read_ahead.next.end());
+    ASSERT_EQ(std::ranges::count(read_ahead.current, refs[0].shard, &ShardRange::shard), 1);
+    std::set<std::uint32_t> listed;
+    for (const ShardRange& range : read_ahead.current) listed.insert(range.shard);
+    for (const ShardRange& range : read_ahead.next) listed.insert(range.shard);
     ASSERT_EQ(listed.size(), read_ahead.current.size() + read_ahead.next.size());
   });
 }

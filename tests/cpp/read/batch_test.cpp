@@ -211,7 +211,8 @@ TEST_F(Gather, StreamsWithOtherColumnsShareABatchByTheirCommonOnes) {
 }
 
 TEST_F(Gather, ADamagedSampleIsNamed) {
-  write(10, {});
+  write(10, {.hashes = std::vector<std::string>()});
+  remove_checksums();
   flip_byte(shard_path(0), fs::file_size(shard_path(0)) - text_of(9).size() - 9);
   EXPECT_ERROR(local().gather(order()), CorruptData, "shard.00000.mds: sample 9: ");
 }

@@ -58,8 +58,9 @@ TEST_F(DiskCache, FourProcessesFetchEachShardOnce) {
   }
 }
 
-TEST_F(DiskCache, AProcessKilledMidDownloadHoldsNobodyUp) {
-  for (const char* codec : {"zstd", "snappy"}) {
+TEST_F(DiskCache, AProcessKilledOrStoppedMidDownloadHoldsNobodyUp) {
+  for (const auto& [codec, signal] :
+       {std::pair("zstd", SIGKILL), std::pair("snappy", SIGKILL), std::pair("zstd", SIGSTOP)}) {
     fs::remove_all(cache);
     write(4000, {.compression = codec, .mode = Mode::kOverwrite});
     const SharedCount is_stuck;
@@ -73,30 +74,37 @@ TEST_F(DiskCache, AProcessKilledMidDownloadHoldsNobodyUp) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
     std::vector<pid_t> others(3);
-    for (pid_t& other : others) other = spawn([&] { read_epoch(remote()); });
+    for (pid_t& other : others) {
+      other = spawn([&] {
+        alarm(25);  // Sooner than a claim of a running process is given up.
+        read_epoch(remote());
+      });
+    }
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    kill(victim, signal);
+    for (const pid_t other : others) EXPECT_EQ(await_child(other), 0);
     kill(victim, SIGKILL);
     EXPECT_EQ(await_child(victim), -SIGKILL);
-    for (const pid_t other : others) EXPECT_EQ(await_child(other), 0);
   }
 }
 
-TEST_F(DiskCache, ACachedShardThatIsCutShortOrChangedIsFetchedAgain) {
-  for (const char* codec : {"", "zstd", "snappy"}) {
-    fs::remove_all(cache);
-    write(2200, {.compression = codec, .mode = Mode::kOverwrite});
-    read_epoch(remote());
-    const fs::path file = cached_files(cache).at(0);
-    const std::uint64_t size = fs::file_size(file);
-    for (const std::uint64_t at : {0UL, 8UL, 16UL, 24UL, 500UL, 1500UL, size / 2, size - 1}) {
-      flip_byte(file, at);
-      read_epoch(remote());
-    }
-    for (const std::uint64_t cut : {size - 1, 0UL}) {
-      fs::resize_file(file, cut);
-      far->bytes = 0;
-      read_epoch(remote());
-      EXPECT_GE(far->bytes, stored_bytes() * 0.99);
+TEST_F(DiskCache, OnlyAFileThatIsCutShortOrChangedIsFetchedAgain) {
+  for (const std::string codec : {"", "zstd", "snappy"}) {
+    for (const std::size_t processes : {1, 2}) {
+      fs::remove_all(cache);
+      write(1200, {.compression = codec, .mode = Mode::kOverwrite});
+      read_epoch(remote(), SIZE_MAX, processes);
+      for (const fs::path& file : cached_files(cache)) {
+        const std::uint64_t size = fs::file_size(file);
+        for (const std::function<void()>& damage : std::vector<std::function<void()>>{
+                 [&] { flip_byte(file, size / 2); }, [&] { fs::resize_file(file, size - 1); }}) {
+          damage();
+          far->requests = far->bytes = 0;
+          read_epoch(remote(), SIZE_MAX, processes);
+          ASSERT_EQ(far->requests, 1) << file;
+          ASSERT_LE(far->bytes, size);
+        }
+      }
     }
   }
 }
@@ -109,16 +117,6 @@ TEST_F(DiskCache, AShardThatIsCutShortBetweenTwoReadsIsFetchedAgain) {
   check(reader.get(ref(299)), 299);
 }
 
-TEST_F(DiskCache, OnlyTheDamagedPieceIsFetchedAgain) {
-  write(4000, {.compression = "zstd"});
-  read_epoch(remote());
-  flip_byte(cached_files(cache).at(0), 4 * kMiB);
-  far->requests = far->bytes = 0;
-  read_epoch(remote());
-  EXPECT_EQ(far->requests, 1);
-  EXPECT_LT(far->bytes, stored_bytes() / 6);
-}
-
 TEST_F(DiskCache, TheFolderMayBeRemovedWhileInUse) {
   write(4000, {.compression = "zstd"});
   const SampleReader reader = remote();
@@ -126,7 +124,7 @@ TEST_F(DiskCache, TheFolderMayBeRemovedWhileInUse) {
   fs::remove_all(cache);
   read_epoch(reader);
   check(held, 7);
-  EXPECT_EQ(cached_files(cache).size(), 1);
+  EXPECT_GT(cached_bytes(cache), stored_bytes() / 2);
 }
 
 TEST_F(DiskCache, OtherDataUnderTheSameNameAndSizeIsNotTakenForTheOld) {
@@ -194,9 +192,9 @@ TEST_F(DiskCache, ALimitTooSmallForAShardSaysWhatToChange) {
 
 TEST_F(DiskCache, OnlyOurOwnFilesAreEvicted) {
   write(4000, {.max_samples = 500});
-  const std::vector<fs::path> others{cache / "notes.txt", cache / "shard.00000.mds",
-                                     cache / "mdsio-cache-v1/mine.shard",
-                                     cache / "mdsio-cache-v2" / (std::string(32, 'a') + ".shard")};
+  const std::vector<fs::path> others{
+      cache / "notes.txt", cache / "shard.00000.mds", cache / "mdsio-cache-v2/aa/mine.0.raw",
+      cache / "mdsio-cache-v3/aa" / (std::string(32, 'a') + ".0.raw")};
   for (const fs::path& path : others) {
     fs::create_directories(path.parent_path());
     write_file(path, "mine");
@@ -241,12 +239,72 @@ TEST_F(DiskCache, ADiskThatFillsUpDoesNotEndTheEpoch) {
     const SampleReader reader = remote();
     reader.get(ref(0));
     signal(SIGXFSZ, SIG_IGN);
-    const rlimit limit{3 * kMiB, 3 * kMiB};
+    const rlimit limit{100'000, 100'000};
     setrlimit(RLIMIT_FSIZE, &limit);
     read_epoch(reader);
     if (take_warnings().size() != 1) throw std::logic_error("no warning");
   });
   EXPECT_EQ(await_child(child), 0);
+}
+
+TEST_F(DiskCache, ALedgerWhoseHolderHasStoppedCostsOneWait) {
+  write(4000, {.compression = "zstd", .max_samples = 250});
+  const Ledger held(cache / "mdsio-cache-v2", {});
+  const pid_t child = spawn([&] {
+    alarm(25);
+    read_epoch(remote({.cache_limit = 100 * kMiB}));
+    if (take_warnings().size() != 1) throw std::logic_error("no warning");
+  });
+  EXPECT_EQ(await_child(child), 0);
+}
+
+TEST_F(DiskCache, ALedgerThatIsLostIsMadeAnewAndTheLimitHolds) {
+  write(8000, {.max_samples = 500});
+  read_epoch(remote(), 500);
+  write_file(cache / "mdsio-cache-v2/ledger", "damaged");
+  write(1000, {.max_samples = 500, .mode = Mode::kOverwrite}, 8000);
+  check(remote({.cache_limit = 4 * kMiB}).get({}), 8000);
+  EXPECT_LE(cached_bytes(cache), 4 * kMiB);
+  EXPECT_GE(cached_bytes(cache), 2 * kMiB);
+}
+
+TEST_F(DiskCache, MakingRoomTouchesOnlyTheOldestFile) {
+  const fs::path base = choose_cache_folder(cache);
+  const mdsio::DiskCache disk({base}, 1000 * 4096 + (16 << 10));
+  ReadStats stats;
+  const auto store = [&](std::uint32_t piece) {
+    return disk.store(base, {.key = {{piece, 0}, piece}, .bytes = "bytes"}, stats).had_room;
+  };
+  for (std::uint32_t piece = 0; piece < 1000; ++piece) ASSERT_TRUE(store(piece));
+  // A listing would find this file, and count it.
+  write_file(base / CacheKey{{0, 1}}.name(), std::string(kMiB, 'x'));
+  for (std::uint32_t piece = 1000; piece < 1500; ++piece) {
+    ASSERT_TRUE(store(piece));
+    ASSERT_EQ(stats.evictions, piece - 999);
+    ASSERT_FALSE(fs::exists(base / CacheKey{{piece - 1000, 0}, piece - 1000}.name()));
+  }
+  EXPECT_LE(count_entries(base / "queues"), 1000 / 128 + 2);
+}
+
+TEST_F(DiskCache, ProcessesKeepCompressedPiecesWhereOnlyThoseFit) {
+  write(40'000, {.compression = "zstd", .max_samples = 1000});
+  const ReadOptions options{.cache_limit = 60 * kMiB};
+  ASSERT_GT(footprint(1000).total, *options.cache_limit);
+  read_epoch(remote(options), 1000, 2);
+  EXPECT_LE(cached_bytes(cache), *options.cache_limit);
+  far->requests = 0;
+  read_epoch(remote(options), 1000, 2);
+  EXPECT_EQ(far->requests, 0);
+}
+
+TEST_F(DiskCache, ShardsWithTheSameShortHashAreToldApart) {
+  write(20, {.hashes = {{"xxh32"}}, .max_samples = 10});
+  std::vector<ShardEntry> twins(2, shards->front());
+  twins[1].raw.basename = "twin.mds";
+  fs::copy(shard_path(0), data / "twin.mds");
+  shards = std::make_shared<std::vector<ShardEntry>>(twins);
+  for (const std::uint32_t shard : {0, 1}) check(remote().get({.shard = shard}), 0);
+  EXPECT_EQ(cached_files(cache).size(), 2);
 }
 
 }  // namespace

@@ -8,10 +8,9 @@
 #include <iostream>
 #include <random>
 
-#include <mdsio/index.h>
-
 #include "base/file.h"
 #include "base/text.h"
+#include "index/snapshot.h"
 
 namespace mdsio::test {
 namespace {
@@ -50,6 +49,12 @@ void Remote::read(std::string_view key, Range range, const ReadSink& sink) {
   }
 }
 
+ListSource::ListSource(std::vector<SampleRef> refs, std::size_t batch_size, std::size_t window)
+    : refs_(std::move(refs)), batch_size_(batch_size), window_(window) {
+  for (const SampleRef& ref : refs_)
+    sizes_[ref.shard] = std::max(sizes_[ref.shard], ref.sample + 1);
+}
+
 bool ListSource::next_batch(std::vector<SampleRef>& refs) {
   if (at_ == refs_.size()) return false;
   for (const std::size_t end = std::min(refs_.size(), at_ + batch_size_); at_ < end; ++at_) {
@@ -64,7 +69,9 @@ ReadAhead ListSource::read_ahead() {
   const std::size_t window = std::min(window_, refs_.size()), begin = at_ / window * window;
   for (std::size_t i = begin; i < std::min(refs_.size(), begin + 2 * window); ++i) {
     if (!seen.insert(refs_[i].shard).second) continue;
-    (i < begin + window ? read_ahead.current : read_ahead.next).push_back(refs_[i].shard);
+    const std::uint32_t size = sizes_.at(refs_[i].shard);
+    (i < begin + window ? read_ahead.current : read_ahead.next)
+        .push_back({refs_[i].shard, 0, size, size});
   }
   return read_ahead;
 }
@@ -90,17 +97,29 @@ void ReadTest::write(std::uint64_t count, WriterOptions options, std::uint64_t f
     writer.write({{"id", id}, {"text", text_of(id)}});
   }
   writer.finish();
-  Index index = read_index(data);
+  auto [index, version, file] = load_existing(*Location(data).open());
+  index_file = file;
   shards = std::make_shared<std::vector<ShardEntry>>(std::move(index.shards));
   lineage = index.state.lineage;
 }
 
+void ReadTest::remove_checksums() const {
+  for (const ShardEntry& shard : *shards) fs::remove(data / block_checksums_name(shard));
+}
+
 StreamShards ReadTest::local_stream() const {
-  return {.store = Location(data).open(), .shards = shards, .lineage = lineage};
+  return {.store = Location(data).open(),
+          .shards = shards,
+          .lineage = lineage,
+          .index_file = index_file};
 }
 
 StreamShards ReadTest::remote_stream() const {
-  return {.store = far, .shards = shards, .lineage = lineage, .cache_folder = cache};
+  return {.store = far,
+          .shards = shards,
+          .lineage = lineage,
+          .cache_folder = cache,
+          .index_file = index_file};
 }
 
 SampleRef ReadTest::ref(std::uint64_t index) const {
@@ -133,13 +152,24 @@ void ReadTest::check(const Sample& sample, std::uint64_t id) {
 void ReadTest::read_epoch(const SampleReader& reader, std::size_t window, std::size_t processes,
                           EpochReader::Output output) const {
   const std::vector<SampleRef> refs = order(window);
-  EpochReader epoch(reader, std::make_unique<ListSource>(refs, 4, window), output, processes);
+  EpochReader epoch(reader, std::make_unique<ListSource>(refs, 4, window), output, processes,
+                    footprint(window));
   for (const SampleRef& expected : refs) {
     const ResolvedSample* sample = epoch.next_sample();
     if (sample == nullptr || sample->index != expected.index) throw std::logic_error("wrong order");
     check(sample->keep(), expected.index);
   }
   if (epoch.next_sample() != nullptr) throw std::logic_error("too many samples");
+}
+
+Footprint ReadTest::footprint(std::size_t window) const {
+  std::uint64_t bytes = 0, samples = 0;
+  for (const ShardEntry& shard : *shards) {
+    bytes += shard.raw.bytes;
+    samples += shard.samples;
+  }
+  const std::uint64_t least = bytes * std::min<std::uint64_t>(window, samples) / samples;
+  return {.least = least, .wanted = std::min(bytes, 2 * least + bytes / 100), .total = bytes};
 }
 
 std::uint64_t ReadTest::stored_bytes() const {
@@ -151,9 +181,11 @@ std::uint64_t ReadTest::stored_bytes() const {
 std::vector<fs::path> ReadTest::cached_files(const fs::path& base) {
   std::vector<fs::path> files;
   std::error_code missing;
-  for (const auto& entry : fs::directory_iterator(base / "mdsio-cache-v1", missing)) {
-    if (entry.path().extension() == ".shard") files.push_back(entry.path());
+  for (fs::recursive_directory_iterator at(base / "mdsio-cache-v2", missing), end;
+       !missing && at != end; at.increment(missing)) {
+    if (CacheKey::parse(at->path().filename())) files.push_back(at->path());
   }
+  std::ranges::sort(files);
   return files;
 }
 

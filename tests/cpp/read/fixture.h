@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <mutex>
 
 #include <mdsio/warning.h>
@@ -53,13 +54,13 @@ class Remote final : public Store {
 /// Gives `refs` in batches. The ReadAhead is the shards of the next `window` and the next again.
 class ListSource final : public SampleSource {
  public:
-  ListSource(std::vector<SampleRef> refs, std::size_t batch_size, std::size_t window)
-      : refs_(std::move(refs)), batch_size_(batch_size), window_(window) {}
+  ListSource(std::vector<SampleRef> refs, std::size_t batch_size, std::size_t window);
   bool next_batch(std::vector<SampleRef>& refs) override;
   ReadAhead read_ahead() override;
 
  private:
   std::vector<SampleRef> refs_;
+  std::map<std::uint32_t, std::uint32_t> sizes_;  // Of the shards.
   std::size_t batch_size_, window_, at_ = 0;
 };
 
@@ -71,6 +72,8 @@ class ReadTest : public ::testing::Test {
   /// Writes samples with the columns `id` and `text`, and notes the dataset's shards.
   void write(std::uint64_t count, WriterOptions options, std::uint64_t first_id = 0);
 
+  /// Makes the shards those of an older writer.
+  void remove_checksums() const;
   StreamShards local_stream() const;
   StreamShards remote_stream() const;
   SampleReader local(ReadOptions options = {}) const {
@@ -87,11 +90,12 @@ class ReadTest : public ::testing::Test {
   void read_epoch(const SampleReader& reader, std::size_t window = SIZE_MAX,
                   std::size_t processes = 1,
                   EpochReader::Output output = EpochReader::Output::kSamples) const;
+  Footprint footprint(std::size_t window) const;
   static void check(const Sample& sample, std::uint64_t id);
 
   fs::path shard_path(std::size_t shard) const { return data / (*shards)[shard].file().basename; }
   std::uint64_t stored_bytes() const;
-  /// The shards in the cache below `base`, and their size.
+  /// The files of pieces in the cache below `base`, and their size.
   static std::vector<fs::path> cached_files(const fs::path& base);
   static std::uint64_t cached_bytes(const fs::path& base);
   static std::vector<std::string> take_warnings();
@@ -101,6 +105,7 @@ class ReadTest : public ::testing::Test {
   std::shared_ptr<Remote> far = std::make_shared<Remote>(data);
   std::shared_ptr<const std::vector<ShardEntry>> shards;
   std::string lineage;
+  ObjectInfo index_file;
 
  private:
   WarningHandler outer_handler_;

@@ -37,14 +37,13 @@ TEST_P(Ranges, NeighboursAreJoinedAndComeInTheOrderAskedFor) {
   EXPECT_LT(far->bytes, stored_bytes() / 3);
 }
 
-TEST_P(Ranges, ADenseRequestGetsTheRestOfTheShardAndNothingTwice) {
+TEST_P(Ranges, ALaterRequestGetsOnlyWhatIsMissing) {
   const SampleReader reader = remote();
   reader.get(ref(5000));
   std::vector<SampleRef> refs;
   for (std::uint64_t id = 0; id < 6000; id += 20) refs.push_back(ref(id));
   reader.take(refs);
-  EXPECT_GE(far->bytes, stored_bytes() * 0.999);
-  EXPECT_LE(far->bytes, stored_bytes() * 1.001);
+  EXPECT_LE(far->bytes, stored_bytes() * 0.8);
   EXPECT_LE(far->requests, 7);
 }
 
@@ -62,8 +61,9 @@ TEST_P(Ranges, AStoreWithoutRangesGivesTheShardOnce) {
   const SampleReader reader = remote();
   check(reader.get(ref(5000)), 5000);
   read_epoch(reader);
-  EXPECT_EQ(far->requests, 1);
-  EXPECT_EQ(far->bytes, stored_bytes());
+  // For an uncompressed shard, its checksums and a request that is given up come first.
+  EXPECT_EQ(far->requests, GetParam().empty() ? 3 : 1);
+  EXPECT_LE(far->bytes, stored_bytes() * 1.03);
 }
 
 TEST_P(Ranges, AnEpochBeginsBeforeItsShardHasArrived) {
@@ -109,14 +109,14 @@ TEST_F(Fetching, APieceThatFailsFallsBackToTheWholeFile) {
 TEST_F(Fetching, TheNextWindowArrivesBeforeItIsNeededAndNoMore) {
   write(30'000, {.compression = "lz4", .max_samples = 6000});
   EpochReader epoch(remote(), std::make_unique<ListSource>(order(6000), 10, 6000),
-                    EpochReader::Output::kBatches);
+                    EpochReader::Output::kBatches, 1, footprint(6000));
   ASSERT_TRUE(epoch.next_batch());
   const std::uint64_t two_shards = (*shards)[0].zip->bytes + (*shards)[1].zip->bytes;
   for (int i = 0; i < 30'000 && far->bytes < two_shards; ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   EXPECT_GE(far->bytes, two_shards);
-  EXPECT_EQ(cached_files(cache).size(), 2);
+  EXPECT_LE(far->bytes, two_shards * 1.01);
 }
 
 TEST_F(Fetching, APrefetchThatFailedIsTriedAgainWhenTheShardIsNeeded) {
@@ -129,7 +129,7 @@ TEST_F(Fetching, APrefetchThatFailedIsTriedAgainWhenTheShardIsNeeded) {
     if (served > first_shard + kMiB && faults++ == 0) throw StoreError("an outage");
   };
   EpochReader epoch(reader, std::make_unique<ListSource>(order(6000), 10, 6000),
-                    EpochReader::Output::kBatches);
+                    EpochReader::Output::kBatches, 1, footprint(6000));
   std::size_t count = epoch.next_batch()->size();
   for (int i = 0; i < 30'000 && faults == 0; ++i) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));

@@ -108,20 +108,9 @@ INSTANTIATE_TEST_SUITE_P(
     , Damaged,
     ::testing::Values(Damage{"zstd", 2200, false, true}, Damage{"zstd", 2200, true, false},
                       Damage{"lz4", 1500, false, false}, Damage{"zstd", 100, false, false},
-                      Damage{"snappy", 100, true, true}, Damage{"", 100, true, true}));
-
-TEST_F(Shards, ADownloadThatLacksItsHashFailsTheEpochAndIsNotKept) {
-  write(2000, {});
-  flip_byte(shard_path(0), 2 * kMiB);
-  const auto consume = [&] {
-    EpochReader epoch(remote(), std::make_unique<ListSource>(order(), 4, SIZE_MAX));
-    while (epoch.next_sample() != nullptr) continue;
-  };
-  EXPECT_ERROR(consume(), CorruptData,
-               "far://shard.00000.mds: the shard is damaged: its xxh3_64 hash is");
-  flip_byte(shard_path(0), 2 * kMiB);
-  read_epoch(remote());
-}
+                      Damage{"snappy", 100, true, true}, Damage{"", 100, true, true},
+                      Damage{"", 100, false, false}, Damage{"", 100, true, false},
+                      Damage{"", 1000, false, true}, Damage{"", 1000, true, false}));
 
 TEST_F(Shards, AFolderThatMosaicDecompressedIsReadAndVerified) {
   write(300, {.compression = "zstd"});
@@ -175,7 +164,7 @@ TEST_F(Shards, PastTheMemoryLimitLocalShardsGoToTheCache) {
   write(4000, {.compression = "zstd", .max_samples = 500});
   const SampleReader reader = local({.memory_limit = 3 * kMiB});
   read_epoch(reader);
-  EXPECT_EQ(cached_files(home_cache).size(), 5);
+  EXPECT_EQ(cached_files(home_cache).size(), 8);
   EXPECT_LE(reader.counters().bytes_decoded, 8.2e6);
 }
 
@@ -187,10 +176,28 @@ TEST_F(Shards, SeveralProcessesDecompressALocalShardOnce) {
   EXPECT_EQ(second.counters().bytes_decoded, 0);
 }
 
-TEST_F(Shards, WithRoomNowhereAnEpochIsStillWholeAndWarnsOnce) {
+TEST_F(Shards, WithRoomNowhereAnEpochDoesNotStart) {
   write(400, {.compression = "zstd", .max_samples = 50});
-  read_epoch(local({.cache_limit = 1, .memory_limit = 250'000}));
-  EXPECT_THAT(take_warnings(), ::testing::ElementsAre(HasSubstr("Raise cache_limit")));
+  const SampleReader reader = local({.cache_limit = 1, .memory_limit = 250'000});
+  EXPECT_ERROR(read_epoch(reader), InvalidArgument, "Raise cache_limit");
+  EXPECT_EQ(reader.counters().bytes_decoded, 0);
+  read_epoch(reader, 50);
+}
+
+TEST_F(Shards, TheDatasetsOfAProcessShareOneBudget) {
+  write(4000, {.compression = "zstd", .max_samples = 500});
+  const auto begin = [&] {
+    auto epoch = std::make_unique<EpochReader>(
+        local({.memory_limit = 12 * kMiB}), std::make_unique<ListSource>(order(), 4, SIZE_MAX),
+        EpochReader::Output::kSamples, 1, footprint(SIZE_MAX));
+    EXPECT_NE(epoch->next_sample(), nullptr);
+    return epoch;
+  };
+  begin();
+  const auto first = begin();
+  EXPECT_THAT(cached_files(home_cache), IsEmpty());
+  begin();
+  EXPECT_THAT(cached_files(home_cache), ::testing::Not(IsEmpty()));
 }
 
 TEST_F(Shards, FiveHundredReadersLeaveNoThreadDescriptorOrMapping) {

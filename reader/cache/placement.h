@@ -1,0 +1,42 @@
+// Decides where the pieces of one reader go. docs/cache.md has the table.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "reader/cache/footprint.h"
+#include "reader/cache/shard_cache.h"
+
+namespace mdsio {
+
+/// A plain value.
+struct Placement {
+  /// Throws InvalidArgument, naming the setting to change, if the window fits nowhere.
+  /// `processes` is how many on this machine read the same shards.
+  static Placement for_iteration(const ShardCache& cache, const Footprint& footprint,
+                                 std::size_t processes);
+  static Placement for_random_access(const ShardTable& table);
+
+  /// Whether a piece is decompressed into this process's memory, rather than into the cache.
+  bool in_memory(const ShardFile& file) const {
+    return file.remote ? remote_in_memory : local_in_memory;
+  }
+  /// Whether the cache gets the compressed bytes of a download.
+  bool keeps_stored(const ShardFile& file) const {
+    return file.remote && file.entry.zip && (remote_in_memory || keeps_both);
+  }
+  /// Whether a piece stays open after its use.
+  bool keeps_idle(const ShardTable& table, const ShardFile& file, const LoadedPiece& piece) const;
+
+  bool is_iteration = false;
+  std::size_t processes = 1;
+  bool local_in_memory = false, remote_in_memory = false;
+  /// The cache keeps compressed pieces for long, and decompressed ones only while they are shared.
+  bool keeps_both = false;
+  std::optional<std::uint64_t> transient_limit;
+  /// How many bytes of pieces an iteration may hold, and how many more may wait in the cache.
+  std::uint64_t held_limit = 0, spare_cache = 0;
+  std::shared_ptr<void> reservation;  ///< Of the MemoryBudget.
+};
+
+}  // namespace mdsio
