@@ -11,8 +11,9 @@ struct Footprint {
   std::uint64_t least = 0;   ///< With less, pieces would be read again and again.
   std::uint64_t wanted = 0;  ///< With the pieces that come next.
   std::uint64_t total = 0;   ///< In a whole epoch.
-  /// Whether the shards that it touches are read from end to end, as they are in order 1.
-  bool reads_whole_shards = true;
+  /// The window of order 2, with the shards that are read in place. 0 if the iteration takes its
+  /// shards whole, as it does in order 1 and without shuffling.
+  std::uint64_t window = 0;
   std::string_view setting = "shuffle_window";  ///< The one that changes the first two.
 };
 

@@ -47,7 +47,7 @@ void HashChecker::follow(const std::vector<ShardRange>& current) {
 }
 
 void HashChecker::include(std::uint32_t shard) {
-  if (!footprint_.reads_whole_shards || checks_.contains(shard) || !may_need_check(shard)) return;
+  if (footprint_.window > 0 || checks_.contains(shard) || !may_need_check(shard)) return;
   const auto samples = static_cast<std::uint32_t>(cache_.table()[shard].samples);
   const ShardRange whole{shard, 0, samples, samples};
   in_use_.insert(key_of(whole));

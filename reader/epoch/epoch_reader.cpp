@@ -23,12 +23,14 @@ constexpr std::size_t kSamplesPerRange = 16;
 // Each range of a ReadAhead costs about as much as a sample, or as reading this many bytes.
 constexpr std::uint64_t kBytesPerRange = 16 << 10;
 
-// The processes of a machine must stay near each other in the epoch, so their queued chunks
-// together must be a small part of the cache.
-std::uint64_t chunk_bytes(const ShardTable& table, std::size_t processes, bool copies) {
-  const std::uint64_t usual =
+// The processes of a machine must stay near each other in the epoch, so their chunks together must
+// be a small part of the window and of the cache.
+std::uint64_t chunk_bytes(const ShardTable& table, const Footprint& footprint,
+                          std::size_t processes, bool copies) {
+  std::uint64_t bytes =
       copies ? kCopiedChunkBytes : std::max(kBorrowedChunkBytes / processes, kCopiedChunkBytes);
-  return table.cache_limit() ? std::min(usual, *table.cache_limit() / 64 / processes) : usual;
+  if (footprint.window > 0) bytes = std::min(bytes, footprint.window / 16 / processes);
+  return table.cache_limit() ? std::min(bytes, *table.cache_limit() / 64 / processes) : bytes;
 }
 
 }  // namespace
@@ -45,7 +47,7 @@ class EpochReader::Producer {
         processes_(processes),
         workers_(
             std::clamp<std::size_t>(default_threads() / processes, 1, gathers_ ? kMaxWorkers : 1)),
-        chunk_bytes_(chunk_bytes(cache_->table(), processes, gathers_ || packs_)),
+        chunk_bytes_(chunk_bytes(cache_->table(), footprint, processes, gathers_ || packs_)),
         fetcher_(cache_, Placement::for_iteration(*cache_, footprint, processes),
                  std::max<std::size_t>(default_threads() / processes, 1)),
         prefetcher_(fetcher_),

@@ -312,7 +312,9 @@ Footprint footprint_of(const order::Settings& settings, const std::vector<OpenSt
   return {.least = narrow(least),
           .wanted = narrow(wanted),
           .total = narrow(total * lanes / settings.lanes),
-          .reads_whole_shards = settings.version == 1 || !settings.shuffle,
+          .window = settings.shuffle
+                        ? narrow(Wide{total_bytes(settings.windows)} * lanes / settings.lanes)
+                        : 0,
           .setting = !settings.shuffle       ? "num_canonical_nodes"
                      : settings.version == 1 ? "shuffle_block_size"
                                              : "shuffle_window"};

@@ -53,9 +53,10 @@ def of_shards(proxy):
 
 def cache_size(local):
     total = 0
-    for path in local.glob("*/*"):
-        with suppress(FileNotFoundError):
-            total += path.stat().st_size
+    for folder, _, names in os.walk(local):
+        for name in names:
+            with suppress(FileNotFoundError):
+                total += os.path.getsize(f"{folder}/{name}")
     return total
 
 
@@ -99,7 +100,8 @@ def test_four_ranks_download_an_epoch_once_within_the_cache_limit(s3, proxied, t
     place, proxy = proxied(s3)
     read_ids(open_remote(place, tmp_path / "alone"))
     stored = sum(exchange.downloaded for exchange in of_shards(proxy))
-    assert cache_size(tmp_path / "alone") > 1.5 * limit
+    assert stored <= cache_size(tmp_path / "alone") < 1.01 * stored
+    assert sum(len(text(i)) for i in range(count)) > 1.5 * limit
     proxy.reset()
 
     layout = {"world_size": 4, "ranks_per_node": 4, "cache_limit": limit}

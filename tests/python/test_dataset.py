@@ -1,6 +1,7 @@
 """Random access, weights, ranks and settings, in one process."""
 
 import copy
+import json
 import pickle
 import sys
 from collections import Counter
@@ -261,6 +262,14 @@ def test_a_wrong_setting_says_what_to_change(data, other, weights, options, mess
         mix(data, other, weights, **options)
 
 
+def remove_checks(folder):
+    """Leaves the dataset as Mosaic writes one by default."""
+    index = json.loads((folder / "index.json").read_text())
+    for shard in index["shards"]:
+        shard["raw_data"]["hashes"] = {}
+    (folder / "index.json").write_text(json.dumps(index))
+
+
 def test_other_faults_name_their_place(data, tmp_path):
     with pytest.raises(NotFound, match="nothing: there is no dataset here"):
         mix(data, tmp_path / "nothing")
@@ -270,6 +279,9 @@ def test_other_faults_name_their_place(data, tmp_path):
         list(StreamingDataset(local=data, world_size=2))
     shard = data / "shard.00000.mds"
     shard.write_bytes(shard.read_bytes().replace(b"sample 3 ", b"sample \xff "))
+    with pytest.raises(CorruptData, match=r"shard\.00000\.mds: the shard is damaged"):
+        list(StreamingDataset(local=data))
+    remove_checks(data)
     with pytest.raises(CorruptData, match=r"shard\.00000\.mds: sample 3 .*text"):
         list(StreamingDataset(local=data))
 
@@ -287,6 +299,7 @@ def test_a_stray_byte_is_found_anywhere_in_a_text(tmp_path, size):
     with mdsio.MDSWriter(out=tmp_path, columns={"text": "str"}) as writer:
         writer.write({"text": "a" * size})
     shard = tmp_path / "shard.00000.mds"
+    remove_checks(tmp_path)
     head = shard.read_bytes()[:-size]
     for at in range(size):
         shard.write_bytes(head + b"a" * at + b"\x80" + b"a" * (size - at - 1))

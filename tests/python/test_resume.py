@@ -232,7 +232,7 @@ def test_no_edit_of_a_checkpoint_gets_more_than_an_error(data, other):
                 refused += 1
     assert refused > 150
     with pytest.raises(InvalidArgument, match="newer mdsio"):
-        dataset.load_state_dict(state | {"mdsio": state["mdsio"] | {"order": 2}})
+        dataset.load_state_dict(state | {"mdsio": state["mdsio"] | {"order": 3}})
     with pytest.raises(InvalidArgument, match='"sample_in_epoch" is missing'):
         dataset.load_state_dict({"epoch": 0})
 

@@ -26,7 +26,7 @@ class Remote final : public Store {
  public:
   explicit Remote(const fs::path& folder) : store_(Location(folder).open()) {}
 
-  std::string url(std::string_view key) const override { return "far://" + std::string(key); }
+  std::string url(std::string_view key = {}) const override { return "far://" + std::string(key); }
   std::optional<Object> get(std::string_view key, std::uint64_t limit) override {
     return store_->get(key, limit);
   }
