@@ -9,13 +9,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 from trial import Trial
 from workloads import WORKLOADS
+
+sys.path.append(str(Path(__file__).parents[1] / "tests/python"))
+servers = import_module("servers")  # Shared with the tests.
 
 LIBRARIES = ("mdsio", "Mosaic", "LitData")
 RUNS = 3  # For the parts that time whole programs.
@@ -116,6 +122,12 @@ def _link_warm(source: str, target: str) -> None:
     with open(source, "rb", buffering=0) as file:
         while file.read(1 << 20):
             pass
+
+
+def apart(function: Callable[..., Any], *args: Any) -> Any:
+    """Calls it in a process of its own, so that its imports, threads and memory go with it."""
+    with ProcessPoolExecutor(1, get_context("fork")) as process:
+        return process.submit(function, *args).result()
 
 
 def seconds(value: float | None) -> str:

@@ -1,4 +1,7 @@
-"""Measures mdsio beside Mosaic and LitData. With no part named, all run, for about an hour."""
+"""Measures mdsio beside Mosaic and LitData. With no part named, all run, for over an hour.
+
+`stream` and `mixing` have options of their own: see `./run bench stream --help`.
+"""
 
 import argparse
 import os
@@ -16,7 +19,7 @@ from workloads import WORKLOADS
 
 BENCH = Path(__file__).parent
 #: The parts that are programs of their own.
-PROGRAMS = ("shuffle", "open", "append", "spark", "commit")
+PROGRAMS = ("shuffle", "mixing", "stream", "open", "append", "spark", "commit")
 PARTS = ("peers", "native", "cores", "codecs", "columns", "scale", "remote", *PROGRAMS)
 
 
@@ -30,6 +33,11 @@ def describe_machine() -> str:
 
 
 def main() -> None:
+    first, *rest = sys.argv[1:] or [""]
+    if first in ("stream", "mixing") and not set(rest) <= set(PARTS):
+        print(describe_machine(), flush=True)
+        os.execv(sys.executable, [sys.executable, str(BENCH / f"{first}.py"), *rest])
+
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="only this one")

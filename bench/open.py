@@ -6,18 +6,16 @@ real shard. Each measurement runs in a process of its own.
 
 import json
 import os
-import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import mdsio
-from harness import RUNS, mebibytes, print_table, seconds
+from harness import RUNS, apart, mebibytes, print_table, seconds
 from mdsio import StreamingDataset
+from trial import memory
 
 SHARDS = 200_000
 SHARD_SIZE = 50_000
@@ -73,23 +71,12 @@ def resumed_batch(folder: Path) -> object:
     return first_batch(folder, resume=True)
 
 
-def memory(field: str) -> int:
-    found = re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    assert found
-    return int(found[1]) * 1024
-
-
 def timed(job: Callable[[Path], object], folder: Path) -> tuple[float, int]:
     before, start = memory("VmRSS"), time.perf_counter()
     kept = job(folder)  # Freeing it is not part of the job.
     result = time.perf_counter() - start, memory("VmHWM") - before
     del kept
     return result
-
-
-def apart(function: Callable[..., Any], *args: Any) -> Any:
-    with ProcessPoolExecutor(1, get_context("fork")) as process:
-        return process.submit(function, *args).result()
 
 
 def rows() -> Iterator[list[object]]:

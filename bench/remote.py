@@ -1,12 +1,11 @@
 """A cold epoch, and the first batch, from MinIO behind 20 ms of added delay."""
 
-import sys
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from harness import LIBRARIES, Harness, lead_verdict, print_table, ratio, seconds
+from harness import LIBRARIES, Harness, lead_verdict, print_table, ratio, seconds, servers
 from trial import Trial
 
 DELAY = 0.02
@@ -22,8 +21,6 @@ def _upload(folder: Path, place: Any) -> None:
 
 
 def run(harness: Harness) -> None:
-    sys.path.append(str(Path(__file__).parents[1] / "tests/python"))
-    servers = import_module("servers")
     (harness.folder / "minio").mkdir()
     with (
         servers.minio(harness.folder / "minio") as server,

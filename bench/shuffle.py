@@ -75,9 +75,9 @@ def mosaic_order(case: Case, seed: int) -> Numbers:
     return np.array(shuffled[places[places >= 0]], np.int64)
 
 
-def variety(order: Numbers, label_size: int) -> NDArray[np.float64]:
+def variety(order: Numbers, label_size: int, batch: int = BATCH) -> NDArray[np.float64]:
     """The number of different labels in each full batch."""
-    labels = np.sort(order[: len(order) // BATCH * BATCH].reshape(-1, BATCH) // label_size)
+    labels = np.sort(order[: len(order) // batch * batch].reshape(-1, batch) // label_size)
     counts: NDArray[np.float64] = 1.0 + np.count_nonzero(np.diff(labels), axis=1)
     return counts
 

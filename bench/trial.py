@@ -104,7 +104,7 @@ def _batches(trial: Trial, library: Any, _: list[Row]) -> Callable[[], None]:
     return check
 
 
-def _memory(name: str) -> int:
+def memory(name: str) -> int:
     return int(Path("/proc/self/status").read_text().split(f"{name}:")[1].split()[0]) << 10
 
 
@@ -131,10 +131,10 @@ def _measure(trial: Trial, library: Any) -> dict[str, float]:
     if trial.warms_memory:
         _warm_memory(WARM_BYTES * (trial.copies + 1))
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-    before = _memory("VmRSS")
+    before = memory("VmRSS")
     start = time.perf_counter()
     check = job(trial, library, rows)
-    result = {"seconds": time.perf_counter() - start, "memory": _memory("VmHWM") - before}
+    result = {"seconds": time.perf_counter() - start, "memory": memory("VmHWM") - before}
     check()
     return result
 
