@@ -178,7 +178,9 @@ void HashChecker::conclude(Check& check, const OpenShard& shard) {
   try {
     file.with_context([&] { check.hasher->check(file.entry.raw.hashes); });
   } catch (const CorruptData&) {
-    // Nothing says which piece is wrong, so none is kept.
+    // Nothing says which piece is wrong, so none is kept, and the prefetcher must not fetch it
+    // again.
+    report_failure(cache_, check.handle, std::current_exception());
     for (std::uint32_t number = 0; number < shard.slots.size(); ++number) {
       for (const auto form : {CacheKey::Form::kRaw, CacheKey::Form::kStored}) {
         ::unlink(cache_.path_of(check.handle.number, shard.key(number, form)).c_str());
