@@ -86,7 +86,7 @@ class Bench:
         return dataclasses.replace(job, settings=settings)
 
     def steps(self, kind: str, job: Job) -> int:
-        return math.ceil(int(self.options.read) / (ROWS[kind].size * BATCH * job.ranks))
+        return math.ceil(int(self.options.read) / (int(ROWS[kind].size) * BATCH * job.ranks))
 
     def memory_alone(self) -> Iterator[Row]:
         for kind in self.kinds:
