@@ -126,6 +126,8 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     server = Server(os.fsencode(sys.argv[1]), float(sys.argv[2]), float(sys.argv[3]))
     listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
+    # Where BBR is the default, it more than doubles the CPU time of sending on loopback.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
     threading.Thread(target=server.accept, args=[listener], daemon=True).start()
     print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
     sys.stdin.read()
