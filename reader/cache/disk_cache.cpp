@@ -11,6 +11,7 @@
 
 #include "base/endian.h"
 #include "base/fork.h"
+#include "base/platform.h"
 #include "base/text.h"
 
 namespace mdsio {
@@ -45,6 +46,16 @@ fs::path user_cache_folder() {
   if (const fs::path base = from_environment("XDG_CACHE_HOME"); !base.empty()) return base;
   if (const fs::path home = from_environment("HOME"); !home.empty()) return home / ".cache";
   return cat("/var/tmp/mdsio-", ::getuid());
+}
+
+// Calls `transfer` with the size of the whole pages of `bytes`, if those can bypass the page cache.
+void with_direct_io(const File& file, Bytes bytes,
+                    const std::function<void(std::size_t)>& transfer) {
+  constexpr std::size_t kPage = 4096;
+  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % kPage != 0 || !enable_direct_io(file.fd()))
+    return;
+  transfer(bytes.size() / kPage * kPage);
+  if (disable_direct_io(file.fd()) != 0) throw_system_error(errno, file.path(), "set the flags of");
 }
 
 // Zero where no folder can be made.
@@ -85,6 +96,25 @@ std::optional<CachedFile> CachedFile::open(const fs::path& path, std::optional<s
     return cached;
   } catch (const StoreError&) {
     return std::nullopt;  // Storing the piece reports what is wrong with the cache.
+  }
+}
+
+std::optional<std::uint64_t> CachedFile::read(const fs::path& path, std::span<char> out,
+                                              bool is_direct) {
+  try {
+    const auto file = File::open_if_exists(path, O_RDONLY | kOpenFlags);
+    if (!file || file->size() != out.size() + kSealSize) return std::nullopt;
+    std::size_t done = 0;
+    if (is_direct) {
+      with_direct_io(*file, {out.data(), out.size()},
+                     [&](std::size_t size) { done = file->read_at(0, out.first(size)); });
+    }
+    std::array<char, kSealSize> seal{};
+    done += file->read_at(done, out.subspan(done));
+    if (done + file->read_at(done, seal) != out.size() + kSealSize) return std::nullopt;
+    return load<std::uint64_t>(seal.data());
+  } catch (const StoreError&) {
+    return std::nullopt;
   }
 }
 
@@ -252,7 +282,13 @@ DiskCache::Stored DiskCache::store(const fs::path& folder, const Entry& entry,
       ::unlink(path.c_str());
       return {};
     }
-    file.write_at(0, entry.bytes);
+    std::size_t done = 0;
+    if (entry.is_direct) {
+      with_direct_io(file, entry.bytes, [&](std::size_t size) {
+        file.write_at(0, entry.bytes.substr(0, done = size));
+      });
+    }
+    file.write_at(done, entry.bytes.substr(done));
     file.write_at(entry.bytes.size(),
                   {reinterpret_cast<const char*>(&entry.seal), CachedFile::kSealSize});
     if (!entry.is_wanted_mapped) return {.had_room = true};

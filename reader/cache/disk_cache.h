@@ -30,6 +30,9 @@ class CachedFile {
   /// process is using has passed its check there, and is not checked again.
   static std::optional<CachedFile> open(const std::filesystem::path& path,
                                         std::optional<std::uint64_t> size, const Check& check);
+  /// Fills `out` from a file of that size instead, and returns its seal.
+  static std::optional<std::uint64_t> read(const std::filesystem::path& path, std::span<char> out,
+                                           bool is_direct);
   static bool exists(const std::filesystem::path& path, std::uint64_t size);
 
   Bytes bytes() const { return mapping_.bytes().substr(0, mapping_.bytes().size() - kSealSize); }
@@ -63,6 +66,7 @@ class DiskCache {
     /// What the transient files may take. By default a quarter of the limit.
     std::optional<std::uint64_t> transient_limit;
     bool is_wanted_mapped = false;
+    bool is_direct = false;  ///< Bypasses the page cache, where the file system can.
   };
   struct Stored {
     bool had_room = false;

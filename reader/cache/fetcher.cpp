@@ -16,6 +16,8 @@ constexpr std::size_t kMaxRequests = 128, kLeastRequests = 8;
 constexpr std::uint64_t kMaxDownloadBytes = 192 << 20, kLeastDownloadBytes = 16 << 20;
 // A longer queue would only delay what is needed now.
 constexpr std::size_t kJobsPerThread = 8;
+// Jobs that bypass the page cache wait for the disk, and should leave no core idle.
+constexpr std::size_t kDiskThreads = 6;
 
 }  // namespace
 
@@ -25,7 +27,7 @@ Fetcher::Fetcher(std::shared_ptr<ShardCache> cache, Placement placement, std::si
       threads_(threads),
       reuse_(cache_->buffers()),
       urgent_(threads),
-      background_(threads) {}
+      background_(threads + (placement_.bypasses_page_cache ? kDiskThreads : 1)) {}
 
 Fetcher::~Fetcher() {
   pending_.clear();  // First, because their callbacks post jobs.
@@ -149,6 +151,7 @@ DiskCache::Stored Fetcher::store(const ShardHandle& handle, DiskCache::Entry ent
   const ShardTable& table = cache_->table();
   const ShardTable::Stream& stream = table.stream_of(handle.number);
   entry.transient_limit = placement_.transient_limit;
+  entry.is_direct = placement_.bypasses_page_cache;
   DiskCache::Stored stored;
   try {
     stored = table.cache().store(stream.cache, entry, cache_->stats());

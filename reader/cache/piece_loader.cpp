@@ -63,9 +63,10 @@ struct PieceJob {
   }
 
   // False if the cache has no good file of it. A damaged one is removed.
-  bool map_from_cache() const {
+  bool load_raw() const {
     const std::shared_ptr<LoadedPiece> held = holder();
     if (!held) return is_cached(Form::kRaw);
+    if (fetcher.placement().in_memory(file())) return read_from_cache(*held);
     std::atomic<std::int64_t>& checked = open.slots[number].checked_file;
     const std::filesystem::path name = path(Form::kRaw);
     auto cached = CachedFile::open(
@@ -80,6 +81,20 @@ struct PieceJob {
     if (!cached) return false;
     fetcher.cache().count_lookup(handle, true);
     set_ready(*held, std::move(cached), {});
+    return true;
+  }
+
+  bool read_from_cache(LoadedPiece& held) const {
+    if (!is_cached(Form::kRaw)) return false;
+    const PieceBuffer raw = fetcher.cache().buffers()->take_piece(raw_size(piece()));
+    const auto seal =
+        CachedFile::read(path(Form::kRaw), raw.bytes, fetcher.placement().bypasses_page_cache);
+    if (!seal || !open.layout.is_intact(number, raw.view(), *seal)) {
+      ::unlink(path(Form::kRaw).c_str());
+      return false;
+    }
+    fetcher.cache().count_lookup(handle, true);
+    set_ready(held, std::nullopt, raw);
     return true;
   }
 
@@ -139,10 +154,11 @@ struct PieceJob {
   // If the cached file is damaged, it is removed, and the piece is downloaded the next time.
   void load_stored() const {
     const std::filesystem::path name = path(Form::kStored);
-    const auto cached = CachedFile::open(name, stored_size(piece()), [](auto...) { return true; });
+    const PieceBuffer stored = fetcher.cache().buffers()->take_piece(stored_size(piece()));
+    const auto seal = CachedFile::read(name, stored.bytes, fetcher.placement().bypasses_page_cache);
     std::optional<PieceBuffer> raw;
     try {
-      if (cached) raw = decode(cached->bytes());
+      if (seal) raw = decode(stored.view());
     } catch (const CorruptData&) {  // Ignored: the store's bytes decide.
     }
     if (raw) return place(*raw);
@@ -330,7 +346,7 @@ class Loading {
   // Nothing if the cache lacks the decompressed piece; else whether it is seen to.
   std::optional<bool> start_from_cache(const PieceJob& job, const std::shared_ptr<Work>& work) {
     if (urgency_ == Urgency::kNow) {
-      if (!job.map_from_cache()) return std::nullopt;
+      if (!job.load_raw()) return std::nullopt;
       work->begin(0);
       return true;
     }
@@ -338,7 +354,7 @@ class Loading {
     // Among many processes, each maps only the pieces that it turns out to need.
     if (fetcher_.placement().processes > 1) return true;
     if (!fetcher_.can_run(urgency_)) return false;
-    run(job.number, work, &PieceJob::map_from_cache);
+    run(job.number, work, &PieceJob::load_raw);
     return true;
   }
 

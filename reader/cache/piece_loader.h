@@ -1,6 +1,6 @@
 // Loads the pieces of an open shard, each from the first of these that has it:
 //
-// 1. the cache, decompressed: the file is mapped;
+// 1. the cache, decompressed;
 // 2. the cache, compressed, or the shard's local file;
 // 3. the store. Neighbouring pieces share a request.
 //

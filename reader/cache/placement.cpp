@@ -25,6 +25,7 @@ Placement Placement::for_iteration(const ShardCache& cache, const Footprint& foo
 
   const std::uint64_t limit = table.cache().limit();
   placement.spare_cache = limit - std::min(limit, footprint.wanted);
+  placement.bypasses_page_cache = fits_memory && footprint.total > table.memory_limit();
   if (fits_memory) return placement;
   if (footprint.least <= limit) {
     placement.held_limit = std::min(footprint.wanted, limit);

@@ -33,6 +33,8 @@ struct Placement {
   bool local_in_memory = false, remote_in_memory = false;
   /// The cache keeps compressed pieces for long, and decompressed ones only while they are shared.
   bool keeps_both = false;
+  /// The downloads are too many for the page cache, and filling it costs more than the disk does.
+  bool bypasses_page_cache = false;
   std::optional<std::uint64_t> transient_limit;
   /// How many bytes of pieces an iteration may hold, and how many more may wait in the cache.
   std::uint64_t held_limit = 0, spare_cache = 0;

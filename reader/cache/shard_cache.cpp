@@ -1,5 +1,7 @@
 #include "reader/cache/shard_cache.h"
 
+#include <thread>
+
 #include <mdsio/warning.h>
 
 #include "base/text.h"
@@ -90,6 +92,8 @@ void ShardCache::poll(const std::function<bool()>& attempt) const {
     const std::uint64_t seen = changes();
     if (attempt()) return;
     wait(seen, pause);
+    // In a longer wait, more work is let end, rather than look after each.
+    if (pause == kLongestPause) std::this_thread::sleep_for(std::chrono::microseconds(500));
   }
 }
 

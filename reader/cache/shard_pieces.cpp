@@ -68,7 +68,7 @@ bool ShardPieces::load_and_wait(Fetcher& fetcher) {
 void ShardPieces::copy(Extent extent, char* out) const {
   while (extent.begin < extent.end) {
     const Bytes part = bytes_in(place_of(extent.begin), extent);
-    out = std::ranges::copy(part, out).out;
+    out += part.copy(out, part.size());
     extent.begin += part.size();
   }
 }

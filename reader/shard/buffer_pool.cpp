@@ -13,9 +13,8 @@ namespace {
 
 // Below this, malloc reuses memory well enough.
 constexpr std::size_t kSmallestPooled = 32 << 10;
-constexpr std::size_t kMaxSpareBytes = 128 << 20;
+constexpr std::size_t kMaxSpareBytes = 96 << 20;
 constexpr std::size_t kHugePage = 2 << 20, kSmallestPart = 128 << 10;
-constexpr std::size_t kMaxSparePartBytes = 128 << 20;
 constexpr std::size_t kMaxSpares = 64;
 
 // Leaves room for the next request, which is seldom of just the same size.
@@ -84,33 +83,38 @@ PieceBuffer BufferPool::take_piece(std::size_t size) {
     const std::shared_ptr<Buffer> buffer = take(size, /*is_sparse=*/size > kMaxSpareBytes);
     return {{buffer->data(), size}, buffer};
   }
-  Part part;
-  std::vector<Part>& spare = spare_parts_[size_class];
-  if (const std::lock_guard lock(mutex_); !spare.empty()) {
-    part = std::move(spare.back());
-    spare.pop_back();
-  }
-  if (!part.page) {
-    const std::shared_ptr<Buffer> page = take(kHugePage);
-    const std::size_t step = kSmallestPart << size_class;
-    part = {page->data(), page};
-    for (std::size_t at = step; at < kHugePage; at += step) {
-      give_back({page->data() + at, page}, size_class);
+  char* data = nullptr;
+  std::shared_ptr<Buffer> page;
+  {
+    const std::lock_guard lock(mutex_);
+    for (std::vector<Part>& spare = spare_parts_[size_class]; !page && !spare.empty();
+         spare.pop_back()) {
+      data = spare.back().data;
+      page = spare.back().page.lock();
     }
   }
-  return {{part.data, size}, {part.data, [owner = weak_from_this(), part, size_class](char*) {
-                                if (const auto pool = owner.lock())
-                                  pool->give_back(part, size_class);
-                              }}};
+  if (!page) {
+    page = take(kHugePage);
+    data = page->data();
+    const std::size_t step = kSmallestPart << size_class;
+    for (std::size_t at = step; at < kHugePage; at += step)
+      give_back({data + at, page}, size_class);
+  }
+  return {{data, size}, {data, [owner = weak_from_this(), page, size_class](char* part) {
+                           if (const auto pool = owner.lock())
+                             pool->give_back({part, page}, size_class);
+                         }}};
 }
 
 void BufferPool::give_back(Part part, std::size_t size_class) {
   if (fork_guard_.is_inherited()) return;
   const std::lock_guard lock(mutex_);
   std::vector<Part>& spare = spare_parts_[size_class];
-  if (users_ > 0 && spare.size() * (kSmallestPart << size_class) < kMaxSparePartBytes) {
-    spare.push_back(std::move(part));
+  if (spare.size() == spare.capacity()) {
+    std::erase_if(spare, [](const Part& each) { return each.page.expired(); });
+    spare.reserve(2 * spare.size() + 16);
   }
+  spare.push_back(std::move(part));
 }
 
 void BufferPool::give_back(Buffer buffer) {
@@ -134,11 +138,9 @@ BufferPool::Use::Use(std::shared_ptr<BufferPool> pool) : pool_(std::move(pool)) 
 
 BufferPool::Use::~Use() {
   std::vector<Buffer> dropped;
-  decltype(spare_parts_) dropped_parts;
   const std::lock_guard lock(pool_->mutex_);
   if (--pool_->users_ != 0) return;
   dropped.swap(pool_->spare_);
-  dropped_parts.swap(pool_->spare_parts_);
   pool_->spare_bytes_ = 0;
 }
 

@@ -45,9 +45,10 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   };
 
  private:
+  /// A free part of a huge page. It does not keep the page, which goes once all its parts are free.
   struct Part {
     char* data = nullptr;
-    std::shared_ptr<Buffer> page;
+    std::weak_ptr<Buffer> page;
   };
 
   void give_back(Buffer buffer);
