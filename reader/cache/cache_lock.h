@@ -2,7 +2,6 @@
 // as between processes, and end with the process however it ends.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 
 #include <mdsio/error.h>
@@ -11,13 +10,6 @@
 
 namespace mdsio {
 
-/// The cache cannot take a piece: its disk is full, it cannot be written, or a process that has
-/// stopped holds its lock. The piece can still be used without it.
-class CacheError : public StoreError {
- public:
-  using StoreError::StoreError;
-};
-
 enum class LockKind { kShared, kExclusive };
 
 /// Locks one byte. False if it is taken.
@@ -25,16 +17,23 @@ bool try_lock_byte(const File& file, LockKind kind, std::uint64_t byte);
 /// Whether another open file has a lock on that byte.
 bool is_locked_elsewhere(const File& file, std::uint64_t byte);
 
-/// An open file whose locks end with it, even if a forked child has the descriptor too.
-class LockingFile : public File {
- public:
-  explicit LockingFile(File file) : File(std::move(file)) {}
-  LockingFile(const LockingFile&) = delete;
-  LockingFile& operator=(const LockingFile&) = delete;
-  ~LockingFile();
+/// Opens a file of the cache with O_CREAT, and makes its folder if that is missing.
+File create_in_cache(const std::filesystem::path& path, int flags);
 
-  /// Waits for an exclusive lock on one byte. Throws CacheError after `timeout`.
-  void lock(std::uint64_t byte, std::chrono::milliseconds timeout) const;
+/// A small file, locked for this object's life, even if a forked child has the descriptor too.
+///
+/// A holder that has been stopped must not hold up the others. So if the file has not changed for
+/// some seconds, a waiter replaces it by a copy. What the old holder then writes is lost.
+class LockedFile : public File {
+ public:
+  /// Waits for the lock. Throws StoreError.
+  explicit LockedFile(const std::filesystem::path& path);
+  LockedFile(const LockedFile&) = delete;
+  LockedFile& operator=(const LockedFile&) = delete;
+  ~LockedFile();
+
+  /// Shows those who wait that the holder is at work.
+  void touch() const;
 };
 
 }  // namespace mdsio

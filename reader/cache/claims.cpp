@@ -2,12 +2,13 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 
 #include "base/fork.h"
 #include "base/text.h"
-#include "reader/cache/ledger.h"
+#include "reader/cache/cache_lock.h"
 
 namespace mdsio {
 namespace {
@@ -27,6 +28,17 @@ struct flock lock_for(const CacheKey& key, short type) {
           .l_whence = SEEK_SET,
           .l_start = static_cast<off_t>(key.shard[0] >> 22 << 20 | key.piece),
           .l_len = 1};
+}
+
+constexpr std::uint64_t kMarksInEpoch = std::uint64_t{1} << 40;
+
+// Marks lie above all claims.
+struct flock marks(std::uint64_t epoch, short type, std::uint64_t begin, std::uint64_t end) {
+  return {.l_type = type,
+          .l_whence = SEEK_SET,
+          .l_start =
+              static_cast<off_t>((std::uint64_t{1} << 62) + (epoch >> 43) * kMarksInEpoch + begin),
+          .l_len = static_cast<off_t>(end - begin)};
 }
 
 // By Ctrl-Z, a debugger or a scheduler.
@@ -77,6 +89,25 @@ bool Claims::try_take(const CacheKey& key, std::chrono::nanoseconds waited,
 void Claims::release(const CacheKey& key) {
   const struct flock lock = lock_for(key, F_UNLCK);
   if (file_) ::fcntl(file_->fd(), F_SETLK, &lock);
+}
+
+void Claims::mark(std::uint64_t epoch, std::optional<std::uint64_t> position) {
+  if (!file_) return;
+  const std::uint64_t at = std::min(position.value_or(kMarksInEpoch), kMarksInEpoch);
+  // The new mark is set first, so that a process that looks finds one or the other.
+  const struct flock new_mark = marks(epoch, F_RDLCK, at, at + 1),
+                     old_mark = marks(epoch, F_UNLCK, 0, at);
+  if (at < kMarksInEpoch) ::fcntl(file_->fd(), F_SETLK, &new_mark);
+  if (at > 0) ::fcntl(file_->fd(), F_SETLK, &old_mark);
+}
+
+std::optional<std::uint64_t> Claims::find_mark(std::uint64_t epoch, std::uint64_t begin,
+                                               std::uint64_t end) {
+  if (!file_ || begin >= end || end > kMarksInEpoch) return std::nullopt;
+  struct flock lock = marks(epoch, F_WRLCK, begin, end);
+  const off_t first = lock.l_start;
+  if (::fcntl(file_->fd(), F_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return std::nullopt;
+  return begin + std::max(lock.l_start, first) - first;
 }
 
 }  // namespace mdsio

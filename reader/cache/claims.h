@@ -31,6 +31,12 @@ class Claims {
                 std::chrono::seconds patience = {});
   void release(const CacheKey& key);
 
+  /// Moves or removes this process's mark in `epoch`. Marks are shared locks, in the same file.
+  void mark(std::uint64_t epoch, std::optional<std::uint64_t> position);
+  /// The mark of some other process, from `begin` up to `end`.
+  std::optional<std::uint64_t> find_mark(std::uint64_t epoch, std::uint64_t begin,
+                                         std::uint64_t end);
+
  private:
   std::optional<File> file_;
   std::mutex mutex_;

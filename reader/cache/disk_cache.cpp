@@ -26,8 +26,6 @@ constexpr std::uint64_t kUnknownLimit = std::numeric_limits<std::uint64_t>::max(
 constexpr std::uint64_t kBookkeeping = 16 << 10;
 // Whoever has a piece's file mapped shares a lock on this byte of it.
 constexpr std::uint64_t kUseLock = 0;
-// This byte of the first folder's ledger guards the sum over all folders.
-constexpr std::uint64_t kSumLock = 1;
 // Files in use go to the end of their queue. One search for room gives up after so many.
 constexpr std::uint64_t kMostSkipped = 1024;
 constexpr int kOpenFlags = O_NOFOLLOW | O_NONBLOCK;
@@ -138,21 +136,14 @@ DiskCache::DiskCache(std::vector<fs::path> folders, std::optional<std::uint64_t>
   folders_.erase(std::unique(folders_.begin(), folders_.end()), folders_.end());
 }
 
-// A process that was stopped with the lock costs each of the others one wait.
-std::chrono::milliseconds DiskCache::lock_timeout() const {
-  return std::chrono::milliseconds(lock_is_stuck_ ? 0 : 5000);
-}
-
 std::uint64_t DiskCache::limit() const {
   if (limit_ == kUnknownLimit) {
     // What the cache holds counts as room, or the limit would shrink from one run to the next.
     std::uint64_t room = free_space(folders_.front());
     try {
       for (const fs::path& folder : folders_) {
-        if (exists_at(folder / "ledger")) room += Ledger(folder, lock_timeout()).bytes();
+        if (exists_at(folder / "ledger")) room += Ledger(folder).bytes();
       }
-    } catch (const CacheError&) {
-      lock_is_stuck_ = true;
     } catch (const StoreError&) {
       room = 0;
     }
@@ -223,19 +214,17 @@ bool DiskCache::reserve(const fs::path& folder, const Entry& entry, ReadStats& s
   Eviction eviction(stats, entry.transient_limit.value_or(limit / 4));
   const std::lock_guard in_turn(process_singleton<LedgerMutex>());
 
-  std::optional<LockingFile> sum;
-  if (folders_.size() > 1) {
-    sum.emplace(Ledger::open_file(folders_.front())).lock(kSumLock, lock_timeout());
-  }
+  std::optional<LockedFile> sum;  // Guards the sum over all folders.
+  if (folders_.size() > 1) sum.emplace(folders_.front() / "sum").touch();
   std::vector<std::pair<std::uint64_t, const fs::path*>> others;  // With their oldest times.
   std::uint64_t used = kBookkeeping * folders_.size();
   for (const fs::path& other : folders_) {
     if (other == folder || !exists_at(other)) continue;
-    const Ledger ledger(other, lock_timeout());
+    const Ledger ledger(other);
     used += ledger.bytes();
     others.emplace_back(ledger.oldest(), &other);
   }
-  std::optional<Ledger> ledger(std::in_place, folder, lock_timeout());
+  std::optional<Ledger> ledger(std::in_place, folder);
   used += ledger->bytes();
   // Other caches, and other programs, may have filled the disk since the limit was measured.
   if (!has_own_limit_) limit = std::min(limit, (free + used) / 2);
@@ -247,11 +236,11 @@ bool DiskCache::reserve(const fs::path& folder, const Entry& entry, ReadStats& s
     std::ranges::sort(others);
     ledger.reset();  // Holding two locks could deadlock with a dataset that has other folders.
     for (auto other = others.begin(); other != others.end() && excess > 0; ++other) {
-      Ledger theirs(*other->second, lock_timeout());
+      Ledger theirs(*other->second);
       excess -= std::min(excess, eviction.free_up(*other->second, theirs, excess));
       theirs.save();
     }
-    ledger.emplace(folder, lock_timeout());
+    ledger.emplace(folder);
   } else if (excess > 0) {
     excess -= std::min(excess, eviction.free_up(folder, *ledger, excess));
   }
@@ -276,9 +265,7 @@ DiskCache::Stored DiskCache::store(const fs::path& folder, const Entry& entry,
     const File file = create_in_cache(path, O_RDWR | O_EXCL);
     is_ours = true;
     try_lock_byte(file, LockKind::kShared, kUseLock);
-    const bool has_room = reserve(folder, entry, stats);
-    lock_is_stuck_ = false;
-    if (!has_room) {
+    if (!reserve(folder, entry, stats)) {
       ::unlink(path.c_str());
       return {};
     }
@@ -293,16 +280,9 @@ DiskCache::Stored DiskCache::store(const fs::path& folder, const Entry& entry,
                   {reinterpret_cast<const char*>(&entry.seal), CachedFile::kSealSize});
     if (!entry.is_wanted_mapped) return {.had_room = true};
     return {true, CachedFile(file, entry.bytes.size() + CachedFile::kSealSize)};
-  } catch (const CacheError&) {
-    lock_is_stuck_ = true;
-    ::unlink(path.c_str());
-    throw;
-  } catch (const StoreError& error) {
+  } catch (const Error&) {
     // Another process has made the file just now, to store the same bytes.
     if (!is_ours && exists_at(path)) return {.had_room = true};
-    ::unlink(path.c_str());
-    throw CacheError(error.what());
-  } catch (const Interrupted&) {
     ::unlink(path.c_str());
     throw;
   }

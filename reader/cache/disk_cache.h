@@ -73,19 +73,17 @@ class DiskCache {
     std::optional<CachedFile> file;
   };
   /// Writes a file into one of our folders, and evicts the oldest ones that are not in use to make
-  /// room for it. Throws CacheError.
+  /// room for it. Throws StoreError.
   Stored store(const std::filesystem::path& folder, const Entry& entry, ReadStats& stats) const;
 
  private:
   class Eviction;
 
   bool reserve(const std::filesystem::path& folder, const Entry& entry, ReadStats& stats) const;
-  std::chrono::milliseconds lock_timeout() const;
 
   std::vector<std::filesystem::path> folders_;  // Sorted, so that all processes lock the same one.
   bool has_own_limit_;
   mutable std::atomic<std::uint64_t> limit_;
-  mutable std::atomic<bool> lock_is_stuck_ = false;
 };
 
 }  // namespace mdsio

@@ -155,7 +155,7 @@ DiskCache::Stored Fetcher::store(const ShardHandle& handle, DiskCache::Entry ent
   DiskCache::Stored stored;
   try {
     stored = table.cache().store(stream.cache, entry, cache_->stats());
-  } catch (const CacheError& error) {
+  } catch (const StoreError& error) {
     if (stream.remote) cache_->warn_of_cache(error.what());
   }
   cache_works_ = stored.had_room;

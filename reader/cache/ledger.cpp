@@ -23,15 +23,6 @@ std::span<char> bytes_in(T& value) {
 
 }  // namespace
 
-File create_in_cache(const fs::path& path, int flags) {
-  flags |= O_CREAT | O_NOFOLLOW | O_NONBLOCK;
-  if (auto file = File::open_if_exists(path, flags)) return std::move(*file);
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  if (error) throw_system_error(error.value(), path.parent_path(), "create");
-  return {path, flags};
-}
-
 std::uint64_t Ledger::Record::bytes() const { return pages * kPage; }
 
 Ledger::Record Ledger::record_for(const CacheKey& key, std::uint64_t file_size) {
@@ -39,13 +30,7 @@ Ledger::Record Ledger::record_for(const CacheKey& key, std::uint64_t file_size) 
           static_cast<std::uint32_t>(std::time(nullptr))};
 }
 
-File Ledger::open_file(const fs::path& folder) {
-  return create_in_cache(folder / "ledger", O_RDWR);
-}
-
-Ledger::Ledger(fs::path folder, std::chrono::milliseconds timeout)
-    : folder_(std::move(folder)), file_(open_file(folder_)) {
-  file_.lock(0, timeout);
+Ledger::Ledger(fs::path folder) : folder_(std::move(folder)), file_(folder_ / "ledger") {
   file_.read_at(0, bytes_in(header_));
   if (header_.checksum != header_checksum()) rebuild();
   saved_ = header_;
@@ -65,6 +50,7 @@ void Ledger::rebuild() {
   fs::remove_all(folder_ / "queues", error);
   for (fs::recursive_directory_iterator at(folder_, error), end; !error && at != end;
        at.increment(error)) {
+    file_.touch();
     std::error_code is_gone;
     const auto key = CacheKey::parse(at->path().filename());
     const std::uint64_t size = key ? at->file_size(is_gone) : 0;

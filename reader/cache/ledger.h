@@ -9,7 +9,6 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <filesystem>
 
 #include "reader/cache/cache_key.h"
@@ -33,10 +32,8 @@ class Ledger {
   };
   static Record record_for(const CacheKey& key, std::uint64_t file_size);
 
-  /// Makes the folder if it is missing. Throws CacheError if the lock takes longer than `timeout`.
-  Ledger(std::filesystem::path folder, std::chrono::milliseconds timeout);
-  /// The file whose byte 1 is free for a lock on several ledgers.
-  static File open_file(const std::filesystem::path& folder);
+  /// Makes the folder if it is missing.
+  explicit Ledger(std::filesystem::path folder);
 
   std::uint64_t bytes(CacheQueue queue) const { return ends(queue).bytes; }
   std::uint64_t bytes() const { return header_.queues[0].bytes + header_.queues[1].bytes; }
@@ -67,11 +64,8 @@ class Ledger {
   void rebuild();
 
   std::filesystem::path folder_;
-  LockingFile file_;
+  LockedFile file_;
   Header header_, saved_;
 };
-
-/// Opens a file of the cache with O_CREAT, and makes its folder if that is missing.
-File create_in_cache(const std::filesystem::path& path, int flags);
 
 }  // namespace mdsio

@@ -14,7 +14,6 @@ using namespace std::chrono_literals;
 // Each piece and each local shard may be a mapping. This is a quarter of what Linux allows a
 // process by default. Pieces past it are fetched into the cache, and mapped whenever they are used.
 constexpr std::size_t kMaxHeld = 16384;
-constexpr std::size_t kMaxAdopted = 4096;
 // At 80 MB/s, this takes as long as a store's delay.
 constexpr std::uint64_t kMaxSequelBytes = 4 << 20;
 
@@ -39,11 +38,11 @@ void Prefetcher::follow(const ReadAhead& read_ahead) {
 }
 
 void Prefetcher::adopt(const std::vector<std::shared_ptr<const void>>& loaded) {
-  std::unordered_set<std::shared_ptr<const void>> dropped;  // Freed after the lock is released.
   const std::lock_guard lock(mutex_);
-  if (adopted_.size() > kMaxAdopted) dropped.swap(adopted_);
-  if (!holds_current_) adopted_.insert(loaded.begin(), loaded.end());
-  if (!std::exchange(has_begun_, true)) wake();
+  if (holds_current_ || has_failed_) return;
+  adopted_.insert(adopted_.end(), loaded.begin(), loaded.end());
+  has_begun_ = true;
+  wake();
 }
 
 void Prefetcher::wake() {
@@ -51,7 +50,9 @@ void Prefetcher::wake() {
   task_.post([this] {
     try {
       work();
-    } catch (const std::exception&) {  // Ignored: it was stopped, or readers load for themselves.
+    } catch (const std::exception&) {  // It was stopped, or else readers load for themselves.
+      const std::lock_guard lock(mutex_);
+      has_failed_ = true;
     }
   });
   is_working_ = true;
@@ -60,31 +61,28 @@ void Prefetcher::wake() {
 void Prefetcher::work() {
   for (;;) {
     const std::uint64_t seen = cache_.changes();
-    std::optional<ReadAhead> read_ahead;
-    if (const std::lock_guard lock(mutex_); std::exchange(has_changed_, false)) {
-      read_ahead = read_ahead_;
-    }
-    // These go only after the new ranges have taken hold of the pieces that they share.
-    std::list<Range> passed = read_ahead ? rearrange(*read_ahead) : std::list<Range>();
-    const bool is_done = advance_all();
-    passed.clear();
-
-    const auto is_held = [](const Range& range) {
-      return !range.is_current || range.stage >= Range::Stage::kKnown;
-    };
-    std::unordered_set<std::shared_ptr<const void>> dropped;
+    bool is_done = false;
     {
-      const std::lock_guard lock(mutex_);
-      if (!has_changed_ && !holds_current_ && std::ranges::all_of(ranges_, is_held)) {
-        holds_current_ = true;
-        dropped.swap(adopted_);
+      std::optional<ReadAhead> read_ahead;
+      // These two go only after the ranges have taken hold of the pieces that they need of them.
+      std::vector<std::shared_ptr<const void>> adopted;
+      std::list<Range> passed;
+      {
+        const std::lock_guard lock(mutex_);
+        if (std::exchange(has_changed_, false)) read_ahead = read_ahead_;
+        adopted.swap(adopted_);
       }
-      if (is_done && !has_changed_) {
-        is_working_ = false;
-        return;
-      }
+      if (read_ahead) passed = rearrange(*read_ahead);
+      is_done = advance_all();
     }
-    dropped.clear();
+    const bool holds_current = std::ranges::all_of(ranges_, [](const Range& range) {
+      return !range.is_current || range.stage >= Range::Stage::kKnown;
+    });
+    if (const std::lock_guard lock(mutex_); !has_changed_) {
+      holds_current_ = holds_current;
+      is_working_ = !is_done || !adopted_.empty();
+      if (!is_working_) return;
+    }
     cache_.wait(seen, 10ms);
     std::this_thread::sleep_for(500us);  // Lets some more work end, rather than look after each.
   }
@@ -129,28 +127,27 @@ bool Prefetcher::advance_all() {
       range.stage = Range::Stage::kOpening;
     }
     if (range.stage == Range::Stage::kStarted) continue;
+    // After an error nothing more is started, but what a reader loads is still held.
+    const bool has_failed = range.pieces.has_failed();
     try {
-      range.pieces.throw_if_failed();
-      advance(range);
-    } catch (const Interrupted&) {
-      throw;
-    } catch (const std::exception&) {
+      advance(range, !has_failed && fetcher_.can_download(Urgency::kAhead) &&
+                         fetcher_.can_run(Urgency::kAhead));
+    } catch (const CorruptData&) {
       continue;
     }
-    is_done &= range.stage == Range::Stage::kStarted || range.stage == Range::Stage::kKnown;
+    is_done &=
+        has_failed || range.stage == Range::Stage::kStarted || range.stage == Range::Stage::kKnown;
   }
   return is_done;
 }
 
-void Prefetcher::advance(Range& range) {
+void Prefetcher::advance(Range& range, bool can_start) {
   using enum Range::Stage;
-  const bool can_start =
-      fetcher_.can_download(Urgency::kAhead) && fetcher_.can_run(Urgency::kAhead);
   if (range.stage == kOpening) {
     if (!range.pieces.open(can_start ? &fetcher_ : nullptr, Urgency::kAhead)) return;
     range.stage = kOffsets;
   }
-  if (range.stage == kOffsets) find_pieces(range);
+  if (range.stage == kOffsets) find_pieces(range, can_start);
   if (range.stage == kKnown && charge(range)) range.stage = kLoading;
   if (range.stage != kLoading || !can_start) return;
   const bool is_in_place = range.pieces.layout().kind() == ShardLayout::Kind::kInPlace;
@@ -160,7 +157,7 @@ void Prefetcher::advance(Range& range) {
   }
 }
 
-void Prefetcher::find_pieces(Range& range) {
+void Prefetcher::find_pieces(Range& range, bool can_start) {
   ShardPieces& pieces = range.pieces;
   const ShardRange& samples = range.samples;
   const ShardEntry& entry = pieces.layout().file().entry;
@@ -171,7 +168,7 @@ void Prefetcher::find_pieces(Range& range) {
     pieces.want(ShardPieces::offsets_of(samples.begin, samples.end));
     // The offsets are read here, so they are loaded for this process, not only into the cache.
     if (!pieces.hold()) {
-      if (!fetcher_.can_download(Urgency::kAhead) || !fetcher_.can_run(Urgency::kAhead)) return;
+      if (!can_start) return;
       pieces.load(fetcher_, Urgency::kNow);
       if (!pieces.hold()) return;
     }

@@ -6,7 +6,6 @@
 #include <memory>
 #include <mutex>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "reader/cache/shard_pieces.h"
 #include "reader/order/sample_source.h"
@@ -46,8 +45,8 @@ class Prefetcher {
   void work();
   std::list<Range> rearrange(const ReadAhead& read_ahead);
   bool advance_all();
-  void advance(Range& range);
-  void find_pieces(Range& range);
+  void advance(Range& range, bool can_start);
+  void find_pieces(Range& range, bool can_start);
   bool charge(Range& range);
   void refund(Range& range);
   bool warm_in_place(Range& range);
@@ -59,8 +58,8 @@ class Prefetcher {
   std::mutex mutex_;  // Guards this group.
   ReadAhead read_ahead_;
   bool has_changed_ = false, has_begun_ = false, is_working_ = false;
-  bool holds_current_ = false;
-  std::unordered_set<std::shared_ptr<const void>> adopted_;
+  bool holds_current_ = false, has_failed_ = false;
+  std::vector<std::shared_ptr<const void>> adopted_;
 
   // Only the task uses these.
   std::list<Range> ranges_;  // The soonest first.

@@ -7,7 +7,7 @@
 namespace mdsio {
 
 void ShardPieces::throw_if_failed() const {
-  if (handle_.state->failures == failures_) return;
+  if (!has_failed()) return;
   const auto lock = cache_->lock();
   std::rethrow_exception(handle_.state->error);
 }

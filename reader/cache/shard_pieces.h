@@ -26,6 +26,7 @@ class ShardPieces {
   /// Throws the error of any work on the shard that has failed since this was made. So one
   /// time-out ends all waits, and whoever comes later tries again.
   void throw_if_failed() const;
+  bool has_failed() const { return handle_.state->failures != failures_; }
 
   /// Whether the shard is open, as it was when the pieces were asked for.
   bool is_open() const { return open_ && !open_->is_replaced; }

@@ -39,7 +39,7 @@ std::uint64_t chunk_bytes(const ShardTable& table, const Footprint& footprint,
 class EpochReader::Producer {
  public:
   Producer(std::shared_ptr<ShardCache> cache, std::unique_ptr<SampleSource> source, Output output,
-           std::size_t processes, const Footprint& footprint)
+           std::size_t processes, const Footprint& footprint, Pace pace)
       : cache_(std::move(cache)),
         source_(std::move(source)),
         gathers_(output == Output::kBatches),
@@ -53,6 +53,7 @@ class EpochReader::Producer {
         prefetcher_(fetcher_),
         checker_(fetcher_, footprint),
         queue_(workers_) {
+    if (pace.lead > 0) pacer_.emplace(fetcher_.claims(), pace);
     planner_.post([this] { plan(); });
   }
 
@@ -95,6 +96,7 @@ class EpochReader::Producer {
     } catch (...) {
       planning_error_ = std::current_exception();
     }
+    pacer_.reset();
     queue_.close();
   }
 
@@ -107,6 +109,7 @@ class EpochReader::Producer {
 
   // Queues the next chunk. False once the source has ended.
   bool plan_chunk() {
+    if (pacer_) pacer_->advance(std::exchange(unpaced_samples_, 0));
     std::optional<ReadAhead> read_ahead;
     if (is_read_ahead_due()) {
       since_read_ahead_ = since_read_ahead_bytes_ = 0;
@@ -132,7 +135,7 @@ class EpochReader::Producer {
     const std::size_t most =
         std::clamp(kSamplesPerRange * read_ahead_size_, kChunkSamples, 4 * kChunkSamples);
     chunk_samples_ = std::min(most, 2 * std::max(chunk_samples_, refs.size()));
-    since_read_ahead_ += refs.size();
+    since_read_ahead_ += unpaced_samples_ = refs.size();
     since_read_ahead_bytes_ += bytes;
     auto samples = std::make_shared<ResolvedSamples>(*cache_, std::move(refs));
     if (read_ahead) {
@@ -175,7 +178,7 @@ class EpochReader::Producer {
   const std::uint64_t chunk_bytes_;
 
   // Only the planning task writes these.
-  std::size_t chunk_samples_ = 1;
+  std::size_t chunk_samples_ = 1, unpaced_samples_ = 0;
   std::size_t read_ahead_size_ = 0, since_read_ahead_ = kChunkSamples;
   std::uint64_t since_read_ahead_bytes_ = 0;
   std::exception_ptr planning_error_;
@@ -184,17 +187,19 @@ class EpochReader::Producer {
   Fetcher fetcher_;
   Prefetcher prefetcher_;
   HashChecker checker_;
+  std::optional<Pacer> pacer_;
   OrderedQueue<Chunk> queue_;
   TaskGroup planner_{1};
 };
 
 EpochReader::EpochReader(SampleReader reader, std::unique_ptr<SampleSource> source, Output output,
-                         std::size_t processes, Footprint footprint)
+                         std::size_t processes, Footprint footprint, Pace pace)
     : reader_(std::move(reader)),
       source_(std::move(source)),
       output_(output),
       processes_(std::max<std::size_t>(processes, 1)),
-      footprint_(footprint) {}
+      footprint_(footprint),
+      pace_(pace) {}
 
 EpochReader::~EpochReader() { stop(); }
 
@@ -215,7 +220,7 @@ bool EpochReader::next_chunk() {
     try {
       blocking([&] {
         producer_.get_or_create(std::make_unique<Producer>(reader_.cache(), std::move(source_),
-                                                           output_, processes_, footprint_));
+                                                           output_, processes_, footprint_, pace_));
       });
     } catch (const Error&) {
       error_ = std::current_exception();

@@ -18,6 +18,7 @@
 #include <mdsio/batch.h>
 
 #include "base/fork.h"
+#include "reader/cache/pacer.h"
 #include "reader/epoch/resolved_samples.h"
 #include "reader/sample_reader.h"
 
@@ -38,8 +39,8 @@ class EpochReader {
   /// They share the cores, and decompress each piece once, into the cache. If `footprint` fits
   /// nowhere, the first call throws InvalidArgument.
   EpochReader(SampleReader reader, std::unique_ptr<SampleSource> source,
-              Output output = Output::kSamples, std::size_t processes = 1,
-              Footprint footprint = {});
+              Output output = Output::kSamples, std::size_t processes = 1, Footprint footprint = {},
+              Pace pace = {});
   ~EpochReader();
 
   /// For the two outputs of samples. Valid until the next call; null at the end.
@@ -67,6 +68,7 @@ class EpochReader {
   Output output_;
   std::size_t processes_;
   Footprint footprint_;
+  Pace pace_;
   ProcessLocal<std::unique_ptr<Producer>> producer_;
   std::exception_ptr error_;
   Chunk chunk_;

@@ -1,12 +1,14 @@
 #include "reader/epoch/open_dataset.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include <mdsio/warning.h>
 
 #include "base/executor.h"
 #include "base/text.h"
+#include "format/hash.h"
 #include "reader/epoch/epoch_order.h"
 #include "reader/epoch/weights.h"
 #include "reader/order/order.h"
@@ -47,6 +49,24 @@ std::vector<OpenStream> open_all(std::size_t count,
   streams.reserve(count);
   for (std::optional<OpenStream>& stream : opened) streams.push_back(std::move(*stream));
   return streams;
+}
+
+/// The pace for `processes` that read the `state` of one job on this machine.
+Pace pace_of(const EpochState& state, const order::Layout& layout, const Footprint& footprint,
+             std::uint64_t processes, std::uint64_t cache_limit) {
+  constexpr std::uint64_t kLeastLeadBytes = 256 << 20;
+  // DataLoader workers run a few batches ahead of each other in any case.
+  constexpr std::uint64_t kLeastLeadBatches = 4;
+  if (footprint.total <= cache_limit) return {};
+  const std::uint64_t spare = cache_limit - std::min(cache_limit, footprint.wanted);
+  const std::uint64_t bytes = std::min(std::max(footprint.wanted / 5, kLeastLeadBytes), spare / 2);
+  const std::uint64_t samples = order::scale(
+      state.order.total_draws() / layout.ranks * layout.ranks_per_node, bytes, 0, footprint.total);
+  // Two jobs of a sweep may differ in nothing else.
+  const char* port = std::getenv("MASTER_PORT");
+  return {.epoch = checksum(cat(checkpoint_to_json(state), layout.ranks, ' ', layout.batch_size,
+                                ' ', port != nullptr ? port : "")),
+          .lead = std::max(samples / processes, kLeastLeadBatches * layout.batch_size)};
 }
 
 std::uint64_t nodes_of(const order::Layout& layout) {
@@ -303,9 +323,14 @@ Iteration OpenDataset::iterate(const EpochState& state, Worker worker,
   order::Layout layout = layout_;
   layout.worker = worker.number;
   layout.workers = worker.count;
+  const std::uint64_t processes = world_.ranks_per_node * worker.count;
+  const bool is_paced = world_.ranks_per_node > 1 && footprint.total > 0;
+  const Pace pace =
+      is_paced ? pace_of(state, layout, footprint, processes, snapshot->reader()->room().cache)
+               : Pace();
   return {snapshot,
           std::make_unique<EpochReader>(*snapshot->reader(), epoch_order(snapshot, state, layout),
-                                        output, world_.ranks_per_node * worker.count, footprint)};
+                                        output, processes, footprint, pace)};
 }
 
 }  // namespace mdsio

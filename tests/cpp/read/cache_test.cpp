@@ -249,13 +249,13 @@ TEST_F(DiskCache, ADiskThatFillsUpDoesNotEndTheEpoch) {
 
 TEST_F(DiskCache, ALedgerWhoseHolderHasStoppedCostsOneWait) {
   write(4000, {.compression = "zstd", .max_samples = 250});
-  const Ledger held(cache / "mdsio-cache-v2", {});
+  const Ledger held(cache / "mdsio-cache-v2");
   const pid_t child = spawn([&] {
     alarm(25);
-    read_epoch(remote({.cache_limit = 100 * kMiB}));
-    if (take_warnings().size() != 1) throw std::logic_error("no warning");
+    read_epoch(remote());
   });
   EXPECT_EQ(await_child(child), 0);
+  EXPECT_GE(cached_bytes(cache), stored_bytes());
 }
 
 TEST_F(DiskCache, ALedgerThatIsLostIsMadeAnewAndTheLimitHolds) {
@@ -295,6 +295,32 @@ TEST_F(DiskCache, ProcessesKeepCompressedPiecesWhereOnlyThoseFit) {
   far->requests = 0;
   read_epoch(remote(options), 1000, 2);
   EXPECT_EQ(far->requests, 0);
+}
+
+TEST_F(DiskCache, AProcessWaitsForOneThatIsBehindWhileThatMoves) {
+  const SharedCount slow, fast;
+  const auto pacer = [&](const std::function<void(Pacer&)>& work) {
+    return spawn([&] {
+      alarm(25);
+      const auto claims = Claims::in(cache);
+      Pacer own(*claims, {.epoch = 7, .lead = 10});
+      work(own);
+    });
+  };
+  const pid_t behind = pacer([&](Pacer& own) {
+    for (*slow = 1; *slow <= 50; own.advance(1)) {
+      if (*fast > *slow + 10) throw std::logic_error("left behind");
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      ++*slow;
+    }
+    while (*fast < 1000) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  });
+  while (*slow == 0) std::this_thread::yield();
+  const pid_t ahead = pacer([&](Pacer& own) {
+    for (; *fast < 1000; ++*fast) own.advance(1);
+  });
+  EXPECT_EQ(await_child(ahead), 0);
+  EXPECT_EQ(await_child(behind), 0);
 }
 
 TEST_F(DiskCache, ShardsWithTheSameShortHashAreToldApart) {
