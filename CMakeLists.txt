@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(mdsio VERSION 0.1.0 LANGUAGES CXX)
+project(mdsio VERSION 0.2.0 LANGUAGES CXX)
 
 option(MDSIO_PYTHON "Build the Python extension modules" OFF)
 option(MDSIO_DEVELOP "Build the tests, examples and benchmarks, with warnings as errors" OFF)

@@ -172,15 +172,17 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
     def shuffle_block_size(self) -> int:
         return int(self._first_epoch["mdsio"]["shuffle_block_size"])
 
-    @derived
+    @property
     def order_version(self) -> int:
+        self._progress.core()  # A copy learns of a loaded checkpoint only from the record.
         return int(self._first_epoch["mdsio"]["order"])
 
-    @derived
+    @property
     def shuffle_window(self) -> int | None:
         """In bytes, of all streams together. None in order 1."""
-        streams = self._first_epoch["mdsio"]["streams"]
-        return sum(stream["window"] for stream in streams) if self.order_version > 1 else None
+        if self.order_version == 1:
+            return None
+        return sum(stream["window"] for stream in self._first_epoch["mdsio"]["streams"])
 
     @derived
     def streams(self) -> list[Stream]:

@@ -63,6 +63,18 @@ std::vector<Cached> cached_parts(const order::Settings& settings,
   return parts;
 }
 
+/// Ranks may see different last shards, so what they choose by must be what order 2 sees.
+std::vector<Cached> agreed_parts(const order::Settings& settings,
+                                 const std::vector<OpenStream>& streams) {
+  std::vector<Cached> parts = cached_parts(settings, streams);
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    if (parts[i].shards == 0) continue;
+    parts[i].bytes = streams[i].bytes(order::kWholeShards);
+    parts[i].largest = std::ranges::max(streams[i].shard_bytes(streams[i].version().samples));
+  }
+  return parts;
+}
+
 std::uint64_t windows_in_pass(const order::Settings& settings, std::size_t stream,
                               std::uint64_t samples) {
   return order::windows_per_pass(settings, order::divide_up(settings.draws[stream], samples));
@@ -85,9 +97,9 @@ std::uint64_t size_of_blocks(const order::Settings& settings,
 }
 
 /// The largest block size, up to that of `settings`, of which two windows fit into `room`.
-std::uint64_t fit_block_size(const std::vector<OpenStream>& streams, order::Settings settings,
+std::uint64_t fit_block_size(const std::vector<OpenStream>& streams,
+                             const std::vector<Cached>& parts, order::Settings settings,
                              std::uint64_t lanes, std::uint64_t room) {
-  const std::vector<Cached> parts = cached_parts(settings, streams);
   // Each shard is shuffled in itself, so windows far smaller than a shard would save nothing.
   std::uint64_t low = settings.block_size, high = settings.block_size;
   for (std::size_t i = 0; i < streams.size(); ++i) {
@@ -144,13 +156,14 @@ std::vector<order::Window> share_window(const order::Settings& settings,
     if (settings.draws[i] == 0 || !streams[i].is_read_whole()) windows[i].unit = order::kRunBytes;
   });
   std::vector<std::uint64_t> drawn(streams.size());
-  Wide total = 1;
+  Wide total = 0;
   for (std::size_t i = 0; i < streams.size(); ++i) {
     if (settings.draws[i] == 0) continue;
     drawn[i] =
         narrow(Wide{streams[i].bytes(windows[i].unit)} * settings.draws[i] / streams[i].size());
     total += drawn[i];
   }
+  total = std::max<Wide>(total, 1);
   for (std::size_t i = 0; i < streams.size(); ++i) {
     const bool is_whole = windows[i].unit == order::kWholeShards;
     const std::uint64_t all =
@@ -171,14 +184,7 @@ std::uint64_t total_bytes(const std::vector<order::Window>& windows) {
 /// Shrinks the windows by a quarter at a time, until they fit or that makes no difference.
 void fit_windows(order::Settings& settings, const std::vector<OpenStream>& streams,
                  std::uint64_t lanes, std::uint64_t room) {
-  std::vector<Cached> parts = cached_parts(settings, streams);
-  for (std::size_t i = 0; i < streams.size(); ++i) {
-    // Ranks may see different last shards, so these sizes must be those that the order sees.
-    if (parts[i].shards == 0) continue;
-    const std::vector<std::uint64_t> bytes = streams[i].shard_bytes(streams[i].version().samples);
-    parts[i].bytes = streams[i].bytes(order::kWholeShards);
-    parts[i].largest = std::ranges::max(bytes);
-  }
+  const std::vector<Cached> parts = agreed_parts(settings, streams);
   const auto size = [&] {
     Wide sum = 0;
     for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -186,8 +192,16 @@ void fit_windows(order::Settings& settings, const std::vector<OpenStream>& strea
     }
     return sum;
   };
-  while (size() > room && total_bytes(settings.windows) > order::kRunBytes) {
-    for (order::Window& window : settings.windows) window.bytes -= window.bytes / 4;
+  for (std::uint64_t before = UINT64_MAX; size() > room;) {
+    const std::uint64_t total = total_bytes(settings.windows);
+    if (total == before || total <= order::kRunBytes) return;
+    before = total;
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      // A stream that is read in place takes no room, and a lane cannot hold less than one run.
+      auto& [unit, bytes] = settings.windows[i];
+      const std::uint64_t least = std::min(unit, parts[i].largest) * settings.lanes;
+      if (parts[i].shards > 0 && bytes > least) bytes = std::max(bytes - bytes / 4, least);
+    }
   }
 }
 
@@ -204,6 +218,14 @@ std::uint64_t samples_in_window(const order::Settings& settings,
   return std::max<std::uint64_t>(narrow(samples / settings.lanes), 1);
 }
 
+/// `text` as one argument of a command that the user will paste.
+std::string shell_word(const std::string& text) {
+  if (text.find_first_of(" !\"#$&'()*;<>?[\\]`{|}~") == std::string::npos) return text;
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + "'";
+}
+
 std::string warn_of_whole_shards(const order::Settings& settings,
                                  const std::vector<OpenStream>& streams) {
   for (std::size_t i = 0; settings.shuffle && i < streams.size(); ++i) {
@@ -215,7 +237,7 @@ std::string warn_of_whole_shards(const order::Settings& settings,
     return cat(
         printable(streams[i].url()), " has compressed shards that can only be read whole, ",
         "so shuffling it takes much more of the cache and mixes less well. Run `mds compact ",
-        printable(streams[i].url()), " --compression zstd` to write them in pieces");
+        shell_word(printable(streams[i].url())), " --compression zstd` to write them in pieces");
   }
   return {};
 }
@@ -268,16 +290,24 @@ WindowWarnings choose_windows(order::Settings& settings, const std::vector<OpenS
   WindowWarnings warnings;
   if (settings.version == 1) {
     const std::uint64_t wanted = settings.block_size;
-    if (room) settings.block_size = fit_block_size(streams, settings, lanes, *room);
+    if (room) {
+      // The block that a cache_limit gives is part of order 1 as released.
+      const auto parts = (options.cache_limit ? cached_parts : agreed_parts)(settings, streams);
+      settings.block_size = fit_block_size(streams, parts, settings, lanes, *room);
+    }
     // A user who sets a limit has asked for this.
     if (settings.block_size < wanted && !options.cache_limit) {
       warnings.shrunk = shrunk("shuffle_block_size", cat(wanted), cat(settings.block_size));
     }
     return warnings;
   }
-  const bool follows =
-      settings.shuffle && !options.shuffle_window && choices.draws == settings.draws;
-  settings.windows = follows ? choices.windows : share_window(settings, streams, options);
+  settings.windows = share_window(settings, streams, options);
+  // A checkpoint's windows do not suit shards that have since been written another way.
+  const auto unit = &order::Window::unit;
+  if (settings.shuffle && !options.shuffle_window && choices.draws == settings.draws &&
+      std::ranges::equal(settings.windows, choices.windows, {}, unit, unit)) {
+    settings.windows = choices.windows;
+  }
   const std::uint64_t wanted = total_bytes(settings.windows);
   if (room) fit_windows(settings, streams, lanes, *room);
   if (const std::uint64_t got = total_bytes(settings.windows); got < wanted) {

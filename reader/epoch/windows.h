@@ -20,7 +20,7 @@ struct RunChoices {
   std::optional<std::uint64_t> order_version;
   /// What windows shrink to fit. Without one, they fit only `cache_limit`.
   std::optional<Room> room;
-  /// Those of a checkpoint. They hold for as long as the draws are the same.
+  /// Those of a checkpoint. They hold for as long as the draws and the units are the same.
   std::vector<std::uint64_t> draws;
   std::vector<order::Window> windows;
 };

@@ -87,7 +87,49 @@ class Permutation {
     }
   }
 
+  /// The same, with a permutation of its own for each number.
+  template <std::size_t N>
+  static void apply_each(const std::array<const Permutation*, N>& each,
+                         std::array<std::uint64_t, N>& numbers) {
+    const int rounds = each[0]->rounds();
+    if (std::ranges::any_of(each, [&](auto* one) { return one->rounds() != rounds; })) {
+      for (std::size_t i = 0; i < N; ++i) numbers[i] = (*each[i])(numbers[i]);
+      return;
+    }
+    std::array<std::uint32_t, N> row, column, rows, columns, low, high;
+    for (std::size_t i = 0; i < N; ++i) {
+      rows[i] = each[i]->rows_;
+      columns[i] = std::uint32_t{1} << each[i]->bits_;
+      row[i] = static_cast<std::uint32_t>(numbers[i] >> each[i]->bits_);
+      column[i] = static_cast<std::uint32_t>(numbers[i]) & (columns[i] - 1);
+      low[i] = static_cast<std::uint32_t>(each[i]->key_);
+      high[i] = static_cast<std::uint32_t>(each[i]->key_ >> 32);
+    }
+    const auto part = [](std::uint32_t x, std::uint32_t bound) {
+      return static_cast<std::uint32_t>(std::uint64_t{noise(x)} * bound >> 32);
+    };
+    for (int round = 0; round < rounds; ++round) {
+      for (std::size_t i = 0; i < N; ++i) {
+        row[i] += part(column[i] + low[i], rows[i]);
+        row[i] = std::min(row[i], row[i] - rows[i]);
+      }
+      for (std::size_t i = 0; i < N; ++i) {
+        column[i] = (column[i] + part(row[i] + high[i], columns[i])) & (columns[i] - 1);
+        constexpr auto kLow = static_cast<std::uint32_t>(kGolden);
+        low[i] += kLow;
+        high[i] += static_cast<std::uint32_t>(kGolden >> 32) + (low[i] < kLow);
+      }
+    }
+    for (std::size_t i = 0; i < N; ++i) {
+      numbers[i] = std::uint64_t{row[i]} * columns[i] + column[i];
+      if (numbers[i] >= each[i]->size_) numbers[i] = (*each[i])(numbers[i]);
+    }
+  }
+
  private:
+  // With two rounds, numbers a row apart are measurably correlated. Small grids need more rounds.
+  int rounds() const { return bits_ < 6 ? 8 : 3; }
+
   static std::uint32_t noise(std::uint32_t x) {
     x *= 0x7FEB352D;
     return (x ^ (x >> 15)) * 0x846CA68B;
@@ -104,8 +146,7 @@ class Permutation {
       row[i] = static_cast<std::uint32_t>(numbers[i] >> bits);
       column[i] = static_cast<std::uint32_t>(numbers[i]) & mask;
     }
-    // With two rounds, numbers a row apart are measurably correlated. Small grids need more rounds.
-    const int rounds = bits < 6 ? 8 : 3;
+    const int rounds = this->rounds();
     std::uint64_t key = key_;
     for (int round = 0; round < rounds; ++round, key += kGolden) {
       const auto low = static_cast<std::uint32_t>(key);

@@ -35,9 +35,9 @@ Pass::Pass(std::span<const Portion> portions, Window window, std::optional<std::
   const std::uint64_t places = key ? std::max<std::uint64_t>(window.bytes / run_bytes, 1) : 1;
   if (key && places >= runs) {
     cut_at_runs();
-  } else {
-    cut_unevenly(places, key.value_or(0));
+    return;
   }
+  cut_unevenly(places, key.value_or(0));
   rounds_ = std::min(divide_up(kRoundsPerRun * bytes, (places_.size() - 1) * run_bytes),
                      positions_.back());
 }
@@ -112,7 +112,7 @@ void Pass::list(std::uint64_t round, std::vector<RunShare>& shares) const {
     const std::uint64_t place_begin = position_at(places_[place]);
     const std::uint64_t place_end = position_at(places_[place + 1]);
     const std::uint64_t stop = reached(place, round + 1);
-    for (std::uint64_t at = reached(place, round); at < stop; at += shares.back().count) {
+    for (std::uint64_t at = reached(place, round); at < place_end; at += shares.back().count) {
       const std::size_t i = part_at(positions_, at);
       const Portion& portion = portions_[i];
       const std::uint64_t runs = runs_in(portion), start = positions_[i];
@@ -120,6 +120,7 @@ void Pass::list(std::uint64_t round, std::vector<RunShare>& shares) const {
       // The border of a place cuts a run in two.
       const std::uint64_t begin = std::max(start + run * portion.samples / runs, place_begin);
       const std::uint64_t end = std::min(start + (run + 1) * portion.samples / runs, place_end);
+      if (at == stop && at == begin) break;
       const auto in_shard = [&](std::uint64_t position) {
         return static_cast<std::uint32_t>(portion.first + position - start);
       };
@@ -128,6 +129,7 @@ void Pass::list(std::uint64_t round, std::vector<RunShare>& shares) const {
                         .shard_start = portion.shard_start,
                         .skip = static_cast<std::uint32_t>(at - begin),
                         .count = static_cast<std::uint32_t>(std::min(end, stop) - at)});
+      if (end >= stop) break;
     }
   }
 }

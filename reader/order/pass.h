@@ -5,7 +5,7 @@
 // 3. The whole is cut into places, as many as there are runs in a window. They differ in length by
 //    up to an eighth, so that they do not all move on to new runs or shards together.
 // 4. Each round takes the same share of every place, about an eighth of a run. RunDraws permutes
-//    the round.
+//    the round. If all runs fit into the window, there is one round, and so a perfect shuffle.
 //
 // So one run of each place is in use at a time, and each place is read from its start to its end.
 // Immutable.
@@ -47,7 +47,9 @@ class Pass {
   std::uint64_t taken_before(std::uint64_t round) const;
   /// The round that takes the `draw`th sample.
   std::uint64_t round_of(std::uint64_t draw) const;
-  /// Sets `shares` to what `round` takes. That can be nothing, where samples are larger than runs.
+  /// Sets `shares` to what `round` takes, which can be nothing where samples are large. A run that
+  /// is begun and not finished always has a share, if only an empty one, so that it stays in
+  /// memory.
   void list(std::uint64_t round, std::vector<RunShare>& shares) const;
 
  private:

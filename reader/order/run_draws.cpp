@@ -25,9 +25,10 @@ Portion part_of(Portion portion, std::uint64_t skip, std::uint64_t samples, std:
   return portion;
 }
 
-/// One stretch from each of some `shards`, with `count` samples in all.
+/// Stretches of `shards` with `count` samples in all. With `splits`, a shard may give several.
 std::vector<Portion> choose(const std::vector<Portion>& shards, std::uint64_t count,
-                            std::uint64_t granularity, std::uint64_t unit, std::uint64_t key) {
+                            std::uint64_t granularity, std::uint64_t unit, bool splits,
+                            std::uint64_t key) {
   std::vector<std::uint32_t> sizes;
   std::uint64_t samples = 0, bytes = 0;
   for (const Portion& shard : shards) {
@@ -38,13 +39,27 @@ std::vector<Portion> choose(const std::vector<Portion>& shards, std::uint64_t co
   const std::uint64_t stretch =
       std::min(scale(kRunsInStretch * unit, samples, 0, bytes), count / kFewestStretches);
   const auto allotted = allot(sizes, samples, count, std::max(granularity, stretch), key);
+  const std::uint64_t longest = std::max(granularity, divide_up(count, kFewestStretches));
   std::vector<Portion> chosen;
   for (std::size_t i = 0; i < shards.size(); ++i) {
     if (allotted[i] == 0) continue;
-    const std::uint64_t skip = below(derive(key, Use::kWithinShard, i), sizes[i] - allotted[i] + 1);
-    chosen.push_back(part_of(shards[i], skip, allotted[i], unit));
+    const std::uint64_t stretches = splits ? divide_up(allotted[i], longest) : 1;
+    const std::uint64_t unused = sizes[i] - allotted[i];
+    // Each stretch lies somewhere in its own part of the shard.
+    for (std::uint64_t j = 0; j < stretches; ++j) {
+      const auto before = [&](std::uint64_t all) { return all * j / stretches; };
+      const auto own = [&](std::uint64_t all) { return all * (j + 1) / stretches - before(all); };
+      const std::uint64_t gap = below(derive(key, Use::kWithinShard, i, j), own(unused) + 1);
+      chosen.push_back(
+          part_of(shards[i], before(allotted[i]) + before(unused) + gap, own(allotted[i]), unit));
+    }
   }
   return chosen;
+}
+
+SampleRef sample_of(const RunShare& share, std::uint64_t in_run) {
+  const auto sample = static_cast<std::uint32_t>(share.run.begin + in_run);
+  return {share.shard_start + sample, share.run.shard, sample};
 }
 
 }  // namespace
@@ -78,7 +93,9 @@ RunDraws::RunDraws(const Settings& settings, std::uint32_t stream,
   } else {
     first_pass_ = settings.epoch * divide_up(draws, samples);
     chosen_pass_ = draws / samples;
-    chosen_ = cut(choose(shards, draws % samples, settings.granularity, window_.unit,
+    // A shard that is fetched whole must not belong to two places.
+    const bool splits = !shuffle_ || window_.unit != kWholeShards;
+    chosen_ = cut(choose(shards, draws % samples, settings.granularity, window_.unit, splits,
                          derive(key_, Use::kAllotment)));
     draws -= chosen_.samples;
   }
@@ -180,15 +197,46 @@ std::pair<std::size_t, std::uint64_t> RunDraws::locate(const Round& round,
   return {share, slot - round.bounds[share]};
 }
 
-SampleRef RunDraws::at(std::uint32_t lane, std::uint64_t draw) {
-  draw += demand_[lane];
-  const Round& round = round_at(lane_state(lane), draw);
+// Stage by stage, so that the processor overlaps the draws.
+void RunDraws::look_up(const Round& round, std::uint64_t draw,
+                       std::array<SampleRef, kAtOnce>& samples) const {
+  std::array<std::uint64_t, kAtOnce> slots{}, shares{};
+  std::iota(slots.begin(), slots.end(), draw - round.begin + round.skip);
+  if (shuffle_) round.permutation.apply(slots);
+  // As part_at().
+  for (std::size_t length = round.shares.size(); length > 1; length -= length / 2) {
+    for (std::size_t i = 0; i < kAtOnce; ++i) {
+      shares[i] += (round.bounds[shares[i] + length / 2] <= slots[i]) * (length / 2);
+    }
+  }
+  std::array<const Permutation*, kAtOnce> within_runs{};
+  for (std::size_t i = 0; i < kAtOnce; ++i) {
+    slots[i] += round.shares[shares[i]].skip - round.bounds[shares[i]];
+    within_runs[i] = &round.within_runs[shares[i]];
+  }
+  if (shuffle_) Permutation::apply_each(within_runs, slots);
+  for (std::size_t i = 0; i < kAtOnce; ++i)
+    samples[i] = sample_of(round.shares[shares[i]], slots[i]);
+}
+
+SampleRef RunDraws::at(std::uint32_t lane_number, std::uint64_t draw) {
+  draw += demand_[lane_number];
+  Lane& lane = lane_state(lane_number);
+  lane.in_a_row = draw == lane.last_draw + 1 ? lane.in_a_row + 1 : 0;
+  lane.last_draw = draw;
+  if (draw < lane.known_end && draw + kAtOnce >= lane.known_end) {
+    return lane.known[draw + kAtOnce - lane.known_end];
+  }
+  const Round& round = round_at(lane, draw);
+  // A worker that has only a few draws in a row would throw most of them away.
+  if (lane.in_a_row >= kAtOnce / 2 && round.end - draw >= kAtOnce) {
+    look_up(round, draw, lane.known);
+    lane.known_end = draw + kAtOnce;
+    return lane.known[0];
+  }
   const auto [number, slot] = locate(round, draw);
-  const RunShare& share = round.shares[number];
-  const std::uint64_t in_run = share.skip + slot;
-  const auto sample = static_cast<std::uint32_t>(
-      share.run.begin + (shuffle_ ? round.within_runs[number](in_run) : in_run));
-  return {share.shard_start + sample, share.run.shard, sample};
+  const std::uint64_t in_run = round.shares[number].skip + slot;
+  return sample_of(round.shares[number], shuffle_ ? round.within_runs[number](in_run) : in_run);
 }
 
 const std::vector<std::vector<ShardRange>>& RunDraws::read_ahead(std::uint32_t lane_number,
@@ -209,7 +257,7 @@ const std::vector<std::vector<ShardRange>>& RunDraws::read_ahead(std::uint32_t l
     };
     const std::uint64_t begin = std::max(round.begin, lane_begin);
     const std::uint64_t end = std::min(round.end, lane_end);
-    if (end - begin >= round.shares.size()) {
+    if (end - begin >= std::min<std::uint64_t>(round.shares.size(), round.bounds.back())) {
       for (const RunShare& share : round.shares) add(share.run);
     } else {
       // The lane has only a few draws of this round, so it needs only some of the runs.

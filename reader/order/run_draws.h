@@ -40,6 +40,8 @@ class RunDraws {
   const std::vector<std::vector<ShardRange>>& read_ahead(std::uint32_t lane, std::uint64_t draw);
 
  private:
+  static constexpr std::size_t kAtOnce = 16;
+
   /// Portions, cut into one part for each lane.
   struct Tape {
     std::vector<Portion> portions;
@@ -64,6 +66,9 @@ class RunDraws {
   struct Lane {
     // After a change of batch size, two of the new lanes can read at different draws of this one.
     std::array<Round, 2> rounds;  // The last used first.
+    std::uint64_t last_draw = 0, in_a_row = 0;
+    std::array<SampleRef, kAtOnce> known;  // The samples of the draws just before `known_end`.
+    std::uint64_t known_end = 0;
     std::uint64_t listed_begin = 0, listed_end = 0;
     std::vector<std::vector<ShardRange>> listed;
   };
@@ -74,6 +79,8 @@ class RunDraws {
   void move_to(Round& round, std::uint64_t draw) const;
   void fill(Round& round, std::uint64_t number, std::uint64_t taken_before) const;
   std::pair<std::size_t, std::uint64_t> locate(const Round& round, std::uint64_t draw) const;
+  void look_up(const Round& round, std::uint64_t draw,
+               std::array<SampleRef, kAtOnce>& samples) const;
 
   bool shuffle_;
   std::uint64_t key_;

@@ -6,8 +6,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
@@ -26,6 +28,18 @@ int rename(const char* from, const char* to) {
   const char* signal = getenv("SIGNAL_IN_COMMIT");
   if (signal && strcmp(basename(to), "index.json") == 0 && !is_sent++) raise(atoi(signal));
   return REAL(rename)(from, to);
+}
+
+// With ROOM, the machine has so many bytes of memory, and as many free on every disk.
+long sysconf(int name) {
+  if (name != _SC_PHYS_PAGES || !getenv("ROOM")) return REAL(sysconf)(name);
+  return atol(getenv("ROOM")) / REAL(sysconf)(_SC_PAGESIZE);
+}
+
+int statvfs(const char* path, struct statvfs* disk) {
+  const int result = REAL(statvfs)(path, disk);
+  if (result == 0 && getenv("ROOM")) disk->f_bavail = atol(getenv("ROOM")) / disk->f_frsize;
+  return result;
 }
 
 // With BUCKET_MOUNT, every folder is on FUSE and has no hard links.

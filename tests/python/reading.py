@@ -1,5 +1,6 @@
 """What the tests of datasets and loaders share."""
 
+import json
 from itertools import islice
 
 import pytest
@@ -20,6 +21,34 @@ def other(tmp_path):
     """The ids from 1000 to 1099, compressed."""
     write_ids(tmp_path / "other", range(1000, 1100), compression="zstd")
     return tmp_path / "other"
+
+
+def write_index(folder, shards, compression=None):
+    """An index without files, which is all that the order needs. Shards are (samples, bytes)."""
+
+    def file(i, suffix, size):
+        name = f"shard.{i:05}.mds{suffix}"
+        return {"basename": name, "bytes": size, "hashes": {"xxh64": f"{i:016x}"}}
+
+    entries = [
+        {
+            "column_names": ["id"],
+            "column_encodings": ["int"],
+            "column_sizes": [8],
+            "compression": compression,
+            "format": "mds",
+            "version": 2,
+            "hashes": ["xxh64"],
+            "size_limit": None,
+            "samples": samples,
+            "raw_data": file(i, "", size),
+            "zip_data": file(i, f".{compression}", size // 2) if compression else None,
+        }
+        for i, (samples, size) in enumerate(shards)
+    ]
+    folder.mkdir(exist_ok=True)
+    (folder / "index.json").write_text(json.dumps({"shards": entries, "version": 2}))
+    return folder
 
 
 def ids(samples, limit=None):

@@ -1,7 +1,7 @@
-"""Orders and checkpoints of version 1, which no change may alter.
+"""Orders and checkpoints of each version, which no change may alter.
 
 Users' checkpoints rely on them. If a test here fails, fix the code: a new order takes a new
-version and a new file, and this one stays.
+version and a new file, and these stay.
 """
 
 import hashlib
@@ -12,8 +12,15 @@ from pathlib import Path
 import pytest
 
 from mdsio import Stream, StreamingDataset
+from reading import write_index
 
-CASES = json.loads((Path(__file__).parent / "golden/order-1.json").read_text())
+pytestmark = pytest.mark.filterwarnings("ignore:.*can only be read whole")
+
+CASES = {
+    f"{path.stem}: {name}": case
+    for path in sorted(Path(__file__).parent.glob("golden/order-*.json"))
+    for name, case in json.loads(path.read_text()).items()
+}
 each_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 
 #: The samples in each shard. Only the indexes are written, which is all that the order needs.
@@ -23,32 +30,21 @@ SHARDS = {
     "medium": [1000 + 37 * i for i in range(30)],
     "huge": [100_000_000 + i for i in range(100)],
 }
+#: The samples and the bytes of each shard, for order 2.
+SIZED_SHARDS = {
+    "tokens": [(8000 + 3 * i, (8000 + 3 * i) * 8200) for i in range(200)],
+    "uneven": [(i * 37 % 300, 1000 + (i * 37 % 300) * 3 ** (i % 15)) for i in range(60)],
+    "single": [(900, 50_000_000)],
+    "short": [(40 + i, 3_000_000 + 50_000 * i) for i in range(20)],
+}
 
 
 def write_indexes(folder):
     for name, sizes in SHARDS.items():
-        shards = [
-            {
-                "column_names": ["id"],
-                "column_encodings": ["int"],
-                "column_sizes": [8],
-                "compression": None,
-                "format": "mds",
-                "version": 2,
-                "hashes": ["xxh64"],
-                "size_limit": None,
-                "samples": samples,
-                "raw_data": {
-                    "basename": f"shard.{i:05}.mds",
-                    "bytes": 200 + 12 * samples,
-                    "hashes": {"xxh64": f"{i:016x}"},
-                },
-                "zip_data": None,
-            }
-            for i, samples in enumerate(sizes)
-        ]
-        (folder / name).mkdir()
-        (folder / name / "index.json").write_text(json.dumps({"shards": shards, "version": 2}))
+        write_index(folder / name, [(samples, 200 + 12 * samples) for samples in sizes])
+    for name, shards in SIZED_SHARDS.items():
+        write_index(folder / name, shards)
+    write_index(folder / "whole", SIZED_SHARDS["short"], compression="gz")
     return folder
 
 

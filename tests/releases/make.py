@@ -61,15 +61,23 @@ def main():
     Path("input.jsonl").write_text("".join(json.dumps(row(i)) + "\n" for i in range(5)) + "{bad\n")
     mds("append", "ingested", "input.jsonl", "--on-error", "reject")
 
+    # Without a hash, even a small shard gets block checksums.
+    write_ids("plain", range(200, 300), hashes=[])
+
     checkpoints = [
         checkpoint([{"local": "job"}]),  # Of the lineage that the delete below retires.
         checkpoint(
             [{"local": "codecs", "proportion": 0.7}, {"local": "merged", "proportion": 0.3}],
             num_canonical_nodes=3,
         ),
+        checkpoint(
+            [{"local": "plain", "repeat": 0.7}, {"local": "merged", "repeat": 1.5}],
+            num_canonical_nodes=2,
+            shuffle_window="1mb",
+        ),
     ]
     mdsio.delete_samples("job", [0], revision=2)
-    names = ("encodings", "codecs", "merged", "job", "ingested")
+    names = ("encodings", "codecs", "merged", "job", "ingested", "plain")
     expected = {
         "samples": {name: mds("cat", name).stdout for name in names},
         "checkpoints": checkpoints,

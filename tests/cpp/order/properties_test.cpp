@@ -1,4 +1,4 @@
-// What holds for any shard sizes, weights, lanes, layout and stop.
+// What holds in both orders, for any shard sizes, weights, lanes, layout and stop.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -13,9 +13,11 @@ namespace {
 template <class Property>
 void for_cases(std::uint64_t count, Property property) {
   for (std::uint64_t seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
-    SCOPED_TRACE(seed);
-    Dice dice(seed);
-    property(dice.any_case(), dice);
+    for (std::uint64_t version = 1; version <= order::kNewestOrder; ++version) {
+      SCOPED_TRACE(::testing::Message() << "seed " << seed << ", order " << version);
+      Dice dice(seed);
+      property(dice.any_case(version), dice);
+    }
   }
 }
 
@@ -47,7 +49,11 @@ bool is_of_one_stream(const Case& epoch, const Numbers& batch) {
 }
 
 TEST(Order, AnEpochHasExactlyThePlannedSamples) {
-  for_cases(600, [](const Case& epoch, Dice& /*dice*/) {
+  for_cases(600, [](Case epoch, Dice& /*dice*/) {
+    // A later epoch of order 2 can lie across two passes: see Cursors in runs_test.cpp.
+    if (epoch.settings.version > 1 && epoch.settings.sampling == Sampling::kBalanced) {
+      epoch.settings.epoch = 0;
+    }
     const Numbers all = sequence(epoch);
     ASSERT_EQ(epoch.make_up(all), epoch.settings.draws);
     std::map<std::uint64_t, std::uint64_t> times;
@@ -69,7 +75,7 @@ TEST(Order, AReferenceNamesTheShardAndTheSampleOfItsIndex) {
     for (const auto& stream : epoch.sizes) {
       for (const std::uint32_t size : stream) starts.push_back(starts.back() + size);
     }
-    order::Order order(epoch.settings, epoch.sizes, {.batch_size = 7}, 0);
+    order::Order order(epoch.settings, epoch.sizes, {.batch_size = 7}, 0, epoch.bytes);
     std::vector<SampleRef> refs;
     while (order.next_batch(refs)) continue;
     for (const SampleRef& ref : refs) {
@@ -200,21 +206,23 @@ TEST(Order, StratifiedBatchesDifferByAtMostOneSampleOfEachStream) {
   });
 }
 
-TEST(Order, TheReadAheadNamesTheShardsThatComeAndRepeatsNone) {
+TEST(Order, TheReadAheadNamesWhatComesAndRepeatsNothing) {
   for_cases(300, [](Case epoch, Dice& dice) {
     epoch.settings.lanes = 1;
     epoch.settings.batching = static_cast<Batching>(dice.between(0, 3));
     order::fit_legs(epoch.settings, {}, 0);
     const std::uint64_t size = epoch.settings.total_draws();
     if (size == 0) return;
-    order::Order order(epoch.settings, epoch.sizes, {}, dice.between(0, size - 1));
+    order::Order order(epoch.settings, epoch.sizes, {}, dice.between(0, size - 1), epoch.bytes);
     const ReadAhead read_ahead = order.read_ahead();
     std::vector<SampleRef> refs;
     ASSERT_TRUE(order.next_batch(refs));
-    ASSERT_EQ(std::ranges::count(read_ahead.current, refs[0].shard, &ShardRange::shard), 1);
-    std::set<std::uint32_t> listed;
-    for (const ShardRange& range : read_ahead.current) listed.insert(range.shard);
-    for (const ShardRange& range : read_ahead.next) listed.insert(range.shard);
+    const auto has_it = [&](const ShardRange& range) { return is_in(range, refs[0]); };
+    ASSERT_EQ(std::ranges::count_if(read_ahead.current, has_it), 1);
+    std::set<std::pair<std::uint32_t, std::uint32_t>> listed;
+    for (const ShardRange& range : ranges_of(read_ahead)) {
+      listed.emplace(range.shard, epoch.settings.version == 1 ? 0 : range.begin);
+    }
     ASSERT_EQ(listed.size(), read_ahead.current.size() + read_ahead.next.size());
   });
 }

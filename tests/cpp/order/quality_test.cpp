@@ -135,6 +135,24 @@ TEST(Permutation, SeveralAtOnceEqualOneByOneAtAnySize) {
   }
 }
 
+TEST(Permutation, OneForEachNumberEqualsOneByOne) {
+  Dice dice(3);
+  for (int round = 0; round < 500; ++round) {
+    const std::uint64_t most = std::uint64_t{1} << dice.between(0, 53);
+    std::array<order::Permutation, 16> permutations;
+    std::array<const order::Permutation*, 16> each{};
+    std::array<std::uint64_t, 16> numbers{}, expected{};
+    for (std::size_t i = 0; i < 16; ++i) {
+      const std::uint64_t size = dice.between(most / 8 + 1, most);
+      each[i] = &(permutations[i] = {size, order::derive(size, round, i)});
+      numbers[i] = dice.between(0, size - 1);
+      expected[i] = permutations[i](numbers[i]);
+    }
+    order::Permutation::apply_each(each, numbers);
+    ASSERT_EQ(numbers, expected);
+  }
+}
+
 TEST(Permutation, NeighboursLandIndependently) {
   constexpr std::uint64_t kBins = 32;
   for (const std::uint64_t size : {20'000, 65'536, 300'007}) {

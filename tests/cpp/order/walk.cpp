@@ -15,6 +15,17 @@ Case Case::uniform(const Numbers& shards, std::uint32_t samples, std::uint32_t l
   return epoch;
 }
 
+Case Case::in_order_2(std::uint64_t sample_bytes, order::Window window) const {
+  Case epoch = *this;
+  epoch.settings.version = 2;
+  epoch.settings.windows.assign(sizes.size(), window);
+  for (const auto& stream : sizes) {
+    Numbers& shards = epoch.bytes.emplace_back();
+    for (const std::uint32_t samples : stream) shards.push_back(samples * sample_bytes);
+  }
+  return epoch;
+}
+
 std::uint64_t Case::samples(std::size_t stream) const {
   return std::accumulate(sizes[stream].begin(), sizes[stream].end(), std::uint64_t{0});
 }
@@ -36,7 +47,7 @@ Batches rank_batches(const Case& epoch, order::Layout layout, std::uint64_t star
   order::fit_legs(settings, layout, start);
   std::vector<order::Order> workers;
   for (layout.worker = 0; layout.worker < layout.workers; ++layout.worker) {
-    workers.emplace_back(settings, epoch.sizes, layout, start);
+    workers.emplace_back(settings, epoch.sizes, layout, start, epoch.bytes);
   }
   Batches batches;
   std::vector<SampleRef> refs;
@@ -73,7 +84,17 @@ Numbers sorted(Numbers numbers) {
   return numbers;
 }
 
-Case Dice::any_case() {
+bool is_in(const ShardRange& range, const SampleRef& ref) {
+  return ref.shard == range.shard && ref.sample >= range.begin && ref.sample < range.end;
+}
+
+std::vector<ShardRange> ranges_of(const ReadAhead& read_ahead) {
+  std::vector<ShardRange> ranges = read_ahead.current;
+  ranges.insert(ranges.end(), read_ahead.next.begin(), read_ahead.next.end());
+  return ranges;
+}
+
+Case Dice::any_case(std::uint64_t version) {
   Case epoch;
   epoch.settings = {.seed = between(0, 1000),
                     .epoch = between(0, 3),
@@ -89,6 +110,16 @@ Case Dice::any_case() {
     }
     const std::uint64_t samples = epoch.samples(stream);
     epoch.settings.draws.push_back(between(0, 1) == 0 ? samples : between(0, 3 * samples));
+  }
+  epoch.settings.version = version;
+  for (std::size_t stream = 0; version > 1 && stream < epoch.sizes.size(); ++stream) {
+    const std::uint64_t unit = between(0, 3) == 0 ? order::kWholeShards : between(20, 400);
+    epoch.settings.windows.push_back({unit, between(1, 1000UL << between(0, 6))});
+    // From less than a byte for each sample to several runs.
+    Numbers& bytes = epoch.bytes.emplace_back();
+    for (const std::uint32_t samples : epoch.sizes[stream]) {
+      bytes.push_back(between(0, std::uint64_t{samples} << between(0, 11)));
+    }
   }
   return epoch;
 }
