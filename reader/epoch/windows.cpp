@@ -57,6 +57,7 @@ Cached cached_part(const OpenStream& stream) {
 std::vector<Cached> cached_parts(const order::Settings& settings,
                                  const std::vector<OpenStream>& streams) {
   std::vector<Cached> parts;
+  parts.reserve(streams.size());
   for (const OpenStream& stream : streams) {
     parts.push_back(settings.draws[parts.size()] == 0 ? Cached() : cached_part(stream));
   }
