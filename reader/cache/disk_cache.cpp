@@ -116,6 +116,11 @@ std::optional<std::uint64_t> CachedFile::read(const fs::path& path, std::span<ch
   }
 }
 
+bool CachedFile::is_in_use(const fs::path& path) {
+  const File file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | kOpenFlags), path);
+  return file.fd() >= 0 && is_locked_elsewhere(file, kUseLock);
+}
+
 bool CachedFile::exists(const fs::path& path, std::uint64_t size) {
   struct stat status{};
   return ::lstat(path.c_str(), &status) == 0 &&

@@ -33,6 +33,8 @@ class CachedFile {
   /// Fills `out` from a file of that size instead, and returns its seal.
   static std::optional<std::uint64_t> read(const std::filesystem::path& path, std::span<char> out,
                                            bool is_direct);
+  /// Whether another process has the file mapped.
+  static bool is_in_use(const std::filesystem::path& path);
   static bool exists(const std::filesystem::path& path, std::uint64_t size);
 
   Bytes bytes() const { return mapping_.bytes().substr(0, mapping_.bytes().size() - kSealSize); }

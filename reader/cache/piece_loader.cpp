@@ -350,9 +350,10 @@ class Loading {
       work->begin(0);
       return true;
     }
+    // One process reads a piece from the disk, checks it and keeps it from being evicted. The
+    // others map only the pieces that they turn out to need.
+    if (!in_memory_ && CachedFile::is_in_use(job.path(Form::kRaw))) return true;
     if (!job.is_cached(Form::kRaw)) return std::nullopt;
-    // Among many processes, each maps only the pieces that it turns out to need.
-    if (fetcher_.placement().processes > 1) return true;
     if (!fetcher_.can_run(urgency_)) return false;
     run(job.number, work, &PieceJob::load_raw);
     return true;

@@ -29,6 +29,8 @@ Placement Placement::for_iteration(const ShardCache& cache, const Footprint& foo
   if (fits_memory) return placement;
   if (footprint.least <= limit) {
     placement.held_limit = std::min(footprint.wanted, limit);
+    // The pieces in use are of several moments, since the processes are not quite in step.
+    placement.spare_cache -= std::min(placement.spare_cache, footprint.wanted);
     // Transient files are removed young, often before they have reached the disk.
     placement.transient_limit =
         std::max(2 * footprint.wanted, std::min(limit / 4, table.memory_limit() / 2));
