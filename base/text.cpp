@@ -61,6 +61,14 @@ std::uint64_t parse_scaled(std::string_view text, std::span<const Unit> units,
 
 }  // namespace
 
+std::string shell_word(std::string_view text) {
+  std::string shown = printable(text);
+  if (shown.find_first_of(" !\"#$&'()*;<>?[\\]`{|}~") == std::string::npos) return shown;
+  std::string word = "'";
+  for (const char c : shown) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + "'";
+}
+
 bool is_ascii(std::string_view text) {
   using Words = std::uint64_t __attribute__((vector_size(16)));
   constexpr std::uint64_t kHighBits = 0x8080808080808080;

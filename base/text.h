@@ -27,6 +27,8 @@ std::string cat(const Parts&... parts) {
 std::string printable(std::string_view text);
 /// `printable(text)` in double quotes, cut short past `limit` bytes.
 std::string quote(std::string_view text, std::size_t limit = 200);
+/// `printable(text)` as one argument of a command that the user will paste.
+std::string shell_word(std::string_view text);
 bool is_ascii(std::string_view text);
 /// The offset of the first byte that is not part of valid UTF-8, or npos.
 std::size_t find_invalid_utf8(std::string_view text);

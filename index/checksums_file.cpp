@@ -48,7 +48,7 @@ std::optional<BlockChecksums> load_block_checksums(Store& store, const ShardEntr
   } catch (const CorruptData& error) {
     throw CorruptData(cat(printable(store.url(block_checksums_name(shard))),
                           ": the file of checksums is damaged: ", error.what(),
-                          ". Run `mds checksum ", printable(store.url()), "` to replace it"));
+                          ". Run `mds checksum ", shell_word(store.url()), "` to replace it"));
   }
 }
 

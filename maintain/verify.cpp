@@ -23,7 +23,7 @@ void check_blocks(const ShardFile& file, const BlockChecksums& stored,
   if (stored.sums == actual.sums) return;
   throw CorruptData(cat(printable(file.store->url(block_checksums_name(file.entry))),
                         ": these checksums disagree with the shard, which matches its hash. ",
-                        "Remove the file, and run `mds checksum ", printable(file.store->url()),
+                        "Remove the file, and run `mds checksum ", shell_word(file.store->url()),
                         '`'));
 }
 

@@ -21,6 +21,10 @@ namespace fs = std::filesystem;
 // A process can have only so many mappings, and a file this small is read as quickly as mapped.
 constexpr std::uint64_t kLargestCopied = 64 << 10;
 
+// Block checksums end with their own checksum. If that were the seal, a cached copy whose seal is
+// not yet written would pass for a whole one.
+std::uint64_t seal_of(Bytes description) { return ~checksum(description); }
+
 // Only a hash can show that a file which another tool left in `folder` is this very shard.
 bool has_copy(const fs::path& folder, const FileRecord& record, const ShardFile& file) {
   const std::string hash = file.hash_for(record);
@@ -238,7 +242,7 @@ class Opening : public std::enable_shared_from_this<Opening> {
     const std::chrono::nanoseconds opened_at = cache_.table().opened_at().time_since_epoch();
     // That a shard has no checksums is believed only for this run: `mds checksum` may add them.
     const auto is_good = [&](Bytes bytes, std::uint64_t seal, std::int64_t modified) {
-      return checksum(bytes) == seal && (!bytes.empty() || modified >= opened_at.count());
+      return seal_of(bytes) == seal && (!bytes.empty() || modified >= opened_at.count());
     };
     const auto cached =
         CachedFile::open(cache_.path_of(handle_.number, description_key()), std::nullopt, is_good);
@@ -278,7 +282,7 @@ class Opening : public std::enable_shared_from_this<Opening> {
     // A damaged description is not kept, since the file may be mended.
     const bool is_damaged = file_.entry.zip ? description.ends_with("MDSP") : !description.empty();
     if (open->layout.has_checksums() || !is_damaged) {
-      fetcher_.store(handle_, {description_key(), description, checksum(description)});
+      fetcher_.store(handle_, {description_key(), description, seal_of(description)});
     }
     publish(open);
   }

@@ -219,14 +219,6 @@ std::uint64_t samples_in_window(const order::Settings& settings,
   return std::max<std::uint64_t>(narrow(samples / settings.lanes), 1);
 }
 
-/// `text` as one argument of a command that the user will paste.
-std::string shell_word(const std::string& text) {
-  if (text.find_first_of(" !\"#$&'()*;<>?[\\]`{|}~") == std::string::npos) return text;
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
-  return word + "'";
-}
-
 std::string warn_of_whole_shards(const order::Settings& settings,
                                  const std::vector<OpenStream>& streams) {
   for (std::size_t i = 0; settings.shuffle && i < streams.size(); ++i) {
@@ -238,7 +230,7 @@ std::string warn_of_whole_shards(const order::Settings& settings,
     return cat(
         printable(streams[i].url()), " has compressed shards that can only be read whole, ",
         "so shuffling it takes much more of the cache and mixes less well. Run `mds compact ",
-        shell_word(printable(streams[i].url())), " --compression zstd` to write them in pieces");
+        shell_word(streams[i].url()), " --compression zstd` to write them in pieces");
   }
   return {};
 }

@@ -97,7 +97,8 @@ TEST_F(DiskCache, OnlyAFileThatIsCutShortOrChangedIsFetchedAgain) {
       for (const fs::path& file : cached_files(cache)) {
         const std::uint64_t size = fs::file_size(file);
         for (const std::function<void()>& damage : std::vector<std::function<void()>>{
-                 [&] { flip_byte(file, size / 2); }, [&] { fs::resize_file(file, size - 1); }}) {
+                 [&] { flip_byte(file, size / 2); }, [&] { fs::resize_file(file, size - 1); },
+                 [&] { fs::resize_file(file, size - 8); }}) {  // As before its seal is written.
           damage();
           far->requests = far->bytes = 0;
           read_epoch(remote(), SIZE_MAX, processes);
