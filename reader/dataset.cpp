@@ -3,7 +3,7 @@
 #include <mdsio/dataset.h>
 #include <mdsio/warning.h>
 
-#include "reader/epoch/open_dataset.h"
+#include "reader/epoch/sample_counter.h"
 
 namespace mdsio {
 
@@ -18,13 +18,10 @@ std::uint64_t Checkpoint::position() const { return state_->position; }
 
 template <class Item>
 struct Epoch<Item>::State {
-  OpenDataset dataset;
-  EpochState start;
+  SampleCounter counter;
   std::unique_ptr<EpochReader> reader;
   Item item;
   std::uint64_t index = 0;
-  std::uint64_t samples = 0;  // Handed out so far.
-  bool is_finished = false;
 };
 
 template <class Item>
@@ -33,7 +30,7 @@ Epoch<Item>::Epoch(const OpenDataset& dataset, EpochState start, bool load) {
   if (const auto warning = dataset.world().check_rank()) warn(*warning);
   const auto output = std::is_same_v<Item, Sample> ? kSamples : load ? kBatches : kIndices;
   auto reader = dataset.iterate(start, {}, output).reader;
-  state_ = std::make_unique<State>(State{dataset, std::move(start), std::move(reader)});
+  state_ = std::make_unique<State>(State{{dataset, std::move(start), {}}, std::move(reader)});
 }
 
 template <class Item>
@@ -50,21 +47,21 @@ const Item* Epoch<Item>::next() {
     if (const ResolvedSample* sample = state.reader->next_sample()) {
       state.item = sample->keep();
       state.index = sample->index;
-      ++state.samples;
+      state.counter.add(1);
       return &state.item;
     }
   } else if (std::optional<Batch> batch = state.reader->next_batch()) {
     state.item = std::move(*batch);
-    state.samples += state.item.size();
+    state.counter.add(state.item.size());
     return &state.item;
   }
-  state.is_finished = true;
+  state.counter.finish();
   return nullptr;
 }
 
 template <class Item>
 std::uint64_t Epoch<Item>::number() const {
-  return state_->start.order.epoch;
+  return state_->counter.start().order.epoch;
 }
 
 template <class Item>
@@ -75,10 +72,13 @@ std::uint64_t Epoch<Item>::index() const
 }
 
 template <class Item>
+std::vector<std::uint32_t> Epoch<Item>::seeds() {
+  return state_->counter.seeds();
+}
+
+template <class Item>
 Checkpoint Epoch<Item>::checkpoint() const {
-  const State& state = *state_;
-  return Checkpoint(
-      state.start.advanced(state.dataset.progress(state.start, state.samples, state.is_finished)));
+  return Checkpoint(state_->counter.checkpoint());
 }
 
 template class Epoch<Sample>;

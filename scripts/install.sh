@@ -7,6 +7,7 @@ BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config python3-dev python3-venv
 TEST_PACKAGES=(git libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev dict-gcide time zstd lz4
   default-jre-headless)
 LINT_PACKAGES=(clang-22 clang-format-22 clang-tidy-22)
+COMPOSER_VERSION=0.32.1
 
 say() { echo "== $*" >&2; }
 is_debian_12() { grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; }
@@ -63,6 +64,8 @@ install_for_tests() {
     fi
   fi
   install_requirements "$TEST_ENV" scripts/requirements-test.txt
+  [[ -n $(compgen -G "$TEST_ENV/lib/*/site-packages/mosaicml-$COMPOSER_VERSION.dist-info") ]] ||
+    "$TEST_ENV/bin/python" -m pip install -q --no-deps "mosaicml==$COMPOSER_VERSION"
   install_servers
 }
 

@@ -1,6 +1,7 @@
 """An open dataset that survives pickling."""
 
 import json
+import os
 from typing import Any
 
 from . import _core
@@ -10,6 +11,8 @@ from .stream import Stream
 class Handle:
     """A copy opens the data again when it is first used, at the revisions of the original."""
 
+    _folder = ""  # The working folder when it was opened. Release 0.1.0 pickled none.
+
     def __init__(
         self, streams: list[Stream], options: dict[str, Any], columns: list[str], unsafe: bool
     ) -> None:
@@ -18,20 +21,36 @@ class Handle:
         self._columns = columns
         self._unsafe = unsafe
         self._open: _core.Dataset | None = self._read()
+        if any(_is_relative(path) for s in streams for path in (s.remote, s.local)):
+            self._folder = os.getcwd()
         self._state: tuple[list[list[Any]], tuple[int | None, int, int]] | None = None
         self._derived: dict[Any, Any] = {}
 
     def _read(self, **options: Any) -> _core.Dataset:
-        streams = [stream._settings() for stream in self.streams]
+        streams = [self._located(stream._settings()) for stream in self.streams]
         options = self.options and self.options | options
         return _core.Dataset.open(streams, options, self._columns, self._unsafe)
+
+    def _located(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Relative paths keep their meaning, unless the data is not there on this machine."""
+        data = settings["remote"] or settings["local"]
+        if os.path.isdir(os.path.join(self._folder, data if _is_relative(data) else "")):
+            for name in ("remote", "local"):
+                if _is_relative(settings[name]):
+                    settings[name] = os.path.join(self._folder, settings[name])
+        return settings
 
     @property
     def core(self) -> _core.Dataset:
         if self._open is None:
             assert self._state is not None
             versions, (rank, world_size, ranks_per_node) = self._state
-            core = self._read(rank=rank, world_size=world_size, ranks_per_node=ranks_per_node)
+            world = {"rank": rank, "world_size": world_size, "ranks_per_node": ranks_per_node}
+            # A world size that was never given must not silence the warning about launchers.
+            is_default = world_size == 1 and not os.environ.get("WORLD_SIZE")
+            core = self._read(
+                **world | ({"world_size": self.options.get("world_size")} if is_default else {})
+            )
             self._open = core.at_versions(versions, False)
         return self._open
 
@@ -47,6 +66,11 @@ class Handle:
     def __getstate__(self) -> dict[str, Any]:
         state = self._state if self._open is None else (versions_of(self._open), self._open.world())
         return vars(self) | {"_open": None, "_state": state, "_derived": {}}
+
+
+def _is_relative(path: Any) -> bool:
+    text = os.fspath(path or "")
+    return bool(text) and not text.startswith(("/", "~")) and ":/" not in text
 
 
 def checkpoint_of(state: _core.EpochState) -> dict[str, Any]:

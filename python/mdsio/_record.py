@@ -5,6 +5,7 @@ with its holder. So nothing is left behind, however a process ends.
 """
 
 import fcntl
+import itertools
 import json
 import os
 import tempfile
@@ -17,6 +18,9 @@ from typing import Any
 
 from . import _torch
 
+_SLOT_BYTES = 1 << 28  # Only what is written takes room.
+_LENGTH_BYTES = 4
+
 
 def _nameless_file() -> int:
     try:
@@ -24,6 +28,25 @@ def _nameless_file() -> int:
     except (AttributeError, OSError):
         with tempfile.TemporaryFile() as file:
             return os.dup(file.fileno())
+
+
+class _File:
+    """Has a slot for each record of a process, so that any number of them take one descriptor."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self.slots = itertools.count(0, _SLOT_BYTES)
+        weakref.finalize(self, os.close, descriptor).atexit = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _attach, (reduction.DupFd(self.descriptor),)
+
+
+def _attach(duplicate: Any) -> _File:
+    return _File(duplicate.detach())
+
+
+_files: "weakref.WeakValueDictionary[int, _File]" = weakref.WeakValueDictionary()  # By process.
 
 
 def is_launching() -> bool:
@@ -36,7 +59,7 @@ class Record:
 
     def __init__(self, value: dict[str, Any]) -> None:
         self._value = value  # Once there is a file, only a copy of what it last held.
-        self._file: int | None = None
+        self._slot: tuple[_File, int] | None = None
         self._owner = os.getpid()
         self._lock = threading.RLock()
 
@@ -45,48 +68,45 @@ class Record:
         """The record, to read and change while others wait."""
         with self._lock:
             if self._owner != os.getpid() and _torch.worker() is None:
-                self._owner, self._file = os.getpid(), None
-            file = self._file
-            if file is None:
+                self._owner, self._slot = os.getpid(), None
+            if self._slot is None:
                 yield self._value
                 return
-            fcntl.lockf(file, fcntl.LOCK_EX)
+            file, at = self._slot
+            fcntl.lockf(file.descriptor, fcntl.LOCK_EX, 1, at)
             try:
-                # What follows the record is left over from a longer one.
-                text = os.pread(file, os.fstat(file).st_size, 0).decode()
-                self._value = json.JSONDecoder().raw_decode(text)[0]
+                length = int.from_bytes(os.pread(file.descriptor, _LENGTH_BYTES, at), "little")
+                self._value = json.loads(os.pread(file.descriptor, length, at + _LENGTH_BYTES))
                 yield self._value
-                self._write(file)
+                self._write(file, at)
             finally:
-                fcntl.lockf(file, fcntl.LOCK_UN)
+                fcntl.lockf(file.descriptor, fcntl.LOCK_UN, 1, at)
 
     def share(self) -> None:
-        """Moves the record into its file. Must be called before a worker is started."""
+        """Moves the record into the file. Must be called before a worker is started."""
         with self.edit():
-            if self._file is None:
-                file = self._hold(_nameless_file())
-                self._write(file)
-                self._file = file
+            if self._slot is None:
+                file = _files.get(os.getpid()) or _File(_nameless_file())
+                _files[os.getpid()] = file
+                slot = file, next(file.slots)
+                self._write(*slot)
+                self._slot = slot
 
     def after_fork(self) -> None:
         self._lock = threading.RLock()
 
-    def _hold(self, file: int) -> int:
-        weakref.finalize(self, os.close, file).atexit = False
-        return file
-
-    def _write(self, file: int) -> None:
-        data = json.dumps(self._value).encode()
-        if os.pwrite(file, data, 0) != len(data):
+    def _write(self, file: _File, at: int) -> None:
+        text = json.dumps(self._value).encode()
+        data = len(text).to_bytes(_LENGTH_BYTES, "little") + text
+        if len(data) > _SLOT_BYTES or os.pwrite(file.descriptor, data, at) != len(data):
             raise OSError("there is no room for the state that a dataset shares with its workers")
 
     def __getstate__(self) -> tuple[str, Any]:
         with self.edit() as value:
-            shared = self._file is not None and is_launching()
-            return json.dumps(value), reduction.DupFd(self._file or 0) if shared else None
+            return json.dumps(value), self._slot if is_launching() else None
 
     def __setstate__(self, state: tuple[str, Any]) -> None:
-        text, file = state
+        text, slot = state
         Record.__init__(self, json.loads(text))
-        if file is not None:
-            self._owner, self._file = 0, self._hold(file.detach())
+        if slot is not None:
+            self._owner, self._slot = 0, slot

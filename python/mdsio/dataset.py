@@ -1,26 +1,31 @@
 """A mix of datasets, streamed epoch by epoch in an order that can be resumed."""
 
 import json
+import operator
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _core, _ranks, _torch
+from . import _arguments, _core, _ranks, _torch, integrations
 from ._arguments import Path
 from ._handle import Handle, checkpoint_of
+from ._iterators import Batches, failing, get_transformed
 from ._progress import Progress
 from ._samples import Samples, column_names, derived
-from .batch import Batch
+from ._stack import caller
 from .errors import InvalidArgument
+from .integrations import torchdata
 from .stream import Stream, optional_count
 
 _SHUFFLE_ALGOS = ("py1e", "py1b", "py1br", "py1s", "py2s", "naive")
 _BATCHING_METHODS = ("random", "stratified", "per_stream", "device_per_stream")
 _ONE_WINDOW = 2**53
+_COMPOSER = "composer.core.state"
 
 
 class StreamingDataset(Samples, _torch.IterableDataset[Any]):
@@ -48,7 +53,8 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         columns: The columns to decode; by default all.
         exact: Repeats no sample to even out the ranks, which may then differ by a batch.
         rank: With `world_size` and `ranks_per_node`, the place of this process. By default they
-            come from the environment, or else from torch.distributed.
+            come from the environment, or else from torch.distributed or jax.distributed. It may
+            also be the data-parallel DeviceMesh or process group, "slurm" or "mpi".
     """
 
     def __init__(
@@ -81,7 +87,7 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         stream_config: Mapping[str, Any] | None = None,
         columns: Sequence[str] | None = None,
         exact: bool = False,
-        rank: int | None = None,
+        rank: Any = None,
         world_size: int | None = None,
         ranks_per_node: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
@@ -135,7 +141,7 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             "exact": bool(exact),
             "cache_limit": self.cache_limit,
             "replication": 1 if self.replication is None else self.replication,
-            **_place(rank, world_size, ranks_per_node),
+            **_ranks.options(rank, world_size, ranks_per_node),
         }
         self._handle = Handle(
             [stream._with_defaults(defaults) for stream in chosen],
@@ -145,15 +151,20 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         )
         self._progress = Progress(self._handle)
         self._moves = 0  # The calls of load_state_dict() and set_epoch() so far.
+        integrations.attach()
 
     @derived
     def _first_epoch(self) -> dict[str, Any]:
         return checkpoint_of(self._handle.core.start_of(0))
 
     @derived
+    def _stream_states(self) -> list[dict[str, Any]]:
+        return list(json.loads(self._first_epoch["mdsio"]["details"])["streams"])
+
+    @derived
     def epoch_size(self) -> int:
         """The samples that all ranks together get in an epoch, without padding."""
-        return sum(stream["choose"] for stream in self._first_epoch["mdsio"]["streams"])
+        return sum(stream["choose"] for stream in self._stream_states)
 
     @derived
     def length(self) -> int:
@@ -182,12 +193,12 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         """In bytes, of all streams together. None in order 1."""
         if self.order_version == 1:
             return None
-        return sum(stream["window"] for stream in self._first_epoch["mdsio"]["streams"])
+        return sum(stream["window"] for stream in self._stream_states)
 
     @derived
     def streams(self) -> list[Stream]:
         """Copies of the streams, with all three weights and the revision filled in."""
-        draws = [stream["choose"] for stream in self._first_epoch["mdsio"]["streams"]]
+        draws = [stream["choose"] for stream in self._stream_states]
         opened = zip(self._handle.streams, self._handle.core.streams(), draws, strict=True)
         return [
             stream._derived(samples, choose, sum(draws), revision)
@@ -223,6 +234,7 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         self.set_epoch(epoch)
 
     def __len__(self) -> int:
+        integrations.attach()
         self._progress.core()
         return self.length
 
@@ -231,8 +243,9 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         # they can, and a persistent worker only passes on the errors of next().
         return chain.from_iterable(self._samples(self._progress.name_iteration()))
 
-    def _begin(self, name: str | None) -> tuple[_core.Dataset, _core.EpochState, int, int]:
+    def _begin(self, name: str | None) -> tuple[_core.Dataset, _core.SampleCounter, int]:
         worker, workers = _torch.worker() or (0, 1)
+        integrations.check_iteration(self._progress)
         if self.batch_size is None and (workers > 1 or self._progress.core().world()[1] > 1):
             raise InvalidArgument(
                 "several ranks or workers take whole batches in turn, so the dataset needs "
@@ -240,58 +253,94 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             )
         if (warning := self._progress.core().check_rank()) and worker == 0:
             warnings.warn(warning, RuntimeWarning, stacklevel=3)
-        return *self._progress.begin(name, workers), worker, workers
+        return self._progress.begin(name)
 
     def _samples(self, name: str | None) -> Iterator[Iterator[Any]]:
-        core, state, worker, workers = self._begin(name)
-        report = self._progress.report if name else None
-        transforms = self._transforms()
-        samples = core.samples(state, worker, workers, transforms, report)
-        yield self._transformed(samples) if transforms else samples
+        samples: Iterator[Any]
+        try:
+            core, counter, skip = self._begin(name)
+            transforms = self._transforms()
+            native = core.samples(counter, transforms, self._progress.report if name else None)
+            native.skip(skip)
+            samples = map(partial(self._transformed, native), native) if transforms else native
+        except BaseException as error:
+            samples = failing(error)
+        yield samples
 
-    def _transformed(self, numbers: _core.SampleIterator) -> Iterator[Any]:
-        for number in numbers:
-            self._iteration = numbers
-            try:
-                sample = self[number]
-            finally:
-                self._iteration = None
-            yield sample
+    def _transformed(self, numbers: _core.SampleIterator, number: int) -> Any:
+        self._iteration = numbers
+        try:
+            return get_transformed(self, number)
+        finally:
+            self._iteration = None
 
-    def batches(self, load: bool = True) -> Iterator[Batch]:
+    def batches(self, load: bool = True) -> Batches:
         """The next epoch as `Batch` objects of `batch_size`, in the order of iteration.
 
         Threads gather them ahead, and `__getitem__` is not called. With `load=False` they hold
-        indices only, for `load()` to fill here or elsewhere.
+        indices only, for `load()` to fill here or elsewhere. The iterator has `state_dict()`, a
+        checkpoint after the batches so far, and `seeds()`, those of the last batch's samples.
         """
         if self.batch_size is None:
             raise InvalidArgument("batches() needs the dataset's batch_size")
-        return self._batches(self._progress.name_iteration(), bool(load))
+        return Batches(self, bool(load))
 
-    def _batches(self, name: str | None, load: bool) -> Iterator[Batch]:
-        core, state, worker, workers = self._begin(name)
-        for batch in core.batches(state, worker, workers, load):
-            if name:
-                self._progress.report()
-            yield Batch._wrap(batch)
+    def sample_seed(self, index: int | None = None) -> int:
+        """A 32-bit seed for the augmentation of the sample that iteration is at.
 
-    def state_dict(self, num_samples: int, from_beginning: bool = False) -> dict[str, Any]:
-        """A checkpoint, which holds only what JSON can.
+        It differs each time that the sample comes, and is the same after a resume on any layout.
+        In `__getitem__`, pass the `index`, which gives the seed where no iteration is asking.
+        """
+        if self._iteration:
+            return self._iteration.counter.seeds()[-1]
+        if index is not None:
+            return _core.seed_of_index(self.shuffle_seed, operator.index(index) % 2**64)
+        if not self._progress.counter or not self._progress.counter.samples:
+            raise InvalidArgument(
+                "no iteration has yielded a sample in this process; pass an index"
+            )
+        return self._progress.counter.seeds()[-1]
+
+    def state_dict(
+        self, num_samples: int | None = None, from_beginning: bool = False
+    ) -> dict[str, Any]:
+        """A checkpoint, which holds only what JSON can, and has the same keys in every state.
 
         Args:
-            num_samples: The samples that all ranks together have used. Replicas count once.
+            num_samples: The samples that all ranks together have used. Replicas count once. By
+                default, the checkpoint is after those that iteration has yielded in this process.
             from_beginning: Whether they are counted from the start of the epoch, and not from the
                 start of this iteration, which may have resumed within it.
         """
+        if num_samples is None:
+            state = self._progress.own_state(upcoming=torchdata.is_between_epochs())
+            return integrations.as_stored(checkpoint_of(state))
         used = _arguments.count("num_samples", num_samples)
+        if from_beginning and (save := caller(_COMPOSER, function="_dataset_state_dict")):
+            from .integrations import composer
+
+            return checkpoint_of(composer.checkpoint(save, self, used))
         return checkpoint_of(self._progress.state().advanced(used, bool(from_beginning)))
 
     def load_state_dict(self, obj: Mapping[str, Any]) -> None:
         """Makes the next iteration go on from a checkpoint, and checks then that it fits."""
         if not isinstance(obj, Mapping):
             raise InvalidArgument(f"a checkpoint is a dict, not {type(obj).__name__}")
-        self._progress.load(_core.EpochState.from_json(json.dumps(obj, default=_plain)))
+        integrations.attach()
+        state = _core.EpochState.from_json(json.dumps(obj, default=_plain))
+        if state.worker and (state.worker[0] or _torch.worker() or torchdata.is_loading()):
+            self._progress.load_own(state)
+        else:
+            self._progress.load(state)
+        if caller(_COMPOSER):
+            self._progress.set_epoch(state.epoch)  # See integrations/composer.py.
         self._moves += 1
+
+    def _set_batches(self, batch_size: int, replication: int | None) -> None:
+        """Takes the settings of a trainer."""
+        if (batch_size, replication) != (self.batch_size, self.replication):
+            self._progress.set_batches(batch_size, replication or 1)
+            self.batch_size, self.replication = batch_size, replication
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the epoch of the next iteration. A loaded checkpoint of that epoch stays."""
@@ -324,15 +373,6 @@ def _streams(
     if bool(streams) == bool(remote or local):
         raise InvalidArgument("give either streams, or remote and local for a single stream")
     return list(streams or [Stream(**{**(config or {}), "remote": remote, "local": local})])
-
-
-def _place(rank: Any, world_size: Any, ranks_per_node: Any) -> dict[str, int | None]:
-    rank, world_size = _ranks.place(rank, world_size)
-    return {
-        "rank": optional_count("rank", rank),
-        "world_size": optional_count("world_size", world_size),
-        "ranks_per_node": optional_count("ranks_per_node", ranks_per_node),
-    }
 
 
 def _plain(value: Any) -> Any:

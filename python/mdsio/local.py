@@ -1,11 +1,13 @@
 """A dataset in a local folder, for random access."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from . import _torch
 from ._arguments import Path
 from ._handle import Handle
+from ._iterators import get_transformed
 from ._samples import Samples, column_names
 from .stream import Stream
 
@@ -37,7 +39,7 @@ class LocalDataset(Samples, _torch.Dataset[Any]):
         return self.num_samples
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
+        return map(partial(get_transformed, self), range(len(self)))
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         """Lets a DataLoader fetch a batch in one call."""

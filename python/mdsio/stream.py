@@ -1,6 +1,7 @@
 """One stored dataset within a mix."""
 
 import copy
+import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -26,7 +27,7 @@ class Stream:
         download_retry: How often a failed request is tried again.
         download_timeout: The seconds that a request may go without progress.
         validate_hash: A hash that every shard must have and match.
-        keep_zip: Has no effect: the cache keeps each shard once, decompressed.
+        keep_zip: Has no effect: the cache chooses by its room.
         revision: Reads the dataset as it was at this revision.
         indices: Makes the stream just these samples, in this order.
         storage_options: The endpoint and credentials for this stream.
@@ -79,12 +80,22 @@ class Stream:
 
     def _derived(self, samples: int, choose: int, epoch_size: int, revision: int) -> "Stream":
         stream = copy.copy(self)
-        stream._original = self
         stream.proportion = choose / epoch_size if epoch_size else 0.0
         stream.repeat = choose / samples if samples else 0.0
         stream.choose = choose
         stream.revision = revision
+        stream._original = self
         return stream
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("proportion", "repeat", "choose") and vars(self).get("_original"):
+            warnings.warn(
+                f"setting {name} on one of dataset.streams has no effect. Make a new dataset with "
+                "the new weights and load the checkpoint into it; they apply from its next epoch",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        super().__setattr__(name, value)
 
     def _settings(self) -> dict[str, Any]:
         """Checked, and in the form that the extension takes."""

@@ -3,6 +3,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/unique_ptr.h>
@@ -68,6 +69,10 @@ DatasetOptions to_options(const nb::dict& settings) {
     read(settings, "shuffle_window", options.shuffle_window);
     read(settings, "order_version", options.order_version);
   }
+  if (settings.contains("launcher")) {
+    const bool is_slurm = nb::cast<std::string>(settings["launcher"]) == "slurm";
+    options.launcher = is_slurm ? Launcher::kSlurm : Launcher::kMpi;
+  }
   options.sampling_method = parse_sampling(nb::cast<std::string>(settings["sampling_method"]));
   options.batching_method = parse_batching(nb::cast<std::string>(settings["batching_method"]));
   return options;
@@ -115,6 +120,9 @@ class PyDataset {
         World::detect({.rank = rank, .world_size = size, .ranks_per_node = ranks_per_node})));
   }
 
+  PyDataset with_batches(std::uint64_t batch_size, std::uint64_t replication) const {
+    return with(dataset_.with_batches(batch_size, replication));
+  }
   PyDataset with_choices(Count order_version, std::optional<RoomSizes> sizes) const {
     const auto room = sizes ? std::optional(Room{sizes->first, sizes->second}) : std::nullopt;
     return with(dataset_.with_choices(order_version, room));
@@ -196,18 +204,24 @@ class PyDataset {
     return dataset_.progress(state, samples, is_finished);
   }
 
-  std::unique_ptr<SampleIterator> samples(const EpochState& state, std::uint64_t worker,
-                                          std::uint64_t workers, bool indices,
-                                          nb::object report) const {
+  std::pair<EpochState, std::uint64_t> resume_worker(const EpochState& saved,
+                                                     std::uint64_t workers) const {
+    return without_gil([&] { return dataset_.resume_worker(saved, workers); });
+  }
+  std::shared_ptr<SampleCounter> counter(const EpochState& state, std::uint64_t worker,
+                                         std::uint64_t workers) const {
+    return std::make_shared<SampleCounter>(dataset_, state, Worker{worker, workers});
+  }
+
+  std::unique_ptr<SampleIterator> samples(const std::shared_ptr<SampleCounter>& counter,
+                                          bool indices, nb::object report) const {
     return std::make_unique<SampleIterator>(
-        iterate(state, {worker, workers}, Output::kPackedSamples),
+        iterate(*counter, Output::kPackedSamples), counter,
         SampleDecoder(dataset_.options().columns, allow_unsafe_types_), indices, std::move(report));
   }
 
-  BatchIterator batches(const EpochState& state, std::uint64_t worker, std::uint64_t workers,
-                        bool load) const {
-    return BatchIterator(
-        iterate(state, {worker, workers}, load ? Output::kBatches : Output::kIndices));
+  BatchIterator batches(const std::shared_ptr<SampleCounter>& counter, bool load) const {
+    return {iterate(*counter, load ? Output::kBatches : Output::kIndices), counter};
   }
 
  private:
@@ -225,8 +239,9 @@ class PyDataset {
     if (dataset.snapshot()->reader() != snapshot().reader()) check_columns(*dataset.snapshot());
     return {std::move(dataset), allow_unsafe_types_};
   }
-  Iteration iterate(const EpochState& state, Worker worker, Output output) const {
-    Iteration iteration = without_gil([&] { return dataset_.iterate(state, worker, output); });
+  Iteration iterate(const SampleCounter& counter, Output output) const {
+    Iteration iteration =
+        without_gil([&] { return dataset_.iterate(counter.start(), counter.worker(), output); });
     if (iteration.snapshot->reader() != snapshot().reader()) check_columns(*iteration.snapshot);
     return iteration;
   }
@@ -244,13 +259,21 @@ void bind_dataset(nb::module_& module) {
       .def_static("from_json", checkpoint_from_json)
       .def("to_json", checkpoint_to_json)
       .def("advanced", &EpochState::advanced)
-      .def_prop_ro("epoch", [](const EpochState& state) { return state.order.epoch; });
+      .def_prop_ro("epoch", [](const EpochState& state) { return state.order.epoch; })
+      .def_ro("position", &EpochState::position)
+      .def_prop_ro("worker", [](const EpochState& state) -> nb::object {
+        if (!state.worker) return nb::none();
+        return nb::make_tuple(state.worker->skip > 0 && state.worker->ranks > 1,
+                              state.worker->is_finished);
+      });
   nb::class_<EpochTracker>(module, "EpochTracker")
       .def(nb::init<>())
       .def_static("from_json", EpochTracker::from_json)
       .def("to_json", &EpochTracker::to_json)
       .def("load", &EpochTracker::load)
       .def("set_epoch", &EpochTracker::set_epoch)
+      .def("begin_at", &EpochTracker::begin_at)
+      .def("follow", &EpochTracker::follow)
       .def("followed", [](const EpochTracker& tracker) { return tracker.followed(); })
       .def("begin",
            [](EpochTracker& tracker, const PyDataset& data, const std::string& name,
@@ -268,6 +291,8 @@ void bind_dataset(nb::module_& module) {
       .def("with_world", &PyDataset::with_world, nb::arg().none(), nb::arg().none(),
            nb::arg().none())
       .def("with_choices", &PyDataset::with_choices, nb::arg().none(), nb::arg().none())
+      .def("with_batches", &PyDataset::with_batches)
+      .def("ranks", [](const PyDataset& data) { return data.dataset().layout().ranks; })
       .def("room", &PyDataset::room)
       .def("size", &PyDataset::size)
       .def("world", &PyDataset::world)
@@ -282,8 +307,9 @@ void bind_dataset(nb::module_& module) {
       .def("start_of", &PyDataset::start_of)
       .def("progress", &PyDataset::progress)
       .def("length", &PyDataset::length)
-      .def("samples", &PyDataset::samples, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-           nb::arg().none())
+      .def("resume_worker", &PyDataset::resume_worker)
+      .def("counter", &PyDataset::counter)
+      .def("samples", &PyDataset::samples, nb::arg(), nb::arg(), nb::arg().none())
       .def("batches", &PyDataset::batches);
 }
 

@@ -1,5 +1,8 @@
 #include "python/src/iterators.h"
 
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/vector.h>
+
 #include <utility>
 
 #include "base/text.h"
@@ -42,9 +45,10 @@ nb::object read_sample(SampleDecoder& decoder, const DatasetSnapshot& snapshot,
   return decode_sample(decoder, snapshot, sample.schema(), sample.bytes(), index);
 }
 
-SampleIterator::SampleIterator(Iteration iteration, SampleDecoder decoder, bool indices,
-                               nb::object report)
+SampleIterator::SampleIterator(Iteration iteration, std::shared_ptr<SampleCounter> counter,
+                               SampleDecoder decoder, bool indices, nb::object report)
     : iteration_(std::move(iteration)),
+      counter_(std::move(counter)),
       decoder_(std::move(decoder)),
       yields_indices_(indices),
       report_(std::move(report)) {}
@@ -70,15 +74,21 @@ nb::object SampleIterator::next() {
   if (until_poll_-- == 0) poll(false);
   const ResolvedSample* sample = iteration_.reader->next_sample();
   if (sample == nullptr) {
+    counter_->finish();
     poll(true);
     return {};
   }
+  counter_->add(1);
   if (!yields_indices_) {
     return decode_sample(decoder_, *iteration_.snapshot, *sample->shard->schema, sample->bytes,
                          sample->index);
   }
   current_ = sample;
   return nb::int_(sample->index);
+}
+
+void SampleIterator::skip(std::uint64_t samples) {
+  for (; samples > 0 && iteration_.reader->next_sample() != nullptr; --samples) counter_->add(1);
 }
 
 // A loop such as list(dataset) runs no bytecode, and so would not notice Ctrl-C.
@@ -103,7 +113,11 @@ nb::object SampleIterator::get(std::uint64_t index) {
 Batch BatchIterator::next() {
   const Busy busy(is_busy_);
   std::optional<Batch> batch = reader_->next_batch();
-  if (!batch) throw nb::stop_iteration();
+  if (!batch) {
+    counter_->finish();
+    throw nb::stop_iteration();
+  }
+  counter_->add(batch->size());
   return std::move(*batch);
 }
 
@@ -112,8 +126,18 @@ void bind_iterators(nb::module_& module) {
       {Py_tp_iter, reinterpret_cast<void*>(PyObject_SelfIter)},
       {Py_tp_iternext, reinterpret_cast<void*>(SampleIterator::next_slot)},
       {0, nullptr}};
+  nb::class_<SampleCounter>(module, "SampleCounter")
+      .def_prop_ro("start", [](const SampleCounter& self) { return self.start(); })
+      .def_prop_ro("samples", &SampleCounter::samples)
+      .def_prop_ro("length", &SampleCounter::length)
+      .def_prop_ro("is_at_end", &SampleCounter::is_at_end)
+      .def("checkpoint", &SampleCounter::worker_checkpoint)
+      .def("seeds", &SampleCounter::seeds);
+  module.def("seed_of_index", seed_of_index);
   nb::class_<SampleIterator>(module, "SampleIterator", nb::type_slots(slots))
       .def("get", &SampleIterator::get)
+      .def("skip", &SampleIterator::skip)
+      .def_prop_ro("counter", &SampleIterator::counter)
       .def("_rethrow", &SampleIterator::rethrow);
   nb::class_<BatchIterator>(module, "BatchIterator")
       .def("__iter__", [](nb::object self) { return self; })

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "python/src/decode.h"
-#include "reader/epoch/open_dataset.h"
+#include "reader/epoch/sample_counter.h"
 
 namespace mdsio::python {
 
@@ -22,10 +22,13 @@ class SampleIterator {
  public:
   /// With `indices` it yields each sample's number, and get() of that number needs no read.
   /// `report`, unless None, is called a few times a second and at the end.
-  SampleIterator(Iteration iteration, SampleDecoder decoder, bool indices, nb::object report);
+  SampleIterator(Iteration iteration, std::shared_ptr<SampleCounter> counter, SampleDecoder decoder,
+                 bool indices, nb::object report);
 
   static PyObject* next_slot(PyObject* self);
   nb::object get(std::uint64_t index);
+  void skip(std::uint64_t samples);
+  std::shared_ptr<SampleCounter> counter() const { return counter_; }
   /// Throws what next_slot() caught, from a bound method, where nanobind translates it.
   void rethrow();
 
@@ -34,6 +37,7 @@ class SampleIterator {
   void poll(bool at_end);
 
   Iteration iteration_;
+  std::shared_ptr<SampleCounter> counter_;
   SampleDecoder decoder_;
   bool yields_indices_;
   nb::object report_;
@@ -46,12 +50,14 @@ class SampleIterator {
 
 class BatchIterator {
  public:
-  explicit BatchIterator(Iteration iteration) : reader_(std::move(iteration.reader)) {}
+  BatchIterator(Iteration iteration, std::shared_ptr<SampleCounter> counter)
+      : reader_(std::move(iteration.reader)), counter_(std::move(counter)) {}
 
   Batch next();
 
  private:
   std::unique_ptr<EpochReader> reader_;
+  std::shared_ptr<SampleCounter> counter_;
   bool is_busy_ = false;
 };
 

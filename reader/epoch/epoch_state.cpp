@@ -13,7 +13,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::uint64_t kCheckpointVersion = 1;
+constexpr std::uint64_t kCheckpointVersion = 2;
 constexpr int kMaxDepth = 16;
 constexpr std::array<std::string_view, 2> kSamplings = {"balanced", "fixed"};
 constexpr std::array<std::string_view, 4> kBatchings = {"random", "stratified", "per_stream",
@@ -52,13 +52,17 @@ std::string text(const Json& object, const char* key) {
   return member(object, key, Json::value_t::string, "a string").get<std::string>();
 }
 
+bool flag(const Json& object, const char* key) {
+  return member(object, key, Json::value_t::boolean, "true or false").get<bool>();
+}
+
 bool has(const Json& object, const char* key) {
   return object.contains(key) && !object[key].is_null();
 }
 
-void read_streams(const Json& ours, EpochState& state) {
+void read_streams(const Json& details, EpochState& state) {
   std::uint64_t room = order::kMaxEpochSize;
-  for (const Json& stream : member(ours, "streams", Json::value_t::array, "a list")) {
+  for (const Json& stream : member(details, "streams", Json::value_t::array, "a list")) {
     state.streams.push_back({{text(stream, "lineage"), number(stream, "samples")},
                              has(stream, "indices") ? text(stream, "indices") : ""});
     state.order.draws.push_back(number(stream, "choose", 0, room));
@@ -70,31 +74,14 @@ void read_streams(const Json& ours, EpochState& state) {
   if (state.streams.empty()) refuse("streams", "is empty");
 }
 
-void read_legs(const Json& ours, order::Settings& order) {
-  for (const Json& leg : member(ours, "legs", Json::value_t::array, "a list")) {
+void read_legs(const Json& details, order::Settings& order) {
+  for (const Json& leg : member(details, "legs", Json::value_t::array, "a list")) {
     const bool first = order.legs.empty();
     order.legs.push_back({number(leg, "from", first ? 0 : order.legs.back().origin + 1,
                                  first ? 0 : 2 * order::kMaxEpochSize),
                           number(leg, "batch_size", 1, order::kMaxGlobalBatch)});
   }
   if (order.legs.empty()) refuse("legs", "is empty");
-}
-
-void read_ours(const Json& ours, EpochState& state) {
-  if (number(ours, "version", 1) > kCheckpointVersion ||
-      number(ours, "order", 1) > order::kNewestOrder) {
-    throw InvalidArgument("the checkpoint was made by a newer mdsio; upgrade to resume from it");
-  }
-  state.order.version = number(ours, "order");
-  state.planned_epoch = number(ours, "epoch");
-  state.order.shuffle =
-      member(ours, "shuffle", Json::value_t::boolean, "true or false").get<bool>();
-  state.order.block_size = number(ours, "shuffle_block_size", 1);
-  state.order.sampling = parse_sampling(text(ours, "sampling_method"));
-  state.order.granularity = number(ours, "sampling_granularity", 1);
-  state.order.batching = parse_batching(text(ours, "batching_method"));
-  read_streams(ours, state);
-  if (state.order.batching != Batching::kRandom) read_legs(ours, state.order);
 }
 
 Json parse(std::string_view text) {
@@ -107,28 +94,19 @@ Json parse(std::string_view text) {
   return json;
 }
 
-}  // namespace
+// It no longer applies once the caller has edited the epoch or the position.
+void read_worker(const Json& worker, EpochState& state) {
+  if (number(worker, "at") != state.position || state.planned_epoch != state.order.epoch) return;
+  const std::uint64_t batch_size = number(worker, "batch_size", 1, order::kMaxGlobalBatch);
+  state.worker = {number(worker, "workers", 1), number(worker, "ranks", 1, order::kMaxGlobalBatch),
+                  batch_size, number(worker, "skip", 0, batch_size - 1), flag(worker, "finished")};
+}
 
-std::string checkpoint_to_json(const EpochState& state) {
+Json details_of(const EpochState& state) {
   const order::Settings& order = state.order;
-  Json json = {{"epoch", order.epoch},
-               {"sample_in_epoch", state.position},
-               {"num_canonical_nodes", order.lanes == 0 ? Json() : Json(order.lanes)},
-               {"shuffle_seed", order.seed},
-               {"initial_physical_nodes", state.initial_nodes}};
-  if (state.is_from_mosaic()) return json.dump();
-
-  Json& ours = json["mdsio"];
-  ours = {{"version", kCheckpointVersion},
-          {"order", order.version},
-          {"epoch", state.planned_epoch},
-          {"shuffle", order.shuffle},
-          {"shuffle_block_size", order.block_size},
-          {"sampling_method", kSamplings[static_cast<std::size_t>(order.sampling)]},
-          {"sampling_granularity", order.granularity},
-          {"batching_method", kBatchings[static_cast<std::size_t>(order.batching)]}};
+  Json details;
   for (const order::Leg& leg : order.legs) {
-    ours["legs"].push_back({{"from", leg.origin}, {"batch_size", leg.group}});
+    details["legs"].push_back({{"from", leg.origin}, {"batch_size", leg.group}});
   }
   for (std::size_t i = 0; i < state.streams.size(); ++i) {
     const auto& [version, subset] = state.streams[i];
@@ -139,8 +117,69 @@ std::string checkpoint_to_json(const EpochState& state) {
       stream["unit"] = order.windows[i].unit;
       stream["window"] = order.windows[i].bytes;
     }
-    ours["streams"].push_back(std::move(stream));
+    details["streams"].push_back(std::move(stream));
   }
+  if (const auto& worker = state.worker) {
+    details["worker"] = {{"at", state.position},   {"workers", worker->workers},
+                         {"ranks", worker->ranks}, {"batch_size", worker->batch_size},
+                         {"skip", worker->skip},   {"finished", worker->is_finished}};
+  }
+  return details;
+}
+
+void read_ours(const Json& ours, EpochState& state) {
+  if (number(ours, "version", 1) > kCheckpointVersion ||
+      number(ours, "order", 1) > order::kNewestOrder) {
+    throw InvalidArgument("the checkpoint was made by a newer mdsio; upgrade to resume from it");
+  }
+  state.order.version = number(ours, "order");
+  state.planned_epoch = number(ours, "epoch");
+  state.order.shuffle = flag(ours, "shuffle");
+  state.order.block_size = number(ours, "shuffle_block_size", 1);
+  state.order.sampling = parse_sampling(text(ours, "sampling_method"));
+  state.order.granularity = number(ours, "sampling_granularity", 1);
+  state.order.batching = parse_batching(text(ours, "batching_method"));
+  const Json details = number(ours, "version") == 1 ? ours : parse(text(ours, "details"));
+  read_streams(details, state);
+  if (state.order.batching != Batching::kRandom) read_legs(details, state.order);
+  if (has(details, "worker")) read_worker(details["worker"], state);
+}
+
+}  // namespace
+
+void WorkerState::refuse_other_layout() const {
+  throw InvalidArgument(
+      cat("the checkpoint is that of a single worker, so it resumes only as it was made: with ",
+          ranks, " ranks, ", workers, " workers for each, and batches of ", batch_size,
+          ". The checkpoints of StreamingDataLoader resume on any layout"));
+}
+
+EpochState EpochState::for_any_layout() const {
+  if (!worker) return *this;
+  if (worker->workers > 1 || (worker->skip > 0 && worker->ranks > 1)) worker->refuse_other_layout();
+  EpochState state = advanced(worker->skip);
+  state.worker.reset();
+  return state;
+}
+
+std::string checkpoint_to_json(const EpochState& state) {
+  const order::Settings& order = state.order;
+  Json json = {{"epoch", order.epoch},
+               {"sample_in_epoch", state.position},
+               {"num_canonical_nodes", order.lanes == 0 ? Json() : Json(order.lanes)},
+               {"shuffle_seed", order.seed},
+               {"initial_physical_nodes", state.initial_nodes}};
+  if (state.is_from_mosaic()) return json.dump();
+
+  json["mdsio"] = {{"version", kCheckpointVersion},
+                   {"order", order.version},
+                   {"epoch", state.planned_epoch},
+                   {"shuffle", order.shuffle},
+                   {"shuffle_block_size", order.block_size},
+                   {"sampling_method", kSamplings[static_cast<std::size_t>(order.sampling)]},
+                   {"sampling_granularity", order.granularity},
+                   {"batching_method", kBatchings[static_cast<std::size_t>(order.batching)]},
+                   {"details", details_of(state).dump()}};
   return json.dump();
 }
 

@@ -18,6 +18,15 @@ struct StreamState {
   std::string subset;  ///< A hash of the stream's `indices`, where it has any.
 };
 
+/// Makes a state that of one worker of one rank, whose next batch is in the step at the position.
+struct WorkerState {
+  std::uint64_t workers = 1, ranks = 1, batch_size = 1;
+  std::uint64_t skip = 0;    ///< The samples of that batch that it has had.
+  bool is_finished = false;  ///< Whether it has been told that the epoch is over.
+
+  [[noreturn]] void refuse_other_layout() const;
+};
+
 /// All that decides the rest of an epoch.
 struct EpochState {
   order::Settings order;
@@ -26,7 +35,10 @@ struct EpochState {
   std::vector<StreamState> streams;
   /// The epoch that `order` was made for. A trainer may edit `order.epoch` to go to another one.
   std::uint64_t planned_epoch = 0;
+  std::optional<WorkerState> worker;
 
+  /// Without `worker`. Throws InvalidArgument if the other workers or ranks may stand elsewhere.
+  EpochState for_any_layout() const;
   /// After all ranks together have had `samples` more; or so many in all, with `from_beginning`.
   EpochState advanced(std::uint64_t samples, bool from_beginning = false) const {
     EpochState state = *this;
@@ -38,6 +50,8 @@ struct EpochState {
   bool is_from_mosaic() const { return streams.empty(); }
 };
 
+/// The keys are the same in every state, because some checkpoint libraries load only the keys that
+/// a fresh state has. All that varies in length is text under one key. Version 1 had lists there.
 std::string checkpoint_to_json(const EpochState& state);
 /// Throws InvalidArgument that names the wrong key.
 EpochState checkpoint_from_json(std::string_view text);

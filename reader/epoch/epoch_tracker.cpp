@@ -52,8 +52,22 @@ std::string EpochTracker::to_json() const {
 }
 
 void EpochTracker::load(const EpochState& checkpoint) {
-  followed_ = loaded_ = checkpoint;
+  followed_ = loaded_ = checkpoint.for_any_layout();
   move_on_ = true;
+}
+
+void EpochTracker::follow(EpochState checkpoint) {
+  // A loader may pass a checkpoint on only after the user has chosen the epoch that follows it.
+  const bool is_chosen = !move_on_ && !current_;
+  next_epoch_ = std::max(is_chosen ? next_epoch_ : 0, checkpoint.order.epoch + 1);
+  checkpoint.worker.reset();
+  followed_ = std::move(checkpoint);
+  loaded_.reset();
+}
+
+void EpochTracker::begin_at(const EpochState& state) {
+  current_ = state;
+  next_epoch_ = state.order.epoch + 1;
 }
 
 void EpochTracker::set_epoch(std::uint64_t epoch) {
@@ -86,7 +100,9 @@ EpochState EpochTracker::begin(const OpenDataset& dataset, const std::string& na
 }
 
 EpochState EpochTracker::upcoming(const OpenDataset& dataset) const {
-  return loaded_ ? *loaded_ : dataset.start_of(next_epoch_);
+  if (!loaded_) return dataset.start_of(next_epoch_);
+  const bool lacks_keys = loaded_->is_from_mosaic() && loaded_->position == 0;
+  return lacks_keys ? dataset.resume(*loaded_) : *loaded_;
 }
 
 EpochState EpochTracker::current(const OpenDataset& dataset) const {

@@ -20,6 +20,10 @@ class EpochTracker {
   void load(const EpochState& checkpoint);
   /// Chooses the epoch of the next iteration. A loaded checkpoint of that epoch stays.
   void set_epoch(std::uint64_t epoch);
+  /// Says that the workers go on from checkpoints of their own, in the epoch of this one.
+  void follow(EpochState checkpoint);
+  /// Says that one of them has begun there.
+  void begin_at(const EpochState& state);
   /// The last checkpoint that was loaded. Later epochs keep its seed and lanes, so the `dataset` of
   /// the calls below must be OpenDataset::following() it.
   const std::optional<EpochState>& followed() const { return followed_; }
@@ -27,7 +31,7 @@ class EpochTracker {
   /// Starts an iteration for one of its `workers`, which all give the same `name`. The first takes
   /// the next epoch, and the others get the same state, so no worker waits for another.
   EpochState begin(const OpenDataset& dataset, const std::string& name, std::uint64_t workers);
-  /// Where the next iteration will begin.
+  /// Where the next iteration will begin. A loaded checkpoint is as yet unchecked.
   EpochState upcoming(const OpenDataset& dataset) const;
   /// Where the last iteration began; or upcoming(), after load() or set_epoch().
   EpochState current(const OpenDataset& dataset) const;

@@ -152,6 +152,15 @@ OpenDataset OpenDataset::with_world(World world) const {
   return dataset;
 }
 
+OpenDataset OpenDataset::with_batches(std::uint64_t batch_size, std::uint64_t replication) const {
+  DatasetOptions options = *options_;
+  options.batch_size = batch_size;
+  options.replication = replication;
+  OpenDataset dataset = *this;
+  dataset.options_ = std::make_shared<const DatasetOptions>(std::move(options));
+  return dataset.with_world(world_);
+}
+
 order::Settings OpenDataset::settings(const std::vector<OpenStream>& streams,
                                       std::uint64_t epoch) const {
   const DatasetOptions& options = *options_;
@@ -230,6 +239,7 @@ EpochState OpenDataset::resume_from_mosaic(const EpochState& saved) const {
 }
 
 EpochState OpenDataset::resume(EpochState saved, bool move_on) const {
+  saved = saved.for_any_layout();
   const OpenDataset next = following(saved);
   if (saved.is_from_mosaic()) return next.resume_from_mosaic(saved);
   const std::vector<OpenStream> streams = streams_of(saved);
@@ -246,6 +256,20 @@ EpochState OpenDataset::resume(EpochState saved, bool move_on) const {
   }
   next.warn_of_changes(saved, streams);
   return saved;
+}
+
+std::pair<EpochState, std::uint64_t> OpenDataset::resume_worker(EpochState saved,
+                                                                std::uint64_t workers) const {
+  const WorkerState was = saved.worker.value();
+  const bool fits = was.workers == workers &&
+                    was.ranks * was.batch_size == layout_.global_batch() &&
+                    (was.skip == 0 || was.ranks == layout_.ranks);
+  if (fits) {
+    saved.worker.reset();
+  } else if (workers > 1) {
+    was.refuse_other_layout();
+  }
+  return {resume(std::move(saved), false), fits ? was.skip : 0};
 }
 
 void OpenDataset::warn_of_changes(const EpochState& saved,
@@ -323,8 +347,8 @@ Iteration OpenDataset::iterate(const EpochState& state, Worker worker,
   order::Layout layout = layout_;
   layout.worker = worker.number;
   layout.workers = worker.count;
-  const std::uint64_t processes = world_.ranks_per_node * worker.count;
-  const bool is_paced = world_.ranks_per_node > 1 && footprint.total > 0;
+  const std::uint64_t processes = world_.processes_per_node * worker.count;
+  const bool is_paced = world_.processes_per_node > 1 && footprint.total > 0;
   const Pace pace =
       is_paced ? pace_of(state, layout, footprint, processes, snapshot->reader()->room().cache)
                : Pace();

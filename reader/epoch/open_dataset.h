@@ -43,6 +43,7 @@ class OpenDataset {
   /// With the seed, the lanes and the order of a checkpoint.
   OpenDataset following(const EpochState& state) const;
   OpenDataset with_world(World world) const;
+  OpenDataset with_batches(std::uint64_t batch_size, std::uint64_t replication) const;
   /// With the order that the run has had so far, and the room that all its ranks have agreed on.
   OpenDataset with_choices(std::optional<std::uint64_t> order_version,
                            std::optional<Room> room) const;
@@ -50,6 +51,7 @@ class OpenDataset {
   const DatasetOptions& options() const { return *options_; }
   const std::shared_ptr<const DatasetSnapshot>& snapshot() const { return snapshot_; }
   const World& world() const { return world_; }
+  const order::Layout& layout() const { return layout_; }
   /// This node's, when the dataset was opened.
   Room room() const { return room_; }
 
@@ -57,6 +59,9 @@ class OpenDataset {
   /// Where to go on from a checkpoint. If its epoch is over, that is the start of the next one
   /// with `move_on`, and else its end. Throws InvalidArgument if it is of other data.
   EpochState resume(EpochState saved, bool move_on = true) const;
+  /// Where one of `workers` goes on from its own checkpoint, as if it were the first of them, and
+  /// how many samples it must then skip. It never moves on to the next epoch.
+  std::pair<EpochState, std::uint64_t> resume_worker(EpochState saved, std::uint64_t workers) const;
 
   // Below, `state` must come from start_of() or resume().
 

@@ -34,6 +34,8 @@ enum class Use : std::uint64_t {
   kPlaces = 10,
   kRound = 11,
   kRun = 12,
+  kSampleSeed = 13,
+  kIndexSeed = 14,
 };
 
 /// A new key from `key` and some numbers.

@@ -51,6 +51,13 @@ def write_index(folder, shards, compression=None):
     return folder
 
 
+def in_first_form(state):
+    """A checkpoint as version 1 wrote it, with lists where version 2 has their text."""
+    ours = state["mdsio"] | json.loads(state["mdsio"]["details"]) | {"version": 1}
+    del ours["details"]
+    return state | {"mdsio": ours}
+
+
 def ids(samples, limit=None):
     return [sample["id"] for sample in islice(samples, limit)]
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from mdsio import Stream, StreamingDataset
-from reading import write_index
+from reading import in_first_form, write_index
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*can only be read whole")
 
@@ -90,5 +90,7 @@ def test_the_order_stays(folder, case):
 
 @each_case
 def test_checkpoints_stay_and_resume_as_they_did(folder, case):
-    assert checkpoint(folder, case) == case["checkpoint"]
-    assert after(folder, case, case["checkpoint"]) == case["resumed"]
+    state = checkpoint(folder, case)
+    assert in_first_form(state) == case["checkpoint"]
+    for saved in (case["checkpoint"], state):
+        assert after(folder, case, saved) == case["resumed"]

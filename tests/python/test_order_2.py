@@ -18,7 +18,7 @@ import mdsio
 from helpers import index_of, mds, run, shard_counts
 from mdsio import Stream, StreamingDataset
 from mdsio.errors import InvalidArgument
-from reading import batch_ids, flat, ids, shuffled, write_index
+from reading import batch_ids, flat, ids, in_first_form, shuffled, write_index
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:.*has been appended to")
 
@@ -62,7 +62,9 @@ def resumed(dataset, state):
 
 
 def windows(state):
-    return [(stream["unit"], stream["window"]) for stream in state["mdsio"]["streams"]]
+    return [
+        (stream["unit"], stream["window"]) for stream in in_first_form(state)["mdsio"]["streams"]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +140,10 @@ def test_a_checkpoint_of_the_first_release_goes_on_in_order_1(large):
     assert numbers(dataset, 10) == numbers(old, 20)[10:]
     assert numbers(dataset, 10) == numbers(old, 10)
     assert dataset.order_version == 1
-    assert dataset.state_dict(40) == state | {"epoch": 1, "mdsio": state["mdsio"] | {"epoch": 1}}
+    assert in_first_form(dataset.state_dict(40)) == state | {
+        "epoch": 1,
+        "mdsio": state["mdsio"] | {"epoch": 1},
+    }
 
 
 def test_a_checkpoint_keeps_order_2_and_its_window_in_later_epochs(blobs):
@@ -212,7 +217,7 @@ def test_resuming_is_exact_on_another_layout_and_after_an_append(blobs, kind):
     ],
 )
 def test_a_bad_checkpoint_is_refused(large, key, value, message):
-    state = shuffled(large).state_dict(40)
+    state = in_first_form(shuffled(large).state_dict(40))
     state["mdsio"]["streams"][0][key] = value
     if value is None:
         del state["mdsio"]["streams"][0][key]

@@ -10,7 +10,7 @@ import pytest
 from helpers import mds, write_ids
 from mdsio import Stream, StreamingDataset, merge_index
 from mdsio.errors import InvalidArgument
-from reading import batch_ids, data, flat, ids, mix, other, shuffled
+from reading import batch_ids, data, flat, ids, in_first_form, mix, other, shuffled
 
 __all__ = ["data", "other"]
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -225,12 +225,12 @@ def test_no_edit_of_a_checkpoint_gets_more_than_an_error(data, other):
     refused = 0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for edited in edits(state):
+        for edited in [*edits(state), *edits(in_first_form(state))]:
             try:
                 assert len(ids(resumed(dataset, edited), 5)) == 5
             except InvalidArgument:
                 refused += 1
-    assert refused > 150
+    assert refused > 290
     with pytest.raises(InvalidArgument, match="newer mdsio"):
         dataset.load_state_dict(state | {"mdsio": state["mdsio"] | {"order": 3}})
     with pytest.raises(InvalidArgument, match='"sample_in_epoch" is missing'):

@@ -92,6 +92,9 @@ class Epoch {
   /// The number in the dataset of the sample that was handed out last.
   std::uint64_t index() const
     requires std::is_same_v<Item, Sample>;
+  /// A seed for each sample of the item that was handed out last, for its augmentation. It differs
+  /// each time that the sample comes, and is the same after a resume on any layout.
+  std::vector<std::uint32_t> seeds();
   /// The place after the items handed out so far. With several ranks it is after the last whole
   /// batch, and is the same on every rank that has had as many.
   Checkpoint checkpoint() const;

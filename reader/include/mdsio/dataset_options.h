@@ -45,6 +45,8 @@ enum class Batching {
   kDevicePerStream  ///< Every batch of a rank is of one stream.
 };
 
+enum class Launcher { kSlurm, kMpi };
+
 struct DatasetOptions {
   /// Of one rank.
   std::uint64_t batch_size = 1;
@@ -87,6 +89,10 @@ struct DatasetOptions {
   /// 1 or 2. By default order 1 where `shuffle_block_size` is given, where its window is at most
   /// 1 GiB, and without shuffling; else order 2. A checkpoint keeps its own.
   std::optional<std::uint64_t> order_version;
+
+  /// Takes the rank from this launcher's variables. They do not count otherwise, since its tasks
+  /// may be independent; an epoch then gives a warning, unless `world_size` is given.
+  std::optional<Launcher> launcher;
 };
 
 }  // namespace mdsio

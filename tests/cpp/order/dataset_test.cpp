@@ -1,5 +1,6 @@
 // The public API, on real shards.
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <ranges>
 #include <thread>
@@ -128,6 +129,22 @@ TEST_F(DatasetTest, AllRanksSaveTheSameCheckpoint) {
   Epoch<Sample> samples = mix({.batch_size = 6, .world_size = 7}).epoch(0);
   ids(samples, 8);
   EXPECT_EQ(samples.checkpoint().position(), 42);
+}
+
+TEST_F(DatasetTest, ASampleHasTheSameSeedOnAnyLayout) {
+  std::map<std::uint64_t, std::uint32_t> alone, shared;
+  Epoch<Sample> samples = mix().epoch(1);
+  while (samples.next() != nullptr) alone[samples.index()] = samples.seeds().at(0);
+  for (std::uint64_t rank = 0; rank < 3; ++rank) {
+    Epoch<Batch> batches =
+        mix({.batch_size = 7, .num_canonical_nodes = 1, .rank = rank, .world_size = 3}).batches(1);
+    for (const Batch& batch : batches) {
+      for (std::size_t i = 0; i < batch.size(); ++i)
+        shared[batch.indices()[i]] = batches.seeds().at(i);
+    }
+  }
+  EXPECT_EQ(alone.size(), 300);
+  EXPECT_EQ(alone, shared);
 }
 
 TEST_F(DatasetTest, RefreshLeavesARunningEpochAlone) {
