@@ -142,14 +142,17 @@ class Progress:
                 end = start.advanced(core.progress(start, 0, True), True)
                 return core, core.counter(end, 0, 1), 0
             counter, skip = self._next_counter(tracker, record, name or "")
-            if self._own or self._own_epoch and self._own_epoch[1] == record.get("moves", 0):
-                self._own_epoch = (
-                    (counter.start.epoch + 1, record.get("moves", 0)) if name else None
-                )
+            if self._own or self._counts_own_epochs(record):
+                next_epoch = counter.start.epoch + 1, record.get("moves", 0)
+                self._own_epoch = next_epoch if name else None
                 tracker.begin_at(counter.start)
             self._own, self.counter = None, counter
             record["in_workers"] = name is not None
             return core, counter, skip
+
+    def _counts_own_epochs(self, record: dict[str, Any]) -> bool:
+        """Under a wrapper that never ends, the workers may have been saved in different epochs."""
+        return self._own_epoch is not None and self._own_epoch[1] == record.get("moves", 0)
 
     def _next_counter(
         self, tracker: _core.EpochTracker, record: dict[str, Any], name: str
@@ -161,8 +164,7 @@ class Progress:
             saved = _core.EpochState.from_json(self._own)
             state, skip = core.resume_worker(saved, 0 if is_inherited else workers)
             return core.counter(state, 0, workers), skip
-        # Under a wrapper that never ends, the workers may have been saved in different epochs.
-        if self._own_epoch and self._own_epoch[1] == record.get("moves", 0):
+        if self._own_epoch and self._counts_own_epochs(record):
             return core.counter(core.start_of(self._own_epoch[0]), worker, workers), 0
         return core.counter(tracker.begin(core, name, workers), worker, workers), 0
 

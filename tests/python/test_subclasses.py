@@ -163,7 +163,7 @@ def test_a_loader_that_has_failed_keeps_failing_and_keeps_its_position(data):
     batches = iter(loader)
     with pytest.raises(KeyError):
         list(batches)
-    with pytest.raises(mdsio.Error, match="cannot go on after an error.*no good"):
+    with pytest.raises(mdsio.Error, match=r"cannot go on after an error.*no good"):
         next(batches)
     assert loader.state_dict()["sample_in_epoch"] == 8
 

@@ -196,7 +196,8 @@ for kind in (DataLoader, StreamingDataLoader):
         assert (state["epoch"], state["sample_in_epoch"]) == (1, min(4 * (step + 1), 38))
         assert kind is DataLoader or given.state_dict() == state
     assert step == 9 and batch_ids(loader) == expected[2]
-assert [x.tolist() for x in Accelerator(cpu=True).prepare(DataLoader([1, 2], batch_size=2))] == [[1, 2]]
+other = Accelerator(cpu=True).prepare(DataLoader([1, 2], batch_size=2))
+assert [batch.tolist() for batch in other] == [[1, 2]]
 """
 
 

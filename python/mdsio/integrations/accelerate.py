@@ -29,7 +29,7 @@ _counts: "weakref.WeakKeyDictionary[StreamingDataset, Count]" = weakref.WeakKeyD
 
 
 class _PreparedLoader(data_loader.DataLoaderShard):  # type: ignore[misc]
-    """Takes the epoch from the dataset, skips batches without reading them, and has a checkpoint."""
+    """Takes the epoch from the dataset, skips batches unread, and has a checkpoint."""
 
     def __init__(
         self, dataset: Any, *args: Any, use_stateful_dataloader: bool = False, **kwargs: Any
@@ -44,6 +44,8 @@ class _PreparedLoader(data_loader.DataLoaderShard):  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[Any]:
         progress = self._dataset._progress
+        if is_plain(self.dataset) and self.batch_size:  # Another loader may have had it since.
+            self._dataset._set_batches(self.batch_size, self._dataset.replication)
         self.skip_batches = self._skipped
         if self._skipped:
             state = progress.state(upcoming=True)

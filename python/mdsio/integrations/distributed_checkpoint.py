@@ -1,4 +1,4 @@
-"""torch.distributed.checkpoint loads only the keys that `state_dict()` gives it, and needs them all.
+"""torch.distributed.checkpoint loads only the keys that `state_dict()` has, and needs them all.
 
 Checkpoints of release 0.1.0 and of Mosaic have other keys than today's, so to load one of those, a
 loader must offer the keys that are stored.
