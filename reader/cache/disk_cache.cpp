@@ -264,6 +264,11 @@ bool DiskCache::reserve(const fs::path& folder, const Entry& entry, ReadStats& s
 DiskCache::Stored DiskCache::store(const fs::path& folder, const Entry& entry,
                                    ReadStats& stats) const {
   const fs::path path = folder / entry.key.name();
+  // A second file of this name would count twice, for as long as either is in use.
+  const auto only_if_in_use = [](Bytes, std::uint64_t, std::int64_t) { return false; };
+  if (auto theirs = CachedFile::open(path, entry.bytes.size(), only_if_in_use)) {
+    return {true, entry.is_wanted_mapped ? std::move(theirs) : std::nullopt};
+  }
   ::unlink(path.c_str());  // One that is damaged, or that a killed process left unfinished.
   bool is_ours = false;
   try {

@@ -50,7 +50,9 @@ bool Fetcher::Work::claim(const CacheKey& key, std::uint64_t bytes) {
   // The holder has time-outs of its own. This one is for a holder that hangs.
   const auto patience = 30s + std::chrono::seconds(bytes >> 20);
   const auto now = Clock::now();
-  const auto since = state_->claimed_since.value_or(now);
+  // A piece that was found taken long ago has been loaded since, and this is another claim.
+  const bool has_been_waiting = state_->claimed_since && now < state_->retry_at + 1s;
+  const auto since = has_been_waiting ? *state_->claimed_since : now;
   if (fetcher_.claims().try_take(key, now - since, patience)) {
     claimed_ = key;
     return true;

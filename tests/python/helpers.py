@@ -56,6 +56,13 @@ def python(*args, **options):
     return run([sys.executable], *args, **options)
 
 
+def other_machine(folder):
+    """Builds other_machine.c there, for LD_PRELOAD."""
+    library = folder / "other_machine.so"
+    run(["gcc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("other_machine.c")])
+    return library
+
+
 def mosaic_read(folder):
     """All samples of a local dataset, as Mosaic's own shard readers decode them.
 

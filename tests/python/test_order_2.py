@@ -15,7 +15,7 @@ import pytest
 from torch.utils.data import DataLoader
 
 import mdsio
-from helpers import index_of, mds, run, shard_counts
+from helpers import other_machine, index_of, mds, run, shard_counts
 from mdsio import Stream, StreamingDataset
 from mdsio.errors import InvalidArgument
 from reading import batch_ids, flat, ids, shuffled, write_index
@@ -278,8 +278,7 @@ if store:
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     """Runs one rank on each of some machines, with so many MiB of memory and of free disk."""
-    library = tmp_path_factory.mktemp("shim") / "other_machine.so"
-    run(["gcc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("other_machine.c")])
+    library = other_machine(tmp_path_factory.mktemp("shim"))
 
     def start(folder, rooms, **options):
         store = f"{folder}.store" if len(rooms) > 1 else None

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from helpers import BIN, mosaic_ids, run, write_ids
+from helpers import other_machine, BIN, mosaic_ids, run, write_ids
 
 APPEND = """
 import sys
-from helpers import write_ids
+from helpers import other_machine, write_ids
 for i in range(int(sys.argv[2]), int(sys.argv[3])):
     write_ids(sys.argv[1], [i], mode="append")
 """
@@ -22,8 +22,7 @@ for i in range(int(sys.argv[2]), int(sys.argv[3])):
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
     """Starts a process on the named host, which appends the ids of a range one by one."""
-    library = tmp_path_factory.mktemp("shim") / "other_machine.so"
-    run(["gcc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("other_machine.c")])
+    library = other_machine(tmp_path_factory.mktemp("shim"))
 
     def start(name, folder, first, end, **variables):
         env = os.environ | {"LD_PRELOAD": str(library), "HOST_NAME": name} | variables

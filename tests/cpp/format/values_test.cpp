@@ -166,6 +166,8 @@ TEST(Text, SizesCountsAndOrder) {
   std::ranges::sort(names, natural_less);
   EXPECT_THAT(names, testing::ElementsAre("a", "p02", "p2", "p2/x", "p2-x", "p10"));
   EXPECT_EQ(printable("é\x1b[2J\xff\n\xc2\x9b"), R"(é\x1b[2J\xff\n\xc2\x9b)");
+  EXPECT_EQ(shell_word("s3://b/web"), "s3://b/web");
+  EXPECT_EQ(shell_word("it's $(x)\n"), R"('it'\''s $(x)\n')");
 }
 
 }  // namespace

@@ -287,6 +287,39 @@ TEST_F(DiskCache, MakingRoomTouchesOnlyTheOldestFile) {
   EXPECT_LE(count_entries(base / "queues"), 1000 / 128 + 2);
 }
 
+TEST_F(DiskCache, AFileInUseIsNotStoredAndCountedTwice) {
+  const fs::path base = choose_cache_folder(cache);
+  const mdsio::DiskCache disk({base}, 2 * 4096 + (16 << 10));
+  ReadStats stats;
+  const auto store = [&](std::uint32_t piece) {
+    return disk.store(base, {.key = {{}, piece}, .bytes = "bytes", .is_wanted_mapped = true},
+                      stats);
+  };
+  const auto first = store(0), again = store(0), other = store(1);
+  EXPECT_EQ(again.file.value().bytes(), "bytes");
+  EXPECT_TRUE(other.had_room);
+}
+
+TEST_F(DiskCache, AClaimThatWasMetLongAgoDoesNotCountAsWaitedFor) {
+  using namespace std::chrono_literals;
+  write(10, {});
+  const SampleReader reader = remote();
+  Fetcher fetcher(reader.cache(), {}, 1);
+  ASSERT_TRUE(fetcher.claims().try_take({}));
+  const auto takes_over = [&](std::chrono::seconds since_last_try) {
+    return await_child(spawn([&] {
+             const auto now = std::chrono::steady_clock::now();
+             const SampleReader own = remote();
+             Fetcher other(own.cache(), {}, 1);
+             Fetcher::Work work(other, std::make_shared<WorkState>(
+                                           WorkState{true, now - 1h, now - since_last_try}));
+             if (!work.claim({}, 0)) throw Error("it is taken");
+           })) == 0;
+  };
+  EXPECT_FALSE(takes_over(60s));
+  EXPECT_TRUE(takes_over(-60s));
+}
+
 TEST_F(DiskCache, ProcessesKeepCompressedPiecesWhereOnlyThoseFit) {
   write(40'000, {.compression = "zstd", .max_samples = 1000});
   const ReadOptions options{.cache_limit = 60 * kMiB};
