@@ -109,8 +109,10 @@ struct PieceJob {
     const Placement& placement = fetcher.placement();
     const bool in_memory = placement.in_memory(file());
     const std::shared_ptr<LoadedPiece> held = holder();
+    if (held && in_memory) set_ready(*held, std::nullopt, raw);
     DiskCache::Stored stored;
-    if (!in_memory || (file().remote && !file().entry.zip)) {
+    if (!in_memory ||
+        (file().remote && !file().entry.zip && placement.keeps_download(open.layout))) {
       const bool is_transient =
           placement.is_iteration && (!file().remote || placement.keeps_stored(file()));
       stored =
@@ -120,9 +122,8 @@ struct PieceJob {
                                  .queue = is_transient ? CacheQueue::kTransient : CacheQueue::kKept,
                                  .is_wanted_mapped = held && !in_memory});
     }
-    if (!held) return;
-    if (!in_memory && !stored.file && placement.is_iteration)
-      reserve_memory(*held, raw.bytes.size());
+    if (!held || in_memory) return;
+    if (!stored.file && placement.is_iteration) reserve_memory(*held, raw.bytes.size());
     set_ready(*held, std::move(stored.file), raw);
   }
 
@@ -425,7 +426,8 @@ void take_download(Fetcher& fetcher, const ShardHandle& handle, OpenShard& open,
     return job.place(stored);
   }
   // A piece that nobody holds yet waits compressed, and is checked when it is decompressed.
-  const bool keeps_stored = fetcher.placement().keeps_stored(file);
+  const bool keeps_stored =
+      fetcher.placement().keeps_stored(file) && fetcher.placement().keeps_download(open.layout);
   const bool is_needed = !keeps_stored || job.holder() || open.layout.kind() == Kind::kWhole;
   const PieceBuffer raw = is_needed ? job.decode(stored.view()) : PieceBuffer();
   if (is_needed) job.place(raw);

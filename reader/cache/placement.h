@@ -25,6 +25,10 @@ struct Placement {
   bool keeps_stored(const ShardFile& file) const {
     return file.remote && file.entry.zip && (remote_in_memory || keeps_both);
   }
+  /// Whether the cache gets a download at all. It helps to check the hash of an older shard.
+  bool keeps_download(const ShardLayout& layout) const {
+    return !bypasses_cache || !layout.pending_hash().empty();
+  }
   /// Whether a piece stays open after its use.
   bool keeps_idle(const ShardTable& table, const ShardFile& file, const LoadedPiece& piece) const;
 
@@ -35,6 +39,8 @@ struct Placement {
   bool keeps_both = false;
   /// The downloads are too many for the page cache, and filling it costs more than the disk does.
   bool bypasses_page_cache = false;
+  /// They would be evicted before any later use, so the disk need not limit the speed.
+  bool bypasses_cache = false;
   std::optional<std::uint64_t> transient_limit;
   /// How many bytes of pieces an iteration may hold, and how many more may wait in the cache.
   std::uint64_t held_limit = 0, spare_cache = 0;

@@ -72,6 +72,17 @@ def test_an_epoch_downloads_about_once_within_the_machines_room(
     assert result["peak"] < ROOM
 
 
+@pytest.mark.parametrize("rows", [nominal.TOKENS, nominal.BLOBS], ids=["tokens", "blobs"])
+def test_one_process_spares_the_disk_what_it_could_not_keep(tmp_path, rows):
+    data = larger_than_the_machine(tmp_path, rows)
+    with CountingServer(tmp_path) as server:
+        source = {"remote": f"{server.url}/large", "cache_limit": "120mb"}
+        result = result_of(start(source | {"local": str(tmp_path / "cache")}))
+        assert server.counts().bytes < 1.15 * data.stored_bytes
+    assert result["samples"] == data.samples
+    assert 0 < sum(path.stat().st_size for path in tmp_path.glob("cache/*/*/*")) < MIB
+
+
 def test_ranks_share_their_downloads_in_a_cache_that_is_smaller_than_the_window(tmp_path):
     data = larger_than_the_machine(tmp_path, nominal.TOKENS)
     with CountingServer(tmp_path) as server:
