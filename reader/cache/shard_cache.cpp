@@ -119,10 +119,12 @@ void ShardCache::warn_of_unchecked(std::uint32_t shard) const {
   if (resources_->warned_of_checks.test_and_set()) return;
   const std::string url = table_->stream_of(shard).store->url();
   if ((*table_)[shard].zip) {
-    warn(cat(printable(url), ": validate_hash is not checked for shards that are read only in part. Each ",
+    warn(cat(printable(url),
+             ": validate_hash is not checked for shards that are read only in part. Each ",
              "piece is still checked by its own checksum, and `mds verify` checks every hash"));
   } else {
-    warn(cat(printable(url), " has shards without block checksums, which cannot be checked when they are ",
+    warn(cat(printable(url),
+             " has shards without block checksums, which cannot be checked when they are ",
              "read only in part. Run `mds checksum ", shell_word(url), "` to add them"));
   }
 }
