@@ -39,7 +39,7 @@ void add_shard_rows(std::vector<Row>& rows, const DatasetInfo& info) {
   add_list(rows, "Compression", std::exchange(values, {}));
   add_list(rows, "Hashes", config.hashes.empty() ? Row{"none"} : config.hashes);
   for (const Column& column : config.schema) {
-    values.push_back(cat(column.name, ": ", column.encoding.name));
+    values.push_back(cat(column.name, ": ", printable(column.encoding.to_string())));
   }
   if (info.mixed_columns) values.emplace_back("(earlier shards have other columns)");
   add_list(rows, "Columns", values);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -35,6 +36,10 @@ std::unique_ptr<Transcoder> make_compressor(Codec codec, std::uint64_t size, Byt
 /// Decompresses one or more concatenated streams. Throws CorruptData for damage, for a truncated
 /// stream, and as soon as the output exceeds `limit` bytes.
 std::unique_ptr<Transcoder> make_decompressor(Codec::Kind kind, std::uint64_t limit, ByteSink sink);
+
+inline constexpr std::uint64_t kLongestCodecHeader = 18;
+/// The decompressed size that the start of a zstd or snappy file gives, if it gives one.
+std::optional<std::uint64_t> size_in_header(Codec::Kind kind, Bytes header);
 
 /// Decompresses a whole file that must fill `out` exactly. Throws CorruptData.
 void decompress(Codec::Kind kind, Bytes file, std::span<char> out);

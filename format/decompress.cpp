@@ -195,6 +195,20 @@ std::unique_ptr<Transcoder> make_decompressor(Codec::Kind kind, std::uint64_t li
   }
 }
 
+std::optional<std::uint64_t> size_in_header(Codec::Kind kind, Bytes header) {
+  if (kind == Codec::Kind::kZstd) {
+    // 0 is the answer for a skippable frame.
+    const std::uint64_t size = ZSTD_getFrameContentSize(header.data(), header.size());
+    if (size != 0 && size != ZSTD_CONTENTSIZE_UNKNOWN && size != ZSTD_CONTENTSIZE_ERROR)
+      return size;
+  } else if (std::size_t size = 0;
+             kind == Codec::Kind::kSnappy &&
+             snappy::GetUncompressedLength(header.data(), header.size(), &size)) {
+    return size;
+  }
+  return std::nullopt;
+}
+
 void decompress(Codec::Kind kind, Bytes file, std::span<char> out) {
   std::size_t size = 0;
   if (kind == Codec::Kind::kZstd) {  // In one call zstd writes straight into `out`.

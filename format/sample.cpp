@@ -17,7 +17,8 @@ bool is_number(const Column& column) {
 }
 
 [[noreturn]] void refuse_type(const Column& column, std::string_view wanted) {
-  throw InvalidArgument(cat("column ", quote(column.name), " is ", column.encoding.name,
+  throw InvalidArgument(cat("column ", quote(column.name), " is ",
+                            printable(column.encoding.to_string()),
                             ", and this value cannot be read as ", wanted));
 }
 

@@ -37,12 +37,38 @@ constexpr std::pair<std::string_view, Kind> kVariableKinds[] = {
     {"pkl", Kind::kPickle},
 };
 
+constexpr std::string_view kCustomPrefix = "custom(";
+
 [[noreturn]] void refuse_encoding(std::string_view name) {
   std::string known = "int";
   for (const auto& entry : kDTypes) known += cat(", ", entry.first);
   for (const auto& entry : kVariableKinds) known += cat(", ", entry.first);
-  throw InvalidArgument(cat("unknown encoding ", quote(name), "; the encodings are ", known,
-                            ", ndarray:DTYPE and ndarray:DTYPE:D1,D2"));
+  throw InvalidArgument(
+      cat("unknown encoding ", quote(name), "; the encodings are ", known,
+          ", ndarray:DTYPE and ndarray:DTYPE:D1,D2, or custom(NAME) for your own"));
+}
+
+Encoding make_custom(std::string_view name, std::optional<std::uint64_t> size) {
+  if (name.empty() || find_invalid_utf8(name) != std::string::npos) {
+    throw InvalidArgument(cat("an encoding cannot have the name ", quote(name)));
+  }
+  if (size == 0U || size > kMaxShardBytes) {
+    throw InvalidArgument(
+        cat("the values of the encoding ", quote(name), " cannot have ", *size, " bytes"));
+  }
+  Encoding encoding{.name = std::string(name), .kind = Kind::kCustom};
+  if (size) encoding.size = static_cast<std::uint32_t>(*size);
+  return encoding;
+}
+
+Encoding parse_custom(std::string_view text) {
+  const std::size_t end = text.rfind(')');
+  if (end == std::string_view::npos) refuse_encoding(text);
+  const std::string_view rest = text.substr(end + 1);
+  const auto size =
+      rest.starts_with(':') ? parse_exactly<std::uint64_t>(rest.substr(1)) : std::nullopt;
+  if (!rest.empty() && !size) refuse_encoding(text);
+  return make_custom(text.substr(kCustomPrefix.size(), end - kCustomPrefix.size()), size);
 }
 
 void parse_shape(std::string_view text, Encoding& encoding) {
@@ -105,6 +131,7 @@ Encoding Encoding::parse(std::string_view name) {
   for (const auto& [known, kind] : kVariableKinds) {
     if (known == name) return {.name = std::string(name), .kind = kind};
   }
+  if (name.starts_with(kCustomPrefix)) return parse_custom(name);
   Encoding encoding{.name = std::string(name)};
   if (const auto type = name == "int" ? DType::kInt64 : parse_dtype(name)) {
     encoding.kind = name == "int" ? Kind::kInt : Kind::kScalar;
@@ -124,6 +151,20 @@ Encoding Encoding::parse(std::string_view name) {
   return encoding;
 }
 
+Encoding Encoding::from_index(std::string_view name, std::optional<std::uint64_t> size) {
+  try {
+    Encoding known = parse(name);
+    if (known.kind != Kind::kCustom && known.size == size) return known;
+  } catch (const InvalidArgument&) {  // Ignored: its writer knew the name.
+  }
+  return make_custom(name, size);
+}
+
+std::string Encoding::to_string() const {
+  if (kind != Kind::kCustom) return name;
+  return cat(kCustomPrefix, name, ')', size ? cat(':', *size) : "");
+}
+
 Schema::Schema(const Columns& columns) : Schema(parse_columns(columns)) {}
 
 Schema::Schema(std::vector<Column> columns) : columns_(std::move(columns)) {
@@ -138,14 +179,15 @@ std::optional<std::size_t> Schema::find(std::string_view name) const {
 
 Columns Schema::to_columns() const {
   Columns columns;
-  for (const Column& column : columns_) columns[column.name] = column.encoding.name;
+  for (const Column& column : columns_) columns[column.name] = column.encoding.to_string();
   return columns;
 }
 
 std::string Schema::describe() const {
   std::string text;
   for (const Column& column : columns_) {
-    text += cat(text.empty() ? "" : ", ", printable(column.name), '=', column.encoding.name);
+    text += cat(text.empty() ? "" : ", ", printable(column.name), '=',
+                printable(column.encoding.to_string()));
   }
   return text;
 }
@@ -155,16 +197,17 @@ std::string Schema::describe_difference(const Schema& other) const {
   const auto say = [&](const Column& column, const std::string& what) {
     text += cat(text.empty() ? "" : "; ", quote(column.name), what);
   };
+  const auto show = [](const Encoding& encoding) { return printable(encoding.to_string()); };
   for (const Column& column : other) {
     const auto mine = find(column.name);
     if (!mine) {
-      say(column, cat(" (", column.encoding.name, ") is new"));
+      say(column, cat(" (", show(column.encoding), ") is new"));
     } else if (const Encoding& old = columns_[*mine].encoding; old != column.encoding) {
-      say(column, cat(" is ", column.encoding.name, ", not ", old.name));
+      say(column, cat(" is ", show(column.encoding), ", not ", show(old)));
     }
   }
   for (const Column& column : columns_) {
-    if (!other.find(column.name)) say(column, cat(" (", column.encoding.name, ") is missing"));
+    if (!other.find(column.name)) say(column, cat(" (", show(column.encoding), ") is missing"));
   }
   return text.empty() && *this != other ? "the columns are in another order" : text;
 }

@@ -11,6 +11,7 @@
 #include "format/codec.h"
 #include "format/layout.h"
 #include "index/index_json.h"
+#include "index/raw_sizes.h"
 #include "index/state_json.h"
 #include "store/access.h"
 
@@ -82,11 +83,8 @@ Schema make_schema(const std::vector<std::string>& names, const std::vector<std:
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto place = [&] { return "column " + quote(names[i]); };
     with_context(place, [&] {
-      columns.push_back({names[i], Encoding::parse(encodings[i])});
+      columns.push_back({names[i], Encoding::from_index(encodings[i], sizes[i])});
       if (!seen.insert(names[i]).second) throw CorruptData("it is named twice");
-      if (columns.back().encoding.size != sizes[i]) {
-        throw CorruptData("its size does not match its encoding");
-      }
     });
   }
   return Schema(std::move(columns));
@@ -139,8 +137,9 @@ void check_entry(const ShardEntry& shard) {
     throw CorruptData(cat("its ", format_size(std::max(shard.raw.bytes, shard.file().bytes)),
                           " pass the format's limit of 4 GiB"));
   }
-  if (shard.samples > kMaxShardBytes || offset_position(shard.samples + 1) > shard.raw.bytes) {
-    throw CorruptData(cat(shard.raw.bytes, " bytes cannot hold ", shard.samples, " samples"));
+  const std::uint64_t room = lacks_raw_size(shard) ? kMaxShardBytes : shard.raw.bytes;
+  if (shard.samples > kMaxShardBytes || offset_position(shard.samples + 1) > room) {
+    throw CorruptData(cat(room, " bytes cannot hold ", shard.samples, " samples"));
   }
   if (shard.zip.has_value() == shard.config->compression.empty()) {
     throw CorruptData(R"("compression" and "zip_data" must both be null, or neither)");

@@ -104,6 +104,22 @@ std::pair<std::string, std::shared_ptr<Store>> place(const std::shared_ptr<Store
   return {target, substore(root, target)};
 }
 
+void check_stored(Store& store, const ShardEntry& shard) {
+  const FileRecord* file = &shard.file();
+  auto info = store.stat(file->basename);
+  if (!info && shard.zip && store.local_path({})) {  // Mosaic decompresses a folder's shards.
+    file = &shard.raw;
+    info = store.stat(file->basename);
+  }
+  if (!info) {
+    throw NotFound(cat(store.url(shard.file().basename), ": this shard of a part is missing"));
+  }
+  if (info->size != file->bytes) {
+    throw CorruptData(cat(store.url(file->basename), ": the shard has ", info->size,
+                          " bytes, but its index says ", file->bytes));
+  }
+}
+
 // Returns a Part with an empty `folder` if the part has shards but no index.
 Part read_part(Store& store, const std::string& folder, const FoundParts& found) {
   if (!found.sizes.contains(cat(folder, '/', kIndexName)) && !store.stat(kIndexName) &&
@@ -116,12 +132,7 @@ Part read_part(Store& store, const std::string& folder, const FoundParts& found)
     const auto listed = found.sizes.find(cat(folder, '/', file.basename));
     // The part may have grown since it was listed.
     if (listed == found.sizes.end() || listed->second != file.bytes) {
-      const auto info = store.stat(file.basename);
-      if (!info) throw NotFound(cat(store.url(file.basename), ": this shard of a part is missing"));
-      if (info->size != file.bytes) {
-        throw CorruptData(cat(store.url(file.basename), ": the shard has ", info->size,
-                              " bytes, but its index says ", file.bytes));
-      }
+      check_stored(store, shard);
     }
     shard.raw.basename.insert(0, folder + '/');
     if (shard.zip) shard.zip->basename.insert(0, folder + '/');

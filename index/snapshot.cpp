@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/hash.h"
 #include "index/index_json.h"
+#include "index/raw_sizes.h"
 #include "store/access.h"
 
 namespace mdsio {
@@ -63,6 +64,7 @@ IndexSnapshot load_snapshot(Store& store) {
       {.size = object->data.size(), .tag = object->tag, .modified = object->modified}};
   Index& index = snapshot.index;
   if (index.state.lineage.empty()) index.state.lineage = derive_lineage(store, index.shards);
+  snapshot.measured = measure_raw_sizes(store, index.shards);
   return snapshot;
 }
 

@@ -12,11 +12,13 @@ struct IndexSnapshot {
   Index index;
   std::optional<Version> version;  ///< Nothing where there is no index.json.
   ObjectInfo file;                 ///< Its tag and time, as it was read.
+  std::size_t measured = 0;        ///< The shards that measure_raw_sizes() had to look at.
 
   bool exists() const { return version.has_value(); }
 };
 
-/// Derives a lineage if the index has none. Throws CorruptData and StoreError.
+/// Fills in a lineage and uncompressed sizes that the index lacks. Throws CorruptData and
+/// StoreError.
 IndexSnapshot load_snapshot(Store& store);
 /// Like load_snapshot(), but throws NotFound if there is no index.
 IndexSnapshot load_existing(Store& store);

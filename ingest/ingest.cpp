@@ -25,7 +25,7 @@ std::optional<WriterOptions> choose_settings(const Index& index, records::Inputs
     const Schema& schema = index.shards.back().config->schema;
     for (auto& [name, encoding] : settings.columns) {
       const auto column = schema.find(name);
-      if (encoding.empty()) encoding = column ? schema[*column].encoding.name : "json";
+      if (encoding.empty()) encoding = column ? schema[*column].encoding.to_string() : "json";
     }
     return settings;
   }

@@ -144,7 +144,7 @@ Batch Batch::select_columns(const std::vector<std::string>& names) const {
 Batch Batch::select_keys(std::string_view name, std::span<const Value> keys) const {
   constexpr std::size_t kAmbiguous = -1, kSelected = -2;
   const BatchColumn& column = (*this)[name];
-  const BatchColumn wanted(column.name(), column.encoding().name, keys);
+  const BatchColumn wanted(column.name(), column.encoding().to_string(), keys);
   std::unordered_map<Bytes, std::size_t> known;
   for (std::size_t i = 0; i < size(); ++i) {
     if (const auto [at, is_new] = known.try_emplace(column[i], i); !is_new) at->second = kAmbiguous;

@@ -20,7 +20,9 @@ bool is_number(const Encoding& encoding) {
   return encoding.kind == Kind::kInt || encoding.kind == Kind::kScalar;
 }
 bool is_array(const Encoding& encoding) { return encoding.kind == Kind::kArray; }
-bool is_dense(const Encoding& encoding) { return encoding.size.has_value(); }
+bool is_dense(const Encoding& encoding) {
+  return encoding.size.has_value() && encoding.kind != Kind::kCustom;
+}
 bool has_dims(const Encoding& encoding) { return is_array(encoding) && !is_dense(encoding); }
 
 // What a column has before its first sample.
@@ -45,7 +47,8 @@ void copy_fixed(std::span<const Bytes> values, char* out) {
 // Sets the size, the offsets and the values of `parts` from the elements of each sample.
 void add_values(Parts& parts, std::span<const Bytes> values, BufferPool* pool) {
   parts.size = values.size();
-  std::size_t total = values.size() * parts.encoding.size.value_or(0);
+  const std::size_t each = is_dense(parts.encoding) ? *parts.encoding.size : 0;
+  std::size_t total = values.size() * each;
   if (!is_dense(parts.encoding)) {
     const int shift = std::countr_zero(size_of(parts.dtype));
     parts.offsets.resize(values.size() + 1);
@@ -56,9 +59,9 @@ void add_values(Parts& parts, std::span<const Bytes> values, BufferPool* pool) {
   }
   const auto buffer = pool != nullptr ? pool->take(total) : std::make_shared<Buffer>(total);
   char* out = buffer->data();
-  if (parts.encoding.size == 8) {
+  if (each == 8) {
     copy_fixed<8>(values, out);
-  } else if (parts.encoding.size == 4) {
+  } else if (each == 4) {
     copy_fixed<4>(values, out);
   } else {
     for (const Bytes value : values) out = std::copy_n(value.data(), value.size(), out);
@@ -124,7 +127,8 @@ Encoding common_encoding(const std::string& name, const Encoding& a, const Encod
                          DType dtype) {
   if (a == b || (is_number(a) && is_number(b))) return a;
   if (is_array(a) && is_array(b)) return Encoding::parse(cat("ndarray:", name_of(dtype)));
-  throw InvalidArgument(cat("column ", quote(name), " is both ", a.name, " and ", b.name));
+  throw InvalidArgument(cat("column ", quote(name), " is both ", printable(a.to_string()), " and ",
+                            printable(b.to_string())));
 }
 
 }  // namespace

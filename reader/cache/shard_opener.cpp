@@ -185,6 +185,7 @@ class Opening : public std::enable_shared_from_this<Opening> {
 
   void open_remote() {
     if (!id_) {
+      file_.prefer_existing();
       file_.check_entry();
       if (!is_named_by_hash(file_.entry)) return ask_for_version();
       id_ = shard_id(file_.entry, "");

@@ -2,13 +2,18 @@
 
 #include <algorithm>
 #include <numeric>
+#include <typeinfo>
 #include <utility>
+
+#include <mdsio/warning.h>
 
 #include "base/executor.h"
 #include "base/text.h"
 #include "base/wait.h"
 #include "format/block_checksums.h"
 #include "format/hash.h"
+#include "index/index_json.h"
+#include "index/raw_sizes.h"
 #include "reader/order/keyed.h"
 #include "reader/order/mix.h"
 #include "reader/order/settings.h"
@@ -50,6 +55,9 @@ StreamShards open_source(const Stream& stream) {
   return source;
 }
 
+// Its subclasses are answers of a store that was reached, such as NotFound and AccessDenied.
+bool is_outage(const StoreError& error) { return typeid(error) == typeid(StoreError); }
+
 bool was_extended(const IndexState& state) {
   std::size_t commits = 0;
   for (const LogEntry& commit : state.log) {
@@ -69,13 +77,41 @@ OpenStream::OpenStream(Stream stream)
     subset_ = hash_hex(kDefaultHash, {reinterpret_cast<const char*>(indices->data()),
                                       indices->size() * sizeof(std::uint64_t)});
   }
-  load(std::nullopt);
+  try {
+    load(std::nullopt);
+  } catch (const StoreError& outage) {
+    const std::filesystem::path folder = source_.cache_folder;
+    std::error_code ignored;
+    if (!is_outage(outage) || folder.empty() ||
+        !std::filesystem::exists(folder / kIndexName, ignored)) {
+      throw;
+    }
+    try {
+      load_local_copy();
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const Error& error) {
+      throw StoreError(cat(outage.what(), ". The local copy cannot stand in: ", error.what()));
+    }
+    warn(cat(outage.what(), ". Reading the copy in ", printable(url()),
+             " instead, which may be out of date"));
+  }
   check_indices();
+}
+
+void OpenStream::load_local_copy() {
+  source_.store = Location(std::exchange(source_.cache_folder, {})).open();
+  is_local_copy_ = true;
+  load(std::nullopt);
+  for (const ShardEntry& shard : *source_.shards) {
+    if (shard.samples != 0) ShardFile::in(*source_.store, shard).stat();
+  }
 }
 
 OpenStream OpenStream::refreshed() const {
   OpenStream stream = *this;
   if (settings_->revision) return stream;
+  if (is_local_copy_) return OpenStream(*settings_);  // The remote may be back.
   stream.load(std::nullopt);
   stream.check_indices();
   // If the list stays the same object, the next snapshot keeps the open shards.
@@ -124,7 +160,16 @@ bool OpenStream::load(const std::optional<DatasetVersion>& version) {
 
   std::vector<std::uint64_t> bounds{0};
   bounds.reserve(index.shards.size() + 1);
-  for (const ShardEntry& shard : index.shards) bounds.push_back(bounds.back() + shard.samples);
+  for (const ShardEntry& shard : index.shards) {
+    // The order and the budgets need every size, so this cannot wait until the shard is read.
+    if (shard.samples != 0 && lacks_raw_size(shard)) ShardFile::in(store, shard).check_entry();
+    bounds.push_back(bounds.back() + shard.samples);
+  }
+  if (snapshot.measured != 0 && !store.local_path({})) {
+    warn(cat(printable(url()), ": the index lacks the uncompressed size of ", snapshot.measured,
+             " shards, so each opening reads from all of them. To store the sizes, run ",
+             "`mds compact ", shell_word(url()), " --compression zstd`"));
+  }
   has_grown_ = was_extended(index.state);
   bounds_ = std::make_shared<const std::vector<std::uint64_t>>(std::move(bounds));
   log_ = std::make_shared<const std::vector<LogEntry>>(std::move(index.state.log));

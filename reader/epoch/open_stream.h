@@ -16,7 +16,8 @@ namespace mdsio {
 
 class OpenStream {
  public:
-  /// Reads the index. Throws InvalidArgument, StoreError and CorruptData.
+  /// Reads the index. If the remote cannot be reached and `local` has a whole copy of the dataset,
+  /// it warns and reads that. Throws InvalidArgument, StoreError and CorruptData.
   explicit OpenStream(Stream stream);
 
   /// At the newest revision, unless the stream names one.
@@ -54,6 +55,8 @@ class OpenStream {
  private:
   /// Reads the index and moves to `version`, or else to the stream's revision. False if it cannot.
   bool load(const std::optional<DatasetVersion>& version);
+  /// Moves to the dataset in the cache folder. Throws unless all of its shards are there.
+  void load_local_copy();
   void check_indices() const;
   bool probe() const;
 
@@ -66,6 +69,7 @@ class OpenStream {
   DatasetVersion version_;
   std::uint64_t revision_ = 0;
   bool has_grown_ = false;
+  bool is_local_copy_ = false;
   enum class Probed : char { kNotYet, kByPieces, kWhole };
   std::shared_ptr<std::atomic<Probed>> probed_;
 };

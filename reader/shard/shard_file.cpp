@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "format/hash.h"
 #include "format/layout.h"
+#include "index/raw_sizes.h"
 #include "store/access.h"
 
 namespace mdsio {
@@ -113,6 +114,10 @@ void ShardFile::throw_damaged(std::string_view cause) const {
 }
 
 void ShardFile::check_entry() const {
+  if (lacks_raw_size(entry)) {
+    stat();
+    throw_damaged("neither the index nor the file gives a possible uncompressed size");
+  }
   if (entry.raw.bytes > kMaxShardBytes || entry.samples > kMaxShardBytes ||
       offset_position(entry.samples + 1) > entry.raw.bytes) {
     throw_damaged(cat("the index gives ", entry.samples, " samples in ", entry.raw.bytes,

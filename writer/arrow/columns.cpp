@@ -125,8 +125,9 @@ void check_storable(const ArrowType& field, const Column& column) {
   refuse_unsupported(field,
                      column.encoding.kind == Encoding::Kind::kJson && type.kind != Kind::kBinary);
   if (can_take(column.encoding, type)) return;
-  throw InvalidArgument(cat("column ", quote(column.name), " is ", column.encoding.name,
-                            ", but each of its values is ", type.what));
+  throw InvalidArgument(cat("column ", quote(column.name), " is ",
+                            printable(column.encoding.to_string()), ", but each of its values is ",
+                            type.what));
 }
 
 std::vector<std::size_t> match_fields(const ArrowType& record, const Schema& schema) {

@@ -62,6 +62,7 @@ struct Encoding {
     kPngList,
     kJpegArray,
     kPickle,
+    kCustom,  // Its writer's own, or one that it redefined. The values are plain bytes to us.
   };
 
   std::string name;  ///< As written in the index, such as "ndarray:uint16:2048".
@@ -70,11 +71,20 @@ struct Encoding {
   std::optional<Shape> shape;         ///< For an array whose name gives it.
   std::optional<std::uint32_t> size;  ///< Bytes in each value, where that does not vary.
 
+  /// Takes a built-in name, `custom(NAME)`, or `custom(NAME):SIZE` for values of a fixed size.
   /// Throws InvalidArgument, listing the known encodings.
   static Encoding parse(std::string_view name);
+  /// From an index's `column_encodings` and `column_sizes`. It is custom unless a built-in encoding
+  /// has that name and size. Throws InvalidArgument for an empty name or an impossible size.
+  static Encoding from_index(std::string_view name, std::optional<std::uint64_t> size);
+  /// The text that parse() takes: `name`, unless the encoding is custom.
+  std::string to_string() const;
 
   /// Different names for the same encoding compare equal.
   bool operator==(const Encoding& other) const {
+    if (kind == Kind::kCustom || other.kind == Kind::kCustom) {
+      return name == other.name && size == other.size;
+    }
     return kind == other.kind && dtype == other.dtype && shape == other.shape;
   }
 };

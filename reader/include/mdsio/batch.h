@@ -23,9 +23,9 @@ namespace mdsio {
 
 /// The values of one column, end to end and aligned for their type.
 ///
-/// A column of fixed size is dense: an array of size() times shape(). Any other is ragged: sample
-/// i is the elements from offsets()[i] to offsets()[i + 1]. The elements of a column that holds
-/// neither numbers nor arrays are its stored bytes, as uint8.
+/// A column of numbers, or of arrays of one shape, is dense: an array of size() times shape(). Any
+/// other is ragged: sample i is the elements from offsets()[i] to offsets()[i + 1]. The elements of
+/// a column that holds neither numbers nor arrays are its stored bytes, as uint8.
 class BatchColumn {
  public:
   /// What a column is made of.
