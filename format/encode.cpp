@@ -9,6 +9,7 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "format/decode.h"
+#include "format/image_file.h"
 #include "format/number.h"
 
 namespace mdsio {
@@ -49,6 +50,7 @@ struct Describe {
 Parts checked(const Column& column, const Value& value, Bytes bytes) {
   try {
     check_encoded(column.encoding, bytes);
+    check_image_files(column.encoding, bytes);
   } catch (const CorruptData& error) {
     refuse(column, value, error.what());
   }
@@ -147,9 +149,9 @@ Parts encode_value(const Column& column, const Value& value, std::string& scratc
 std::string describe_value(const Value& value) { return std::visit(Describe(), value.get()); }
 
 void refuse_value(const Column& column, std::string_view what) {
-  throw InvalidValue(
-      cat("column ", quote(column.name), " is ", column.encoding.name, ", but the value is ", what),
-      column.name);
+  throw InvalidValue(cat("column ", quote(column.name), " is ",
+                         printable(column.encoding.to_string()), ", but the value is ", what),
+                     column.name);
 }
 
 SampleEncoder::SampleEncoder(Schema schema)
