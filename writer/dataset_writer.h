@@ -31,6 +31,7 @@ class DatasetWriter {
 
   Store& store() const { return *transaction_.store(); }
   const Schema& schema() const { return schema_; }
+  const ShardConfig& config() const { return *transaction_.shard_options().config; }
   /// The index as the writer found it. Valid until the first write or commit.
   const Index& opened_index() const { return transaction_.index(); }
   std::uint64_t samples() const { return samples_; }

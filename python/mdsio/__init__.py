@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import base as base
 from . import errors
 from ._core import __version__
 from .batch import Batch

@@ -18,6 +18,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._registry import Encoding
+
 if TYPE_CHECKING:
     from PIL.Image import Image
 
@@ -58,7 +60,7 @@ def _is_masked(value: Any) -> bool:
     return isinstance(value, np.ma.MaskedArray) and bool(np.any(value.mask))
 
 
-def _number(value: Any) -> int | float:
+def number(value: Any) -> int | float:
     if getattr(value, "ndim", None) == 0 and not _is_masked(value):
         value = value.item()
     if isinstance(value, numbers.Integral):
@@ -83,6 +85,12 @@ def _array(value: Any) -> Any:
 
 def _buffer(value: Any) -> bytes:
     _require(value, bytes, bytearray, memoryview)
+    return bytes(value)
+
+
+def _already_encoded(value: Any) -> bytes:
+    if not isinstance(value, bytearray | memoryview):
+        raise TypeError("no class is registered for the encoding, so it takes only bytes")
     return bytes(value)
 
 
@@ -179,8 +187,17 @@ _ENCODERS: dict[str, Callable[[Any], Any]] = {
 
 def encode(encoding: str, value: Any) -> Any:
     """Gives the encoded bytes, or a plain number or array for the extension to encode."""
-    encoder: Callable[[Any], Any] = _ENCODERS.get(encoding.partition(":")[0], _number)
+    if encoding.startswith("custom("):
+        return _already_encoded(value)
+    encoder: Callable[[Any], Any] = _ENCODERS.get(encoding.partition(":")[0], number)
     return encoder(value)
+
+
+def encode_with(coder: Encoding, value: Any) -> bytes:
+    data = coder.encode(value)
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise TypeError(f"{type(coder).__name__}.encode() gave {type(data).__name__}, not bytes")
+    return bytes(data)
 
 
 def _open_image(data: bytes) -> "Image":

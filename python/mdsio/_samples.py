@@ -2,14 +2,16 @@
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
+from multiprocessing.context import get_spawning_popen
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _core
+from . import _core, _registry
 from ._handle import Handle
 from ._shards import Shards
+from .base.spanner import Spanner
 from .batch import Batch
 from .errors import InvalidArgument, OutOfRange
 from .stream import sample_numbers
@@ -72,6 +74,17 @@ class Samples:
     @derived
     def samples_per_shard(self) -> NDArray[np.int64]:
         return self.shards.samples
+
+    @derived
+    def spanner(self) -> Spanner:
+        """`spanner[i]` is the number of sample i's shard, and the sample's number within it."""
+        return self.shards.spanner()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Without the user's encodings, a spawned worker would give bytes where its parent decodes.
+        if _registry.registered and get_spawning_popen() is not None:
+            return vars(self) | {"_registry_transfer": _registry.Transfer()}
+        return vars(self).copy()
 
     def get_item(self, sample_id: int, retry: int = 7) -> Any:
         """One sample, as a dict. Subclasses override this or `__getitem__` to transform samples.

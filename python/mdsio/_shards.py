@@ -1,49 +1,34 @@
 """The shards of a dataset, as code that was written for Mosaic looks at them."""
 
+import operator
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import overload
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, overload
 
 import numpy as np
 
 from . import _core
+from .base.format import FileInfo, MDSReader
+from .base.spanner import Spanner
 from .stream import Stream
 
 
-@dataclass(frozen=True)
-class FileInfo:
-    basename: str
-    bytes: int
-    hashes: dict[str, str]
+class Shard(MDSReader):
+    """Reads through its dataset, with the cache and the checks. A copy reads from `dirname`."""
 
+    _fetch: Callable[[int], bytes] | None = None
+    _allow_unsafe_types = False
 
-@dataclass(frozen=True)
-class Shard:
-    """An entry of index.json."""
+    def decode_sample(self, data: bytes) -> dict[str, Any]:
+        self.validate(self._allow_unsafe_types)
+        return super().decode_sample(data)
 
-    dirname: str | None
-    split: str
-    samples: int
-    column_names: list[str]
-    column_encodings: list[str]
-    column_sizes: list[int | None]
-    compression: str | None
-    hashes: list[str]
-    size_limit: int | None
-    raw_data: FileInfo
-    zip_data: FileInfo | None
+    def _read(self, number: int) -> bytes:
+        return self._fetch(number) if self._fetch else super()._read(number)
 
-    @property
-    def file_pairs(self) -> list[tuple[FileInfo, FileInfo | None]]:
-        return [(self.raw_data, self.zip_data)]
-
-    @property
-    def size(self) -> int:
-        return self.samples
-
-    def __len__(self) -> int:
-        return self.samples
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_fetch": None}
 
 
 class Shards(Sequence[Shard]):
@@ -70,8 +55,9 @@ class Shards(Sequence[Shard]):
         at = range(len(self))[at]
         number = int(self.streams[at])
         stream = self._streams[number]
-        entry = self._core.shard(number, at - int(self.per_stream[:number].sum()))
-        return Shard(
+        place = number, at - int(self.per_stream[:number].sum())
+        entry = self._core.shard(*place)
+        shard = Shard(
             dirname=stream.local and os.fspath(stream.local),
             split=stream.split,
             samples=int(self.samples[at]),
@@ -84,3 +70,29 @@ class Shards(Sequence[Shard]):
             raw_data=FileInfo(*entry["raw_data"]),
             zip_data=entry["zip_data"] and FileInfo(*entry["zip_data"]),
         )
+        shard._fetch = partial(self._core.encoded_sample, *place)
+        shard._allow_unsafe_types = entry["allow_unsafe_types"]
+        return shard
+
+    def spanner(self) -> Spanner:
+        if all(stream.indices is None for stream in self._streams):
+            return Spanner(self.samples)
+        return _SubsetSpanner(self)
+
+
+class _SubsetSpanner(Spanner):
+    """For streams with `indices`, whose samples are not numbered as the stored ones are."""
+
+    def __init__(self, shards: Shards) -> None:
+        super().__init__(shards.samples)
+        self._stored = Spanner(shards.samples)
+        self._by_stream = Spanner([stream[-1] for stream in shards._core.streams()])
+        self._starts = self.shard_bounds[shards.per_stream.cumsum() - shards.per_stream]
+        self._indices = [stream.indices for stream in shards._streams]
+        self.num_samples = self._by_stream.num_samples
+
+    def __getitem__(self, index: int) -> tuple[int, int]:
+        stream, number = self._by_stream[index]
+        if (indices := self._indices[stream]) is not None:
+            number = operator.index(indices[number])
+        return self._stored[int(self._starts[stream]) + number]

@@ -60,7 +60,7 @@ class PartWriter(_BaseWriter):
     def __init__(self, plan: Plan, partition: int, columns: Mapping[str, str] | None = None):
         settings = writer_settings(columns=columns, storage_options=plan.storage_options)
         number = _arguments.count("partition", partition)
-        super().__init__(_core.PartWriter(plan.out, plan.text, number, settings))
+        super().__init__(_core.PartWriter(plan.out, plan.text, number, settings), columns)
 
     def finish(self) -> str:
         """Stores the last shard, closes, and returns the receipt for the driver."""

@@ -1,11 +1,13 @@
 """Writing and appending."""
 
 import enum
+import json
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from . import _arguments, _core
+from ._registry import writer_encoding
 from ._write_batch import write_batch
 from .errors import InvalidArgument
 
@@ -31,7 +33,9 @@ def _columns(columns: Any) -> dict[str, str]:
     if not isinstance(columns, Mapping):
         raise InvalidArgument('columns must be a dict such as {"id": "int", "text": "str"}')
     return {
-        _text("a column's name", name): _text(f"the encoding of column {name!r}", encoding)
+        _text("a column's name", name): writer_encoding(
+            _text(f"the encoding of column {name!r}", encoding)
+        )
         for name, encoding in columns.items()
     }
 
@@ -83,10 +87,15 @@ def writer_settings(**arguments: Any) -> dict[str, Any]:
 class _BaseWriter:
     """What MDSWriter and PartWriter share."""
 
-    def __init__(self, writer: _core.Writer) -> None:
+    def __init__(self, writer: _core.Writer, given: Mapping[str, str] | None) -> None:
         self._writer = writer
+        self._stored_columns = _columns(writer.columns())
         #: The encoding of each column.
-        self.columns = writer.columns()
+        self.columns = writer.columns() | dict(given or {})
+
+    def get_config(self) -> dict[str, Any]:
+        """The settings that each new shard records, with the keys of an entry of index.json."""
+        return dict(json.loads(self._writer.config()))
 
     def write(self, sample: Mapping[str, Any]) -> None:
         """Adds a sample. A value that its column cannot hold is an error; writing can go on."""
@@ -107,7 +116,7 @@ class _BaseWriter:
         Arrow stream interface. A stream that is not held in memory is taken a record batch at a
         time; if one after the first fails, the writer publishes nothing more.
         """
-        write_batch(self._writer, self.columns, batch)
+        write_batch(self._writer, self._stored_columns, batch)
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -180,7 +189,12 @@ class MDSWriter(_BaseWriter):
             settings["on_progress"] = _show_progress
         self._ends_line = progress_bar
         self._aborted = False
-        super().__init__(_core.Writer(dataset, settings))
+        writer = _core.Writer(dataset, settings)
+        # The index cannot show that a class of the user's has taken over a built-in name.
+        if (redefined := _columns(writer.columns())) != writer.columns():
+            writer.abort()
+            writer = _core.Writer(dataset, settings | {"columns": redefined})
+        super().__init__(writer, columns)
 
     @property
     def resume_from(self) -> int:

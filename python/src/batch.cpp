@@ -15,6 +15,7 @@
 #include "python/src/decode.h"
 #include "python/src/encode.h"
 #include "python/src/numpy.h"
+#include "python/src/registry.h"
 #include "reader/batch/padding.h"
 
 namespace mdsio::python {
@@ -109,7 +110,7 @@ BatchColumn from_parts(std::string name, std::string_view encoding, std::size_t 
 class Converted {
  public:
   Converted(const Column& column, const nb::list& objects)
-      : converters_(objects.size(), ValueConverter(column)) {
+      : converters_(objects.size(), ValueConverter(column, coder_of(column))) {
     for (std::size_t i = 0; i < converters_.size(); ++i) {
       values_.push_back(converters_[i].convert(objects[i]));
     }
@@ -117,6 +118,12 @@ class Converted {
   std::span<const Value> values() const { return values_; }
 
  private:
+  // The arrays of a batch are never decoded by the user's class.
+  static nb::object coder_of(const Column& column) {
+    return column.encoding.kind == Encoding::Kind::kArray ? nb::object()
+                                                          : registered_coder(column.encoding);
+  }
+
   std::vector<ValueConverter> converters_;
   std::vector<Value> values_;
 };
@@ -137,7 +144,8 @@ void bind_column(nb::module_& module) {
            })
       .def("__len__", &BatchColumn::size)
       .def_prop_ro("name", &BatchColumn::name)
-      .def_prop_ro("encoding", [](const BatchColumn& column) { return column.encoding().name; })
+      .def_prop_ro("encoding",
+                   [](const BatchColumn& column) { return column.encoding().to_string(); })
       .def_prop_ro("is_ragged", &BatchColumn::is_ragged)
       .def("values", values_of)
       .def("offsets",

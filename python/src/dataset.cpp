@@ -159,7 +159,16 @@ class PyDataset {
     entry["size_limit"] = shard.config->size_limit;
     entry["raw_data"] = describe(shard.raw);
     entry["zip_data"] = describe(shard.zip);
+    entry["allow_unsafe_types"] = allow_unsafe_types_;
     return entry;
+  }
+  nb::bytes encoded_sample(std::size_t stream, std::uint32_t shard, std::uint32_t sample) const {
+    SampleRef ref{.shard = shard, .sample = sample};
+    for (std::size_t i = 0; i < stream; ++i) {
+      ref.shard += snapshot().streams().at(i).source().shards->size();
+    }
+    const Sample stored = snapshot().reader()->take({&ref, 1}).at(0);
+    return nb::bytes(stored.bytes().data(), stored.bytes().size());
   }
   nb::dict counters() const {
     const ReadCounters counted = snapshot().reader()->counters();
@@ -274,6 +283,7 @@ void bind_dataset(nb::module_& module) {
       .def("streams", &PyDataset::streams)
       .def("shard_sizes", &PyDataset::shard_sizes)
       .def("shard", &PyDataset::shard)
+      .def("encoded_sample", &PyDataset::encoded_sample)
       .def("counters", &PyDataset::counters)
       .def("get", &PyDataset::get)
       .def("take", &PyDataset::take)

@@ -11,6 +11,7 @@
 #include "format/column_selection.h"
 #include "format/decode.h"
 #include "python/src/numpy.h"
+#include "python/src/registry.h"
 
 namespace mdsio::python {
 namespace {
@@ -74,6 +75,7 @@ PyObject* decode_in_python(const Encoding& encoding, Bytes bytes) {
 PyObject* make_object(const Encoding& encoding, Bytes bytes) {
   switch (encoding.kind) {
     case Kind::kBytes:
+    case Kind::kCustom:
       return make_bytes(bytes);
     case Kind::kStr:
       return make_text(bytes);
@@ -91,8 +93,14 @@ PyObject* make_object(const Encoding& encoding, Bytes bytes) {
 }  // namespace
 
 nb::object decode_value(const Column& column, Bytes bytes) {
+  return decode_value(column, bytes, registered_coder(column.encoding));
+}
+
+nb::object decode_value(const Column& column, Bytes bytes, nb::handle coder) {
   try {
-    if (PyObject* object = make_object(column.encoding, bytes)) return nb::steal(object);
+    PyObject* object = coder ? PyObject_CallMethod(coder.ptr(), "decode", "N", make_bytes(bytes))
+                             : make_object(column.encoding, bytes);
+    if (object != nullptr) return nb::steal(object);
     const nb::python_error error;
     if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError) ||
         error.matches(PyExc_ImportError)) {

@@ -12,8 +12,11 @@ namespace mdsio::python {
 
 /// One column's bytes as the object that Mosaic would give, with a copy of the data. Numbers, text,
 /// bytes and arrays take no Python call. This unpickles: the caller must have allowed it.
+/// A class that the user has registered for the encoding takes precedence.
 /// Throws CorruptData that names the column.
 nb::object decode_value(const Column& column, Bytes bytes);
+/// The same with `coder`, an instance of such a class, or null for the built-in encoding.
+nb::object decode_value(const Column& column, Bytes bytes, nb::handle coder);
 
 /// Throws InvalidArgument if `column` holds pickles.
 void refuse_unsafe(const Column& column);

@@ -6,7 +6,9 @@
 
 #include "base/text.h"
 #include "format/encode.h"
+#include "format/number.h"
 #include "python/src/numpy.h"
+#include "python/src/registry.h"
 #include "writer/dataset_writer.h"
 
 namespace mdsio::python {
@@ -16,11 +18,25 @@ using Kind = Encoding::Kind;
 
 nb::object helper(const char* name) { return nb::module_::import_("mdsio._encodings").attr(name); }
 
+bool is_list(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
+}
+
+// Whether the value is at fault, rather than the process.
+bool is_refusal(const nb::python_error& error) {
+  return error.matches(PyExc_Exception) && !error.matches(PyExc_MemoryError) &&
+         !error.matches(PyExc_ImportError);
+}
+
 }  // namespace
+
+ValueConverter::ValueConverter(const Column& column)
+    : ValueConverter(column, registered_coder(column.encoding)) {}
 
 Value ValueConverter::convert(nb::handle object) {
   PyObject* raw = object.ptr();
   if (PyBytes_Check(raw)) return from_bytes(object);
+  if (coder_) return in_python(object);
   switch (column_.encoding.kind) {
     case Kind::kStr:
       if (PyUnicode_Check(raw)) return from_text(object);
@@ -34,6 +50,7 @@ Value ValueConverter::convert(nb::handle object) {
       break;
     case Kind::kArray:
       if (PyArray_CheckExact(raw)) return from_array(object);
+      if (column_.encoding.dtype && is_list(object)) return from_list(object);
       break;
     default:
       break;
@@ -97,16 +114,62 @@ Value ValueConverter::from_array(nb::handle object) {
   return ArrayView{*type, {PyArray_BYTES(array), size}, shape_};
 }
 
+// The first item of each level gives the shape, which add_numbers() checks for the others.
+Value ValueConverter::from_list(nb::handle list) {
+  constexpr std::size_t kMaxDimensions = 63;
+  shape_.clear();
+  for (PyObject* level = list.ptr(); is_list(level) && shape_.size() < kMaxDimensions;
+       level = PySequence_Fast_GET_ITEM(level, 0)) {
+    if (shape_.emplace_back(PySequence_Fast_GET_SIZE(level)) == 0) break;
+  }
+  numbers_.clear();
+  add_numbers(list, 0);
+  return ArrayView{*column_.encoding.dtype, numbers_, shape_};
+}
+
+void ValueConverter::add_numbers(nb::handle list, std::size_t depth) {
+  // A copy, because converting an item may run code that changes the list.
+  const nb::object items = is_list(list) ? checked(PySequence_Tuple(list.ptr())) : nb::object();
+  if (!items || nb::len(items) != shape_[depth]) {
+    refuse_value(column_, "a list whose rows differ in length");
+  }
+  const std::span<PyObject*> all(PySequence_Fast_ITEMS(items.ptr()), shape_[depth]);
+  if (depth + 1 < shape_.size()) {
+    for (PyObject* row : all) add_numbers(row, depth + 1);
+    return;
+  }
+  const DType type = *column_.encoding.dtype;
+  std::size_t at = numbers_.size();
+  numbers_.resize(at + all.size() * size_of(type));
+  for (PyObject* item : all) {
+    if (!store_number(type, from_item(item), &numbers_[at])) {
+      refuse_value(column_, "a list that holds " +
+                                nb::cast<std::string>(helper("describe")(nb::handle(item))));
+    }
+    at += size_of(type);
+  }
+}
+
+// Null for what is not a number.
+Value ValueConverter::from_item(nb::handle item) {
+  if (PyLong_Check(item.ptr())) return from_integer(item);
+  if (PyFloat_Check(item.ptr())) return PyFloat_AS_DOUBLE(item.ptr());
+  try {
+    return from_item(helper("number")(item));
+  } catch (const nb::python_error& error) {
+    if (!is_refusal(error)) throw;
+    return {};
+  }
+}
+
 // mdsio._encodings.encode() returns bytes, a plain number or an array.
 Value ValueConverter::in_python(nb::handle object) {
   nb::object plain;
   try {
-    plain = helper("encode")(column_.encoding.name, object);
+    plain = coder_ ? helper("encode_with")(coder_, object)
+                   : helper("encode")(column_.encoding.to_string(), object);
   } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError) ||
-        error.matches(PyExc_ImportError)) {
-      throw;
-    }
+    if (!is_refusal(error)) throw;
     refuse_value(column_, nb::cast<std::string>(helper("describe")(object, error.value())));
   }
   return convert(plain);

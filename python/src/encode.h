@@ -13,7 +13,11 @@ namespace mdsio::python {
 /// rest goes through mdsio._encodings.
 class ValueConverter {
  public:
-  explicit ValueConverter(Column column) : column_(std::move(column)) {}
+  /// Uses the class that the user has registered for the column's encoding, if there is one.
+  explicit ValueConverter(const Column& column);
+  /// `coder` is an instance of such a class, or null for the built-in encoding.
+  ValueConverter(Column column, nb::object coder)
+      : column_(std::move(column)), coder_(std::move(coder)) {}
 
   /// The result is valid until the next call. Throws InvalidValue.
   Value convert(nb::handle object);
@@ -22,12 +26,17 @@ class ValueConverter {
   Value from_text(nb::handle text);
   Value from_integer(nb::handle integer);
   Value from_array(nb::handle object);
+  Value from_list(nb::handle list);
+  void add_numbers(nb::handle list, std::size_t depth);
+  Value from_item(nb::handle item);
   Value from_bytes(nb::handle bytes);
   Value in_python(nb::handle object);
   [[noreturn]] void refuse(nb::handle object) const;
 
   Column column_;
-  nb::object held_;  // What the last Value borrows from.
+  nb::object coder_;
+  nb::object held_;      // What the last Value borrows from.
+  std::string numbers_;  // The same, for a list.
   Shape shape_;
 };
 

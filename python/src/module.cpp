@@ -20,4 +20,5 @@ NB_MODULE(_core, module) {
   bind_ingest(module);
   bind_dataset(module);
   bind_upkeep(module);
+  bind_format(module);
 }

@@ -10,7 +10,9 @@
 #include "format/column_selection.h"
 #include "format/decode.h"
 #include "index/index_json.h"
+#include "index/raw_sizes.h"
 #include "python/src/host.h"
+#include "reader/batch/batch_columns.h"
 #include "reader/shard/scan.h"
 
 namespace mdsio::python {
@@ -53,20 +55,30 @@ std::vector<BatchColumn> read_columns(Store& store, const ShardEntry& shard,
   std::vector<BatchColumn> columns;
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     const Buffer bytes = std::move(data[i]);
-    std::vector<Value> values;
+    const Column& column = schema[chosen[i]];
+    std::vector<Bytes> values;
     values.reserve(ends[i].size());
     std::size_t begin = 0;
     for (const std::size_t end : ends[i]) {
-      values.emplace_back(Encoded{bytes.view().substr(begin, end - begin)});
+      values.push_back(bytes.view().substr(begin, end - begin));
       begin = end;
     }
     try {
-      columns.emplace_back(schema[chosen[i]].name, schema[chosen[i]].encoding.name, values);
-    } catch (const InvalidValue& error) {
-      throw CorruptData(cat(store.url(shard.file().basename), ": ", error.what()));
+      for (const Bytes value : values) check_encoded(column.encoding, value);
+      columns.push_back(pack_column(column, values, nullptr));
+    } catch (const CorruptData& error) {
+      throw CorruptData(cat(store.url(shard.file().basename), ": column ", quote(column.name), ": ",
+                            error.what()));
     }
   }
   return columns;
+}
+
+// `index` is the text of an index.json with one shard.
+ShardEntry only_shard(const Store& store, const std::string& index) {
+  Buffer text;
+  text.append(index);
+  return parse_index(text, store.url()).shards.at(0);
 }
 
 // `entry` is from list_shards(), and the shard has the columns `names`.
@@ -74,11 +86,29 @@ std::vector<BatchColumn> read_shard(nb::handle dataset, nb::handle storage,
                                     const std::string& entry,
                                     const std::vector<std::string>& names) {
   const auto store = Location(to_location(dataset)).open(storage_options(storage));
-  return without_gil([&] {
-    Buffer text;
-    text.append(entry);
-    return read_columns(*store, parse_index(text, store->url()).shards.at(0), names);
+  return without_gil([&] { return read_columns(*store, only_shard(*store, entry), names); });
+}
+
+// The encoded samples of the only shard of `index`.
+nb::list read_samples(nb::handle folder, const std::string& index) {
+  const auto store = Location(to_location(folder)).open();
+  Buffer data;
+  std::vector<std::size_t> ends;
+  blocking([&] {
+    ShardEntry shard = only_shard(*store, index);
+    measure_raw_sizes(*store, {&shard, 1});
+    scan_shard(*store, shard, [&](Bytes sample) {
+      data.append(sample);
+      ends.push_back(data.size());
+    });
   });
+  nb::list samples;
+  std::size_t begin = 0;
+  for (const std::size_t end : ends) {
+    samples.append(nb::bytes(data.data() + begin, end - begin));
+    begin = end;
+  }
+  return samples;
 }
 
 }  // namespace
@@ -86,6 +116,7 @@ std::vector<BatchColumn> read_shard(nb::handle dataset, nb::handle storage,
 void bind_shard_list(nb::module_& module) {
   module.def("list_shards", list_shards);
   module.def("read_shard", read_shard);
+  module.def("read_samples", read_samples);
 }
 
 }  // namespace mdsio::python

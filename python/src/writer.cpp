@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/wait.h"
+#include "format/layout.h"
 #include "python/src/host.h"
 #include "python/src/write_batch.h"
 
@@ -95,6 +96,7 @@ void bind_writer(nb::module_& module) {
       .def("write_columns", locked<const nb::dict&>(write_columns))
       .def("write_arrow", locked<nb::handle, bool>(write_arrow))
       .def("columns", locked([](DatasetWriter& writer) { return writer.schema().to_columns(); }))
+      .def("config", locked([](DatasetWriter& writer) { return config_json(writer.config()); }))
       .def("count", locked<const std::string&, std::uint64_t>(&DatasetWriter::count))
       .def("resume_from", locked(&DatasetWriter::resume_from))
       .def("cursor", locked(&DatasetWriter::cursor))

@@ -1,5 +1,5 @@
 """Mosaic's import path for `MDSWriter`."""
 
-from ..writer import MDSWriter
+from ....writer import MDSWriter
 
 __all__ = ["MDSWriter"]

@@ -5,10 +5,10 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from .. import _arguments, spark
-from ..distributed import DistributedWrite, PartWriter, Plan, _absolute
-from ..errors import InvalidArgument
-from ..writer import MDSWriter
+from ... import _arguments, spark
+from ...distributed import DistributedWrite, PartWriter, Plan, _absolute
+from ...errors import InvalidArgument
+from ...writer import MDSWriter
 
 __all__ = ["dataframe_to_mds"]
 

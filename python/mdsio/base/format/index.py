@@ -1,0 +1,7 @@
+"""The name of a dataset's index."""
+
+__all__ = ["get_index_basename"]
+
+
+def get_index_basename() -> str:
+    return "index.json"
