@@ -97,7 +97,7 @@ void ReadTest::write(std::uint64_t count, WriterOptions options, std::uint64_t f
     writer.write({{"id", id}, {"text", text_of(id)}});
   }
   writer.finish();
-  auto [index, version, file] = load_existing(*Location(data).open());
+  auto [index, version, file, measured] = load_existing(*Location(data).open());
   index_file = file;
   shards = std::make_shared<std::vector<ShardEntry>>(std::move(index.shards));
   lineage = index.state.lineage;
