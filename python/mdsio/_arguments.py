@@ -20,6 +20,12 @@ def location(name: str, value: Any) -> str:
     return os.fsdecode(value)
 
 
+def is_relative(location: Path | None) -> bool:
+    """Whether its meaning depends on the working folder."""
+    text = os.fspath(location or "")
+    return bool(text) and not (f"{text}/".startswith(("/", "~/")) or "://" in text)
+
+
 def split_out(out: Any) -> tuple[str, str]:
     """The dataset's location, and the local folder beside a remote one or ""."""
     if not isinstance(out, tuple | list):

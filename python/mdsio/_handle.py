@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from . import _core
+from ._arguments import is_relative
 from .stream import Stream
 
 
@@ -21,7 +22,7 @@ class Handle:
         self._columns = columns
         self._unsafe = unsafe
         self._open: _core.Dataset | None = self._read()
-        if any(_is_relative(path) for s in streams for path in (s.remote, s.local)):
+        if any(is_relative(path) for s in streams for path in (s.remote, s.local)):
             self._folder = os.getcwd()
         self._state: tuple[list[list[Any]], tuple[int | None, int, int]] | None = None
         self._derived: dict[Any, Any] = {}
@@ -34,9 +35,9 @@ class Handle:
     def _located(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Relative paths keep their meaning, unless the data is not there on this machine."""
         data = settings["remote"] or settings["local"]
-        if os.path.isdir(os.path.join(self._folder, data if _is_relative(data) else "")):
+        if os.path.isdir(os.path.join(self._folder, data if is_relative(data) else "")):
             for name in ("remote", "local"):
-                if _is_relative(settings[name]):
+                if is_relative(settings[name]):
                     settings[name] = os.path.join(self._folder, settings[name])
         return settings
 
@@ -66,11 +67,6 @@ class Handle:
     def __getstate__(self) -> dict[str, Any]:
         state = self._state if self._open is None else (versions_of(self._open), self._open.world())
         return vars(self) | {"_open": None, "_state": state, "_derived": {}}
-
-
-def _is_relative(path: Any) -> bool:
-    text = os.fspath(path or "")
-    return bool(text) and not text.startswith(("/", "~")) and ":/" not in text
 
 
 def checkpoint_of(state: _core.EpochState) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def columns_from_arrow(schema: Any) -> dict[str, str]:
 
 def _absolute(location: str) -> str:
     """Makes a local path absolute, because tasks have another working directory."""
-    return location if not location or "://" in location else os.path.abspath(location)
+    return os.path.abspath(location) if _arguments.is_relative(location) else location
 
 
 @dataclasses.dataclass(frozen=True)

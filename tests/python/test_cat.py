@@ -87,8 +87,9 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path):
 
 @pytest.mark.parametrize("options", [[], ["--shuffle"], ["--index", "13"]])
 def test_a_damaged_value_is_named_with_its_file(tmp_path, options):
-    write_ids(tmp_path, range(30), max_samples=10)
+    write_ids(tmp_path, range(30), max_samples=10, hashes=[])
     shard = tmp_path / "shard.00001.mds"
+    shard.with_suffix(".mds.sums").unlink()  # Or a checksum would be the first to notice.
     shard.write_bytes(shard.read_bytes().replace(b"sample 13", b"\xffample 13"))
     error = mds("cat", tmp_path, *options, status=1).stderr
     assert f'{shard}: sample 3 (13 of the dataset): column "text": byte 0 is not UTF-8' in error
