@@ -5,6 +5,7 @@ import itertools
 import multiprocessing
 import os
 import re
+import signal
 import tempfile
 import time
 import warnings
@@ -139,15 +140,35 @@ def threads(pids: list[int], _cache: str) -> int:
     return count
 
 
+@contextlib.contextmanager
+def _stopped(pids: list[int]) -> Iterator[None]:
+    def send(number: int) -> None:
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    send(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        send(signal.SIGCONT)
+
+
 def held_bytes(pids: list[int], cache: str) -> int:
     """Of the distinct files of the cache that are mapped or open, removed ones included."""
     mapping = re.compile(rf"^(\w+)-(\w+) \S+ (\w+) \S+ (\d+) +{re.escape(cache)}/", re.MULTILINE)
     sizes: dict[int, int] = {}
+    maps = []
+    # Among running readers this would take seconds, and add up the files of different moments.
+    with _stopped(pids):
+        for pid in pids:
+            with contextlib.suppress(OSError):
+                maps.append(Path(f"/proc/{pid}/maps").read_text())
+    for low, high, offset, inode in mapping.findall("".join(maps)):
+        end = int(offset, 16) + int(high, 16) - int(low, 16)
+        sizes[int(inode)] = max(sizes.get(int(inode), 0), end)
     for pid in pids:
         with contextlib.suppress(OSError):
-            for low, high, offset, inode in mapping.findall(Path(f"/proc/{pid}/maps").read_text()):
-                end = int(offset, 16) + int(high, 16) - int(low, 16)
-                sizes[int(inode)] = max(sizes.get(int(inode), 0), end)
             for name in os.listdir(f"/proc/{pid}/fd"):
                 with contextlib.suppress(OSError):
                     if os.readlink(link := f"/proc/{pid}/fd/{name}").startswith(f"{cache}/"):
