@@ -28,7 +28,8 @@ Placement Placement::for_iteration(const ShardCache& cache, const Footprint& foo
   placement.bypasses_page_cache = fits_memory && footprint.total > table.memory_limit();
   // In a cache of this share of the epoch, the next one would find a few per cent of its pieces.
   constexpr std::uint64_t kUselessShare = 8;
-  placement.bypasses_cache = fits_memory && footprint.total / kUselessShare > limit;
+  // One that has no room at all is tried anyway, for the warning that says why.
+  placement.bypasses_cache = fits_memory && limit > 0 && footprint.total / kUselessShare > limit;
   if (placement.bypasses_cache) placement.spare_cache = 0;
   if (fits_memory) return placement;
   if (footprint.least <= limit) {

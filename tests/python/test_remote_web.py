@@ -80,7 +80,8 @@ def test_a_signed_url_is_used_until_it_expires(hub):
     data = dataset(hub.place.url, **hub.place.options)
 
     def asked():
-        return sum(each.method == "GET" and "shard" in each.path for each in hub.server.requests)
+        gets = [each.path for each in hub.server.requests if each.method == "GET"]
+        return sum(path.endswith(".mds") for path in gets)
 
     assert [data[i]["blob"][0] for i in (5, 50)] == [5, 50]
     assert asked() == 1

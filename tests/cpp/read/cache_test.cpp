@@ -146,7 +146,7 @@ TEST_F(DiskCache, OtherDataUnderTheSameNameAndSizeIsNotTakenForTheOld) {
 
 TEST_F(DiskCache, ItStaysUnderItsLimitAndFetchesNothingTwice) {
   write(12'000, {.compression = "zstd", .max_samples = 500});
-  for (const std::uint64_t limit : {1'100'000, 9'000'000}) {
+  for (const std::uint64_t limit : {3'200'000, 9'000'000}) {
     fs::remove_all(cache);
     far->bytes = 0;
     std::atomic<bool> was_over = false;
