@@ -9,13 +9,12 @@ import subprocess
 import sys
 import warnings
 from itertools import islice
-from pathlib import Path
 
 import pytest
 from torch.utils.data import DataLoader
 
 import mdsio
-from helpers import other_machine, index_of, mds, run, shard_counts
+from helpers import index_of, mds, other_machine, shard_counts
 from mdsio import Stream, StreamingDataset
 from mdsio.errors import InvalidArgument
 from reading import batch_ids, flat, ids, in_first_form, shuffled, write_index

@@ -5,11 +5,10 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from helpers import other_machine, BIN, mosaic_ids, run, write_ids
+from helpers import BIN, mosaic_ids, other_machine, run, write_ids
 
 APPEND = """
 import sys
