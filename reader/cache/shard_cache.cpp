@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/wait.h"
 #include "reader/cache/memory_budget.h"
+#include "reader/shard/advice.h"
 
 namespace mdsio {
 namespace {
@@ -125,7 +126,7 @@ void ShardCache::warn_of_unchecked(std::uint32_t shard) const {
   } else {
     warn(cat(printable(url),
              " has shards without block checksums, which cannot be checked when they are ",
-             "read only in part. Run `mds checksum ", shell_word(url), "` to add them"));
+             "read only in part. Run `mds checksum ", argument_for_writing(url), "` to add them"));
   }
 }
 

@@ -17,6 +17,7 @@
 #include "reader/order/keyed.h"
 #include "reader/order/mix.h"
 #include "reader/order/settings.h"
+#include "reader/shard/advice.h"
 #include "reader/shard/shard_file.h"
 #include "store/access.h"
 
@@ -168,7 +169,7 @@ bool OpenStream::load(const std::optional<DatasetVersion>& version) {
   if (snapshot.measured != 0 && !store.local_path({})) {
     warn(cat(printable(url()), ": the index lacks the uncompressed size of ", snapshot.measured,
              " shards, so each opening reads from all of them. To store the sizes, run ",
-             "`mds compact ", shell_word(url()), " --compression zstd`"));
+             "`mds compact ", argument_for_writing(url()), " --compression zstd`"));
   }
   has_grown_ = was_extended(index.state);
   bounds_ = std::make_shared<const std::vector<std::uint64_t>>(std::move(bounds));

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/pieces.h"
 #include "reader/order/draws.h"
+#include "reader/shard/advice.h"
 
 namespace mdsio {
 namespace {
@@ -230,7 +231,7 @@ std::string warn_of_whole_shards(const order::Settings& settings,
     return cat(
         printable(streams[i].url()), " has compressed shards that can only be read whole, ",
         "so shuffling it takes much more of the cache and mixes less well. Run `mds compact ",
-        shell_word(streams[i].url()), " --compression zstd` to write them in pieces");
+        argument_for_writing(streams[i].url()), " --compression zstd` to write them in pieces");
   }
   return {};
 }
@@ -274,10 +275,11 @@ WindowWarnings choose_windows(order::Settings& settings, const std::vector<OpenS
   if (!settings.shuffle) room.reset();
   const auto shrunk = [&](std::string_view setting, const std::string& from,
                           const std::string& to) {
-    return cat("there is room for only ", format_size(*room), " of samples, so ", setting,
-               " shrinks from ", from, " to ", to,
-               ", which mixes less well. Raise cache_limit, or ",
-               "give the cache a larger disk, or set ", setting, " yourself");
+    return cat(
+        "there is room for only ", format_size(*room), " of samples, and a window takes ",
+        "up to three times its size, so ", setting, " shrinks from ", from, " to ", to,
+        ", which mixes less well. Raise cache_limit, or give the cache a larger disk, or set ",
+        setting, " yourself");
   };
 
   WindowWarnings warnings;

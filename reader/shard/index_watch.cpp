@@ -15,9 +15,10 @@ void IndexWatch::confirm(std::uint32_t shard, Sighting seen) {
   using namespace std::chrono_literals;
   const ShardEntry& entry = (*stream_.shards)[shard];
   if (is_unique_shard_name(entry.file().basename)) return;
-  // A folder that is moved into place keeps its times, and a local index is quick to look at.
+  // A folder that is moved into place keeps its times, on a disk or behind a web server.
   const bool has_time = seen.modified != Time();
-  const bool goes_by_time = has_time && !stream_.store->local_path({});
+  const bool goes_by_time =
+      has_time && !stream_.store->local_path({}) && !stream_.store->url().starts_with("http");
   if (goes_by_time && seen.modified < stream_.index_file.modified) return;
 
   std::unique_lock lock(mutex_, std::defer_lock);
@@ -25,8 +26,10 @@ void IndexWatch::confirm(std::uint32_t shard, Sighting seen) {
   if (goes_by_time && !is_listed_ && seen.modified < trusted_before_) return;
   if (looked_at_ < seen.at) look_at_index();
   if (is_listed_) {
-    // Without a hash, an equal entry may still be of another file.
-    const bool is_old = has_time && seen.modified < stream_.index_file.modified;
+    // Without a hash, an equal entry may still be of another file. It is not if a newer index
+    // lists an older file, as after a merge.
+    const Time opened = stream_.index_file.modified;
+    const bool is_old = has_time && seen.modified < opened && known_.modified > opened;
     if ((*is_listed_)[shard] && (has_hash(entry) || is_old)) return;
     throw Conflict(cat(printable(stream_.store->url()),
                        ": the dataset was removed or written anew ",

@@ -10,7 +10,8 @@ import sys
 
 import pytest
 
-from helpers import other_machine
+import mdsio
+from helpers import index_of, other_machine
 from servers import CountingServer, nominal
 
 MIB = 1 << 20
@@ -102,6 +103,40 @@ def test_a_flipped_bit_is_an_error_although_no_shard_is_ever_held_whole(tmp_path
         error = result_of(start({"remote": f"{server.url}/large"}, **small_machine))["error"]
     assert error.startswith("CorruptData")
     assert "shard.00001.mds: the shard is damaged" in error
+
+
+@pytest.mark.parametrize("is_served", [False, True], ids=["local", "http"])
+def test_an_older_copy_that_is_moved_in_is_never_mixed_with_the_one_being_read(tmp_path, is_served):
+    def write_as_mosaic(name, value, time):
+        with mdsio.MDSWriter(
+            out=tmp_path / name, columns={"x": "bytes"}, hashes=[], size_limit="4mb"
+        ) as writer:
+            for _ in range(600):
+                writer.write({"x": bytes([value]) * 65536})
+        for sums in (tmp_path / name).glob("*.sums"):
+            sums.unlink()
+        index = {"version": 2, "shards": index_of(tmp_path / name)["shards"]}
+        (tmp_path / name / "index.json").write_text(json.dumps(index))
+        for file in (tmp_path / name).iterdir():
+            os.utime(file, (time, time + (file.name == "index.json")))
+
+    write_as_mosaic("older", 1, 10**9)
+    write_as_mosaic("data", 2, 10**9 + 100)
+    with CountingServer(tmp_path) as server:
+        source = f"{server.url}/data" if is_served else tmp_path / "data"
+        samples = iter(mdsio.StreamingDataset(remote=source, shuffle=True, shuffle_window="2mb"))
+        next(samples)
+        (tmp_path / "data").rename(tmp_path / "gone")
+        (tmp_path / "older").rename(tmp_path / "data")
+        with pytest.raises(mdsio.errors.Conflict, match="removed or written anew"):
+            for sample in samples:
+                assert sample["x"] == b"\2" * 65536
+
+
+def test_a_command_that_writes_is_not_suggested_for_a_web_address(tmp_path):
+    larger_than_the_machine(tmp_path, nominal.TOKENS, "Mosaic")
+    with CountingServer(tmp_path) as server, pytest.warns(match="mds compact FOLDER_OR_BUCKET"):
+        mdsio.StreamingDataset(remote=f"{server.url}/large", shuffle=True)
 
 
 @pytest.mark.parametrize("order", [{}, {"order_version": 1}], ids=["order_2", "order_1"])
