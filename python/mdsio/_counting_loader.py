@@ -15,8 +15,8 @@ from .errors import InvalidArgument
 _UNEVEN = (
     "the loader's batches are not those of its StreamingDataset, so counting them gives no "
     "position: {} drops, joins or holds back samples. Transform samples in __getitem__, and leave "
-    "some out with Stream(indices=); or use torchdata's StatefulDataLoader, which asks each "
-    "worker where it stands"
+    "some out with Stream(indices=). If it only drops samples, torchdata's StatefulDataLoader can "
+    "resume it"
 )
 
 
@@ -130,10 +130,12 @@ class CountingLoader(_torch.DataLoader[Any]):
         if count.began_at != dataset._moves:
             state = dataset.state_dict(0, False) | checkpoint_of(progress.state(upcoming=True))
             return integrations.as_stored(state)
-        if count.problem and not count.is_finished:
+        unused = integrations.batches_ahead(self)
+        is_finished = count.is_finished and not unused
+        if count.problem and not is_finished:
             raise InvalidArgument(count.problem)
-        samples = count.steps * (dataset.batch_size or 1)
-        used = progress.core().progress(progress.state(), samples, count.is_finished)
+        samples = max(count.steps - unused, 0) * (dataset.batch_size or 1)
+        used = progress.core().progress(progress.state(), samples, is_finished)
         return integrations.as_stored(dataset.state_dict(used, False))
 
     def state_dict(self) -> dict[str, Any] | None:

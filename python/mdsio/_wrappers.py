@@ -46,4 +46,6 @@ def _members(value: Any) -> Any:
     is_source = isinstance(value, _torch.Dataset | _torch.DataLoader) or (
         hasattr(type(value), "__iter__") and not isinstance(value, type)
     )
+    if _is_iterable(value):
+        return [type(value).__iter__, *gc.get_referents(value)]
     return gc.get_referents(value) if is_source or isinstance(value, _CONTAINERS) else ()

@@ -57,6 +57,9 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             also be the data-parallel DeviceMesh or process group, "slurm" or "mpi".
     """
 
+    #: A subclass sets this if its `__iter__` keeps no sample in a buffer between two items.
+    holds_no_samples = False
+
     def __init__(
         self,
         *,
@@ -190,8 +193,8 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
 
     @property
     def shuffle_window(self) -> int | None:
-        """In bytes, of all streams together. None in order 1."""
-        if self.order_version == 1:
+        """In bytes, of all streams together. None in order 1, and without shuffling."""
+        if self.order_version == 1 or not self.shuffle:
             return None
         return sum(stream["window"] for stream in self._stream_states)
 
@@ -220,6 +223,18 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
     @derived
     def shards_per_stream(self) -> NDArray[np.int64]:
         return self.shards.per_stream
+
+    @derived
+    def shard_offset_per_stream(self) -> NDArray[np.int64]:
+        return np.cumsum(self.shards_per_stream) - self.shards_per_stream
+
+    @derived
+    def sample_offset_per_shard(self) -> NDArray[np.int64]:
+        return np.cumsum(self.samples_per_shard) - self.samples_per_shard
+
+    @derived
+    def initial_physical_nodes(self) -> int:
+        return int(self._first_epoch["initial_physical_nodes"])
 
     @derived
     def stream_per_shard(self) -> NDArray[np.int64]:
@@ -313,6 +328,12 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
                 start of this iteration, which may have resumed within it.
         """
         if num_samples is None:
+            if self._overrides_iteration() and not self.holds_no_samples:
+                raise InvalidArgument(
+                    f"{type(self).__name__} overrides __iter__, and a resume would lose any "
+                    "samples that it holds back. If it has no buffer, write `holds_no_samples = "
+                    "True` in the class. Otherwise add the buffer in a state_dict() of its own"
+                )
             state = self._progress.own_state(upcoming=torchdata.is_between_epochs())
             return integrations.as_stored(checkpoint_of(state))
         used = _arguments.count("num_samples", num_samples)
@@ -335,6 +356,16 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         if caller(_COMPOSER):
             self._progress.set_epoch(state.epoch)  # See integrations/composer.py.
         self._moves += 1
+
+    def _overrides_iteration(self) -> bool:
+        """Without a checkpoint of its own."""
+        kind, base = type(self), StreamingDataset
+        return kind.__iter__ is not base.__iter__ and kind.state_dict is base.state_dict
+
+    def _catch_up(self, epoch: int) -> None:
+        """Takes the epoch of a trainer that has resumed, unless the user has chosen one."""
+        if not self._moves and self.next_epoch < epoch:
+            self._progress.set_epoch(epoch)
 
     def _set_batches(self, batch_size: int, replication: int | None) -> None:
         """Takes the settings of a trainer."""

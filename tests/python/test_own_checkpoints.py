@@ -5,7 +5,7 @@ from itertools import islice
 
 import pytest
 import torch.distributed.checkpoint as dcp
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import ChainDataset, DataLoader, IterableDataset
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 from helpers import ROOT
@@ -119,6 +119,8 @@ def test_a_dataset_whose_workers_read_needs_the_count(data):
 
 
 class Thirds(StreamingDataset):
+    holds_no_samples = True
+
     def __iter__(self):
         return (sample for sample in super().__iter__() if sample["id"] % 3 == 0)
 
@@ -163,3 +165,18 @@ def test_the_workers_of_torchdata_refuse_another_global_batch(data):
     larger.load_state_dict(loader.state_dict())
     with pytest.raises(InvalidArgument, match="that of a single worker"):
         list(larger)
+
+
+def test_torchdata_gets_no_checkpoint_of_a_subclass_that_may_hold_samples_back(data):
+    dataset = Thirds(local=data, batch_size=4)
+    dataset.holds_no_samples = False
+    with pytest.raises(InvalidArgument, match="write `holds_no_samples = True` in the class"):
+        StatefulDataLoader(dataset, batch_size=4).state_dict()
+
+
+def test_torchdata_warns_of_a_wrapper_that_passes_on_no_state(data):
+    first, second = (StatefulDataLoader(ChainDataset([shuffled(data)]), 4) for _ in range(2))
+    next(iter(first))
+    second.load_state_dict(first.state_dict())
+    with pytest.warns(RuntimeWarning, match="ChainDataset does not pass on state_dict"):
+        iter(second)

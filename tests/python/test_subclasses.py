@@ -223,6 +223,13 @@ def test_setting_a_weight_on_the_datasets_streams_warns(data):
         shuffled(data).streams[0].proportion = 0.5
 
 
+def test_the_offsets_are_mosaics(data, other):
+    dataset = StreamingDataset(streams=[Stream(local=data), Stream(local=other)])
+    second = dataset.shard_offset_per_stream[1]
+    assert (second, dataset.sample_offset_per_shard[second]) == (6, 200)
+    assert dataset.initial_physical_nodes == 1
+
+
 def test_a_loader_measures_batches_as_mosaics_does(data):
     measure = StreamingDataLoader(shuffled(data), batch_size=4)._get_batch_size
     rows = torch.zeros(3, 2)

@@ -114,6 +114,14 @@ def test_lightning_moves_on_after_an_epoch_that_it_has_cut_short(results, data):
         assert result["limited"] == [expected, expected[3:], expected[6:]]
 
 
+@pytest.mark.parametrize(("trainer", "case"), [("lightning", "short"), ("transformers", "wrapper")])
+def test_a_loader_that_cycles_or_is_dealt_out_resumes_too(results, trainer, case):
+    for unbroken, resumed in (rank[case] for rank in results(trainer)):
+        assert len(unbroken) == EPOCHS * STEPS
+        assert unbroken[:STEPS] != unbroken[STEPS : 2 * STEPS]
+        assert resumed == unbroken[8:]
+
+
 LAUNCHED_BY_LIGHTNING = """
 import json, sys, torch, pytorch_lightning as pl
 from trainers import BATCH, dataset

@@ -21,6 +21,15 @@ def attach() -> None:
 
 def before_iteration(progress: "Progress") -> bool:
     """Runs as an iteration or a process is started. True if that iteration must be empty."""
+    for function in ("_run_epoch", "_inner_training_loop"):
+        if frame := caller("transformers.trainer", function=function):
+            from . import transformers
+
+            transformers.before_iteration(frame)
+    if caller("accelerate.data_loader"):
+        from . import accelerate
+
+        accelerate.before_iteration()
     if frame := caller("lightning.pytorch.loops.fit_loop", "pytorch_lightning.loops.fit_loop"):
         from . import lightning
 
@@ -34,6 +43,20 @@ def check_iteration(progress: "Progress") -> None:
         from . import accelerate
 
         accelerate.check_iteration(progress)
+    if frame := caller("torchdata.stateful_dataloader.stateful_dataloader", function="__init__"):
+        from . import torchdata
+
+        torchdata.check_resume(frame, progress)
+
+
+def batches_ahead(loader: Any) -> int:
+    """How many of the loader's batches the trainer that is saving has fetched but not used."""
+    connector = "trainer.connectors.checkpoint_connector"
+    if frame := caller(f"lightning.pytorch.{connector}", f"pytorch_lightning.{connector}"):
+        from . import lightning
+
+        return lightning.batches_ahead(frame.f_locals["self"].trainer.fit_loop, loader)
+    return 0
 
 
 def as_stored(state: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ functions, which act as before for any loader without a StreamingDataset.
 """
 
 import copy
+import dataclasses
 import functools
 import inspect
 import math
@@ -19,7 +20,7 @@ from accelerate import PartialState, data_loader
 from .._counting_loader import Count, CountingLoader
 from .._iterators import Guarded
 from .._progress import Progress
-from .._stack import frames
+from .._stack import caller, frames
 from .._wrappers import datasets_in, is_plain
 from ..dataset import StreamingDataset
 from ..errors import InvalidArgument
@@ -35,10 +36,11 @@ class _PreparedLoader(data_loader.DataLoaderShard):  # type: ignore[misc]
         self, dataset: Any, *args: Any, use_stateful_dataloader: bool = False, **kwargs: Any
     ) -> None:
         super().__init__(dataset, *args, **kwargs)
-        self.use_stateful_dataloader = use_stateful_dataloader
         self.base_dataloader.__class__ = CountingLoader
         self.base_dataloader._prepare()
         self._dataset: StreamingDataset = self._datasets[0]
+        self._saves_position = use_stateful_dataloader
+        self.use_stateful_dataloader = use_stateful_dataloader or len(self._datasets) == 1
         self._used = _counts.setdefault(self._dataset, Count())
         self._skipped: int = self.skip_batches
 
@@ -87,8 +89,13 @@ class _PreparedLoader(data_loader.DataLoaderShard):  # type: ignore[misc]
         """Accelerate calls this before it fetches one batch ahead, and at the end."""
         vars(self._used).update(vars(self._count))
 
-    def state_dict(self) -> dict[str, Any] | None:
-        return self._checkpoint(self._used)  # type: ignore[no-any-return]
+    def state_dict(self) -> dict[str, Any]:
+        if self._saves_position or not caller("accelerate.checkpointing"):
+            return dict(self._checkpoint(self._used))
+        # A loop that did not ask for the position skips the used batches itself, so it gets back
+        # only the epoch.
+        state = dict(self._checkpoint(dataclasses.replace(self._used, problem=None)))
+        return state if self._used.is_finished else state | {"sample_in_epoch": 0}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         self.base_dataloader.load_state_dict(state_dict)
@@ -162,9 +169,18 @@ def _prepare_data_loader(*args: Any, **kwargs: Any) -> Any:
     options.update(split_batches=False, dispatch_batches=False)
     options.pop("torch_device_mesh", None)
     if isinstance(given, CountingLoader):
-        options["use_stateful_dataloader"] = True  # So that save_state() takes its checkpoint.
+        options["use_stateful_dataloader"] = True  # So that save_state() takes its position.
         given._count = _counts.setdefault(datasets[0], Count())
     return _prepare(**options)
+
+
+def before_iteration() -> None:
+    """Accelerate's own loaders give their epoch only to a dataset that no wrapper hides."""
+    for frame in frames("accelerate.data_loader", function="__iter__"):
+        loader = frame.f_locals["self"]
+        if type(loader) in (data_loader.DataLoaderDispatcher, data_loader.DataLoaderShard):
+            for dataset in datasets_in(loader.dataset):
+                dataset._catch_up(loader.iteration)
 
 
 def check_iteration(progress: Progress) -> None:

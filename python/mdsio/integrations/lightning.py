@@ -5,6 +5,7 @@ within an epoch. So each time that it has set up its loaders, they are put where
 """
 
 import math
+import warnings
 import weakref
 from types import FrameType
 from typing import Any
@@ -68,6 +69,14 @@ def before_iteration(frame: FrameType, progress: Progress) -> bool:
     return frame.f_code.co_name == "setup_data" and progress in _unused[fetcher]
 
 
+def batches_ahead(loop: Any, loader: Any) -> int:
+    """It fetches one ahead from a loader that has no length."""
+    is_for_training = (
+        loop._combined_loader is not None and loader in loop._combined_loader.flattened
+    )
+    return len(getattr(loop._data_fetcher, "batches", ())) if is_for_training else 0
+
+
 def _align(loop: Any) -> list[Progress]:
     counters = _Counters(loop)
     loaders = loop._combined_loader.flattened
@@ -83,18 +92,37 @@ def _align(loop: Any) -> list[Progress]:
             if dataset._moves:
                 _follow_checkpoint(dataset, counters, is_alone=len(loaders) == 1)
             else:
-                _follow_counters(dataset, loader, counters)
+                _follow_counters(dataset, loader, counters, _passes(loop._combined_loader, loader))
             if counters.skips_iteration and (is_ours or loader not in stateful):
                 unused.append(dataset._progress)
     return unused
 
 
-def _follow_counters(dataset: StreamingDataset, loader: Any, counters: _Counters) -> None:
-    samples = 0
+def _passes(combined: Any, loader: Any) -> int:
+    """Beside a longer loader, a short one goes round several times in an epoch."""
+    longest = max(combined.limits or [math.inf])
+    if combined._mode != "max_size_cycle" or longest == math.inf:
+        return 1
+    return math.ceil(longest / len(loader)) if hasattr(loader.dataset, "__len__") else 1
+
+
+def _follow_counters(
+    dataset: StreamingDataset, loader: Any, counters: _Counters, passes: int
+) -> None:
+    rounds = steps = 0
     if counters.is_within_epoch and is_plain(loader.dataset):
-        # Beside a longer loader, a short one goes round several times.
-        samples = counters.batches["processed"] % len(loader) * (loader.batch_size or 1)
-    dataset._progress.seek(counters.epoch, samples)
+        rounds, steps = divmod(counters.batches["processed"], len(loader))
+    elif counters.is_within_epoch and (
+        isinstance(loader, CountingLoader) or not hasattr(loader, "load_state_dict")
+    ):
+        warnings.warn(
+            f"{type(loader.dataset).__name__} may drop or join samples, so Lightning's count of "
+            "batches gives no position, and this epoch's samples begin again. Checkpoints that "
+            "are made with mdsio.StreamingDataLoader hold the position",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+    dataset._progress.seek(counters.epoch * passes + rounds, steps * (loader.batch_size or 1))
 
 
 def _follow_checkpoint(dataset: StreamingDataset, counters: _Counters, is_alone: bool) -> None:

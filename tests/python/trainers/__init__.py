@@ -23,6 +23,17 @@ def dataset(kind=None, **options):
     return (kind or mdsio.StreamingDataset)(local=sys.argv[1], columns=["id"], **options)
 
 
+def wrapped(source):
+    """Without a length, an epoch or a state of its own."""
+    import torch
+
+    class Wrapper(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            yield from source
+
+    return Wrapper()
+
+
 def main(train, variants, extra=dict, worker_counts=(0, 2)):
     """Writes this rank's results, by variant and number of workers."""
     warnings.filterwarnings("ignore", module=r"(?!mdsio)")

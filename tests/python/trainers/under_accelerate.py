@@ -30,7 +30,6 @@ def train(variant, workers, folder, resume):
     for epoch in range(step // STEPS, EPOCHS):
         batches = loader
         if variant == "skip_first_batches":
-            loader.set_epoch(epoch)
             batches = accelerator.skip_first_batches(loader, step % STEPS)
         for batch in batches:
             seen.append(batch["id"].tolist())

@@ -9,11 +9,12 @@ from torch.utils.data import DataLoader
 
 import mdsio
 
-from . import BATCH, EPOCHS, STEPS, dataset, main
+from . import BATCH, EPOCHS, STEPS, dataset, main, wrapped
 
 VARIANTS = [
     "StreamingDataLoader",
     "DataLoader",
+    "StreamingDataLoader over a wrapper",
     "StreamingDataLoader that is set up early, to max_steps",
     "DataLoader that is set up early and persists, with validation",
 ]
@@ -26,7 +27,7 @@ class Model(lightning.LightningModule):
         self.variant, self.seen = variant, []
 
     def training_step(self, batch):
-        self.seen.append(batch["id"].tolist())
+        self.seen.append(batch.get("short", batch)["id"].tolist())
         return self.weight.sum()
 
     def validation_step(self, batch):
@@ -58,11 +59,13 @@ def train(variant, workers, folder, resume, batch_size=BATCH, **options):
         **options,
     )
     loader = (mdsio.StreamingDataLoader if "Streaming" in variant else DataLoader)(
-        dataset(batch_size=batch_size),
+        wrapped(dataset()) if "wrapper" in variant else dataset(batch_size=batch_size),
         batch_size=batch_size,
         num_workers=workers,
         persistent_workers="persists" in variant and workers > 0,
     )
+    if "short" in variant:
+        loader = {"long": loader, "short": DataLoader(dataset(epoch_size=16), batch_size=BATCH)}
     validation = DataLoader(dataset(shuffle=False), batch_size=BATCH) if validates else None
     name = resume.replace("epoch-2", f"after-{2 * options.get('limit_train_batches', STEPS)}")
     model = Model(variant)
@@ -75,6 +78,7 @@ def extra():
     limited = ["", "step-3", "epoch-2"]
     return {
         "larger batches": train(variant, 0, out / f"{variant}, 0 workers", "step-8", 2 * BATCH),
+        "short": [train("a short loader", 0, out / "s", stop) for stop in ["", "step-8"]],
         "limited": [train(variant, 0, out / "l", stop, limit_train_batches=3) for stop in limited],
     }
 
