@@ -125,6 +125,26 @@ class Renumbered final : public SampleSource {
   std::vector<std::uint64_t> shards_{0};
 };
 
+/// Order 1 reads ahead in whole shards, which is a waste where it takes only a few samples of each.
+bool is_sparse(const OpenStream& stream, const order::Settings& settings, std::uint64_t draws) {
+  if (settings.version != 1 || settings.granularity != 1 || stream.settings().indices) return false;
+  const std::uint64_t bytes = stream.bytes(order::kWholeShards);
+  const std::uint64_t each = order::kRunBytes + bytes / stream.size();  // With the rest of a piece.
+  return bytes / draws > 2 * each && !stream.is_read_whole();
+}
+
+/// Leaves the samples to be fetched when they are needed, a chunk at a time.
+class WithoutReadAhead final : public SampleSource {
+ public:
+  explicit WithoutReadAhead(std::unique_ptr<SampleSource> order) : order_(std::move(order)) {}
+
+  bool next_batch(std::vector<SampleRef>& refs) override { return order_->next_batch(refs); }
+  ReadAhead read_ahead() override { return {}; }
+
+ private:
+  std::unique_ptr<SampleSource> order_;
+};
+
 }  // namespace
 
 std::unique_ptr<SampleSource> epoch_order(std::shared_ptr<const DatasetSnapshot> snapshot,
@@ -132,7 +152,7 @@ std::unique_ptr<SampleSource> epoch_order(std::shared_ptr<const DatasetSnapshot>
   order::ShardSizes sizes;
   order::ShardBytes bytes;
   std::vector<Groups> groups(state.streams.size());
-  bool same_numbers = true;
+  bool same_numbers = true, all_sparse = true;
   for (std::size_t i = 0; i < state.streams.size(); ++i) {
     const OpenStream& stream = snapshot->streams()[i];
     const bool is_subset = stream.settings().indices.has_value();
@@ -143,9 +163,14 @@ std::unique_ptr<SampleSource> epoch_order(std::shared_ptr<const DatasetSnapshot>
                                 : stream.shard_bytes(samples));
     }
     sizes.push_back(is_subset ? std::move(groups[i].sizes) : stream.shard_sizes(samples));
+    const std::uint64_t draws = state.order.draws[i];
+    all_sparse = all_sparse && (draws == 0 || is_sparse(stream, state.order, draws));
     same_numbers = same_numbers && !is_subset && stream.version() == state.streams[i].version;
   }
-  auto order = std::make_unique<order::Order>(state.order, sizes, layout, state.position, bytes);
+  std::unique_ptr<SampleSource> order =
+      std::make_unique<order::Order>(state.order, sizes, layout, state.position, bytes);
+  // In a mix with a dense stream, waiting for each chunk would cost more than it saves.
+  if (all_sparse) order = std::make_unique<WithoutReadAhead>(std::move(order));
   if (same_numbers) return order;
   return std::make_unique<Renumbered>(std::move(snapshot), std::move(order), sizes,
                                       std::move(groups), state.order.shuffle);

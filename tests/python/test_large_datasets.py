@@ -84,6 +84,16 @@ def test_one_process_spares_the_disk_what_it_could_not_keep(tmp_path, rows):
     assert 0 < sum(path.stat().st_size for path in tmp_path.glob("cache/*/*/*")) < MIB
 
 
+@pytest.mark.parametrize("rows", [nominal.TOKENS, nominal.BLOBS], ids=["tokens", "blobs"])
+def test_a_small_unshuffled_part_downloads_only_its_pieces(tmp_path, rows):
+    real = nominal.write_real(tmp_path / "real", rows)
+    data = nominal.repeat(real, tmp_path / "large", 4000 * MIB)
+    with CountingServer(tmp_path) as server:
+        part = mdsio.StreamingDataset(remote=f"{server.url}/large", epoch_size=200, batch_size=8)
+        assert sum(len(sample["data"]) for sample in part) == 200 * rows.size
+        assert server.counts().bytes < data.stored_bytes / 10
+
+
 def test_ranks_share_their_downloads_in_a_cache_that_is_smaller_than_the_window(tmp_path):
     data = larger_than_the_machine(tmp_path, nominal.TOKENS)
     with CountingServer(tmp_path) as server:
