@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <deque>
+#include <future>
 #include <thread>
 #include <utility>
 #include <variant>
@@ -16,9 +17,11 @@
 #include <boost/asio/post.hpp>
 
 #include <mdsio/error.h>
+#include <mdsio/warning.h>
 
 #include "base/cgroup.h"
 #include "base/ordered_queue.h"
+#include "base/slow_wait.h"
 #include "base/text.h"
 #include "base/wait.h"
 
@@ -31,6 +34,16 @@ constexpr std::chrono::seconds kThreadIdleTime{1};
 // A group keeps an idle thread for this long. Codecs hold megabytes for each thread that has used
 // them, so steady work should stay on the same few.
 constexpr std::chrono::milliseconds kGroupIdleTime{250};
+
+constexpr std::chrono::seconds kAbandonAfter{3};
+
+// For destructors.
+void warn_quietly(const std::string& message) {
+  try {
+    warn(message);
+  } catch (const std::exception&) {  // Ignored: the host has made warnings errors.
+  }
+}
 
 class Executor {
  public:
@@ -124,7 +137,10 @@ void TaskGroup::post(std::function<void()> task) {
       process_singleton<Executor>().run([state] { state->serve(); });
       ++state->threads;
     } catch (const std::system_error& error) {
-      if (state->threads == 0) throw Error(cat("cannot start a thread: ", error.what()));
+      if (state->threads == 0) {
+        throw Error(cat("cannot start a thread: ", error.what(), ". Raise the limit on processes ",
+                        "(ulimit -u, or the job's pids.max), or set MDSIO_THREADS=1 to use fewer"));
+      }
     }
   }
   state->tasks.push_back(std::move(task));
@@ -146,8 +162,30 @@ void TaskGroup::stop() {
   // A task may be waiting for the host's lock.
   blocking([&] {
     std::unique_lock lock(state.mutex);
-    state.idle.wait(lock, [&] { return state.running == 0; });
+    const auto has_ended = [&] { return state.running == 0; };
+    if (state.idle.wait_for(lock, kNoticeAfter, has_ended)) return;
+    lock.unlock();
+    warn_quietly(
+        "waiting for a thread that cannot be cancelled. A file system or a callback may not be "
+        "answering");
+    lock.lock();
+    state.idle.wait(lock, has_ended);
   });
+}
+
+void destroy_or_abandon(std::shared_ptr<void> object) {
+  const auto ended = std::make_shared<std::promise<void>>();
+  const std::future<void> end = ended->get_future();
+  const auto held = std::make_shared<std::shared_ptr<void>>(std::move(object));
+  try {
+    process_singleton<Executor>().run([held, ended] {
+      held->reset();
+      ended->set_value();
+    });
+  } catch (const std::system_error&) {
+    return;  // Without a thread, it is destroyed here.
+  }
+  end.wait_for(kAbandonAfter);
 }
 
 void parallel_for(std::size_t count, std::size_t threads,

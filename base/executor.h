@@ -38,6 +38,11 @@ class TaskGroup {
   ProcessLocal<std::shared_ptr<State>> state_;
 };
 
+/// Destroys an object whose destructor stops tasks. If one of those is stuck in a system call, as
+/// on a dead mount, this returns after a few seconds and the destructor ends in the background. So
+/// the object must own all that its tasks use.
+void destroy_or_abandon(std::shared_ptr<void> object);
+
 /// Runs `work(i)` for each i below `count` on up to `threads` threads, and waits for them.
 /// The first exception interrupts the rest and is thrown here.
 void parallel_for(std::size_t count, std::size_t threads,

@@ -11,6 +11,7 @@
 
 #include <mdsio/error.h>
 
+#include "base/platform.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -27,11 +28,17 @@ std::filesystem::path temporary_in(const std::filesystem::path& folder) {
   return folder / cat('.', random_token(16), kTemporarySuffix);
 }
 
+std::filesystem::path nearest_existing(std::filesystem::path path) {
+  while (path.has_relative_path() && ::access(path.c_str(), F_OK) != 0) path = path.parent_path();
+  return path;
+}
+
 void throw_system_error(int error, const std::filesystem::path& path, std::string_view action) {
   const std::string message =
       cat(path.string(), ": cannot ", action, ": ", std::generic_category().message(error));
   if (error == ENOENT) throw NotFound(message);
   if (error == EACCES || error == EPERM || error == EROFS) throw AccessDenied(message);
+  if (error == ENOSPC || error == EDQUOT) throw DiskFull(message);
   throw StoreError(message);
 }
 
@@ -49,7 +56,9 @@ std::optional<File> File::open_if_exists(const std::filesystem::path& path, int 
 
 File File::scratch(const std::filesystem::path& folder) {
   if (const int fd = open_fd(folder, O_TMPFILE | O_RDWR); fd >= 0) return {fd, folder};
-  File file(temporary_in(folder), O_CREAT | O_EXCL | O_RDWR);
+  const bool is_on_fuse = mount_kind(folder.c_str()) == MountKind::kFuse;
+  File file(temporary_in(is_on_fuse ? std::filesystem::temp_directory_path() : folder),
+            O_CREAT | O_EXCL | O_RDWR);
   ::unlink(file.path().c_str());
   return file;
 }
@@ -106,7 +115,12 @@ void File::write_at(std::uint64_t offset, Bytes bytes) const {
 }
 
 void File::sync() const {
-  if (TEMP_FAILURE_RETRY(::fsync(fd_)) != 0) throw_system_error(errno, path_, "sync");
+  if (TEMP_FAILURE_RETRY(::fsync(fd_)) != 0 && errno != EINVAL && !is_unsupported(errno)) {
+    throw_system_error(errno, path_, "sync");
+  }
+  // Mounts of buckets upload a file whenever one of its descriptors is closed.
+  const int copy = ::fcntl(fd_, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0 || ::close(copy) != 0) throw_system_error(errno, path_, "write");
 }
 
 }  // namespace mdsio

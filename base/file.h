@@ -8,6 +8,7 @@
 #include <span>
 
 #include <mdsio/buffer.h>
+#include <mdsio/error.h>
 
 namespace mdsio {
 
@@ -16,6 +17,15 @@ inline constexpr std::string_view kTemporarySuffix = ".mdsio-tmp";
 
 /// A name in `folder` that no other writer on any host will choose.
 std::filesystem::path temporary_in(const std::filesystem::path& folder);
+
+/// The absolute `path`, or else the nearest folder above it that exists.
+std::filesystem::path nearest_existing(std::filesystem::path path);
+
+/// The disk, or the user's quota on it, is full.
+class DiskFull : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
 
 /// Throws the StoreError that fits `error`, an errno: "<path>: cannot <action>: <cause>".
 [[noreturn]] void throw_system_error(int error, const std::filesystem::path& path,
@@ -29,7 +39,8 @@ class File {
   File(int fd, std::filesystem::path path) : fd_(fd), path_(std::move(path)) {}
   /// Returns nothing if the file is missing.
   static std::optional<File> open_if_exists(const std::filesystem::path& path, int flags);
-  /// A file in `folder` that has no name, and so cannot be left behind.
+  /// A file that has no name, and so cannot be left behind. It is in `folder`, unless that is a
+  /// FUSE mount without such files, which may not allow reading what is being written.
   static File scratch(const std::filesystem::path& folder);
 
   File(File&& other) noexcept;
@@ -45,6 +56,7 @@ class File {
   /// Passes up to `length` bytes from `offset` to `sink`, in chunks.
   void read(std::uint64_t offset, std::uint64_t length, const ByteSink& sink) const;
   void write_at(std::uint64_t offset, Bytes bytes) const;
+  /// Also reports what a file system reports only when a file is closed.
   void sync() const;
 
  private:

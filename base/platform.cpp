@@ -24,7 +24,7 @@ int link_unnamed(int fd, const char* path) {
 // Some file systems lack RENAME_NOREPLACE, and others lack hard links.
 int rename_if_absent(const char* from, const char* to) {
   if (::renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0) return 0;
-  return errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP ? ::link(from, to) : -1;
+  return errno == EINVAL || is_unsupported(errno) ? ::link(from, to) : -1;
 }
 
 void start_writeback(int fd, std::uint64_t offset, std::uint64_t length) {
@@ -40,9 +40,29 @@ bool enable_direct_io(int fd) {
 
 int disable_direct_io(int fd) { return ::fcntl(fd, F_SETFL, 0); }
 
-bool is_on_fuse(const char* path) {
+bool is_unsupported(int error) { return error == ENOSYS || error == EOPNOTSUPP || error == EPERM; }
+
+MountKind mount_kind(const char* path) {
+  constexpr std::uint32_t kZfs = 0x2FC12FC1, kBcachefs = 0xCA451A4E;
   struct statfs mount{};
-  return ::statfs(path, &mount) == 0 && mount.f_type == FUSE_SUPER_MAGIC;
+  if (::statfs(path, &mount) != 0) return MountKind::kLocal;
+  switch (static_cast<std::uint32_t>(mount.f_type)) {
+    case FUSE_SUPER_MAGIC:
+      return MountKind::kFuse;
+    case BTRFS_SUPER_MAGIC:
+    case EXT4_SUPER_MAGIC:
+    case F2FS_SUPER_MAGIC:
+    case OVERLAYFS_SUPER_MAGIC:
+    case RAMFS_MAGIC:
+    case SQUASHFS_MAGIC:
+    case TMPFS_MAGIC:
+    case XFS_SUPER_MAGIC:
+    case kBcachefs:
+    case kZfs:
+      return MountKind::kLocal;
+    default:
+      return MountKind::kNetwork;
+  }
 }
 
 }  // namespace mdsio

@@ -18,6 +18,14 @@ void start_writeback(int fd, std::uint64_t offset, std::uint64_t length);
 bool enable_direct_io(int fd);
 int disable_direct_io(int fd);
 
-bool is_on_fuse(const char* path);
+/// Whether `error`, an errno, says that the file system does not have the call.
+bool is_unsupported(int error);
+
+enum class MountKind {
+  kLocal,    ///< Only this host changes it. Also for a path that does not exist.
+  kNetwork,  ///< Other hosts may change it, and this one caches what it has seen.
+  kFuse,     ///< The same, and it may lack any call.
+};
+MountKind mount_kind(const char* path);
 
 }  // namespace mdsio

@@ -9,6 +9,7 @@ target_link_libraries(mds PRIVATE mdsio_cli)
 target_link_libraries(mds-merge-index PRIVATE mdsio_cli)
 
 if(MDSIO_PYTHON)
-  mdsio_python_module(_cli python/module.cpp ../python/src/host.cpp ../python/src/tables.cpp)
+  mdsio_python_module(_cli python/module.cpp ../python/src/host.cpp
+                      ../python/src/shutdown.cpp ../python/src/tables.cpp)
   target_link_libraries(_cli PRIVATE mdsio_cli)
 endif()

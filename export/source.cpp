@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/column_selection.h"
+#include "index/history.h"
 #include "index/snapshot.h"
 
 namespace mdsio {

@@ -1,6 +1,5 @@
 #include "format/hash.h"
 
-#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
 #include <xxh_x86dispatch.h>  // Picks AVX2 or AVX-512 at run time.
@@ -14,6 +13,7 @@
 #include <mdsio/error.h>
 
 #include "base/text.h"
+#include "format/openssl_call.h"
 
 namespace mdsio {
 namespace {
@@ -47,18 +47,19 @@ using Xxh128 =
     XxHasher<XXH128_canonical_t, XXH3_createState, XXH3_freeState, XXH3_128bits_reset_withSeed,
              XXH3_128bits_update, XXH3_128bits_digest, XXH128_canonicalFromHash>;
 
-// The executor's threads can outlive main(), so OpenSSL must not free its state at exit. This runs
-// at load time, before hashing, signing or libcurl can initialise OpenSSL with its default.
-[[maybe_unused]] const int openssl_started = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
-
 template <const EVP_MD* (*Algorithm)()>
 class SslHasher final : public Hasher {
  public:
-  SslHasher() { check(context_ && EVP_DigestInit_ex(context_.get(), Algorithm(), nullptr) == 1); }
+  SslHasher() {
+    const OpenSslCall call;
+    check(context_ && EVP_DigestInit_ex(context_.get(), Algorithm(), nullptr) == 1);
+  }
   void update(Bytes bytes) override {
+    const OpenSslCall call;
     check(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
   }
   std::string hex() const override {
+    const OpenSslCall call;
     const Context copy(EVP_MD_CTX_new(), EVP_MD_CTX_free);
     std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
     unsigned size = 0;

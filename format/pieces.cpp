@@ -5,6 +5,7 @@
 #include <lz4hc.h>
 #include <xxhash.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <array>
 #include <atomic>
@@ -63,6 +64,9 @@ class ZstdPieces {
     ZSTD_outBuffer out{out_.data(), out_.size(), 0};
     for (std::size_t left = 1; left != 0 || in.pos < in.size;) {
       left = ZSTD_compressStream2(context_.get(), &out, &in, ZSTD_e_flush);
+      if (ZSTD_getErrorCode(left) == ZSTD_error_memory_allocation) {
+        throw Error("zstd cannot start a thread, or has no memory");
+      }
       if (ZSTD_isError(left) != 0) throw Error(cat("zstd failed: ", ZSTD_getErrorName(left)));
     }
     return {out_.data(), out.pos};

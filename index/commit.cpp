@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <random>
 
+#include <mdsio/warning.h>
+
 #include "base/random.h"
+#include "base/slow_wait.h"
 #include "base/text.h"
 #include "base/wait.h"
+#include "index/history.h"
 #include "index/index_json.h"
 #include "index/names.h"
 #include "store/access.h"
@@ -13,11 +17,11 @@
 namespace mdsio {
 namespace {
 
-constexpr std::size_t kLogLength = 1000;
 // Low, because the backends already retry transient errors.
 constexpr int kWriteAttempts = 3;
 constexpr int kRereadAttempts = 3;
-// Lost races are retried without limit. This only guards against a store that refuses every write.
+// Lost races are retried for much longer. This only guards against a store that refuses every
+// write.
 constexpr int kRefusalsWithoutChange = 10;
 
 void back_off(int attempt) {
@@ -25,23 +29,13 @@ void back_off(int attempt) {
   sleep_interruptibly(std::chrono::milliseconds(std::random_device()() % longest));
 }
 
-void log_state(Index& index, std::string id, std::string_view operation) {
-  IndexState& state = index.state;
-  state.log.push_back({.id = std::move(id),
-                       .revision = state.revision,
-                       .time = now(),
-                       .operation = std::string(operation),
-                       .samples = index.samples(),
-                       .lineage = state.lineage});
-  if (state.log.size() > kLogLength) {
-    state.log.erase(state.log.begin(), state.log.end() - kLogLength);
-  }
-}
-
 IndexEdit start_edit(const IndexSnapshot& base, const std::string& id) {
   IndexEdit edit{.index = base.index, .existed = base.exists(), .commit_id = id};
   // Log revision 0, the dataset as another tool left it, so that it can still be opened.
-  if (base.exists() && base.index.state.revision == 0) log_state(edit.index, "", "adopt");
+  if (base.exists() && base.index.state.revision == 0) {
+    log_commit(edit.index, "", "adopt");
+    edit.index.state.adopted = now();
+  }
   ++edit.index.state.revision;
   return edit;
 }
@@ -58,7 +52,7 @@ std::string finish_edit(Store& store, const IndexSnapshot& base, IndexEdit& edit
                         std::string_view operation) {
   if (base.exists() && edit.new_lineage) retire_index(store, base.index, edit);
   if (!base.exists() || edit.new_lineage) edit.index.state.lineage = new_lineage();
-  log_state(edit.index, edit.commit_id, operation);
+  log_commit(edit.index, edit.commit_id, operation);
   std::string text = serialize_index(edit.index);
   if (text.size() > kMaxIndexBytes) {
     throw InvalidArgument(
@@ -106,7 +100,9 @@ bool was_published(Store& store, IndexSnapshot& snapshot, const std::string& id,
         return false;
       }
       break;
-    } catch (const StoreError& error) {
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const Error& error) {
       if (attempt == kRereadAttempts) throw_unknown(store, id, error.what());
       back_off(attempt);
     }
@@ -114,10 +110,28 @@ bool was_published(Store& store, IndexSnapshot& snapshot, const std::string& id,
   throw_unknown(store, id, cat("the log no longer reaches back to revision ", revision));
 }
 
+// Whether `error` is a verdict on the change, rather than a failure to reach one.
+bool is_refusal(const Error& error) {
+  return dynamic_cast<const Conflict*>(&error) != nullptr ||
+         dynamic_cast<const AlreadyExists*>(&error) != nullptr ||
+         dynamic_cast<const InvalidArgument*>(&error) != nullptr;
+}
+
+void check_patience(const Store& store, SlowWait& wait) {
+  const auto subject = [&] {
+    return cat(store.url(), ": other writers have committed first for ", wait.elapsed().count(),
+               " s");
+  };
+  if (wait.elapsed() > kLongestWait) {
+    throw StoreError(cat(subject(), ". Commit less often, or write parts and merge them"));
+  }
+  if (wait.is_notice_due()) warn(cat(subject(), ". Trying again"));
+}
+
 }  // namespace
 
-void IndexEdit::retire(const std::string& file) {
-  index.state.retired.push_back({.file = file, .time = now()});
+void IndexEdit::retire(const std::string& file, std::uint64_t tail_bytes) {
+  index.state.retired.push_back({.file = file, .time = now(), .tail_bytes = tail_bytes});
 }
 
 // 1. Apply the change to the index as last read.
@@ -126,20 +140,30 @@ void IndexEdit::retire(const std::string& file) {
 //    refused because of our own write, so we are done if the log has our commit id.
 // 4. Otherwise start again from what was read. All attempts share the id. An attempt that is still
 //    in flight can only succeed in place of the next one, and step 3 then detects that.
-bool commit(Store& store, IndexSnapshot& snapshot, std::string_view operation,
-            const Change& change) {
+bool commit(Store& store, IndexSnapshot& snapshot, std::string_view operation, const Change& change,
+            const std::function<void()>& on_refused) {
   const std::string id = random_token(16);
   int errors = 0;
   int refusals = 0;
+  bool may_still_land = false;  // An attempt whose condition holds as yet.
+  SlowWait wait(std::chrono::seconds(30));
   for (int attempt = 0;; ++attempt) {
-    check_index_writable(store, snapshot.index);
     IndexEdit edit = start_edit(snapshot, id);
-    if (!change(edit)) {
-      // The caller may rely on a commit whose writer died before syncing it, so sync it now.
-      if (snapshot.exists()) store.sync(kIndexName);
-      return false;
+    std::string text;
+    try {
+      check_index_writable(store, snapshot.index);
+      if (!change(edit)) {
+        // The caller may rely on a commit whose writer died before syncing it, so sync it now.
+        if (snapshot.exists()) store.sync(kIndexName);
+        return false;
+      }
+      text = finish_edit(store, snapshot, edit, operation);
+    } catch (const Error& error) {
+      if (!is_refusal(error)) throw;
+      if (may_still_land) throw_unknown(store, id, error.what());
+      if (on_refused) on_refused();
+      throw;
     }
-    const std::string text = finish_edit(store, snapshot, edit, operation);
     const auto tried = snapshot.version;
     std::exception_ptr error;
     try {
@@ -149,17 +173,24 @@ bool commit(Store& store, IndexSnapshot& snapshot, std::string_view operation,
         snapshot = {std::move(edit.index), std::move(version)};
         return true;
       }
+    } catch (const Interrupted&) {
+      throw;
     } catch (const AccessDenied&) {
       error = std::current_exception();
       errors = kWriteAttempts;
     } catch (const StoreError&) {
       error = std::current_exception();
       ++errors;
+    } catch (const Error&) {
+      error = std::current_exception();
+      errors = kWriteAttempts;
     }
     back_off(attempt);
     if (was_published(store, snapshot, id, edit.index.state.revision)) return true;
-    if (snapshot.version != tried) remove_retired_index(store, edit);
+    may_still_land = snapshot.version == tried;
+    if (!may_still_land) remove_retired_index(store, edit);
     if (errors >= kWriteAttempts) std::rethrow_exception(error);
+    if (!may_still_land) check_patience(store, wait);
     refusals = !error && snapshot.version == tried ? refusals + 1 : 0;
     if (refusals == kRefusalsWithoutChange) {
       throw StoreError(
@@ -180,12 +211,15 @@ void check_index_writable(const Store& store, const Index& index) {
 // whole seconds, because stores give finer times in a listing than for a single object.
 void check_not_collected(Store& store, const Index& index, std::uint64_t gc_revision,
                          std::span<const std::string> files) {
-  if (index.state.gc_revision == gc_revision) return;
+  const bool has_new_cutoff = index.state.gc_revision != gc_revision;
+  // On a full disk, gc removes files before it can commit its cut-off.
+  if (!has_new_cutoff && !store.local_path({})) return;
   const auto cutoff = std::chrono::floor<std::chrono::seconds>(index.state.gc_cutoff);
   const auto infos = stat_all(store, files);
   for (std::size_t i = 0; i < files.size(); ++i) {
     const auto& info = infos[i];
-    if (!info || std::chrono::floor<std::chrono::seconds>(info->modified) <= cutoff) {
+    if (!info ||
+        (has_new_cutoff && std::chrono::floor<std::chrono::seconds>(info->modified) <= cutoff)) {
       throw Conflict(cat(store.url(files[i]),
                          ": a gc or an overwrite may have removed this file before its commit. "
                          "Write its samples again, and give gc a longer grace period"));

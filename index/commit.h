@@ -18,7 +18,7 @@ struct IndexEdit {
   bool new_lineage = false;
 
   /// Records that the index no longer names `file`, so that gc removes it after the grace period.
-  void retire(const std::string& file);
+  void retire(const std::string& file, std::uint64_t tail_bytes = 0);
 };
 
 /// Modifies the edit, and returns false if there is nothing to do. After each lost race it runs
@@ -27,10 +27,12 @@ using Change = std::function<bool(IndexEdit&)>;
 
 /// Applies `change` to the dataset exactly once. `snapshot` is the index as last read, and is
 /// updated to one that includes the change. Returns false if there was nothing to do.
-/// Throws UnknownOutcome if it cannot tell whether the commit was published. After any StoreError a
-/// write may still be in flight, so do not delete the files that the change names.
-bool commit(Store& store, IndexSnapshot& snapshot, std::string_view operation,
-            const Change& change);
+/// Throws UnknownOutcome if it cannot tell whether the commit was published. After an exception of
+/// any type a write may still be in flight. So only `on_refused` may delete the files that the
+/// change names: it is called, before the exception is thrown, if the change is refused for
+/// certain.
+bool commit(Store& store, IndexSnapshot& snapshot, std::string_view operation, const Change& change,
+            const std::function<void()>& on_refused = {});
 
 /// Throws InvalidArgument if commit() would refuse this index.
 void check_index_writable(const Store& store, const Index& index);

@@ -1,6 +1,7 @@
 #include "index/gc.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -21,6 +22,7 @@ namespace {
 using Names = std::unordered_set<std::string>;
 
 constexpr std::size_t kRemoveThreads = 8;
+constexpr std::uint64_t kRoomForCommit = 1 << 20;  // Besides the index itself.
 
 // Adds the files below `prefix` that `index` names, relative to the prefix.
 void add_named(const Index& index, std::string_view prefix, Names& names) {
@@ -85,9 +87,10 @@ std::vector<ObjectInfo> list_files(Store& store) {
 }
 
 // Selects the files to remove, and records that in `index`. Files retired or written up to
-// `deadline` are due. Returns false if nothing changes.
+// `deadline` are due. Another tool changed the index at `edited`, and may have dropped any file
+// from it. Returns false if nothing changes.
 bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_above, Time deadline,
-                    Index& index, Garbage& result) {
+                    Time edited, Index& index, Garbage& result) {
   result = {};
   IndexState& state = index.state;
   Names needed = needed_above;
@@ -112,7 +115,7 @@ bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_ab
     if (was_committed ? lies_within(file.key, datasets) : is_in_part) continue;
     const ObjectInfo* shard = is_checksums ? find_file(files, key) : nullptr;
     const Time written = shard != nullptr ? shard->modified : file.modified;
-    const bool due = (was_committed ? retirement->second : written) <= deadline;
+    const bool due = (was_committed ? retirement->second : std::max(written, edited)) <= deadline;
     (due ? result.due : result.waiting).push_back(file);
     // No writer can commit an orphan, and other checksums are covered by their shard's time.
     if (due && !was_committed && !is_checksums)
@@ -125,37 +128,126 @@ bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_ab
   return forgotten != 0 || !result.due.empty();
 }
 
+Time last_edit(const IndexSnapshot& snapshot) {
+  return snapshot.index.state.revision == 0 ? snapshot.file.modified : snapshot.index.state.adopted;
+}
+
+class Collection {
+ public:
+  Collection(const Location& dataset, const StorageOptions& options, std::chrono::seconds grace)
+      : store_(dataset.open(options)),
+        files_(list_files(*store_)),
+        snapshot_(load_existing(*store_)),
+        needed_above_(named_above(dataset, *store_, options)),
+        // With no grace period every file is due, even if another machine's clock is ahead.
+        deadline_(grace.count() == 0 ? Time::max() : now() - grace) {}
+
+  Garbage find() const {
+    Garbage garbage;
+    Index index = snapshot_.index;
+    select_garbage(files_, needed_above_, deadline_, last_edit(snapshot_), index, garbage);
+    return garbage;
+  }
+
+  Garbage run() {
+    Garbage garbage;
+    try {
+      garbage = commit_cutoff();
+    } catch (const DiskFull&) {
+      garbage = commit_on_full_disk();
+    }
+    remove(garbage.due);
+    return garbage;
+  }
+
+ private:
+  Garbage commit_cutoff() {
+    store_->check_writable(false);
+    Garbage garbage;
+    commit(*store_, snapshot_, "gc", [&](IndexEdit& edit) {
+      if (!edit.existed) throw Conflict(cat(store_->url(), ": the index was removed meanwhile"));
+      return select_garbage(files_, needed_above_, deadline_, last_edit(snapshot_), edit.index,
+                            garbage);
+    });
+    return garbage;
+  }
+
+  // No commit can name a retired file again, so those need no cut-off.
+  Garbage commit_on_full_disk() {
+    Names retired;
+    for (const RetiredFile& file : snapshot_.index.state.retired) retired.insert(file.file);
+    std::vector<ObjectInfo> safe, uncommitted;
+    for (const ObjectInfo& file : find().due) {
+      const std::string key(is_checksums_name(file.key) ? shard_of_checksums(file.key) : file.key);
+      const bool is_safe = retired.contains(key) || key.ends_with(kTemporarySuffix);
+      (is_safe ? safe : uncommitted).push_back(file);
+    }
+    remove(safe);
+    try {
+      return commit_cutoff();
+    } catch (const DiskFull&) {
+      if (uncommitted.empty()) throw;
+    }
+    return commit_in_place_of(std::move(uncommitted));
+  }
+
+  // A running writer could still commit these files. So the oldest, as many as make room for the
+  // index, are held in memory, and are put back unless the cut-off turns out to cover them.
+  Garbage commit_in_place_of(std::vector<ObjectInfo> uncommitted) {
+    std::ranges::sort(uncommitted, {}, &ObjectInfo::modified);
+    std::map<std::string, Buffer> held;
+    const auto put_back = [&] {
+      for (const auto& [key, bytes] : held) store_->create(key, BytesPayload(bytes.view()));
+    };
+    Garbage garbage;
+    try {
+      std::uint64_t freed = 0;
+      for (const ObjectInfo& file : uncommitted) {
+        if (freed > 2 * snapshot_.file.size + kRoomForCommit) break;
+        auto object = store_->get(file.key, Range::kToEnd);
+        if (!object) continue;
+        held.emplace(file.key, std::move(object->data));
+        store_->remove(file.key);
+        freed += file.size;
+      }
+      garbage = commit_cutoff();
+    } catch (const Error&) {
+      put_back();
+      throw;
+    }
+    for (const ObjectInfo& file : garbage.due) held.erase(file.key);
+    if (!held.empty()) remove(garbage.due);
+    put_back();
+    return garbage;
+  }
+
+  // Block checksums go first: see index/checksums_file.h.
+  void remove(const std::vector<ObjectInfo>& files) const {
+    for (const bool checksums : {true, false}) {
+      parallel_for(files.size(), store_->local_path({}) ? 1 : kRemoveThreads, [&](std::size_t i) {
+        if (is_checksums_name(files[i].key) == checksums) store_->remove(files[i].key);
+      });
+    }
+  }
+
+  const std::shared_ptr<Store> store_;
+  const std::vector<ObjectInfo> files_;
+  IndexSnapshot snapshot_;
+  const Names needed_above_;
+  const Time deadline_;
+};
+
 }  // namespace
 
 // 1. List the files. A shard written later is not in the list, and so is safe.
 // 2. Commit a cut-off: the time of the newest uncommitted shard to be removed. A writer that
 //    commits later sees it and refuses to publish older shards. If a writer commits sooner, our
 //    commit loses the race and selects the files again.
-// 3. Remove the files, block checksums first: see index/checksums_file.h.
+// 3. Remove the files. If the disk is too full for step 2, some of them go before it.
 Garbage remove_garbage(const Location& dataset, const StorageOptions& options,
                        std::chrono::seconds grace, bool dry_run) {
-  const auto store = dataset.open(options);
-  if (!dry_run) store->check_writable(false);
-  const auto files = list_files(*store);
-  IndexSnapshot snapshot = load_existing(*store);
-  const Names needed_above = named_above(dataset, *store, options);
-  // With no grace period every file is due, even if another machine's clock is ahead.
-  const Time deadline = grace.count() == 0 ? Time::max() : now() - grace;
-  Garbage result;
-  if (dry_run) {
-    select_garbage(files, needed_above, deadline, snapshot.index, result);
-    return result;
-  }
-  commit(*store, snapshot, "gc", [&](IndexEdit& edit) {
-    if (!edit.existed) throw Conflict(cat(store->url(), ": the index was removed meanwhile"));
-    return select_garbage(files, needed_above, deadline, edit.index, result);
-  });
-  for (const bool checksums : {true, false}) {
-    parallel_for(result.due.size(), store->local_path({}) ? 1 : kRemoveThreads, [&](std::size_t i) {
-      if (is_checksums_name(result.due[i].key) == checksums) store->remove(result.due[i].key);
-    });
-  }
-  return result;
+  Collection collection(dataset, options, grace);
+  return dry_run ? collection.find() : collection.run();
 }
 
 }  // namespace mdsio

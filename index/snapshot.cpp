@@ -80,17 +80,6 @@ Index read_index(const Location& dataset, const StorageOptions& options) {
   return load_existing(*dataset.open(options)).index;
 }
 
-DatasetVersion version_of_revision(const Store& store, const Index& index, std::uint64_t revision) {
-  const IndexState& state = index.state;
-  if (revision == state.revision) return {state.lineage, index.samples()};
-  for (const LogEntry& entry : state.log) {
-    if (entry.revision == revision) return {entry.lineage, entry.samples};
-  }
-  throw InvalidArgument(cat(store.url(), ": there is no revision ", revision, "; the log has ",
-                            state.log.empty() ? 0 : state.log.front().revision, " to ",
-                            state.revision));
-}
-
 std::optional<std::vector<ShardEntry>> shards_at(Store& store, const Index& current,
                                                  const DatasetVersion& version) {
   if (version.lineage == current.state.lineage) return first_samples(current, version.samples);

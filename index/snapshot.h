@@ -34,9 +34,6 @@ struct DatasetVersion {
   bool operator==(const DatasetVersion&) const = default;
 };
 
-/// Throws InvalidArgument if the log of `index` does not have the revision.
-DatasetVersion version_of_revision(const Store& store, const Index& index, std::uint64_t revision);
-
 /// The shards that hold the samples of `version`: from `current`, or from the retired index of that
 /// lineage. The last shard may have grown since, and hold more samples than `version` counts.
 /// Returns nothing if the dataset does not have that lineage, or has too few samples in it.

@@ -92,11 +92,29 @@ static void from_json(const Json& json, Job& job) {
 static void to_json(Json& json, const RetiredFile& retired) {
   json = {{"file", retired.file}, {"time", to_millis(retired.time)}};
   if (!retired.lineage.empty()) json["lineage"] = retired.lineage;
+  put_optional(json, "tail_bytes", retired.tail_bytes);
 }
 
 static void from_json(const Json& json, RetiredFile& retired) {
   retired = {
       .file = file_in(json), .time = time_at(json, "time"), .lineage = json.value("lineage", "")};
+  if (json.contains("tail_bytes")) retired.tail_bytes = count_at(json, "tail_bytes");
+}
+
+static void to_json(Json& json, const EarlierRevisions& earlier) {
+  json = {{"lineage", earlier.lineage},
+          {"first", earlier.first},
+          {"count", earlier.count},
+          {"samples", earlier.samples},
+          {"added", earlier.added}};
+}
+
+static void from_json(const Json& json, EarlierRevisions& earlier) {
+  earlier = {.lineage = json.at("lineage"),
+             .first = count_at(json, "first"),
+             .count = count_at(json, "count"),
+             .samples = count_at(json, "samples"),
+             .added = json.at("added")};
 }
 
 static void to_json(Json& json, const RejectsFile& rejects) {
@@ -154,8 +172,12 @@ void parse_state(std::string_view text, Index& index) {
                                    "; this one knows ", kStateVersion, "). Upgrade mdsio");
       return;
     }
-    if (json.at("fingerprint") != fingerprint(index.shards)) return;
     IndexState& state = index.state;
+    if (json.at("fingerprint") != fingerprint(index.shards)) {
+      // Whatever has been edited, readers may still be using these files.
+      get_optional(json, "retired", state.retired);
+      return;
+    }
     json.at("lineage").get_to(state.lineage);
     state.revision = count_at(json, "revision");
     json.at("log").get_to(state.log);
@@ -163,6 +185,8 @@ void parse_state(std::string_view text, Index& index) {
     json.at("retired").get_to(state.retired);
     state.gc_cutoff = time_at(json, "gc_cutoff");
     state.gc_revision = count_at(json, "gc_revision");
+    get_optional(json, "history", state.history);
+    if (json.contains("adopted")) state.adopted = time_at(json, "adopted");
     get_optional(json, "inputs", state.inputs);
     get_optional(json, "input_lists", state.input_lists);
     get_optional(json, "report", state.report);
@@ -184,6 +208,8 @@ std::string serialize_state(const Index& index) {
                {"retired", state.retired},
                {"gc_cutoff", to_millis(state.gc_cutoff)},
                {"gc_revision", state.gc_revision}};
+  put_optional(json, "history", state.history);
+  put_optional(json, "adopted", to_millis(state.adopted));
   put_optional(json, "inputs", state.inputs);
   put_optional(json, "input_lists", state.input_lists);
   put_optional(json, "report", state.report);

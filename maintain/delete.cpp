@@ -3,6 +3,7 @@
 #include <mdsio/rewrite.h>
 
 #include "base/text.h"
+#include "index/history.h"
 #include "maintain/rewriter.h"
 
 namespace mdsio {

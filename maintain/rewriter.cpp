@@ -157,26 +157,20 @@ bool Rewriter::try_commit(std::span<const Replacement> plan, const ShardEntry& l
   const std::unordered_set<std::string_view> named(files.begin(), files.end());
   std::erase_if(unpublished_,
                 [&](const ShardEntry& shard) { return named.contains(shard.file().basename); });
-  // A false result and a Conflict both come from a newer index, so no earlier attempt can still
-  // succeed, and the shards count as unpublished again.
-  try {
-    const bool committed = commit(*store_, snapshot_, operation_, [&](IndexEdit& edit) {
-      check_lineage(edit.index, base_.state.lineage);
-      check_not_collected(*store_, edit.index, base_.state.gc_revision, files);
-      if (edit.index.shards.at(plan.back().end - 1) != last) return false;
-      edit.index.shards = apply(plan, edit);
-      if (fence_ && std::erase(edit.index.shards, *fence_) != 0) {
-        edit.retire(fence_->file().basename);
-      }
-      edit.new_lineage = true;
-      return true;
-    });
-    if (!committed) unpublished_ = before;
-    return committed;
-  } catch (const Conflict&) {
-    unpublished_ = before;
-    throw;
-  }
+  const Change change = [&](IndexEdit& edit) {
+    check_lineage(edit.index, base_.state.lineage);
+    check_not_collected(*store_, edit.index, base_.state.gc_revision, files);
+    if (edit.index.shards.at(plan.back().end - 1) != last) return false;
+    edit.index.shards = apply(plan, edit);
+    if (fence_ && std::erase(edit.index.shards, *fence_) != 0) edit.retire(fence_->file().basename);
+    edit.new_lineage = true;
+    return true;
+  };
+  const auto count_as_unpublished = [&] { unpublished_ = before; };
+  if (commit(*store_, snapshot_, operation_, change, count_as_unpublished)) return true;
+  // That comes from a newer index, so no earlier attempt can still succeed.
+  count_as_unpublished();
+  return false;
 }
 
 // 1. Store the new shards.

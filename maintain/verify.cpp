@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "index/checksums_file.h"
+#include "index/index_json.h"
 #include "index/report.h"
 #include "index/snapshot.h"
 #include "maintain/check_shards.h"
@@ -27,7 +28,30 @@ void check_blocks(const ShardFile& file, const BlockChecksums& stored,
                         '`'));
 }
 
-ShardOutcome check_fully(const ShardFile& file) {
+std::string describe_columns(const Schema& schema) {
+  std::string text;
+  for (const Column& column : schema) {
+    text += cat(text.empty() ? "" : ", ", quote(column.name), ' ',
+                printable(column.encoding.to_string()));
+  }
+  return text;
+}
+
+// Readers go by the index alone, and would give wrong values wherever the sizes happen to fit.
+// Empty if the shard's own settings agree with it, or cannot be understood: no reader needs them.
+std::string find_contradiction(const ShardEntry& entry, Bytes config) {
+  try {
+    const std::string own = describe_columns(parse_config(config).schema);
+    const std::string listed = describe_columns(entry.config->schema);
+    if (own == listed) return {};
+    return cat("the index contradicts the shard, which was written with the columns ", own,
+               ", not ", listed, ". Correct the index, or move it away and run `mds reindex`");
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+ShardOutcome check_contents(const ShardFile& file, const ByteSink& on_config) {
   file.stat();
   std::optional<BlockChecksums> stored;
   try {
@@ -37,12 +61,28 @@ ShardOutcome check_fully(const ShardFile& file) {
     throw;
   }
   if (!stored) {
-    return {.pieces = verify_shard(file), .lacks_checksums = needs_block_checksums(file.entry)};
+    return {.pieces = verify_shard(file, {}, on_config),
+            .lacks_checksums = needs_block_checksums(file.entry)};
   }
   BlockChecksumsBuilder blocks(stored->block_size);
-  verify_shard(file, [&](Bytes raw) { blocks.update(raw); });
+  verify_shard(file, [&](Bytes raw) { blocks.update(raw); }, on_config);
   check_blocks(file, *stored, blocks.finish());
   return {};
+}
+
+ShardOutcome check_fully(const ShardFile& file) {
+  std::string contradiction;
+  ShardOutcome outcome;
+  try {
+    outcome = check_contents(
+        file, [&](Bytes config) { contradiction = find_contradiction(file.entry, config); });
+  } catch (const CorruptData&) {
+    if (contradiction.empty()) throw;
+    // The wrong columns explain the error, unless the shard's bytes are wrong too.
+    scan_shard(*file.store, file.entry, [](Bytes /*sample*/) {});
+  }
+  if (!contradiction.empty()) outcome.problem = cat(printable(file.url()), ": ", contradiction);
+  return outcome;
 }
 
 void warn_of_missing_side_files(Store& store, const IndexState& state) {

@@ -3,20 +3,23 @@
 #include "base/fork.h"
 #include "base/wait.h"
 #include "reader/batch/gather.h"
+#include "reader/cache/stall_watch.h"
 #include "reader/epoch/resolved_samples.h"
 
 namespace mdsio {
 namespace {
 
-// Of several samples each is a copy, so that a long list does not keep all their pieces.
-ResolvedSamples resolve(const std::shared_ptr<ShardCache>& cache, std::span<const SampleRef> refs) {
+// With `copies`, a long list does not keep all its pieces, and no sample lies in a mapping.
+ResolvedSamples resolve(const std::shared_ptr<ShardCache>& cache, std::span<const SampleRef> refs,
+                        bool copies) {
   const Placement placement = Placement::for_random_access(cache->table());
-  ResolvedSamples resolved(*cache, {refs.begin(), refs.end()}, /*copies=*/refs.size() > 1);
+  ResolvedSamples resolved(*cache, {refs.begin(), refs.end()}, copies);
   if (!resolved.find_loaded(placement)) {
     const auto start = std::chrono::steady_clock::now();
     blocking([&] {
       Fetcher fetcher(cache, placement, refs.size() == 1 ? 1 : default_threads());
-      resolved.fetch_rest(fetcher);
+      StallWatch watch(fetcher);
+      resolved.fetch_rest(fetcher, [&] { watch.check(); });
     });
     cache->stats().add_wait_since(start);
   }
@@ -47,11 +50,15 @@ std::shared_ptr<ShardCache> SampleReader::cache() const {
 }
 
 Sample SampleReader::get(const SampleRef& ref) const {
-  return resolve(cache(), {&ref, 1}).samples().front().keep();
+  return resolve(cache(), {&ref, 1}, /*copies=*/true).samples().front().keep();
+}
+
+Sample SampleReader::borrow(const SampleRef& ref) const {
+  return resolve(cache(), {&ref, 1}, /*copies=*/false).samples().front().keep();
 }
 
 std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs) const {
-  const ResolvedSamples resolved = resolve(cache(), refs);
+  const ResolvedSamples resolved = resolve(cache(), refs, /*copies=*/true);
   std::vector<Sample> samples;
   samples.reserve(refs.size());
   for (const ResolvedSample& sample : resolved.samples()) samples.push_back(sample.keep());
@@ -61,8 +68,8 @@ std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs) const {
 Batch SampleReader::gather(std::span<const SampleRef> refs) const {
   Batch batch;
   blocking([&] {
-    batch = gather_batch(resolve(cache(), refs), 0, refs.size(), state_->table->columns(),
-                         *cache()->buffers());
+    batch = gather_batch(resolve(cache(), refs, /*copies=*/refs.size() > 1), 0, refs.size(),
+                         state_->table->columns(), *cache()->buffers());
   });
   return batch;
 }

@@ -14,6 +14,7 @@
 #include <mdsio/counters.h>
 #include <mdsio/sample.h>
 
+#include "base/slow_wait.h"
 #include "reader/cache/footprint.h"
 #include "reader/order/sample_source.h"
 #include "reader/shard/stream_shards.h"
@@ -30,6 +31,8 @@ struct ReadOptions {
   /// The most that the processes of a machine together hold of pieces in memory. By default a
   /// quarter of the memory that they may use.
   std::optional<std::uint64_t> memory_limit;
+  /// A wait for anything but a request fails after this long without progress.
+  std::chrono::seconds longest_stall = kLongestWait;
 };
 
 /// Copies share everything.
@@ -43,6 +46,8 @@ class SampleReader {
 
   /// Random access, which fetches only the pieces that it needs.
   Sample get(const SampleRef& ref) const;
+  /// The same without a copy. The sample may lie in a mapping: see check_mapped().
+  Sample borrow(const SampleRef& ref) const;
   /// The samples in the order asked for.
   std::vector<Sample> take(std::span<const SampleRef> refs) const;
   Batch gather(std::span<const SampleRef> refs) const;

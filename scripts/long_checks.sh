@@ -15,7 +15,11 @@ MUTANTS=(
   "the check that a commit id is ours" index/commit.cpp 's/ && entry->id == id//'
   "the search for a commit id" index/commit.cpp 's/entry->id == id/false/'
   "the check against gc's cut-off" index/commit.cpp
-  's/if (index.state.gc_revision == gc_revision) return;/if (index.state.gc_revision >= gc_revision) return;/'
+  's/gc_revision != gc_revision;/gc_revision < gc_revision;/'
+  "the commit's lock, with a lock on the folder in its place" store/local/local_store.cpp
+  's|#include <fcntl.h>|&\n#include <sys/file.h>|
+   s|if (needs_lock()) lock.emplace(path);|const File folder(root_, O_RDONLY); ::flock(folder.fd(), LOCK_EX);|'
+  "the look past a host's cache" store/local/local_store.cpp '/forget_cached_name(/d'
 )
 
 # Shows that the model test can fail: it must notice each mutant, in a copy of the sources.
@@ -46,11 +50,13 @@ in_memory() { if [[ -w /dev/shm ]]; then TMPDIR=/dev/shm "$@"; else "$@"; fi; }
 
 # run_soak [FAULTS]
 run_soak() {
-  build model_test
+  build model_test _core
   catch_mutants
-  # The program's two tests run side by side, each with half of the faults.
-  printf '%s\n' 0 1 | MDSIO_MODEL_FAULTS=$(((${1:-100000} + 1) / 2)) GTEST_TOTAL_SHARDS=2 \
-    in_memory xargs -P 2 -I {} env GTEST_SHARD_INDEX={} build/bin/model_test --gtest_brief=1
+  # The program's tests run side by side. Two strike 4/9 of the faults each, and the third 1/9.
+  printf '%s\n' 0 1 2 | MDSIO_MODEL_FAULTS=$(((4 * ${1:-100000} + 8) / 9)) GTEST_TOTAL_SHARDS=3 \
+    in_memory xargs -P 3 -I {} env GTEST_SHARD_INDEX={} build/bin/model_test --gtest_brief=1
+  say "1,000 forks during HTTPS reads"
+  MDSIO_FORKS=1000 python -m pytest -q tests/python/test_processes.py -k forks
 }
 
 # build_sanitized FOLDER SANITIZERS TARGET...

@@ -23,8 +23,10 @@ foreach(folder IN LISTS folders)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
 
-# The model test puts its own disk below the real local store: see cpp/model/disk.cpp.
-foreach(symbol fsync pwrite linkat rename renameat2 unlink sync_file_range
+# The model test puts its own disk below the real local store: see disk.cpp and cluster.cpp there.
+foreach(symbol fsync pwrite link linkat rename renameat2 unlink sync_file_range
+        open stat statfs mkdir flock uname
+        _ZNSt10filesystem7__cxx1118directory_iteratorC1ERKNS0_4pathENS_17directory_optionsEPSt10error_code
         _ZN5mdsio19sleep_interruptiblyENSt6chrono8durationIlSt5ratioILl1ELl1000EEEE)
   target_link_options(model_test PRIVATE LINKER:--wrap=${symbol})
 endforeach()

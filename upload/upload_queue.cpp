@@ -2,6 +2,9 @@
 
 #include <utility>
 
+#include <mdsio/warning.h>
+
+#include "base/slow_wait.h"
 #include "base/text.h"
 #include "base/wait.h"
 
@@ -35,10 +38,22 @@ bool put_with_retries(Store& store, const std::string& key, const Payload& data,
   return created || unique;
 }
 
-void UploadQueue::push(std::function<ShardEntry()> upload) {
-  const QueueStatus status = queue_.wait_until(
-      [&](const QueueStatus& now) { return now.unfinished < capacity_ || now.error; });
+QueueStatus UploadQueue::wait_for_fewer_than(std::size_t limit) const {
+  const auto is_over = [&](const QueueStatus& now) { return now.unfinished < limit || now.error; };
+  SlowWait wait(std::chrono::seconds(30));
+  QueueStatus status = queue_.wait_until(
+      [&](const QueueStatus& now) { return is_over(now) || wait.is_notice_due(); });
+  if (!is_over(status)) {
+    warn(cat(printable(place_), ": still waiting for a shard to be stored, after ",
+             wait.elapsed().count(), " s"));
+    status = queue_.wait_until(is_over);
+  }
   if (status.error) std::rethrow_exception(status.error);
+  return status;
+}
+
+void UploadQueue::push(std::function<ShardEntry()> upload) {
+  wait_for_fewer_than(capacity_);
   queue_.push(std::move(upload));
 }
 
@@ -47,9 +62,7 @@ void UploadQueue::wait_for_stored() const {
 }
 
 std::vector<ShardEntry> UploadQueue::take(bool wait) {
-  QueueStatus status = queue_.wait_until(
-      [&](const QueueStatus& now) { return !wait || now.unfinished == 0 || now.error; });
-  if (status.error) std::rethrow_exception(status.error);
+  QueueStatus status = wait_for_fewer_than(wait ? 1 : SIZE_MAX);
   std::vector<ShardEntry> shards;
   // An error that comes meanwhile is left for the next call, so that no popped shard is lost.
   for (; status.is_ready && !status.error; status = queue_.status())

@@ -22,7 +22,9 @@ bool put_with_retries(Store& store, const std::string& key, const Payload& data,
 class UploadQueue {
  public:
   /// At most `capacity` uploads are held at once.
-  explicit UploadQueue(std::size_t capacity) : capacity_(capacity), queue_(capacity) {}
+  /// `place` is for warnings.
+  UploadQueue(std::size_t capacity, std::string place)
+      : capacity_(capacity), place_(std::move(place)), queue_(capacity) {}
 
   /// `upload` stores a shard and returns its entry. Waits for room, so that a slow store slows the
   /// writer.
@@ -35,7 +37,12 @@ class UploadQueue {
   std::vector<ShardEntry> cancel() { return queue_.cancel(); }
 
  private:
+  /// Waits until fewer than `limit` uploads are unfinished. Throws the error of any that has
+  /// failed.
+  QueueStatus wait_for_fewer_than(std::size_t limit) const;
+
   std::size_t capacity_;
+  std::string place_;
   OrderedQueue<ShardEntry> queue_;
 };
 

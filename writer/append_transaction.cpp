@@ -1,6 +1,7 @@
 #include "writer/append_transaction.h"
 
 #include <algorithm>
+#include <bit>
 
 #include <mdsio/warning.h>
 
@@ -71,6 +72,21 @@ Mode resolve_mode(const WriterOptions& options) {
     throw InvalidArgument(cat("the job name ", quote(options.job), " is not UTF-8"));
   }
   return Mode::kAppend;
+}
+
+// The text changes only when the waste doubles, so that Python shows it no more often.
+void warn_of_replaced_tails(const Store& store, const Index& index) {
+  constexpr std::uint64_t kTimes = 10, kLeast = 16 << 20;
+  std::uint64_t replaced = 0, current = 0;
+  for (const RetiredFile& file : index.state.retired) replaced += file.tail_bytes;
+  for (const ShardEntry& shard : index.shards) current += shard.file().bytes;
+  if (replaced < kLeast || replaced / kTimes < current) return;
+  warn(cat(printable(store.url()), ": the last shards that appends have replaced take over ",
+           format_size(std::bit_floor(replaced)), ", more than ", kTimes,
+           " times the data. `mds gc ", shell_word(store.url()),
+           " --older-than 1h` removes those of over an hour ago. To avoid them, ",
+           "append more at a time, or use tail=\"new\" (--tail new) and run `mds compact` now and "
+           "then"));
 }
 
 // Copies the samples of `tail` to `shard_writer`, whose shard must be empty, if a sample of
@@ -174,6 +190,7 @@ void AppendTransaction::load() {
 void AppendTransaction::begin(ShardWriter& shard_writer, bool fill, std::uint64_t next_bytes) {
   if (shard_sink_) return;
   gc_revision_ = index().state.gc_revision;
+  if (mode_ == Mode::kAppend && fill) warn_of_replaced_tails(*store_, index());
   while (mode_ == Mode::kAppend && fill && !index().shards.empty()) {
     FilledTail tail{index().shards.back(), index().state.lineage};
     try {
@@ -209,7 +226,7 @@ void AppendTransaction::replace_tail(IndexEdit& edit, ShardEntry& first,
   auto& shards = edit.index.shards;
   if (!shards.empty() && shards.back() == tail_->shard &&
       edit.index.state.lineage == tail_->lineage) {
-    edit.retire(shards.back().file().basename);
+    edit.retire(shards.back().file().basename, shards.back().file().bytes);
     shards.pop_back();
     return;
   }
@@ -255,25 +272,11 @@ std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
     for (const CommitHook& hook : hooks) hook(edit);
     return true;
   };
-  // The errors caught below come from checks of the newest index. Any earlier attempt was
-  // conditional on an older index and can no longer succeed, so the shards are safe to remove.
-  const auto remove_all = [&] {
+  const bool replaces = mode_ == Mode::kOverwrite;
+  commit(*store_, snapshot_, operation_of(mode_), change, /*on_refused=*/[&] {
     remove(shards);
     remove(superseded);
-  };
-  const bool replaces = mode_ == Mode::kOverwrite;
-  try {
-    commit(*store_, snapshot_, operation_of(mode_), change);
-  } catch (const Conflict&) {
-    remove_all();
-    throw;
-  } catch (const AlreadyExists&) {
-    remove_all();
-    throw;
-  } catch (const InvalidArgument&) {
-    remove_all();
-    throw;
-  }
+  });
   mode_ = Mode::kAppend;
   if (advances_job) job_ = job;
   if (!shards.empty()) tail_.reset();

@@ -56,7 +56,7 @@ ShardWriter::ShardWriter(std::shared_ptr<Store> store, ShardWriterOptions option
       max_samples_(options_.max_samples != 0 ? options_.max_samples : kMaxShardBytes),
       next_number_(options_.first_number),
       codec_(Codec::parse(options_.config->compression)),
-      uploads_(choose_capacity(options_)) {
+      uploads_(choose_capacity(options_), store_->url()) {
   if (options_.spool_folder.empty()) options_.spool_folder = store_->local_path({}).value_or("");
 }
 

@@ -10,12 +10,12 @@ NB_MODULE(_cli, module) {
   bind_host(module);
   module.def("run_mds", [](const nb::list& arguments) {
     const std::vector<std::string> args = to_locations(arguments);
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return cli::run_mds(args, {.read_table = read_table, .write_parquet = write_parquet});
   });
   module.def("run_merge_index", [](const nb::list& arguments) {
     const std::vector<std::string> args = to_locations(arguments);
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     return cli::run_merge_index(args);
   });
 }

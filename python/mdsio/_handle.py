@@ -6,6 +6,7 @@ from typing import Any
 
 from . import _core
 from ._arguments import is_relative
+from ._torch import worker
 from .stream import Stream
 
 
@@ -27,8 +28,10 @@ class Handle:
         self._state: tuple[list[list[Any]], tuple[int | None, int, int]] | None = None
         self._derived: dict[Any, Any] = {}
 
-    def _read(self, **options: Any) -> _core.Dataset:
+    def _read(self, is_copy: bool = False, **options: Any) -> _core.Dataset:
         streams = [self._located(stream._settings()) for stream in self.streams]
+        if is_copy and worker():
+            streams = [_patient(settings) for settings in streams]
         options = self.options and self.options | options
         return _core.Dataset.open(streams, options, self._columns, self._unsafe)
 
@@ -50,7 +53,8 @@ class Handle:
             # A world size that was never given must not silence the warning about launchers.
             is_default = world_size == 1 and not os.environ.get("WORLD_SIZE")
             core = self._read(
-                **world | ({"world_size": self.options.get("world_size")} if is_default else {})
+                is_copy=True,
+                **world | ({"world_size": self.options.get("world_size")} if is_default else {}),
             )
             self._open = core.at_versions(versions, False)
         return self._open
@@ -67,6 +71,17 @@ class Handle:
     def __getstate__(self) -> dict[str, Any]:
         state = self._state if self._open is None else (versions_of(self._open), self._open.world())
         return vars(self) | {"_open": None, "_state": state, "_derived": {}}
+
+
+def _patient(settings: dict[str, Any]) -> dict[str, Any]:
+    """A spawned worker opens a store that its parent has reached, so a failure is an outage."""
+    storage = settings["storage_options"]
+    has_copy = settings["local"] and os.path.exists(
+        os.path.join(settings["local"], settings["split"], "index.json")
+    )
+    if has_copy or "retries" in storage or float(storage.get("timeout", 60)) < 60:
+        return settings
+    return settings | {"storage_options": {"outage_timeout": "300"} | storage}
 
 
 def checkpoint_of(state: _core.EpochState) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from . import _arguments
 from ._arguments import Path
 from .errors import InvalidArgument, OutOfRange
 
+_MOSAICS_RETRIES = 2
+
 
 class Stream:
     """A dataset to read from, and its weight.
@@ -105,6 +107,9 @@ class Stream:
         if timeout == 0:
             raise InvalidArgument("download_timeout must be above 0")
         retries = optional_count("download_retry", self.download_retry)
+        # Programs for Mosaic pass its default on as a matter of course, and do not mean to fail fast.
+        if retries == _MOSAICS_RETRIES:
+            retries = None
         retrying = _arguments.storage({"timeout": timeout, "retries": retries})
         return {
             "remote": _arguments.location("remote", self.remote or ""),

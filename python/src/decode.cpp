@@ -12,6 +12,7 @@
 #include "format/decode.h"
 #include "python/src/numpy.h"
 #include "python/src/registry.h"
+#include "python/src/shutdown.h"
 
 namespace mdsio::python {
 namespace {
@@ -69,7 +70,8 @@ PyObject* decode_in_python(const Encoding& encoding, Bytes bytes) {
   } else {
     data = nb::bytes(bytes.data(), bytes.size());
   }
-  return PyObject_CallFunction(decode, "sO", encoding.name.c_str(), data.ptr());
+  return in_python(
+      [&] { return PyObject_CallFunction(decode, "sO", encoding.name.c_str(), data.ptr()); });
 }
 
 PyObject* make_object(const Encoding& encoding, Bytes bytes) {
@@ -98,8 +100,10 @@ nb::object decode_value(const Column& column, Bytes bytes) {
 
 nb::object decode_value(const Column& column, Bytes bytes, nb::handle coder) {
   try {
-    PyObject* object = coder ? PyObject_CallMethod(coder.ptr(), "decode", "N", make_bytes(bytes))
-                             : make_object(column.encoding, bytes);
+    PyObject* object = in_python([&] {
+      return coder ? PyObject_CallMethod(coder.ptr(), "decode", "N", make_bytes(bytes))
+                   : make_object(column.encoding, bytes);
+    });
     if (object != nullptr) return nb::steal(object);
     const nb::python_error error;
     if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError) ||

@@ -9,6 +9,7 @@
 #include "format/number.h"
 #include "python/src/numpy.h"
 #include "python/src/registry.h"
+#include "python/src/shutdown.h"
 #include "writer/dataset_writer.h"
 
 namespace mdsio::python {
@@ -166,8 +167,10 @@ Value ValueConverter::from_item(nb::handle item) {
 Value ValueConverter::in_python(nb::handle object) {
   nb::object plain;
   try {
-    plain = coder_ ? helper("encode_with")(coder_, object)
-                   : helper("encode")(column_.encoding.to_string(), object);
+    plain = python::in_python([&] {
+      return coder_ ? helper("encode_with")(coder_, object)
+                    : helper("encode")(column_.encoding.to_string(), object);
+    });
   } catch (const nb::python_error& error) {
     if (!is_refusal(error)) throw;
     refuse_value(column_, nb::cast<std::string>(helper("describe")(object, error.value())));

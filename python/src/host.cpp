@@ -26,17 +26,20 @@ void poll_signals() {
   // Taking the GIL can mean a wait of 5 ms where another thread is busy.
   static std::chrono::steady_clock::time_point next_poll;
   const auto now = std::chrono::steady_clock::now();
-  if (now < next_poll || !nb::is_alive()) return;
+  if (now < next_poll) return;
   next_poll = now + kPollInterval / 2;
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() == 0) return;
+  const GilIfAlive gil;
+  if (!gil || PyErr_CheckSignals() == 0) return;
   Py_XSETREF(pending_exception, nb::python_error().value().inc_ref().ptr());
   throw Interrupted("the work was interrupted");
 }
 
 void run_unlocked(const std::function<void()>& work) {
-  if (!nb::is_alive() || PyGILState_Check() == 0) return work();
-  const nb::gil_scoped_release released;
+  // While Python finalises, PyGILState_Check() says yes to every thread.
+  if (!nb::is_alive() || PyGILState_GetThisThreadState() == nullptr || PyGILState_Check() == 0) {
+    return work();
+  }
+  const ReleasedGil released;
   work();
 }
 
@@ -47,13 +50,12 @@ nb::object to_text(std::string_view message) {
 }
 
 void warn_in_python(const std::string& message) {
-  if (!nb::is_alive()) return;
-  const bool in_python_thread = PyGILState_GetThisThreadState() != nullptr;
-  const nb::gil_scoped_acquire gil;
+  const GilIfAlive gil;
+  if (!gil) return;
   try {
-    nb::module_::import_("warnings").attr("warn")(to_text(message));
+    in_python([&] { nb::module_::import_("warnings").attr("warn")(to_text(message)); });
   } catch (nb::python_error& error) {
-    if (in_python_thread) throw;  // A filter has made warnings errors.
+    if (!gil.is_library_thread()) throw;  // A filter has made warnings errors.
     error.discard_as_unraisable("mdsio");
   }
 }
@@ -94,20 +96,17 @@ void translate(const std::exception_ptr& exception, void* errors) {
 
 std::shared_ptr<nb::object> share(nb::object object) {
   return {new nb::object(std::move(object)), [](nb::object* held) {
-            if (nb::is_alive()) {
-              const nb::gil_scoped_acquire gil;
-              held->reset();
-            }
+            if (const GilIfAlive gil; gil) held->reset();
             held->release();
             delete held;
           }};
 }
 
 void call_python(std::string_view what, const std::function<void()>& work) {
-  if (!nb::is_alive()) throw Interrupted("Python is shutting down");
-  const nb::gil_scoped_acquire gil;
+  const GilIfAlive gil;
+  if (!gil) throw Interrupted("Python is shutting down");
   try {
-    work();
+    in_python(work);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) {
       Py_XSETREF(pending_exception, error.value().inc_ref().ptr());
@@ -159,6 +158,7 @@ void bind_host(nb::module_& /*module*/) {
   main_thread = nb::cast<unsigned long>(
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   after_fork_in_child([] { main_thread = PyThread_get_thread_ident(); });
+  prepare_for_shutdown();
   set_host_hooks({.poll = poll_signals, .unlocked = run_unlocked});
   set_warning_handler(warn_in_python);
   nb::register_exception_translator(translate,

@@ -10,6 +10,7 @@
 
 #include "base/wait.h"
 #include "python/src/bindings.h"
+#include "python/src/shutdown.h"
 
 namespace mdsio::python {
 

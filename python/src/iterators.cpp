@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "python/src/shutdown.h"
 
 namespace mdsio::python {
 namespace {
@@ -33,7 +34,9 @@ class Busy {
 nb::object decode_sample(SampleDecoder& decoder, const DatasetSnapshot& snapshot,
                          const Schema& schema, Bytes sample, std::uint64_t index) {
   try {
-    return decoder.decode(schema, sample);
+    nb::object decoded;
+    read_mapped(sample, [&] { decoded = decoder.decode(schema, sample); });
+    return decoded;
   } catch (const CorruptData& error) {
     throw CorruptData(cat(snapshot.describe(index), ": ", error.what()));
   }
@@ -41,7 +44,7 @@ nb::object decode_sample(SampleDecoder& decoder, const DatasetSnapshot& snapshot
 
 nb::object read_sample(SampleDecoder& decoder, const DatasetSnapshot& snapshot,
                        std::uint64_t index) {
-  const Sample sample = snapshot.reader()->get(snapshot.locate(index));
+  const Sample sample = snapshot.reader()->borrow(snapshot.locate(index));
   return decode_sample(decoder, snapshot, sample.schema(), sample.bytes(), index);
 }
 
@@ -99,7 +102,7 @@ void SampleIterator::poll(bool at_end) {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_report_ && !at_end) return;
   next_report_ = now + kReportInterval;
-  report_();
+  in_python([&] { report_(); });
 }
 
 nb::object SampleIterator::get(std::uint64_t index) {

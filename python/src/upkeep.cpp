@@ -85,7 +85,7 @@ class Upkeep {
 }  // namespace
 
 void bind_upkeep(nb::module_& module) {
-  const nb::call_guard<nb::gil_scoped_release> released{};
+  const nb::call_guard<ReleasedGil> released{};
   nb::class_<Upkeep>(module, "Upkeep")
       .def(nb::init<nb::handle, nb::handle>())
       .def("info", &Upkeep::info, released)

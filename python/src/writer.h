@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "python/src/encode.h"
+#include "python/src/shutdown.h"
 #include "writer/dataset_writer.h"
 
 namespace mdsio::python {
@@ -20,7 +21,7 @@ class PyWriter {
   template <class Work>
   auto with_writer(Work work) {
     const Lock lock(*this);
-    return work(handle_->get());
+    return in_python([&] { return work(handle_->get()); });
   }
 
   void write(nb::handle sample);

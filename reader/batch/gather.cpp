@@ -24,6 +24,9 @@ Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t>
   std::vector<Bytes> row(schema.size()), by_column(chosen.size() * size);
   std::vector<BatchColumn> columns;
   columns.reserve(chosen.size());
+  const auto check_mappings = [&] {
+    for (const std::size_t i : positions) check_mapped(samples[i].bytes);
+  };
   try {
     for (std::size_t i = 0; i < size; ++i) {
       prefetch_after(samples, positions[i]);
@@ -36,7 +39,9 @@ Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t>
     for (std::size_t c = 0; c < chosen.size(); ++c) {
       columns.push_back(pack_column(schema[chosen[c]], {&by_column[c * size], size}, &buffers));
     }
+    check_mappings();
   } catch (const CorruptData&) {
+    check_mappings();
     for (const std::size_t i : positions) {
       try {
         check_sample(schema, samples[i].bytes);

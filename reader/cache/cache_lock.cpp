@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 constexpr std::chrono::seconds kAbandonedAfter{5};
 
 File replace_by_copy(const File& file) {
-  const File copy(temporary_in(file.path().parent_path()), O_WRONLY | O_CREAT | O_EXCL);
+  const File copy = create_in_cache(temporary_in(file.path().parent_path()), O_WRONLY | O_EXCL);
   file.read(0, file.size(), [&](Bytes bytes) { copy.write_at(copy.size(), bytes); });
   if (::rename(copy.path().c_str(), file.path().c_str()) != 0) {
     throw_system_error(errno, file.path(), "replace");
@@ -45,15 +45,6 @@ bool try_lock_byte(const File& file, LockKind kind, std::uint64_t byte) {
 bool is_locked_elsewhere(const File& file, std::uint64_t byte) {
   struct flock range = range_of(F_WRLCK, byte, 1);
   return ::fcntl(file.fd(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
-}
-
-File create_in_cache(const fs::path& path, int flags) {
-  flags |= O_CREAT | O_NOFOLLOW | O_NONBLOCK;
-  if (auto file = File::open_if_exists(path, flags)) return std::move(*file);
-  std::error_code error;
-  fs::create_directories(path.parent_path(), error);
-  if (error) throw_system_error(error.value(), path.parent_path(), "create");
-  return {path, flags};
 }
 
 LockedFile::LockedFile(const fs::path& path) : File(create_in_cache(path, O_RDWR)) {

@@ -6,7 +6,7 @@
 
 #include <mdsio/error.h>
 
-#include "base/file.h"
+#include "reader/cache/cache_folder.h"
 
 namespace mdsio {
 
@@ -16,9 +16,6 @@ enum class LockKind { kShared, kExclusive };
 bool try_lock_byte(const File& file, LockKind kind, std::uint64_t byte);
 /// Whether another open file has a lock on that byte.
 bool is_locked_elsewhere(const File& file, std::uint64_t byte);
-
-/// Opens a file of the cache with O_CREAT, and makes its folder if that is missing.
-File create_in_cache(const std::filesystem::path& path, int flags);
 
 /// A small file, locked for this object's life, even if a forked child has the descriptor too.
 ///

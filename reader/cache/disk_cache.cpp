@@ -5,22 +5,18 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 #include <mutex>
 
 #include "base/endian.h"
 #include "base/fork.h"
 #include "base/platform.h"
-#include "base/text.h"
 
 namespace mdsio {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A release that changes anything in this folder gives it another name.
-constexpr std::string_view kFolderName = "mdsio-cache-v2";
 constexpr std::uint64_t kUnknownLimit = std::numeric_limits<std::uint64_t>::max();
 // For the ledger and the ends of its queues.
 constexpr std::uint64_t kBookkeeping = 16 << 10;
@@ -35,17 +31,6 @@ struct LedgerMutex : std::mutex {};
 
 bool exists_at(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0; }
 
-fs::path from_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-fs::path user_cache_folder() {
-  if (const fs::path base = from_environment("XDG_CACHE_HOME"); !base.empty()) return base;
-  if (const fs::path home = from_environment("HOME"); !home.empty()) return home / ".cache";
-  return cat("/var/tmp/mdsio-", ::getuid());
-}
-
 // Calls `transfer` with the size of the whole pages of `bytes`, if those can bypass the page cache.
 void with_direct_io(const File& file, Bytes bytes,
                     const std::function<void(std::size_t)>& transfer) {
@@ -57,21 +42,14 @@ void with_direct_io(const File& file, Bytes bytes,
 }
 
 // Zero where no folder can be made.
-std::uint64_t free_space(fs::path folder) {
-  while (!exists_at(folder) && folder.has_relative_path()) folder = folder.parent_path();
+std::uint64_t free_space(const fs::path& cache) {
+  const fs::path folder = nearest_existing(cache);
   std::error_code error;
   const fs::space_info space = fs::space(folder, error);
   return error || ::access((folder / ".").c_str(), W_OK) != 0 ? 0 : space.available;
 }
 
 }  // namespace
-
-fs::path choose_cache_folder(const fs::path& local) {
-  for (const fs::path& base : {local, from_environment("MDSIO_CACHE")}) {
-    if (!base.empty() && !exists_at(base / "index.json")) return fs::absolute(base) / kFolderName;
-  }
-  return fs::absolute(user_cache_folder()) / kFolderName;
-}
 
 std::optional<CachedFile> CachedFile::open(const fs::path& path, std::optional<std::uint64_t> size,
                                            const Check& check) {

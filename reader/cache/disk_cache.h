@@ -15,10 +15,6 @@
 
 namespace mdsio {
 
-/// Our own folder inside `local`, or if that is empty or holds a dataset, inside $MDSIO_CACHE or
-/// the user's cache folder. It is not made here.
-std::filesystem::path choose_cache_folder(const std::filesystem::path& local);
-
 /// A file of the cache, mapped. While it lives, no process evicts the file. It holds no descriptor.
 class CachedFile {
  public:
@@ -38,7 +34,7 @@ class CachedFile {
   static bool exists(const std::filesystem::path& path, std::uint64_t size);
 
   Bytes bytes() const { return mapping_.bytes().substr(0, mapping_.bytes().size() - kSealSize); }
-  /// Whether somebody has truncated the file, so that reading its end would be fatal.
+  /// Whether somebody has truncated the file, so that reading its end would fail.
   bool is_truncated() const;
 
  private:

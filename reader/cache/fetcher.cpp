@@ -92,23 +92,48 @@ void Fetcher::run(Urgency urgency, const ShardHandle& handle, std::shared_ptr<Op
   if (may_run_here && urgency == Urgency::kNow && threads_ == 1) {
     return run_or_recover(*cache_, handle, open, job);
   }
-  ++jobs_;
-  try {
-    (urgency == Urgency::kNow ? urgent_ : background_)
-        .post([this, handle, open = std::move(open), job = std::move(job)] {
-          try {
-            run_or_recover(*cache_, handle, open, job);
-          } catch (const Interrupted&) {  // Ignored: the fetcher is being destroyed.
-          }
-          --jobs_;
-        });
-  } catch (const Error&) {
+  const std::function<void()> task = [this, handle, open = std::move(open), job = std::move(job)] {
+    try {
+      run_or_recover(*cache_, handle, open, job);
+    } catch (const Interrupted&) {  // Ignored: the fetcher is being destroyed.
+    }
     --jobs_;
-    report_failure(*cache_, handle, std::current_exception());
+  };
+  ++jobs_;
+  // If the system allows no new thread, the other group may have one.
+  std::exception_ptr error;
+  for (const bool is_own : {true, false}) {
+    try {
+      return ((urgency == Urgency::kNow) == is_own ? urgent_ : background_).post(task);
+    } catch (const Error&) {
+      error = std::current_exception();
+    }
   }
+  --jobs_;
+  report_failure(*cache_, handle, error);
 }
 
-void Fetcher::add(Request request) {
+template <class Start>
+void Fetcher::add(const ShardFile& file, const Start& start) {
+  Request request{std::make_shared<std::atomic<bool>>()};
+  const std::size_t to_service = file.store->local_path({}) ? 0 : 1;
+  const auto uncount = [this, to_service] {
+    --requests_;
+    service_requests_ -= to_service;
+  };
+  ++requests_;
+  service_requests_ += to_service;
+  ++cache_->stats().requests;
+  try {
+    request.pending = start([uncount, is_done = request.is_done](const auto& last_callback) {
+      uncount();
+      last_callback();
+      *is_done = true;
+    });
+  } catch (const Error&) {
+    uncount();
+    throw;
+  }
   std::list<Request> finished;  // Freed after the lock is released.
   const std::lock_guard lock(mutex_);
   for (auto at = pending_.begin(); at != pending_.end();) {
@@ -119,34 +144,27 @@ void Fetcher::add(Request request) {
 
 void Fetcher::read(const ShardFile& file, const std::string& key, Range range,
                    ReadCallbacks callbacks) {
-  const auto is_done = std::make_shared<std::atomic<bool>>();
-  ++requests_;
-  ++cache_->stats().requests;
   callbacks.on_bytes = [this, sink = std::move(callbacks.on_bytes)](std::uint64_t offset,
                                                                     Bytes bytes) {
     cache_->stats().bytes_fetched += bytes.size();
     downloaded_ += bytes.size();
     sink(offset, bytes);
   };
-  callbacks.on_done = [this, is_done,
-                       done = std::move(callbacks.on_done)](std::exception_ptr error) {
-    --requests_;
-    done(std::move(error));
-    *is_done = true;
-  };
-  add({is_done, start_read(file.store, key, range, std::move(callbacks))});
+  add(file, [&](auto end) {
+    callbacks.on_done = [end, done = std::move(callbacks.on_done)](std::exception_ptr error) {
+      end([&] { done(std::move(error)); });
+    };
+    return start_read(file.store, key, range, std::move(callbacks));
+  });
 }
 
 void Fetcher::stat(const ShardFile& file, StatCallback on_done) {
-  const auto is_done = std::make_shared<std::atomic<bool>>();
-  ++requests_;
-  ++cache_->stats().requests;
-  add({is_done, start_stat(file.store, file.entry.file().basename,
-                           [this, is_done, done = std::move(on_done)](auto info, auto error) {
-                             --requests_;
-                             done(std::move(info), std::move(error));
-                             *is_done = true;
-                           })});
+  add(file, [&](auto end) {
+    return start_stat(file.store, file.entry.file().basename,
+                      [end, done = std::move(on_done)](auto info, auto error) {
+                        end([&] { done(std::move(info), std::move(error)); });
+                      });
+  });
 }
 
 DiskCache::Stored Fetcher::store(const ShardHandle& handle, DiskCache::Entry entry) {

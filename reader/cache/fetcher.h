@@ -62,6 +62,8 @@ class Fetcher {
   bool can_download(Urgency urgency) const;
   bool can_run(Urgency urgency) const;
   std::uint64_t bytes_downloaded() const { return downloaded_; }
+  /// Whether a request is under way to a store that is not a folder.
+  bool waits_for_service() const { return service_requests_ > 0; }
 
   /// Runs `job` for a shard, which was `open` as that, or not yet. If the job throws, the shard is
   /// opened in another way if there is one; else the error goes to those who wait for the shard.
@@ -84,13 +86,15 @@ class Fetcher {
     std::unique_ptr<PendingRequest> pending;
   };
 
-  void add(Request request);
+  /// `start` begins a request. It gets a function through which to make the last callback.
+  template <class Start>
+  void add(const ShardFile& file, const Start& start);
 
   const std::shared_ptr<ShardCache> cache_;
   const Placement placement_;
   const std::size_t threads_;
   const BufferPool::Use reuse_;
-  std::atomic<std::size_t> requests_ = 0, jobs_ = 0;
+  std::atomic<std::size_t> requests_ = 0, service_requests_ = 0, jobs_ = 0;
   std::atomic<std::uint64_t> download_bytes_ = 0, downloaded_ = 0;
   std::atomic<bool> cache_works_ = true;
   std::mutex mutex_;  // Guards the next two.

@@ -144,6 +144,7 @@ void HashChecker::advance(Check& check) {
     while (extent.begin < extent.end) {
       const Bytes bytes = pieces.bytes_in(pieces.place_of(extent.begin), extent);
       check.hasher->update(bytes);
+      check_mapped(bytes);
       check.hashed = extent.begin += bytes.size();
     }
   }

@@ -1,5 +1,6 @@
 #include "reader/cache/mapping.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -21,10 +22,20 @@ Mapping::Mapping(const File& file, std::size_t size) {
   const void* start = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.fd(), 0);
   if (start == MAP_FAILED) throw_system_error(errno, file.path(), "map");
   bytes_ = {static_cast<const char*>(start), size};
+  guard_ = begin_guard(bytes_, file.path());
 }
 
 Mapping::~Mapping() {
-  if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+  if (guard_ == nullptr) return;
+  end_guard(guard_);
+  munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+}
+
+bool can_map(const std::filesystem::path& path) {
+  const auto file = File::open_if_exists(path, O_RDONLY | O_NONBLOCK);
+  if (!file) return true;
+  void* start = mmap(nullptr, 1, PROT_READ, MAP_SHARED, file->fd(), 0);
+  return start == MAP_FAILED ? errno == ENOMEM : munmap(start, 1) == 0;
 }
 
 void warm(Bytes part) {

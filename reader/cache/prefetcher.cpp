@@ -248,8 +248,10 @@ bool Prefetcher::warm_in_place(Range& range) {
                  constexpr std::uint64_t kBetweenInterrupts = 4 << 20;
                  for (std::uint64_t at = extent.begin; at < extent.end; at += kBetweenInterrupts) {
                    check_interrupt();
-                   open->layout.check_in_place(
-                       shard, at, std::min<std::uint64_t>(at + kBetweenInterrupts, extent.end));
+                   read_mapped(shard, [&] {
+                     open->layout.check_in_place(
+                         shard, at, std::min<std::uint64_t>(at + kBetweenInterrupts, extent.end));
+                   });
                  }
                });
   return true;

@@ -31,8 +31,11 @@ bool has_copy(const fs::path& folder, const FileRecord& record, const ShardFile&
   if (hash.empty() || record.bytes == 0) return false;
   try {
     const auto copy = File::open_if_exists(folder / record.basename, O_RDONLY | O_NONBLOCK);
-    return copy && copy->size() == record.bytes &&
-           record.hashes.find(hash) == hash_hex(hash, Mapping(*copy, record.bytes).bytes());
+    if (!copy || copy->size() != record.bytes) return false;
+    const auto hasher = Hasher::create(hash);
+    const Mapping mapping(*copy, record.bytes);
+    read_mapped(mapping.bytes(), [&] { hasher->update(mapping.bytes()); });
+    return record.hashes.find(hash) == hasher->hex();
   } catch (const StoreError&) {
     return false;
   }
@@ -178,7 +181,7 @@ class Opening : public std::enable_shared_from_this<Opening> {
     }
     confirm({.modified = info.modified});
     const std::shared_ptr<OpenShard> open = make(description);
-    if (piece) check_when_mapped(open->layout, piece->bytes);
+    if (piece) read_mapped(piece->bytes, [&] { check_when_mapped(open->layout, piece->bytes); });
     open->only_piece = piece;
     publish(open);
   }

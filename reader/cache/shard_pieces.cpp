@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reader/cache/recovery.h"
 #include "reader/cache/shard_opener.h"
 
 namespace mdsio {
@@ -16,6 +17,7 @@ bool ShardPieces::open(Fetcher* fetcher, Urgency urgency) {
   wanted_.clear();
   held_ = 0;
   open_.reset();
+  if (failed_mappings > 0) forget_failed_mapping();
   if (fetcher != nullptr) {
     open_ = open_shard(*fetcher, handle_, urgency);
   } else {
@@ -27,6 +29,15 @@ bool ShardPieces::open(Fetcher* fetcher, Urgency urgency) {
   samples_begin_ = offset_position(layout().file().entry.samples + 1);
   size_ = layout().file().entry.raw.bytes;
   return true;
+}
+
+// The file may be readable again.
+void ShardPieces::forget_failed_mapping() const {
+  const auto lock = cache_->lock();
+  const std::shared_ptr<OpenShard>& open = handle_.state->open;
+  if (open && open->only_piece && failed_file_of(open->only_piece->bytes) != nullptr) {
+    close_shard(*handle_.state);
+  }
 }
 
 void ShardPieces::add(std::uint32_t number) {
@@ -41,7 +52,8 @@ bool ShardPieces::hold() {
       std::weak_ptr<LoadedPiece>& known = open_->slots[wanted_[held_].number].piece;
       std::shared_ptr<LoadedPiece>& piece = wanted_[held_].piece = known.lock();
       // Somebody may have truncated a file in the cache while it was idle.
-      if (!piece || (piece->is_idle && piece->cached && piece->cached->is_truncated())) {
+      if (!piece || (piece->is_idle && piece->cached && piece->cached->is_truncated()) ||
+          (piece->is_ready() && piece->cached && failed_file_of(piece->bytes) != nullptr)) {
         known = piece = std::make_shared<LoadedPiece>();
       }
     }
@@ -69,6 +81,7 @@ void ShardPieces::copy(Extent extent, char* out) const {
   while (extent.begin < extent.end) {
     const Bytes part = bytes_in(place_of(extent.begin), extent);
     out += part.copy(out, part.size());
+    check_mapped(part);
     extent.begin += part.size();
   }
 }
@@ -80,6 +93,9 @@ std::uint32_t ShardPieces::offset_at(std::uint32_t sample) const {
 }
 
 void ShardPieces::throw_bad_extent(std::uint32_t sample, Extent extent) const {
+  for (const WantedPiece& wanted : wanted_) {
+    if (wanted.is_ready()) check_mapped(wanted.piece->bytes);
+  }
   const ShardFile& file = layout().file();
   file.with_context(
       [&] { check_extent(sample, extent.begin, extent.end, file.entry.samples, size_); });

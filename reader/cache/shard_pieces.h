@@ -73,7 +73,7 @@ class ShardPieces {
   Bytes bytes_in(std::size_t place, Extent extent) const {
     const WantedPiece& wanted = wanted_[place];
     const Bytes piece = wanted.piece->bytes;
-    layout().check_in_place(piece, extent.begin, extent.end);
+    read_mapped(piece, [&] { layout().check_in_place(piece, extent.begin, extent.end); });
     const std::size_t skip = extent.begin - layout().pieces()[wanted.number].raw_begin;
     return {piece.data() + skip,
             std::min<std::size_t>(extent.end - extent.begin, piece.size() - skip)};
@@ -93,6 +93,7 @@ class ShardPieces {
   }
 
  private:
+  void forget_failed_mapping() const;
   void add(std::uint32_t number);
   std::uint32_t offset_at(std::uint32_t sample) const;
   Extent checked(std::uint32_t sample, Extent extent) const {

@@ -35,6 +35,7 @@ class ShardTable {
   const DiskCache& cache() const { return *cache_; }
   /// As the user gave it.
   std::optional<std::uint64_t> cache_limit() const { return options_.cache_limit; }
+  std::chrono::seconds longest_stall() const { return options_.longest_stall; }
   std::uint64_t memory_limit() const { return *options_.memory_limit; }
   /// The uncompressed size of all compressed local shards.
   std::uint64_t local_decoded_bytes() const { return local_decoded_bytes_; }

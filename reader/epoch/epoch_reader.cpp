@@ -6,6 +6,7 @@
 #include "reader/batch/gather.h"
 #include "reader/cache/hash_checker.h"
 #include "reader/cache/prefetcher.h"
+#include "reader/cache/stall_watch.h"
 
 namespace mdsio {
 namespace {
@@ -22,6 +23,8 @@ constexpr std::size_t kMaxWorkers = 8;
 constexpr std::size_t kSamplesPerRange = 16;
 // Each range of a ReadAhead costs about as much as a sample, or as reading this many bytes.
 constexpr std::uint64_t kBytesPerRange = 16 << 10;
+
+constexpr std::chrono::milliseconds kWatchInterval{250};
 
 // The processes of a machine must stay near each other in the epoch, so their chunks together must
 // be a small part of the window and of the cache.
@@ -43,6 +46,7 @@ class EpochReader::Producer {
       : cache_(std::move(cache)),
         source_(std::move(source)),
         gathers_(output == Output::kBatches),
+        hands_out_bytes_(output == Output::kSamples),
         packs_(output == Output::kPackedSamples && default_threads() >= 2 * processes),
         processes_(processes),
         workers_(
@@ -64,7 +68,16 @@ class EpochReader::Producer {
     };
     if (is_due(queue_.status())) return;
     const auto start = std::chrono::steady_clock::now();
-    blocking([&] { queue_.wait_until(is_due); });
+    blocking([&] {
+      StallWatch watch(fetcher_);
+      for (auto until = start + kWatchInterval;; until += kWatchInterval) {
+        const auto has_waited = [&](const QueueStatus& queue) {
+          return is_due(queue) || std::chrono::steady_clock::now() >= until;
+        };
+        if (is_due(queue_.wait_until(has_waited))) return;
+        watch.check();
+      }
+    });
     cache_->stats().add_wait_since(start);
   }
 
@@ -156,9 +169,10 @@ class EpochReader::Producer {
              const std::vector<std::size_t>& batch_ends, std::uint64_t bytes) {
     samples->fetch_rest(fetcher_);
     prefetcher_.adopt(samples->take_sources());
-    // Samples that wait in the queue should not keep files in the cache.
+    // Samples that wait in the queue should not keep files in the cache. And a mapping can fail
+    // under whoever reads it, which the library's user could not notice.
     if ((packs_ && bytes <= std::min(kLargestPacked * batch_ends.back(), kQueuedBytes / 2)) ||
-        (!gathers_ && samples->is_in_cache())) {
+        (!gathers_ && samples->is_in_cache()) || (hands_out_bytes_ && samples->is_mapped())) {
       samples->pack();
     }
     if (!gathers_) return {.samples = samples};
@@ -173,7 +187,7 @@ class EpochReader::Producer {
 
   const std::shared_ptr<ShardCache> cache_;
   const std::unique_ptr<SampleSource> source_;
-  const bool gathers_, packs_;
+  const bool gathers_, hands_out_bytes_, packs_;
   const std::size_t processes_, workers_;
   const std::uint64_t chunk_bytes_;
 
@@ -205,7 +219,9 @@ EpochReader::~EpochReader() { stop(); }
 
 // The tasks may need the host's lock before they can end.
 void EpochReader::stop() {
-  blocking([&] { producer_.reset(); });
+  auto* producer = producer_.get();
+  if (producer != nullptr) blocking([&] { destroy_or_abandon(std::move(*producer)); });
+  producer_.reset();
 }
 
 bool EpochReader::next_chunk() {

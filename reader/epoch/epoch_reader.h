@@ -28,8 +28,9 @@ class EpochReader {
  public:
   enum class Output {
     kSamples,
-    /// For a consumer that copies each sample. If there is a spare core, it first puts the samples
-    /// side by side, which saves the consumer the cache misses of a shuffled order.
+    /// For a consumer that copies each sample and then calls check_mapped(). If there is a spare
+    /// core, it first puts the samples side by side, which saves the consumer the cache misses of a
+    /// shuffled order.
     kPackedSamples,
     kBatches,
     kIndices,  ///< Batches without columns. Nothing is read.

@@ -12,8 +12,11 @@
 #include "base/wait.h"
 #include "format/block_checksums.h"
 #include "format/hash.h"
+#include "index/history.h"
 #include "index/index_json.h"
 #include "index/raw_sizes.h"
+#include "reader/cache/cache_folder.h"
+#include "reader/cache/mapping.h"
 #include "reader/order/keyed.h"
 #include "reader/order/mix.h"
 #include "reader/order/settings.h"
@@ -58,6 +61,13 @@ StreamShards open_source(const Stream& stream) {
 
 // Its subclasses are answers of a store that was reached, such as NotFound and AccessDenied.
 bool is_outage(const StoreError& error) { return typeid(error) == typeid(StoreError); }
+
+// A folder whose files cannot be mapped is read as a remote one is.
+void use_cache_unless_mappable(StreamShards& source) {
+  const auto index = source.store->local_path(kIndexName);
+  if (!index || !source.cache_folder.empty() || can_map(*index)) return;
+  source.cache_folder = choose_cache_folder({}).parent_path();
+}
 
 bool was_extended(const IndexState& state) {
   std::size_t commits = 0;
@@ -171,6 +181,7 @@ bool OpenStream::load(const std::optional<DatasetVersion>& version) {
              " shards, so each opening reads from all of them. To store the sizes, run ",
              "`mds compact ", argument_for_writing(url()), " --compression zstd`"));
   }
+  use_cache_unless_mappable(source_);
   has_grown_ = was_extended(index.state);
   bounds_ = std::make_shared<const std::vector<std::uint64_t>>(std::move(bounds));
   log_ = std::make_shared<const std::vector<LogEntry>>(std::move(index.state.log));

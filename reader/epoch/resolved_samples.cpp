@@ -68,8 +68,12 @@ bool ResolvedSamples::find_loaded(const Placement& placement) {
   return advance_all(nullptr, placement);
 }
 
-void ResolvedSamples::fetch_rest(Fetcher& fetcher) {
-  cache_->poll([&] { return advance_all(&fetcher, fetcher.placement()); });
+void ResolvedSamples::fetch_rest(Fetcher& fetcher, const std::function<void()>& while_waiting) {
+  cache_->poll([&] {
+    if (advance_all(&fetcher, fetcher.placement())) return true;
+    if (while_waiting) while_waiting();
+    return false;
+  });
 }
 
 bool ResolvedSamples::advance_all(Fetcher* fetcher, const Placement& placement) {
@@ -175,6 +179,7 @@ void ResolvedSamples::take_samples(Part& part, const Placement& placement) {
     if (copies_) continue;
     owners_.push_back({&config->schema, wanted.piece, stream});
     is_in_cache_ |= wanted.piece->home == LoadedPiece::Home::kCache;
+    is_mapped_ |= wanted.piece->home != LoadedPiece::Home::kMemory;
   }
   // A sample that lies in several pieces is put together in a buffer.
   std::vector<std::uint32_t> copied;
@@ -212,6 +217,7 @@ void ResolvedSamples::pack() {
     prefetch_after(samples_, i);
     Bytes& bytes = samples_[i].bytes;
     char* end = std::copy_n(bytes.data(), bytes.size(), out);
+    check_mapped(bytes);
     bytes = {std::exchange(out, end), end};
   }
   const auto owner = std::make_shared<Copies>(Copies{std::move(configs_), buffer});

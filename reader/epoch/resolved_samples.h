@@ -45,11 +45,13 @@ class ResolvedSamples {
   /// Finds the samples whose pieces are loaded, without waiting. True if those were all.
   bool find_loaded(const Placement& placement);
   /// Finds the others.
-  void fetch_rest(Fetcher& fetcher);
+  void fetch_rest(Fetcher& fetcher, const std::function<void()>& while_waiting = {});
   /// Takes the shards and pieces that the samples were found in, to be kept by the caller or not.
   std::vector<std::shared_ptr<const void>> take_sources() { return std::move(sources_); }
   /// Whether any sample lies in a file of the cache, which it keeps from being evicted.
   bool is_in_cache() const { return is_in_cache_; }
+  /// Whether any lies in a mapped file. Whoever reads those must call check_mapped().
+  bool is_mapped() const { return is_mapped_; }
   /// Copies the samples into one buffer, in their order, and releases their pieces.
   void pack();
 
@@ -86,7 +88,7 @@ class ResolvedSamples {
   std::vector<std::uint32_t> shards_;
   std::vector<std::shared_ptr<const ShardConfig>> configs_;
   std::vector<std::shared_ptr<const void>> sources_;
-  bool is_in_cache_ = false;
+  bool is_in_cache_ = false, is_mapped_ = false;
 
   // These are needed until all samples are found.
   std::vector<std::uint32_t> positions_;  // Grouped by shard.

@@ -39,7 +39,7 @@ void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample
   });
 }
 
-std::size_t verify_shard(const ShardFile& file, const ByteSink& on_raw) {
+std::size_t verify_shard(const ShardFile& file, const ByteSink& on_raw, const ByteSink& on_config) {
   const ShardEntry& entry = file.entry;
   file.check_entry();
   const PieceTable table = file.read_piece_table().value_or(PieceTable());
@@ -49,6 +49,7 @@ std::size_t verify_shard(const ShardFile& file, const ByteSink& on_raw) {
 
   std::uint64_t number = 0;
   ShardScanner samples(entry.samples, [&](Bytes sample) {
+    if (number == 0 && on_config) on_config(samples.config());
     try {
       check_sample(entry.config->schema, sample);
     } catch (const CorruptData& error) {

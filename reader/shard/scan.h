@@ -14,8 +14,10 @@ void scan_shard(Store& store, const ShardEntry& shard, const ByteSink& on_sample
 
 /// Checks all that can be checked: every hash, every value, and each piece decompressed alone, as
 /// a range read would. Returns the number of pieces. `on_raw`, if given, takes the decompressed
-/// shard, for a caller that checks or makes its block checksums.
-std::size_t verify_shard(const ShardFile& file, const ByteSink& on_raw = nullptr);
+/// shard, for a caller that checks or makes its block checksums. `on_config` takes the shard's own
+/// settings, before its first sample is checked.
+std::size_t verify_shard(const ShardFile& file, const ByteSink& on_raw = nullptr,
+                         const ByteSink& on_config = nullptr);
 
 /// How many shards are worth scanning at once.
 std::size_t scan_threads(const Store& store);

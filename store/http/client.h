@@ -15,6 +15,10 @@ struct ClientOptions {
   unsigned retries = 10;
   /// The lower limit for a server that has never answered, whose address is probably wrong.
   unsigned retries_to_connect = 4;
+  /// A read goes on past those limits until the server has been failing for this long.
+  Milliseconds outage_timeout{0};
+  /// Whether that holds before the server's first success, when a wrong address looks the same.
+  bool expects_server = false;
 };
 
 enum class RetryDecision {
@@ -45,8 +49,15 @@ class Client {
   Procedure<Response> send(const Call& call) const;
 
  private:
+  using Instant = std::chrono::steady_clock::time_point;
+
+  Instant note_failure() const;
+  bool is_notice_due(Instant failing_since, Instant next_attempt) const;
+
   ClientOptions options_;
-  mutable std::atomic<bool> reached_ = false;
+  mutable std::atomic<bool> reached_ = false, has_succeeded_ = false;
+  // The first failure of any call since the last success, and the last warning.
+  mutable std::atomic<Instant> down_since_ = Instant::max(), warned_at_ = Instant::min();
 };
 
 /// " (after 3 attempts)", or nothing for one.

@@ -5,6 +5,7 @@
 #include <array>
 #include <ctime>
 
+#include "base/fork_shield.h"
 #include "base/text.h"
 #include "store/http/url.h"
 
@@ -26,6 +27,7 @@ milliseconds take_fraction(std::string_view& text) {
 }
 
 std::optional<Time> parse_iso(const std::string& text) {
+  const ForkShield shield;
   std::tm fields{};
   const char* end = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
   if (end == nullptr) end = ::strptime(text.c_str(), "%Y-%m-%d %H:%M:%S", &fields);
@@ -41,12 +43,14 @@ std::optional<Time> parse_iso(const std::string& text) {
 std::tm split(Time time) {
   const std::time_t count = std::chrono::floor<seconds>(time).time_since_epoch().count();
   std::tm fields{};
+  const ForkShield shield;
   ::gmtime_r(&count, &fields);
   return fields;
 }
 
 std::string format(const std::tm& fields, const char* pattern) {
   std::array<char, 32> text{};
+  const ForkShield shield;
   return {text.data(), std::strftime(text.data(), text.size(), pattern, &fields)};
 }
 

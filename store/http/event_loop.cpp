@@ -8,6 +8,7 @@
 #include <mdsio/error.h>
 
 #include "base/text.h"
+#include "format/openssl_call.h"
 
 namespace mdsio::net {
 namespace {
@@ -40,7 +41,7 @@ EventLoop& EventLoop::get() {
 }
 
 EventLoop::EventLoop() {
-  const auto lock = lock_against_fork();
+  const OpenSslCall call;
   [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
@@ -51,6 +52,7 @@ void EventLoop::post(std::function<void()> work) {
   ++posted_;
   asio::post(context_, [this, work = std::move(work)] {
     --posted_;
+    const OpenSslCall call;
     work();
   });
 }
@@ -114,6 +116,7 @@ void EventLoop::remove(CURL* easy) {
   if (!transfers_.empty() || open_sockets_ <= kMaxIdleConnections) return;
   idle_timer_.expires_after(kIdleTime);
   idle_timer_.async_wait([this](const ErrorCode& cancelled) {
+    const OpenSslCall call;
     if (!cancelled && transfers_.empty()) multi_.reset();
   });
 }
@@ -167,6 +170,7 @@ void EventLoop::set_timer(long milliseconds) {
 
 void EventLoop::act(curl_socket_t fd, int event) {
   if (!multi_) return;
+  const OpenSslCall call;
   int count = 0;
   curl_multi_socket_action(multi_.get(), fd, event, &count);
   while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &count)) {

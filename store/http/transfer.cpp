@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "format/openssl_call.h"
 #include "store/http/event_loop.h"
 
 namespace mdsio::net {
@@ -101,6 +102,7 @@ class CurlTransfer final : public Transfer, public std::enable_shared_from_this<
 
   void cancel() override {
     if (!handler_) return;
+    const OpenSslCall call;
     loop_.remove(easy_.get());
     easy_.reset();
     stall_timer_.cancel();
@@ -276,6 +278,7 @@ class CurlTransfer final : public Transfer, public std::enable_shared_from_this<
 
 std::shared_ptr<Transfer> Transfer::create(const Request& request, const Route& route,
                                            Milliseconds stall_timeout, bool streams) {
+  const OpenSslCall call;
   return std::make_shared<CurlTransfer>(request, route, stall_timeout, streams);
 }
 

@@ -6,15 +6,18 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
 
+#include <mdsio/warning.h>
+
 #include "base/platform.h"
 #include "base/random.h"
+#include "base/slow_wait.h"
 #include "base/text.h"
 #include "base/wait.h"
-#include "format/hash.h"
 #include "store/local/durable_file.h"
 
 namespace mdsio {
@@ -27,18 +30,38 @@ constexpr std::chrono::milliseconds kPause{2};
 constexpr std::uint64_t kPausesPerHolder = 2500, kBytesPerPause = 20'000;
 constexpr int kPausesForFolder = 1000;
 
-// A holder's file is named ".<host>.<process>.<token>.mdsio-tmp".
+// A holder's file is named ".<host>@<process>.<token>.mdsio-tmp".
 std::string host_prefix() {
   utsname system{};
   ::uname(&system);
-  return cat('.', hash_hex("xxh32", system.nodename), '.');
+  std::string host = system.nodename;
+  std::ranges::replace_if(host, [](char c) { return c == '/' || c == '@'; }, '_');
+  return cat('.', host, '@');
+}
+
+pid_t process_of(const std::string& name) {
+  return static_cast<pid_t>(std::strtol(&name[name.find('@') + 1], nullptr, 10));
 }
 
 bool has_died(const fs::path& holder) {
-  const std::string name = holder.filename(), prefix = host_prefix();
-  if (!name.starts_with(prefix)) return false;
-  const auto process = static_cast<pid_t>(std::strtol(&name[prefix.size()], nullptr, 10));
-  return process > 0 && ::kill(process, 0) != 0 && errno == ESRCH;
+  const std::string name = holder.filename();
+  return name.starts_with(host_prefix()) && process_of(name) > 0 &&
+         ::kill(process_of(name), 0) != 0 && errno == ESRCH;
+}
+
+std::string describe(const fs::path& holder) {
+  const std::string name = holder.filename();
+  const std::size_t at = name.find('@');
+  if (at == std::string::npos) return "another writer";
+  return cat("process ", process_of(name), " on ", printable(name.substr(1, at - 1)));
+}
+
+// The file is moved out first: NFS keeps a removed file that is open in its folder, under another
+// name.
+void evict(const fs::path& holder, const fs::path& folder) {
+  const TemporaryFile evicted(folder);
+  if (::rename(holder.c_str(), evicted.name()) == 0 || errno == ENOENT || errno == ESTALE) return;
+  throw_system_error(errno, holder, "remove this stale lock");
 }
 
 // Empty if the lock is free.
@@ -49,16 +72,6 @@ fs::path holder_of(const fs::path& lock) {
     throw_system_error(error.value(), lock, "list");
   }
   return first == fs::directory_iterator() ? fs::path() : first->path();
-}
-
-bool is_unsupported(int error) { return error == ENOSYS || error == EOPNOTSUPP || error == EPERM; }
-
-[[noreturn]] void refuse(const fs::path& folder) {
-  throw StoreError(cat(folder.string(),
-                       ": this file system has no atomic rename, so two writers could lose each "
-                       "other's samples. Give the bucket's URL in place of its mount, or if only "
-                       "one writes at a time, set single_writer=true in the storage options or "
-                       "MDSIO_SINGLE_WRITER=true"));
 }
 
 }  // namespace
@@ -120,19 +133,25 @@ void CommitLock::acquire(const fs::path& staging) const {
   const std::uint64_t size = fs::file_size(target_, missing);
   const std::uint64_t timeout = kPausesPerHolder + (missing ? 0 : size / kBytesPerPause);
   fs::path holder;
+  SlowWait wait(std::chrono::seconds(3));
   for (std::uint64_t pauses = 0; ::rename(staging.c_str(), lock_.c_str()) != 0; ++pauses) {
     const int error = errno;
-    if (is_unsupported(error)) refuse(folder_.path());
+    if (is_unsupported(error)) refuse_without_atomic_rename(folder_.path());
     if (error != ENOTEMPTY && error != EEXIST) throw_system_error(error, target_, "lock");
     if (fs::path present = holder_of(lock_); present != holder) {
       holder = std::move(present);
       pauses = 0;
     }
-    if (pauses > 2 * timeout) throw_system_error(error, lock_, "take over the lock");
-    const bool is_stale = !holder.empty() && (pauses > timeout || has_died(holder));
-    if (is_stale && ::unlink(holder.c_str()) != 0 && errno != ENOENT) {
-      throw_system_error(errno, holder, "remove this stale lock");
+    if (pauses > 2 * timeout || wait.elapsed() > kLongestWait) {
+      throw StoreError(cat(lock_.string(), ": cannot take the lock from ", describe(holder), " in ",
+                           wait.elapsed().count(), " s"));
     }
+    if (wait.is_notice_due()) {
+      warn(cat(target_.string(), ": waiting for the commit of ", describe(holder),
+               ". A writer that has died or is stopped loses the lock after about ",
+               timeout * kPause / std::chrono::seconds(1), " s"));
+    }
+    if (!holder.empty() && (pauses > timeout || has_died(holder))) evict(holder, folder_.path());
     ::rmdir(lock_.c_str());  // Fails unless empty. SMB cannot rename over a folder.
     sleep_interruptibly(kPause);
   }
@@ -152,16 +171,12 @@ bool is_lock_folder(std::string_view name) {
          (name.ends_with(".lock") || name.ends_with(kTemporarySuffix));
 }
 
-// gcsfuse, s3fs, mountpoint-s3, blobfuse and rclone do not identify themselves. But unlike the FUSE
-// drivers of real file systems, none of them supports hard links.
-void require_atomic_rename(const fs::path& folder) {
-  if (!is_on_fuse(folder.c_str())) return;
-  const fs::path first = temporary_in(folder), second = temporary_in(folder);
-  std::ignore = File(first, O_CREAT | O_EXCL | O_WRONLY);
-  const bool has_links = ::link(first.c_str(), second.c_str()) == 0 || !is_unsupported(errno);
-  ::unlink(first.c_str());
-  ::unlink(second.c_str());
-  if (!has_links) refuse(folder);
+void refuse_without_atomic_rename(const fs::path& folder) {
+  throw StoreError(cat(folder.string(),
+                       ": this file system has no atomic rename, so two writers could lose each "
+                       "other's samples. Give the bucket's URL in place of its mount, or if only "
+                       "one writes at a time, set single_writer=true in the storage options or "
+                       "MDSIO_SINGLE_WRITER=true"));
 }
 
 }  // namespace mdsio

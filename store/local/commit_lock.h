@@ -45,7 +45,7 @@ class CommitLock {
 /// Whether `name` is that of a lock's folder, before or after step 2. A killed process leaves one.
 bool is_lock_folder(std::string_view name);
 
-/// Throws StoreError if `folder` is on a mount of an object store, whose rename is a copy.
-void require_atomic_rename(const std::filesystem::path& folder);
+/// Throws the StoreError for a file system on which the lock would not hold.
+[[noreturn]] void refuse_without_atomic_rename(const std::filesystem::path& folder);
 
 }  // namespace mdsio

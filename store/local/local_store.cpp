@@ -5,11 +5,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdlib>
 #include <set>
 
 #include "base/file.h"
+#include "base/fork.h"
+#include "base/platform.h"
 #include "base/text.h"
 #include "format/hash.h"
 #include "store/access.h"
@@ -24,6 +27,8 @@ namespace fs = std::filesystem;
 
 // Inode numbers and times can repeat, so a version is a hash of the content.
 constexpr std::string_view kVersionHash = "xxh3_128";
+
+constexpr int kMostReads = 100;
 
 Version version_of(const Payload& data) {
   const auto hasher = Hasher::create(kVersionHash);
@@ -44,7 +49,7 @@ ObjectInfo describe(std::string key, const struct stat& status) {
 std::optional<struct stat> stat_path(const fs::path& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) == 0) return status;
-  if (errno == ENOENT || errno == ELOOP) return std::nullopt;
+  if (errno == ENOENT || errno == ELOOP || errno == ESTALE) return std::nullopt;
   throw_system_error(errno, path, "stat");
 }
 
@@ -57,21 +62,29 @@ class LocalStore final : public Store {
 
   std::optional<fs::path> local_path(std::string_view key) const override { return path_of(key); }
 
+  // Where other hosts write, the name may lead to a file that has been replaced, and a file that is
+  // replaced meanwhile may fail or change in the middle of the read.
   std::optional<Object> get(std::string_view key, std::uint64_t limit) override {
-    const auto file = File::open_if_exists(path_of(key), O_RDONLY | O_NONBLOCK);
-    if (!file) return std::nullopt;
-    const std::uint64_t size = file->size();
-    struct stat status{};
-    if (::fstat(file->fd(), &status) != 0) throw_system_error(errno, file->path(), "stat");
-    ObjectInfo info = describe({}, status);
-    if (size > limit) {
-      throw CorruptData(cat(url(key), ": the file has ", format_size(size), "; the limit is ",
-                            format_size(limit)));
+    if (is_on_this_host()) return read_whole(key, limit, /*is_cache_trusted=*/true);
+    const auto current_tag = [&] {
+      forget_cached_name(path_of(key));
+      return stat(key).value_or(ObjectInfo()).tag;
+    };
+    std::string tag = current_tag();
+    for (int attempt = 1;; ++attempt) {
+      const auto is_settled = [&] {
+        const std::string before = std::exchange(tag, current_tag());
+        return before == tag || attempt == kMostReads;
+      };
+      std::optional<Object> object;
+      try {
+        object = read_whole(key, limit, /*is_cache_trusted=*/false);
+      } catch (const StoreError&) {
+        if (is_settled()) throw;
+        continue;
+      }
+      if (is_settled()) return object;
     }
-    Buffer data(size);
-    data.resize(file->read_at(0, {data.data(), size}));
-    Version version = hash_hex(kVersionHash, data.view());
-    return Object{std::move(data), std::move(version), std::move(info.tag), info.modified};
   }
 
   void read(std::string_view key, Range range, const ReadSink& sink) override {
@@ -101,7 +114,7 @@ class LocalStore final : public Store {
   }
 
   std::optional<Version> create(std::string_view key, const Payload& data) override {
-    if (!create_durably(path_of(key), data)) return std::nullopt;
+    if (!create_durably(path_of(key), data, [&] { return file_system(); })) return std::nullopt;
     return data.size() <= kMaxVersionedCreate ? version_of(data) : Version();
   }
 
@@ -110,10 +123,11 @@ class LocalStore final : public Store {
     const fs::path path = path_of(key);
     if (!stat_path(path)) return std::nullopt;
     std::optional<CommitLock> lock;
-    if (!single_writer_) lock.emplace(path);
+    if (needs_lock()) lock.emplace(path);
     const auto current = get(key, Range::kToEnd);
     if (!current || current->version != expected) return std::nullopt;
-    if (!(lock ? lock->replace(data) : replace_durably(path, data))) return std::nullopt;
+    if (!lock) replace_unlocked(path, data);
+    if (lock && !lock->replace(data)) return std::nullopt;
     return hash_hex(kVersionHash, data);
   }
 
@@ -126,10 +140,50 @@ class LocalStore final : public Store {
   void sync(std::string_view key) override { sync_path(path_of(key)); }
 
   void check_writable(bool creating) override {
-    if (!creating && !single_writer_) require_atomic_rename(root_);
+    is_creating_ = creating;
+    if (creating) return;
+    needs_lock();
   }
 
  private:
+  bool is_on_this_host() const {
+    return mount_kind(nearest_existing(root_).c_str()) == MountKind::kLocal;
+  }
+
+  FileSystem file_system() {
+    if (const auto lock = lock_against_fork(); file_system_) return *file_system_;
+    make_folder(root_);
+    const FileSystem found = FileSystem::probe(root_);
+    const auto lock = lock_against_fork();
+    return file_system_.emplace(found);
+  }
+
+  // Throws if a lock is needed and would not hold. A new dataset is safe enough without one.
+  bool needs_lock() {
+    if (single_writer_) return false;
+    if (is_on_this_host() || file_system().renames_atomically) return true;
+    if (!is_creating_) refuse_without_atomic_rename(root_);
+    return false;
+  }
+
+  std::optional<Object> read_whole(std::string_view key, std::uint64_t limit,
+                                   bool is_cache_trusted) const {
+    const auto file = File::open_if_exists(path_of(key), O_RDONLY | O_NONBLOCK);
+    if (!file) return std::nullopt;
+    struct stat status{};
+    if (::fstat(file->fd(), &status) != 0) throw_system_error(errno, file->path(), "stat");
+    ObjectInfo info = describe({}, status);
+    if (info.size > limit) {
+      throw CorruptData(cat(url(key), ": the file has ", format_size(info.size), "; the limit is ",
+                            format_size(limit)));
+    }
+    if (!is_cache_trusted) ::posix_fadvise(file->fd(), 0, 0, POSIX_FADV_DONTNEED);
+    Buffer data(info.size);
+    data.resize(file->read_at(0, {data.data(), info.size}));
+    Version version = hash_hex(kVersionHash, data.view());
+    return Object{std::move(data), std::move(version), std::move(info.tag), info.modified};
+  }
+
   fs::path path_of(std::string_view key) const {
     if (key.empty()) return root_;
     if (!is_safe_key(key.ends_with('/') ? key.substr(0, key.size() - 1) : key)) {
@@ -161,6 +215,8 @@ class LocalStore final : public Store {
 
   fs::path root_;
   bool single_writer_;
+  std::atomic<bool> is_creating_ = false;
+  std::optional<FileSystem> file_system_;  // Needs lock_against_fork().
 };
 
 }  // namespace

@@ -12,6 +12,8 @@
 namespace mdsio::net {
 namespace {
 
+constexpr std::uint64_t kOutageSeconds = 300;
+
 // The names that boto3, fsspec and Polars use for our settings.
 constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"anon", "anonymous"},
@@ -62,7 +64,7 @@ std::optional<bool> parse_flag(std::string_view text) {
 Config::Config(std::string_view scheme, const StorageOptions& options, const Names& own,
                Names secret)
     : scheme_(scheme), secret_(std::move(secret)), callback_(options.credentials) {
-  Names known = {"anonymous", "ca_bundle", "retries", "timeout"};
+  Names known = {"anonymous", "ca_bundle", "outage_timeout", "retries", "timeout"};
   known.insert(known.end(), own.begin(), own.end());
   known.insert(known.end(), secret_.begin(), secret_.end());
   settings_ = check_names(options.settings, known, cat(" in storage_options for ", scheme, "://"));
@@ -142,6 +144,12 @@ ClientOptions Config::client_options() const {
     if (!(seconds > 0)) refuse("timeout", text, "a number of seconds above 0");
     options.timeout = Milliseconds(std::llround(std::ceil(std::min(seconds, 1e9) * 1000)));
   }
+  // Whoever lowers one of the other two limits wants to fail sooner.
+  const bool has_own_limits =
+      options.retries < ClientOptions().retries || options.timeout < ClientOptions().timeout;
+  options.outage_timeout = std::chrono::seconds(
+      number("outage_timeout", has_own_limits ? 0 : kOutageSeconds, 0, 1'000'000'000));
+  options.expects_server = !get("outage_timeout").empty();
   Route& route = options.route;
   route.ca_file = get("ca_bundle", {scheme_ == "s3" ? "AWS_CA_BUNDLE" : ""});
   if (route.ca_file.empty()) {

@@ -63,6 +63,15 @@ def other_machine(folder):
     return library
 
 
+def certificate_for(address, folder):
+    """A file with a new key, and a certificate that it has signed itself."""
+    path = folder / f"{address}.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t"
+    names = f"subjectAltName=IP:{address}"
+    path.write_text(run(command.split(), "-addext", names, "-keyout", "-").stdout)
+    return path
+
+
 def mosaic_read(folder):
     """All samples of a local dataset, as Mosaic's own shard readers decode them.
 

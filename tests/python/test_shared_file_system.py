@@ -12,7 +12,7 @@ from helpers import BIN, mosaic_ids, other_machine, run, write_ids
 
 APPEND = """
 import sys
-from helpers import other_machine, write_ids
+from helpers import write_ids
 for i in range(int(sys.argv[2]), int(sys.argv[3])):
     write_ids(sys.argv[1], [i], mode="append")
 """
@@ -38,8 +38,10 @@ def folder(tmp_path):
 
 
 def succeeds(process):
-    assert process.communicate(timeout=120)[1] == ""
-    assert process.returncode == 0
+    """Returns its warnings."""
+    errors = process.communicate(timeout=120)[1]
+    assert process.returncode == 0, errors
+    return errors
 
 
 def hidden(folder):
@@ -58,7 +60,7 @@ def test_three_hosts_lose_no_commit(host, folder):
 def test_a_writer_killed_in_its_commit_blocks_nobody(host, folder, successor):
     assert host("same", folder, 1, 2, SIGNAL_IN_COMMIT=str(int(signal.SIGKILL))).wait() == -9
     assert hidden(folder) == [".index.json.lock"]
-    succeeds(host(successor, folder, 2, 3))
+    assert ("waiting for" in succeeds(host(successor, folder, 2, 3))) == (successor == "other")
     assert mosaic_ids(folder) == [0, 2]
     assert hidden(folder) == []
 
@@ -67,7 +69,7 @@ def test_a_writer_killed_in_its_commit_blocks_nobody(host, folder, successor):
 def test_gc_removes_what_a_killed_holder_or_waiter_left(folder, lock):
     before = sorted(os.listdir(folder))
     (folder / lock).mkdir()
-    (folder / lock / ".0badc0de.1.0123456789ab.mdsio-tmp").touch()
+    (folder / lock / ".host@1.0123456789ab.mdsio-tmp").touch()
     run([BIN / "mds", "gc", folder, "--older-than", "0s"])
     assert sorted(os.listdir(folder)) == before
 
@@ -76,7 +78,8 @@ def test_a_writer_stopped_in_its_commit_does_not_undo_later_ones(host, folder):
     stopped = host("a", folder, 1, 2, SIGNAL_IN_COMMIT=str(int(signal.SIGSTOP)))
     try:
         assert os.WIFSTOPPED(os.waitpid(stopped.pid, os.WUNTRACED)[1])
-        succeeds(host("b", folder, 2, 4))
+        warnings = succeeds(host("b", folder, 2, 4))
+        assert f"waiting for the commit of process {stopped.pid} on a." in warnings
     finally:
         stopped.send_signal(signal.SIGCONT)
     succeeds(stopped)

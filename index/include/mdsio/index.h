@@ -23,6 +23,18 @@ struct LogEntry {
   bool operator==(const LogEntry&) const = default;
 };
 
+/// Neighbouring revisions of one lineage that have left the log.
+struct EarlierRevisions {
+  std::string lineage;
+  std::uint64_t first = 0, count = 0;
+  std::uint64_t samples = 0;  ///< After the last of them.
+  /// Decimal numbers, each followed by a space: the samples of the first, and what each other
+  /// added.
+  std::string added;
+
+  bool operator==(const EarlierRevisions&) const = default;
+};
+
 /// The progress of a resumable write.
 struct Job {
   std::uint64_t samples = 0;
@@ -36,7 +48,8 @@ struct Job {
 struct RetiredFile {
   std::string file;
   Time time;
-  std::string lineage;  ///< Of an earlier index; empty for any other file.
+  std::string lineage;           ///< Of an earlier index; empty for any other file.
+  std::uint64_t tail_bytes = 0;  ///< Of a last shard that an append replaced; 0 for any other.
 
   bool operator==(const RetiredFile&) const = default;
 };
@@ -102,6 +115,10 @@ struct IndexState {
   /// The reports of the merged parts, by folder, and one file with all their rejects.
   std::map<std::string, Report> part_reports;
   std::optional<RejectsFile> part_rejects;
+
+  std::vector<EarlierRevisions> history;  ///< Before the log, oldest first.
+  /// When a commit last took over an index that another tool had written or edited.
+  Time adopted;
 };
 
 struct Index {

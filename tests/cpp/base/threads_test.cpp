@@ -9,6 +9,7 @@
 
 #include <mdsio/error.h>
 
+#include "base/fork_shield.h"
 #include "base/ordered_queue.h"
 #include "tests/cpp/support/support.h"
 
@@ -130,6 +131,27 @@ TEST(Fork, AChildNeitherUsesNorDestroysItsParentsState) {
     return was_empty && is_new && value.use_count() == 2;
   }));
   EXPECT_EQ(local.get_or_create(), value);
+}
+
+TEST(Fork, AChildNeverFindsALockOfShieldedWorkTaken) {
+  std::mutex library_lock;
+  const std::jthread user([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      const ForkShield shield;
+      const std::lock_guard lock(library_lock);
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+  });
+  for (int i = 0; i < 20; ++i) {
+    const pid_t child = ::fork();
+    if (child == 0) {
+      const ForkShield shield;
+      ::_exit(library_lock.try_lock() ? 0 : 1);
+    }
+    int status = -1;
+    ::waitpid(child, &status, 0);
+    ASSERT_EQ(status, 0);
+  }
 }
 
 TEST(Fork, AChildHasAnExecutorOfItsOwn) {

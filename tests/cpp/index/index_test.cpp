@@ -2,6 +2,7 @@
 #include <mdsio/gc.h>
 
 #include "index/commit.h"
+#include "index/history.h"
 #include "index/index_json.h"
 #include "tests/cpp/support/hooked_store.h"
 #include "tests/cpp/support/ids.h"

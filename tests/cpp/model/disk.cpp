@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "base/wait.h"
+#include "tests/cpp/model/cluster.h"
 
 namespace fs = std::filesystem;
 
@@ -86,8 +87,21 @@ void Disk::restore(const Image& image) {
   }
 }
 
-int Disk::intercept(const fs::path& path, bool writes) {
+void Disk::interpose(std::function<void()> work, unsigned calls) {
   const std::lock_guard lock(mutex_);
+  interposed_ = std::move(work);
+  calls_before_interposed_ = calls;
+}
+
+int Disk::intercept(const fs::path& path, bool writes) {
+  std::unique_lock lock(mutex_);
+  if (interposed_ && path.native().starts_with(root_.native()) && calls_before_interposed_-- == 0) {
+    // On its own thread, so that cancelling this one's work does not cancel it.
+    std::thread thread(std::exchange(interposed_, nullptr));
+    lock.unlock();
+    thread.join();
+    lock.lock();
+  }
   if (!fault_ || !path.native().starts_with(root_.native())) return 0;
   if (fault_ == DiskFault::kFull && !writes) return 0;
   if (struck_ && fault_ == DiskFault::kError) return 0;
@@ -166,6 +180,7 @@ ssize_t __real_pwrite(int fd, const void* bytes, size_t size, off_t offset);
 int __real_linkat(int from_folder, const char* from, int to_folder, const char* to, int flags);
 int __real_renameat2(int from_folder, const char* from, int to_folder, const char* to,
                      unsigned flags);
+int __real_link(const char* from, const char* to);
 int __real_rename(const char* from, const char* to);
 int __real_unlink(const char* path);
 
@@ -190,14 +205,32 @@ int __wrap_linkat(int from_folder, const char* from, int to_folder, const char* 
 
 int __wrap_renameat2(int from_folder, const char* from, int to_folder, const char* to,
                      unsigned flags) {
+  if (Cluster::of(to) != nullptr) {
+    errno = EINVAL;
+    return -1;
+  }
   return fails(to) ? -1 : __real_renameat2(from_folder, from, to_folder, to, flags);
 }
 
-int __wrap_rename(const char* from, const char* to) {
-  return fails(to) ? -1 : __real_rename(from, to);
+int __wrap_link(const char* from, const char* to) {
+  if (fs::path(from).filename() == ".") return __real_link(from, to);  // It only looks `to` up.
+  const int result = fails(to) ? -1 : __real_link(from, to);
+  note_change(to);
+  return result;
 }
 
-int __wrap_unlink(const char* path) { return fails(path) ? -1 : __real_unlink(path); }
+int __wrap_rename(const char* from, const char* to) {
+  const int result = fails(to) ? -1 : __real_rename(from, to);
+  note_change(from);
+  note_change(to);
+  return result;
+}
+
+int __wrap_unlink(const char* path) {
+  const int result = fails(path) ? -1 : __real_unlink(path);
+  note_change(path);
+  return result;
+}
 
 // Only this class says what is durable, so the real disk is never waited for.
 int __wrap_sync_file_range(int /*fd*/, off_t /*offset*/, off_t /*size*/, unsigned /*flags*/) {

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -36,6 +37,8 @@ class Disk {
 
   /// Strikes at the call that follows `calls` others, counting those that change the disk.
   void arm(DiskFault fault, unsigned calls);
+  /// Runs `work` to its end, once, before the call that follows `calls` others. Null takes it back.
+  void interpose(std::function<void()> work, unsigned calls = 0);
   /// Ends the fault, as a restart would. Returns whether it struck.
   bool recover();
   /// Whether the process has ended, so that nobody hears what its calls return.
@@ -73,6 +76,8 @@ class Disk {
   unsigned countdown_ = 0;
   bool struck_ = false;
   Image after_cut_;
+  std::function<void()> interposed_;
+  unsigned calls_before_interposed_ = 0;
 };
 
 }  // namespace mdsio::test

@@ -40,6 +40,26 @@ class Run {
     }
   }
 
+  // The hosts take turns at random, each with what it has cached. Then a rival on another host
+  // comes before each system call of one operation.
+  void roam() {
+    for (int i = 0; i < 30; ++i) {
+      Trouble trouble = with_rival(below(2) == 0);
+      if (below(5) != 0) trouble.fault = kErrors[below(std::size(kErrors))];
+      trouble.fault_at = below(trouble.fault && trouble.fault->index() == 1 ? 30 : 6);
+      trouble.rival_at = below(30);
+      trouble.host = below(Cluster::kHosts);
+      step(any(), trouble);
+    }
+    world_.cut_power();
+    const Operation operation = source_.change(world_.model().state);
+    const World::Saved start = world_.save();
+    Trouble trouble = with_rival(true);
+    trouble.host = 0;
+    for (trouble.rival_at = 0; step(operation, trouble).rival; ++trouble.rival_at)
+      world_.restore(start);
+  }
+
   // Takes one operation, and lets each fault and a rival strike at each of its steps in turn.
   void sweep() {
     for (unsigned i = below(10); i != 0; --i) step(any(), {});
@@ -87,12 +107,13 @@ class Run {
   unsigned faults_ = 0;
 };
 
-// The count leaves out rivals, and the power cuts between operations.
-void strike(void (Run::*work)()) {
+// The count leaves out rivals, and the power cuts between operations. Work that has many of those
+// strikes only one in `share` of the faults.
+void strike(void (Run::*work)(), unsigned share = 1) {
   set_warning_handler([](const std::string&) {});
   unsigned faults = 0;
-  for (unsigned seed = setting("MDSIO_MODEL_SEED", 1); faults < setting("MDSIO_MODEL_FAULTS", 600);
-       ++seed) {
+  for (unsigned seed = setting("MDSIO_MODEL_SEED", 1);
+       faults < setting("MDSIO_MODEL_FAULTS", 600) / share; ++seed) {
     Run run(seed);
     try {
       (run.*work)();
@@ -107,6 +128,8 @@ void strike(void (Run::*work)()) {
 TEST(Model, RandomFaultsAndRivalsKeepEveryPromise) { strike(&Run::wander); }
 
 TEST(Model, AFaultAtEveryStepInTurnKeepsEveryPromise) { strike(&Run::sweep); }
+
+TEST(Model, WritersOnSeveralHostsKeepEveryPromise) { strike(&Run::roam, 4); }
 
 }  // namespace
 }  // namespace mdsio::test

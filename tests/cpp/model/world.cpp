@@ -37,11 +37,11 @@ std::string describe(const Operation& operation) {
 }
 
 std::string describe(const Trouble& trouble) {
-  std::string text;
+  std::string text = trouble.host ? cat(" on host ", *trouble.host) : "";
   if (trouble.fault) {
-    text = cat(", ", trouble.fault->index() == 0 ? "StoreFault " : "DiskFault ",
-               std::visit([](auto kind) { return static_cast<int>(kind); }, *trouble.fault), " at ",
-               trouble.fault_at);
+    text += cat(", ", trouble.fault->index() == 0 ? "StoreFault " : "DiskFault ",
+                std::visit([](auto kind) { return static_cast<int>(kind); }, *trouble.fault),
+                " at ", trouble.fault_at);
   }
   if (trouble.rival) text += cat(", rival at ", trouble.rival_at, ": ", describe(*trouble.rival));
   return text;
@@ -75,11 +75,13 @@ World::Struck World::step(const Operation& operation, const Trouble& trouble) {
   TroubledStore::Script script{.fault_at = trouble.fault_at,
                                .rival_at = trouble.rival_at,
                                .local = trouble.local || !operation.only_reads};
-  if (trouble.rival) {
-    script.rival = [&] {
-      rival = attempt(*trouble.rival, root_ / kFolders[trouble.rival->dataset]);
-    };
-  }
+  const auto run_rival = [&] {
+    if (trouble.host) cluster_.run_on((*trouble.host + 1) % Cluster::kHosts);
+    rival = attempt(*trouble.rival, root_ / kFolders[trouble.rival->dataset]);
+    cluster_.run_on(trouble.host);
+  };
+  if (trouble.rival && trouble.host) disk_.interpose(run_rival, trouble.rival_at);
+  if (trouble.rival && !trouble.host) script.rival = run_rival;
   if (trouble.fault && std::holds_alternative<StoreFault>(*trouble.fault)) {
     script.fault = std::get<StoreFault>(*trouble.fault);
   } else if (trouble.fault) {
@@ -87,8 +89,11 @@ World::Struck World::step(const Operation& operation, const Trouble& trouble) {
   }
   const auto store = std::make_shared<TroubledStore>(
       Location(root_ / kFolders[operation.dataset]).open(), std::move(script));
+  cluster_.run_on(trouble.host);
   Attempt main = attempt(operation, store);
+  disk_.interpose(nullptr);
   const bool store_failed = store->finish();
+  cluster_.run_on(std::nullopt);
   const Struck struck{disk_.recover() || store_failed, rival.has_value()};
 
   std::vector<const Attempt*> attempts = {&main};
@@ -158,6 +163,7 @@ void World::compare(const std::set<State>& allowed) {
 }
 
 void World::compare_after_cut() {
+  cluster_.restart();
   // A checkpoint of a commit that was never promised may be of data that is gone.
   model_.bookmark.reset();
   for (std::size_t i = 0; i < kFolders.size(); ++i) {
@@ -178,6 +184,7 @@ void World::cut_power() {
 
 void World::restore(const Saved& saved) {
   disk_.restore(saved.image);
+  cluster_.restart();
   model_ = saved.model;
   for (std::size_t i = 0; i < kFolders.size(); ++i) model_.since_promise[i] = {model_.state[i]};
 }

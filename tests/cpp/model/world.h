@@ -4,6 +4,7 @@
 #include <set>
 #include <variant>
 
+#include "tests/cpp/model/cluster.h"
 #include "tests/cpp/model/disk.h"
 #include "tests/cpp/model/operations.h"
 #include "tests/cpp/model/troubled_store.h"
@@ -19,6 +20,9 @@ struct Trouble {
   std::optional<Operation> rival;
   unsigned rival_at = 0;
   bool local = true;  ///< For a read: false makes it go through the cache.
+  /// The operation runs on this host of the Cluster and the rival on the next. `rival_at` then
+  /// counts system calls, so that the rival also comes in the middle of a commit.
+  std::optional<unsigned> host;
 };
 
 /// Its methods throw Violation.
@@ -41,7 +45,8 @@ class World {
     bool rival = false;
   };
 
-  World(const std::filesystem::path& root, unsigned seed) : root_(root), disk_(root, seed) {}
+  World(const std::filesystem::path& root, unsigned seed)
+      : root_(root), disk_(root, seed), cluster_(root) {}
 
   const Model& model() const { return model_; }
 
@@ -61,6 +66,7 @@ class World {
 
   std::filesystem::path root_;
   Disk disk_;
+  Cluster cluster_;
   Model model_;
 };
 

@@ -176,7 +176,7 @@ TEST_F(DiskCache, TheLimitCoversTheFoldersOfAllStreams) {
 
 TEST_F(DiskCache, AShardInUseIsNotEvicted) {
   write(4000, {.max_samples = 500});
-  const Sample held = remote().get(ref(0));
+  const Sample held = remote().borrow(ref(0));
   const fs::path file = cached_files(cache).at(0);
   EXPECT_EQ(await_child(spawn([&] { read_epoch(remote({.cache_limit = 3'200'000}), 500); })), 0);
   EXPECT_TRUE(fs::exists(file));
