@@ -51,12 +51,17 @@ in_memory() { if [[ -w /dev/shm ]]; then TMPDIR=/dev/shm "$@"; else "$@"; fi; }
 # run_soak [FAULTS]
 run_soak() {
   build model_test _core
+  # This one only waits, so it runs beside the rest.
+  MDSIO_OUTAGE=300 python -m pytest -q tests/python/test_outages.py -k outlasts_an_outage &
+  local outage=$!
   catch_mutants
   # The program's tests run side by side. Two strike 4/9 of the faults each, and the third 1/9.
   printf '%s\n' 0 1 2 | MDSIO_MODEL_FAULTS=$(((4 * ${1:-100000} + 8) / 9)) GTEST_TOTAL_SHARDS=3 \
     in_memory xargs -P 3 -I {} env GTEST_SHARD_INDEX={} build/bin/model_test --gtest_brief=1
   say "1,000 forks during HTTPS reads"
   MDSIO_FORKS=1000 python -m pytest -q tests/python/test_processes.py -k forks
+  say "An outage of five minutes"
+  wait "$outage"
 }
 
 # build_sanitized FOLDER SANITIZERS TARGET...

@@ -39,16 +39,18 @@ bool is_somebody_elses(const fs::path& path) {
   return ::lstat(path.c_str(), &status) == 0 && status.st_uid != ::geteuid();
 }
 
+bool can_write(const fs::path& path) { return ::access(nearest_existing(path).c_str(), W_OK) == 0; }
+
 // Nothing if other users have the place.
 std::optional<fs::path> folder_in(const fs::path& base) {
   const fs::path plain = base / kFolderName, own = base / cat(kFolderName, '-', ::geteuid());
-  const auto can_write = [](const fs::path& path) {
-    return ::access(nearest_existing(path).c_str(), W_OK) == 0;
-  };
   if (is_shared(base) && can_write(plain)) return plain;
-  if (!is_somebody_elses(base / ".") && !is_somebody_elses(plain)) return plain;
-  if (is_somebody_elses(own) || !can_write(own)) return std::nullopt;
-  return own;
+  std::error_code ignored;
+  const fs::path nearest = nearest_existing(base);
+  const bool is_foreign = is_somebody_elses(fs::canonical(nearest, ignored));
+  if (is_foreign && !can_write(own)) return std::nullopt;
+  if (!(is_foreign && nearest == base) && !is_somebody_elses(plain)) return plain;
+  return is_somebody_elses(own) ? std::nullopt : std::optional(own);
 }
 
 fs::path default_folder() {
@@ -59,7 +61,9 @@ fs::path default_folder() {
   const auto at_home = base.empty() ? std::nullopt : folder_in(base);
   // A home on the network is slow, has a quota, and has its files evicted by other hosts.
   if (at_home && mount_kind(nearest_existing(base).c_str()) == MountKind::kLocal) return *at_home;
-  return folder_in("/var/tmp").value_or(at_home.value_or(fs::path("/dev/null") / kFolderName));
+  if (const auto on_disk = folder_in("/var/tmp"); on_disk && can_write(*on_disk)) return *on_disk;
+  // The last cannot be made, so reading goes on in memory, with a warning.
+  return at_home.value_or(fs::path("/dev/null") / kFolderName);
 }
 
 // The cache may hold data that other users must not read, or that they must be able to evict.

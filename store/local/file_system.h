@@ -1,4 +1,4 @@
-// What the file system of a folder can do. docs/file-systems.md has the table. Thread-safe.
+// What the file system of a folder can do. docs/clusters.md has the table. Thread-safe.
 #pragma once
 
 #include <filesystem>

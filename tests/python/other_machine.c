@@ -58,12 +58,9 @@ int statvfs(const char* path, struct statvfs* disk) {
   return result;
 }
 
-// With BUCKET_MOUNT, every folder is on FUSE and has no hard links. With NETWORK, the paths that
-// start with it are on NFS.
+// With BUCKET_MOUNT, every folder is on FUSE and has no hard links.
 int statfs(const char* path, struct statfs* mount) {
   const int result = REAL(statfs)(path, mount);
-  const char* network = getenv("NETWORK");
-  if (network && strstr(path, network) == path) mount->f_type = NFS_SUPER_MAGIC;
   if (getenv("BUCKET_MOUNT")) mount->f_type = FUSE_SUPER_MAGIC;
   return result;
 }
@@ -88,8 +85,16 @@ int open(const char* path, int flags, ...) {
 
 int fsync(int fd) { return lacks("fsync") ? fail_with(EINVAL) : REAL(fsync)(fd); }
 
+static int is_in_cache(int fd) {
+  char name[32], path[4096] = {};
+  snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
+  return readlink(name, path, sizeof path - 1) > 0 && strstr(path, "mdsio-cache");
+}
+
 void* mmap(void* at, size_t size, int access, int flags, int fd, off_t offset) {
-  if (fd >= 0 && access == PROT_READ && lacks("mmap")) return (void*)(long)fail_with(ENODEV);
+  if (fd >= 0 && access == PROT_READ && lacks("mmap") && !is_in_cache(fd)) {
+    return (void*)(long)fail_with(ENODEV);
+  }
   return (void*)syscall(SYS_mmap, at, size, access, flags, fd, offset);
 }
 

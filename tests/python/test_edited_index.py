@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from datetime import timedelta
 
 import pytest
 
@@ -34,7 +35,7 @@ def test_gc_keeps_its_grace_period_after_an_edit(tmp_path, keeps_key, appends):
     assert contents(tmp_path) == before
     if keeps_key:
         assert ids(reader) == list(range(200))
-    assert mdsio.collect_garbage(tmp_path, older_than=0)["files"]
+    assert mdsio.collect_garbage(tmp_path, older_than=timedelta(0))["files"]
     assert len(contents(tmp_path)) == 1 + len(index_of(tmp_path)["shards"])
 
 
@@ -63,7 +64,7 @@ def test_a_revision_opens_after_it_has_left_the_log(tmp_path):
         for i in range(1005):
             writer.write({"id": i})
             writer.commit()
-    mdsio.collect_garbage(tmp_path, older_than=0)
+    mdsio.collect_garbage(tmp_path, older_than=timedelta(0))
     assert min(commit["revision"] for commit in mdsio.dataset_log(tmp_path)) > 3
     pinned = mdsio.StreamingDataset(streams=[mdsio.Stream(local=tmp_path, revision=3)], batch_size=1)
     assert ids(pinned) == [0, 1, 2]

@@ -25,6 +25,7 @@ from servers.services import BUCKET, S3_KEY_ID, S3_SECRET
 
 LIFE = """
 import pytest
+from datetime import timedelta
 folder, needs_single_writer = sys.argv[1], sys.argv[2] == "True"
 
 def check(count):
@@ -44,7 +45,7 @@ if needs_single_writer:
 write(folder, range(300, 310), mode="append", compression="zstd", **alone)
 check(310)
 mdsio.compact(folder, compression="none", **alone)
-assert mdsio.collect_garbage(folder, older_than=0, **alone)["files"]
+assert mdsio.collect_garbage(folder, older_than=timedelta(0), **alone)["files"]
 assert mdsio.verify(folder)["ok"]
 assert mdsio.export_dataset(folder, folder + ".jsonl") == 310
 write(folder, range(5), exist_ok=True, **alone)
@@ -134,7 +135,7 @@ dataset[0], dataset[2999]
 faulthandler.enable()
 items = {
     "samples": lambda: dataset,
-    "batches": lambda: (row for batch in dataset.batches() for row in batch.to_rows()),
+    "batches": lambda: (row for batch in dataset.batches() for row in batch),
     "random": lambda: (dataset[i] for i in range(2999, -1, -1)),
 }[way]
 """

@@ -1,5 +1,6 @@
 """Stores that go away for a while."""
 
+import os
 import pickle
 import threading
 import time
@@ -15,17 +16,16 @@ from servers.mock import send_range
 
 @pytest.fixture
 def store(mock, tmp_path):
-    """A web server that answers 503 to the next `refusals` requests."""
+    """A web server that answers 503 until the time `back_at`."""
     write_blobs(tmp_path / "data", range(100))
 
     def respond(request):
-        if server.refusals > 0:
-            server.refusals -= 1
+        if time.monotonic() < server.back_at:
             return 503, {}, b""
         return send_range(request, (tmp_path / request.path[1:]).read_bytes(), {"ETag": '"1"'})
 
     server = mock(respond)
-    server.refusals = 0
+    server.back_at = 0
     return server
 
 
@@ -34,13 +34,15 @@ def open_from(store, storage=None, **options):
     return mdsio.StreamingDataset(streams=[stream], batch_size=10)
 
 
-def test_by_default_a_reader_that_has_begun_goes_on_past_its_retries(store):
-    """With Mosaic's defaults spelt out, as many programs have them."""
+@pytest.mark.timeout(400)
+def test_by_default_a_reader_that_has_begun_outlasts_an_outage(store):
+    """With Mosaic's defaults spelt out, as many programs have them. The soak's outage is longer."""
+    seconds = int(os.environ.get("MDSIO_OUTAGE", 5))
     dataset = open_from(store, download_retry=2, download_timeout=60)
-    store.refusals = 11
+    store.back_at = time.monotonic() + seconds
     with pytest.warns(match=r"data/shard.*HTTP 503. Trying again until .* 300 s") as caught:
         assert len(list(dataset)) == 100
-    assert len(caught) == 1 and store.refusals == 0
+    assert len(caught) <= 1 + seconds // 50
 
 
 @pytest.mark.parametrize("fault", ["503", "drop", "stall"])
@@ -64,7 +66,7 @@ def test_every_kind_of_outage_is_outlasted_up_to_its_limit(http, proxied, fault)
 
 def test_a_lower_limit_on_retries_keeps_its_meaning(store):
     dataset = open_from(store, download_retry=1)
-    store.refusals = 2
+    store.back_at = time.monotonic() + 100
     with pytest.raises(StoreError, match="HTTP 503 .after 2 attempts"):
         dataset[0]
 

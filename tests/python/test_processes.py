@@ -17,12 +17,12 @@ from servers.mock import send_range
 @pytest.fixture
 def https(mock, tmp_path):
     """The URL of 600 samples, whose server makes every request begin with a handshake."""
-    write_blobs(tmp_path / "data", range(600), hashes=["sha256"], size_limit="100kb")
+    write_blobs(tmp_path / "data", range(600), hashes=["sha256"], size_limit="300kb")
     pem = certificate_for("127.0.0.1", tmp_path)
 
     def respond(request):
-        data = (tmp_path / request.path[1:]).read_bytes()
-        return send_range(request, data, {"Connection": "close", "ETag": '"1"'})
+        file, headers = tmp_path / request.path[1:], {"Connection": "close", "ETag": '"1"'}
+        return send_range(request, file.read_bytes(), headers) if file.exists() else (404, headers, b"")
 
     return mock(respond, pem).url + "/data", {"SSL_CERT_FILE": str(pem), "REQUESTS_CA_BUNDLE": str(pem)}
 
@@ -41,7 +41,7 @@ def rewrite():
     write(folder + "/new", range(600), compression="zstd", exist_ok=True)
     assert mdsio.verify(folder + "/new")["samples"] == 600
 
-rows = lambda dataset: (row for batch in dataset.batches() for row in batch.to_rows())
+rows = lambda dataset: (row for batch in dataset.batches() for row in batch)
 jobs = [
     lambda: read(iter, remote=url),
     lambda: read(rows, remote=url),
@@ -73,16 +73,19 @@ def test_forks_during_https_reads_never_hang(https):
 import os, random, signal, threading, time
 url, forks = sys.argv[1], int(sys.argv[2])
 dataset = mdsio.StreamingDataset(remote=url, batch_size=8)
-errors = []
+errors, rounds = [], []
 
 def read():
     try:
         while True:
             assert mdsio.verify(url)["ok"]
+            rounds.append(1)
     except BaseException as error:
         errors.append(error)
 
 threading.Thread(target=read, daemon=True).start()
+while not rounds and not errors:
+    time.sleep(0.01)
 pauses = random.Random(1)
 for number in range(forks):
     time.sleep(pauses.random() / 100)
@@ -91,7 +94,7 @@ for number in range(forks):
         fresh = mdsio.StreamingDataset(remote=url, batch_size=8)
         os._exit(any(data[number % 600]["x"] != blob(number % 600) for data in (dataset, fresh)))
     assert os.waitpid(child, 0)[1] == 0, f"fork {number}"
-assert not errors
+assert rounds and not errors
 """
     url, env = https
     script(program, url, os.environ.get("MDSIO_FORKS", 40), env=env, timeout=280)

@@ -234,6 +234,17 @@ TEST_F(DiskCache, WithoutAUsableFolderReadingGoesOnWithOneWarning) {
   EXPECT_THAT(take_warnings(), ElementsAre(HasSubstr("reading without the cache")));
 }
 
+TEST_F(DiskCache, ItIsNotInAHomeThatIsOffTheLocalDisksUnlessThatIsAskedFor) {
+  const pid_t child = spawn([&] {
+    ::unsetenv("MDSIO_CACHE");
+    ::setenv("XDG_CACHE_HOME", "/proc/self", 1);
+    if (choose_cache_folder({}).parent_path() != "/var/tmp") throw std::logic_error("at home");
+    if (choose_cache_folder("/proc/self").parent_path() != "/proc/self")
+      throw std::logic_error("moved");
+  });
+  EXPECT_EQ(await_child(child), 0);
+}
+
 TEST_F(DiskCache, ADiskThatFillsUpDoesNotEndTheEpoch) {
   write(4000, {.compression = "zstd"});
   const pid_t child = spawn([&] {
