@@ -11,6 +11,7 @@
 #include "base/fork.h"
 #include "base/text.h"
 #include "base/wait.h"
+#include "store/remote/sdk.h"
 
 namespace mdsio::python {
 namespace {
@@ -161,6 +162,8 @@ void bind_host(nb::module_& /*module*/) {
   after_fork_in_child([] { main_thread = PyThread_get_thread_ident(); });
   set_host_hooks({.poll = poll_signals, .unlocked = run_unlocked});
   set_warning_handler(warn_in_python);
+  net::set_sdk_command(
+      to_locations(nb::cast<nb::list>(nb::module_::import_("mdsio._sdks").attr("command")())));
   nb::register_exception_translator(translate,
                                     nb::module_::import_("mdsio.errors").release().ptr());
 }

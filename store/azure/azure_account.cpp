@@ -1,7 +1,10 @@
 #include "store/azure/azure_account.h"
 
 #include "base/text.h"
+#include "store/remote/command.h"
 #include "store/remote/crypto.h"
+#include "store/remote/metadata.h"
+#include "store/remote/sdk.h"
 
 namespace mdsio::net {
 namespace {
@@ -83,6 +86,21 @@ Credential from_client_secret(const Config& config) {
   return secret.empty() ? Credential() : from_application(config, {{"client_secret", secret}});
 }
 
+// The variable that selects a sign-in which only the SDK supports, or "".
+std::string sign_in_variable(const Config& config) {
+  const auto has = [&](const char* name) { return !config.variable(name).empty(); };
+  if (has("AZURE_CLIENT_CERTIFICATE_PATH")) return "$AZURE_CLIENT_CERTIFICATE_PATH";
+  return has("AZURE_CLIENT_ID") && has("AZURE_USERNAME") && has("AZURE_PASSWORD")
+             ? "$AZURE_USERNAME"
+             : "";
+}
+
+Credential from_sign_in(const Config& config) {
+  const bool has_certificate = !config.variable("AZURE_CLIENT_CERTIFICATE_PATH").empty();
+  return ask_sdk(config, {cat("signing in with a ", has_certificate ? "certificate" : "password"),
+                          "azure-identity", "azure_environment"});
+}
+
 Credential from_workload_identity(const Config& config) {
   const std::string file = config.variable("AZURE_FEDERATED_TOKEN_FILE");
   if (file.empty()) return {};
@@ -92,37 +110,68 @@ Credential from_workload_identity(const Config& config) {
 }
 
 std::optional<Request> identity_request(const Config& config) {
+  const std::string client = config.variable("AZURE_CLIENT_ID");
+  const auto query = [](const char* version, const char* client_field, const std::string& id) {
+    Pairs pairs = {{"api-version", version}, {"resource", kResource}};
+    if (!id.empty()) pairs.emplace_back(client_field, id);
+    return pairs;
+  };
   // App Service, Functions and Container Apps.
   if (const auto url = config.address({}, {"IDENTITY_ENDPOINT"}, "http")) {
-    return Request{.url = url->with({{"api-version", "2019-08-01"}}),
+    return Request{.url = url->with(query("2019-08-01", "client_id", client)),
                    .headers = {{"x-identity-header", config.variable("IDENTITY_HEADER")}}};
+  }
+  if (const auto url = config.address({}, {"MSI_ENDPOINT"}, "http")) {
+    const std::string secret = config.variable("MSI_SECRET");
+    if (secret.empty()) {  // Cloud Shell.
+      Request request = form_request(*url, {{"resource", kResource}});
+      request.headers["metadata"] = "true";
+      return request;
+    }
+    // Azure ML. Without a client id it may answer for the user instead of the compute.
+    const std::string id = config.get({}, {"AZURE_CLIENT_ID", "DEFAULT_IDENTITY_CLIENT_ID"});
+    return Request{.url = url->with(query("2017-09-01", "clientid", id)),
+                   .headers = {{"secret", secret}}};
   }
   const auto service =
       config.metadata_service("AZURE_POD_IDENTITY_AUTHORITY_HOST", "http://169.254.169.254");
   if (!service) return {};
-  return Request{
-      .url = (*service / "metadata/identity/oauth2/token").with({{"api-version", "2018-02-01"}}),
-      .headers = {{"metadata", "true"}}};
+  const Url url = *service / "metadata/identity/oauth2/token";
+  return Request{.url = url.with(query("2018-02-01", "client_id", client)),
+                 .headers = {{"metadata", "true"}}};
+}
+
+// The platform whose managed identity only the SDK supports, or "".
+std::string unsupported_platform(const Config& config) {
+  const auto has = [&](const char* name) { return !config.variable(name).empty(); };
+  if (!has("IDENTITY_ENDPOINT")) return {};
+  if (has("IDENTITY_HEADER")) return has("IDENTITY_SERVER_THUMBPRINT") ? "Service Fabric" : "";
+  return has("IMDS_ENDPOINT") ? "Azure Arc" : "";
 }
 
 Credential from_managed_identity(const Config& config) {
-  auto request = identity_request(config);
-  if (!request) return {};
-  request->url = request->url.with({{"resource", kResource}});
-  if (const std::string client = config.variable("AZURE_CLIENT_ID"); !client.empty()) {
-    request->url = request->url.with({{"client_id", client}});
+  if (const std::string platform = unsupported_platform(config); !platform.empty()) {
+    return ask_sdk(config, {cat("the identity of ", platform), "azure-identity",
+                            "azure_managed_identity", config.variable("AZURE_CLIENT_ID")});
   }
-  const auto reply = ask_metadata(*request);
-  return reply ? bearer_token(parse_document(*reply)) : Credential();
+  const auto request = identity_request(config);
+  if (!request) return {};
+  const Names addresses = {"IDENTITY_ENDPOINT", "MSI_ENDPOINT",
+                           "AZURE_POD_IDENTITY_AUTHORITY_HOST"};
+  const Response reply =
+      MetadataService(config, Cloud::kAzure, !config.get({}, addresses).empty()).ask(*request);
+  if (!reply.ok()) return {.source = cat("HTTP ", reply.status)};
+  note_metadata_success(request->url);
+  return bearer_token(parse_document(reply.body));
 }
 
 Credential from_command(const Config& config) {
   // Without this file nobody has logged in. Checking it avoids a command that takes a second.
   if (!read_text_file(config.path("AZURE_CONFIG_DIR", ".azure") + "/azureProfile.json")) return {};
-  const auto output = run_command(
-      cat("az account get-access-token --output json --resource ", kResource, " 2>/dev/null"),
-      config.client_options().timeout);
-  if (!output) return {};
+  const std::string line =
+      cat("az account get-access-token --output json --resource ", kResource, " 2>/dev/null");
+  const auto output = run_command(Command::shell("`az`", line), config.client_options().timeout);
+  if (!output) return {.source = "`az` gave no token"};
   Node reply = parse_document(*output);
   reply.children.push_back({"access_token", reply["accessToken"].text});
   return bearer_token(reply);
@@ -143,13 +192,18 @@ std::vector<CredentialSource> sources(const Config& config, const std::string& a
                                            "AZURE_STORAGE_ACCOUNT_KEY"}),
                            config.variable("AZURE_STORAGE_SAS_TOKEN"));
   };
-  return {{"$AZURE_STORAGE_CONNECTION_STRING", connection},
-          {"$AZURE_ACCOUNT_ACCESS_KEY, $AZURE_STORAGE_KEY or $AZURE_STORAGE_SAS_TOKEN", key},
-          {"$AZURE_CLIENT_SECRET", from_client_secret},
-          {"$AZURE_FEDERATED_TOKEN_FILE", from_workload_identity},
-          {cat("managed identity", identity_request(config) ? "" : " (turned off)"),
-           from_managed_identity},
-          {"`az login`", from_command}};
+  std::vector<CredentialSource> all = {
+      {"$AZURE_STORAGE_CONNECTION_STRING", connection},
+      {"$AZURE_ACCOUNT_ACCESS_KEY, $AZURE_STORAGE_KEY or $AZURE_STORAGE_SAS_TOKEN", key},
+      {"$AZURE_CLIENT_SECRET", from_client_secret}};
+  if (const std::string name = sign_in_variable(config); !name.empty()) {
+    all.push_back({name, from_sign_in});
+  }
+  all.push_back({"$AZURE_FEDERATED_TOKEN_FILE", from_workload_identity});
+  all.push_back({cat("managed identity", identity_request(config) ? "" : " (turned off)"),
+                 from_managed_identity, true});
+  all.push_back({"`az login`", from_command});
+  return all;
 }
 
 }  // namespace

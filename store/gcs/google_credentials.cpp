@@ -6,6 +6,8 @@
 #include "store/access.h"
 #include "store/http/dates.h"
 #include "store/remote/crypto.h"
+#include "store/remote/metadata.h"
+#include "store/remote/sdk.h"
 
 namespace mdsio::net {
 namespace {
@@ -63,14 +65,12 @@ Credential from_external_account(const Config& config, const Node& file) {
   std::string token;
   if (source["file"]) {
     token = read_named_file(source["file"].text);
-  } else if (source["url"] && !source["environment_id"]) {
+  } else {
     Request request{.url = parse_address(source["url"].text, "credential_source.url")};
     for (const Node& header : source["headers"].children) {
       request.headers[lower(header.name)] = header.text;
     }
     token = ask_service(config.client_options(), request);
-  } else {
-    throw AccessDenied("its credential_source is not supported; pass a credentials callback");
   }
   if (source["format"]["type"].text == "json") {
     token =
@@ -105,19 +105,53 @@ Credential from_document(const Config& config, const Node& file, const char* sco
     credential = from_user(config, file);
   } else if (type == "external_account") {
     credential = from_external_account(config, file);
-  } else if (type == "impersonated_service_account") {
-    credential = from_document(config, file["source_credentials"], kCloudScope);
   } else {
-    throw AccessDenied(type.empty() ? "the file is not one of Google's JSON credentials"
-                                    : cat("the type ", quote(type), " is not supported"));
+    credential = from_document(config, file["source_credentials"], kCloudScope);
   }
   const std::string& service = file["service_account_impersonation_url"].text;
   return service.empty() ? credential : impersonate(config, service, credential);
 }
 
+// What from_document() cannot handle in a file, or "".
+std::string unsupported_feature(const Node& file) {
+  const std::string& type = file["type"].text;
+  if (type.empty()) throw AccessDenied("the file is not one of Google's JSON credentials");
+  if (type == "service_account" || type == "authorized_user") return {};
+  if (type == "impersonated_service_account")
+    return unsupported_feature(file["source_credentials"]);
+  if (type != "external_account") return cat("the type ", quote(type));
+  const Node& source = file["credential_source"];
+  if (source["file"] || (source["url"] && !source["environment_id"])) return {};
+  if (source["environment_id"]) return "a federation with AWS";
+  return source["executable"] ? "a federation through an executable" : "its credential_source";
+}
+
+// An entry that from_document() ignores, but that the token service may insist on, or "".
+std::string ignored_entry(const Node& file) {
+  if (!file["delegates"].children.empty()) return "delegates";
+  if (file["workforce_pool_user_project"]) return "workforce_pool_user_project";
+  if (file["type"].text == "external_account" && file["client_id"]) return "client_id";
+  return file["source_credentials"] ? ignored_entry(file["source_credentials"]) : "";
+}
+
 Credential from_file(const Config& config, const std::string& path) {
   if (path.empty()) return {};
-  return from_document(config, parse_document(read_named_file(path)), kStorageScope);
+  const Node file = parse_document(read_named_file(path));
+  std::string feature = unsupported_feature(file);
+  if (const std::string universe = text_or(file["universe_domain"], "googleapis.com");
+      universe != "googleapis.com" && config.get("endpoint_url").empty()) {
+    throw AccessDenied(cat("it is for the universe ", quote(universe),
+                           "; set endpoint_url to the storage service there"));
+  }
+  if (feature.empty()) {
+    try {
+      return from_document(config, file, kStorageScope);
+    } catch (const AccessDenied& error) {
+      if (ignored_entry(file).empty()) throw;
+      feature = cat("its entry ", ignored_entry(file), " (without it: ", error.what(), ')');
+    }
+  }
+  return ask_sdk(config, {feature, "google-auth[requests]", "google_file", path});
 }
 
 std::optional<Url> metadata_service(const Config& config) {
@@ -128,10 +162,13 @@ std::optional<Url> metadata_service(const Config& config) {
 Credential from_metadata(const Config& config) {
   const auto service = metadata_service(config);
   if (!service) return {};
-  const auto reply =
-      ask_metadata({.url = *service / "computeMetadata/v1/instance/service-accounts/default/token",
-                    .headers = {{"metadata-flavor", "Google"}}});
-  return reply ? bearer_token(parse_document(*reply)) : Credential();
+  const Response reply =
+      MetadataService(config, Cloud::kGoogle, !config.variable("GCE_METADATA_HOST").empty())
+          .ask({.url = *service / "computeMetadata/v1/instance/service-accounts/default/token",
+                .headers = {{"metadata-flavor", "Google"}}});
+  if (!reply.ok()) return {.source = cat("HTTP ", reply.status)};
+  note_metadata_success(*service);
+  return bearer_token(parse_document(reply.body));
 }
 
 Credential from_settings(const Settings& settings) {
@@ -162,11 +199,11 @@ std::vector<CredentialSource> sources(const Config& config) {
   if (config.get("endpoint_url").empty() && !config.variable("STORAGE_EMULATOR_HOST").empty()) {
     return {{"$GCS_KEY", from_hmac_key}};
   }
-  return {
-      {"$GCS_KEY", from_hmac_key},
-      {"$GOOGLE_APPLICATION_CREDENTIALS", from_named_file},
-      {"`gcloud auth application-default login`", from_gcloud},
-      {cat("the metadata server", metadata_service(config) ? "" : " (turned off)"), from_metadata}};
+  return {{"$GCS_KEY", from_hmac_key},
+          {"$GOOGLE_APPLICATION_CREDENTIALS", from_named_file},
+          {"`gcloud auth application-default login`", from_gcloud},
+          {cat("the metadata server", metadata_service(config) ? "" : " (turned off)"),
+           from_metadata, true}};
 }
 
 }  // namespace

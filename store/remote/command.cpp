@@ -1,4 +1,5 @@
-// Runs the external commands that print credentials.
+#include "store/remote/command.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -9,32 +10,44 @@
 #include <csignal>
 
 #include "base/file.h"
-#include "base/wait.h"
-#include "store/remote/credentials.h"
+#include "store/remote/bounded_wait.h"
 
 namespace mdsio::net {
 namespace {
 
 constexpr std::size_t kMaxOutput = 1 << 20;
 
-// A child shell. The destructor kills it if it is still running.
-class Shell {
+std::vector<char*> null_terminated(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// A child process. The destructor kills it if it is still running.
+class Child {
  public:
-  Shell(const std::string& command, int output) {
+  Child(const Command& command, int output) {
+    std::vector<std::string> entries;
+    for (const auto& [name, value] : command.environment.value_or(Settings())) {
+      entries.push_back(cat(name, '=', value));
+    }
+    const std::vector<char*> words = null_terminated(command.words);
+    const std::vector<char*> variables = null_terminated(entries);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     // Our standard input may be the data that is being appended.
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    const std::array<const char*, 4> words = {"sh", "-c", command.c_str(), nullptr};
-    const int error =
-        posix_spawn(&id_, "/bin/sh", &actions, nullptr, const_cast<char**>(words.data()), environ);
+    const int error = posix_spawn(&id_, words[0], &actions, nullptr, words.data(),
+                                  command.environment ? variables.data() : environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) throw_system_error(error, "/bin/sh", "run");
+    if (error != 0) throw_system_error(error, words[0], "run");
   }
-  Shell(const Shell&) = delete;
-  Shell& operator=(const Shell&) = delete;
-  ~Shell() {
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
     if (ended()) return;
     ::kill(id_, SIGKILL);
     TEMP_FAILURE_RETRY(::waitpid(id_, nullptr, 0));
@@ -52,27 +65,27 @@ class Shell {
 
 }  // namespace
 
-std::optional<std::string> run_command(const std::string& command, Milliseconds timeout) {
+std::optional<std::string> run_command(const Command& command, Milliseconds timeout) {
   std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_system_error(errno, "/bin/sh", "run");
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_system_error(errno, command.words[0], "run");
   const File reading(ends[0], "a pipe");
   // We keep the write end open, so the wait ends when the command exits, not at end of file.
   const File writing(ends[1], "a pipe");
-  Shell shell(command, writing.fd());
-  const auto deadline = std::chrono::steady_clock::now() + timeout;
+  Child child(command, writing.fd());
+  BoundedWait wait(cat("credentials from ", command.name), BoundedWait::Clock::now() + timeout);
   std::string output;
-  while (std::chrono::steady_clock::now() < deadline && output.size() < kMaxOutput) {
-    check_interrupt();
-    const bool ended = shell.ended();
+  while (wait.may_go_on()) {
+    if (output.size() > kMaxOutput) throw AccessDenied(cat(command.name, " prints too much"));
+    const bool ended = child.ended();
     if (pollfd ready{reading.fd(), POLLIN}; ::poll(&ready, 1, ended ? 0 : 5) > 0) {
       std::array<char, 4096> chunk{};
       const ssize_t count = ::read(reading.fd(), chunk.data(), chunk.size());
       if (count > 0) output.append(chunk.data(), count);
     } else if (ended) {
-      return shell.succeeded() ? std::optional(output) : std::nullopt;
+      return child.succeeded() ? std::optional(output) : std::nullopt;
     }
   }
-  throw StoreError("the command did not end in time");
+  throw StoreError(cat(command.name, " did not end within the setting timeout"));
 }
 
 }  // namespace mdsio::net

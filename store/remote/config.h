@@ -33,6 +33,7 @@ class Config {
   std::optional<Url> metadata_service(std::string_view variable, std::string_view standard) const;
 
   const Settings& settings() const { return settings_; }
+  const Settings& environment() const { return environment_; }
   bool has_callback() const { return static_cast<bool>(callback_); }
   /// Calls the credentials callback, and checks the names in its answer.
   Settings call_back() const;

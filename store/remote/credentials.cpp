@@ -10,6 +10,8 @@
 #include "base/wait.h"
 #include "store/access.h"
 #include "store/http/dates.h"
+#include "store/remote/bounded_wait.h"
+#include "store/remote/metadata.h"
 #include "store/remote/service_error.h"
 
 namespace mdsio::net {
@@ -19,6 +21,8 @@ using namespace std::chrono_literals;
 
 constexpr Milliseconds kRenewAhead = 5min;
 constexpr Milliseconds kRenewAgain = 10s;
+// A look-up may ask several services in turn, and each may take the whole timeout.
+constexpr int kTimeoutsInLookUp = 5;
 constexpr std::size_t kMaxFileSize = 4 << 20;
 
 std::optional<Time> expiry(const std::string& at, const std::string& in) {
@@ -40,10 +44,27 @@ auto secret_fields(const Credential& c) {
   return std::tie(c.id, c.secret, c.token, c.query, c.headers);
 }
 
-Response send_plain(const ClientOptions& options, const Request& request) {
-  return Client(options)
-      .send({.subject = request.url.origin(), .make = [&] { return request; }})
-      .run();
+// A metadata service that is not ready is waited for only once credentials turn out to be needed,
+// so a public bucket is read without that delay. Meanwhile no later source stands in for it.
+Credential find_in(const CredentialSource& source, const Config& config,
+                   const std::shared_ptr<const Credential>& previous) {
+  const bool renews = previous && !previous->empty() && previous->source == source.name;
+  const bool is_needed =
+      renews ? !is_live(previous) : !source.is_metadata || (previous && previous->is_provisional);
+  std::optional<BoundedWait> wait;
+  for (;;) {
+    try {
+      return source.find(config);
+    } catch (const MetadataUnavailable& error) {
+      if (!wait) wait.emplace(cat(source.name, ": ", error.what()), error.retry_until);
+      const bool may_be_starting = wait->may_go_on();
+      if (!may_be_starting || !is_needed) {
+        if (renews || !source.is_metadata) throw;
+        return {.source = error.what(), .is_provisional = may_be_starting};
+      }
+    }
+    sleep_interruptibly(250ms);
+  }
 }
 
 }  // namespace
@@ -57,6 +78,7 @@ CredentialCache::CredentialCache(const Config& config, CredentialChain chain)
 }
 
 std::shared_ptr<const Credential> CredentialCache::get() {
+  std::optional<BoundedWait> wait;
   for (;;) {
     auto lock = lock_against_fork();
     if (is_ready()) return current_;
@@ -66,6 +88,16 @@ std::shared_ptr<const Credential> CredentialCache::get() {
       return refresh();
     }
     lock.unlock();
+    if (!wait) {
+      wait.emplace(
+          "the credentials that another thread is looking up",
+          BoundedWait::Clock::now() + kTimeoutsInLookUp * config_.client_options().timeout);
+    }
+    if (!wait->may_go_on()) {
+      throw StoreError(cat(
+          "timed out waiting for another thread to ",
+          config_.has_callback() ? "return from the credentials callback" : "find credentials"));
+    }
     blocking([] { sleep_interruptibly(2ms); });
   }
 }
@@ -91,7 +123,7 @@ std::shared_ptr<const Credential> CredentialCache::refresh() {
   std::exception_ptr failure;
   bool transient = false;
   try {
-    found = std::make_shared<const Credential>(find());
+    found = std::make_shared<const Credential>(find(latest()));
     transient = found->empty();
   } catch (const StoreError&) {
     failure = std::current_exception();
@@ -115,7 +147,7 @@ bool CredentialCache::renew(const std::shared_ptr<const Credential>& refused) {
   return secret_fields(*get()) != secret_fields(*refused);
 }
 
-Credential CredentialCache::find() const {
+Credential CredentialCache::find(const std::shared_ptr<const Credential>& previous) const {
   if (anonymous_) return {.source = "anonymous is set"};
   if (config_.has_callback()) {
     const Settings answer = config_.call_back();
@@ -136,15 +168,16 @@ Credential CredentialCache::find() const {
   for (const CredentialSource& source : chain_.sources(config_)) {
     Credential credential;
     try {
-      credential = source.find(config_);
+      credential = find_in(source, config_, previous);
     } catch (const AccessDenied& error) {
       throw AccessDenied(cat("no credentials from ", source.name, ": ", error.what()));
     } catch (const StoreError& error) {
       throw StoreError(cat("no credentials from ", source.name, ": ", error.what()));
     }
-    credential.source = source.name;
+    const std::string reason = std::exchange(credential.source, source.name);
     if (!credential.empty()) return credential;
-    tried += cat(", ", source.name);
+    tried += cat(", ", source.name, reason.empty() ? "" : cat(" (", reason, ')'));
+    if (credential.is_provisional) return {.source = tried, .is_provisional = true};
   }
   return {.source = tried};
 }
@@ -172,7 +205,9 @@ Request form_request(Url url, const Pairs& fields) {
 }
 
 std::string ask_service(const ClientOptions& options, const Request& request) {
-  Response response = send_plain(options, request);
+  Response response = Client(options)
+                          .send({.subject = request.url.origin(), .make = [&] { return request; }})
+                          .run();
   if (response.ok()) return std::move(response.body);
   std::vector<std::string> secrets = {lookup(request.headers, "authorization")};
   for (const auto& [name, value] : Url{.query = request.text}.parameters()) {
@@ -184,20 +219,6 @@ std::string ask_service(const ClientOptions& options, const Request& request) {
   const std::string message = cat(request.url.origin(), " answers ", describe(response, secrets));
   if (response.status >= 500 || response.status == 429) throw StoreError(message);
   throw AccessDenied(message);
-}
-
-std::optional<std::string> ask_metadata(const Request& request, Milliseconds timeout) {
-  const ClientOptions options{.route = {.direct = true, .connect_limit = 1s},
-                              .timeout = timeout,
-                              .retries = 5,
-                              .retries_to_connect = 0};
-  try {
-    Response response = send_plain(options, request);
-    if (response.ok()) return std::move(response.body);
-  } catch (const StoreError&) {
-    // Ignored: this machine is in another cloud, or in none.
-  }
-  return {};
 }
 
 std::optional<std::string> read_text_file(const std::string& path) {

@@ -16,6 +16,8 @@ struct Credential {
   std::optional<Time> expires;
   /// For messages: where it came from or, if it is empty, which sources were tried.
   std::string source;
+  /// Set in an empty one while a metadata service may be starting. renew() then waits for that.
+  bool is_provisional = false;
 
   bool empty() const { return secret.empty() && token.empty() && query.empty() && headers.empty(); }
 };
@@ -23,8 +25,11 @@ struct Credential {
 /// One place where a credential may be.
 struct CredentialSource {
   std::string name;
-  /// Returns an empty credential if this source has none. Throws if it has an unusable one.
+  /// Returns an empty credential if this source has none; its `source` may then say why.
+  /// Throws if it has an unusable one, or MetadataUnavailable if it cannot tell.
   std::function<Credential(const Config&)> find;
+  /// Whether a MetadataUnavailable may mean that this machine has no such source.
+  bool is_metadata = false;
 };
 
 /// How one backend finds credentials.
@@ -53,7 +58,8 @@ class CredentialCache {
   bool is_being_renewed() const { return renewing_ && !renewing_->is_inherited(); }
   bool is_ready() const;
   std::shared_ptr<const Credential> refresh();
-  Credential find() const;
+  /// `previous` is the credential to be replaced, or null.
+  Credential find(const std::shared_ptr<const Credential>& previous) const;
 
   const Config& config_;
   CredentialChain chain_;
@@ -76,17 +82,10 @@ Request form_request(Url url, const Pairs& fields);
 
 /// The body of a token service's reply. Throws AccessDenied if it refuses.
 std::string ask_service(const ClientOptions& options, const Request& request);
-/// Like ask_service(), for a cloud's metadata service, which this machine may not have.
-/// Returns nothing if the service is absent or has no credential for us.
-std::optional<std::string> ask_metadata(const Request& request,
-                                        Milliseconds timeout = Milliseconds(15'000));
 
 /// A small file, trimmed and without a byte order mark. Nothing if it is missing.
 std::optional<std::string> read_text_file(const std::string& path);
 /// Like read_text_file(), but throws AccessDenied if the file is missing.
 std::string read_named_file(const std::string& path);
-
-/// What a shell command prints. Nothing if it fails.
-std::optional<std::string> run_command(const std::string& command, Milliseconds timeout);
 
 }  // namespace mdsio::net

@@ -10,10 +10,21 @@ std::string aws_profile_name(const Config& config);
 /// Its entries in ~/.aws/config and ~/.aws/credentials. Nothing if neither has it.
 std::optional<Settings> aws_profile(const Config& config, const std::string& name);
 
+/// The entries of the chosen profile. Empty if it is missing or cannot be read.
+Settings chosen_aws_profile(const Config& config);
+/// The variable $AWS_<NAME>, or else the entry `name` of `profile`.
+std::string aws_option(const Config& config, const Settings& profile, std::string_view name);
+bool aws_flag(const Config& config, const Settings& profile, std::string_view name);
+
+/// The file of boto 2 or of the EC2 tools that holds a key, or "".
+std::string legacy_aws_key_file(const Config& config);
+
 /// `profile` is the chosen one.
 std::string aws_region(const Config& config, const Settings& profile);
-/// "s3.eu-west-1.amazonaws.com"
-std::string aws_host(std::string_view service, std::string_view region);
+/// Where roles are assumed. Throws InvalidArgument.
+Url sts_endpoint(const Config& config, std::string_view region);
+/// Whether Amazon runs the server, in any of its partitions.
+bool is_amazon(const Url& url);
 
 /// The region and endpoint of a bucket.
 struct S3Address {
@@ -21,6 +32,7 @@ struct S3Address {
   std::string region;
   std::optional<Url> endpoint;
   bool bucket_in_host = false;
+  std::string service = "s3";  ///< The start of Amazon's host name, such as "s3-fips.dualstack".
 
   /// Throws InvalidArgument.
   static S3Address find(const Config& config, std::string bucket);

@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "store/access.h"
 #include "store/http/dates.h"
+#include "store/remote/command.h"
+#include "store/remote/metadata.h"
+#include "store/remote/sdk.h"
 #include "store/remote/signing.h"
 #include "store/s3/aws_config.h"
 
@@ -61,25 +64,24 @@ Credential assume_role(const Config& config, const Settings& role, const Credent
     fields.emplace_back("WebIdentityToken",
                         read_named_file(lookup(role, "web_identity_token_file")));
   }
-  const std::string region = aws_region(config, role);
-  Request request =
-      form_request(config.address({}, {"AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"})
-                       .value_or(Url{.scheme = "https", .host = aws_host("sts", region)}),
-                   fields);
+  const std::string region =
+      aws_region(config, role.contains("region") ? role : chosen_aws_profile(config));
+  Request request = form_request(sts_endpoint(config, region), fields);
   if (caller != nullptr) sign_v4(request, kStsSignature, *caller, region, now());
   const Node reply = parse_document(ask_service(config.client_options(), request));
   return from_reply(reply[action + "Response"][action + "Result"]["Credentials"]);
 }
 
+// The variables and the chosen profile complete each other.
 Credential from_web_identity(const Config& config) {
-  const std::string file = config.variable("AWS_WEB_IDENTITY_TOKEN_FILE");
-  if (file.empty()) return {};
-  if (config.variable("AWS_ROLE_ARN").empty()) throw AccessDenied("$AWS_ROLE_ARN is not set");
-  return assume_role(config,
-                     {{"web_identity_token_file", file},
-                      {"role_arn", config.variable("AWS_ROLE_ARN")},
-                      {"role_session_name", config.variable("AWS_ROLE_SESSION_NAME")}},
-                     nullptr);
+  if (config.variable("AWS_WEB_IDENTITY_TOKEN_FILE").empty()) return {};
+  const Settings profile = chosen_aws_profile(config);
+  Settings role;
+  for (const char* name : {"web_identity_token_file", "role_arn", "role_session_name"}) {
+    role[name] = aws_option(config, profile, name);
+  }
+  if (role["role_arn"].empty()) throw AccessDenied("$AWS_ROLE_ARN is not set");
+  return assume_role(config, role, nullptr);
 }
 
 Credential from_container(const Config& config) {
@@ -99,26 +101,69 @@ Credential from_container(const Config& config) {
 
 std::optional<Url> instance_service(const Config& config) {
   if (config.variable_is_true("AWS_EC2_METADATA_DISABLED")) return {};
-  return config.metadata_service("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://169.254.169.254");
+  const Settings profile = chosen_aws_profile(config);
+  const std::string named = aws_option(config, profile, "ec2_metadata_service_endpoint");
+  if (!named.empty()) return parse_address(named, "the address of instance metadata", "http");
+  const std::string mode = aws_option(config, profile, "ec2_metadata_service_endpoint_mode");
+  return config.metadata_service(
+      {}, lower(mode) == "ipv6" ? "http://[fd00:ec2::254]" : "http://169.254.169.254");
 }
 
+// 1. Ask for a session of IMDSv2. In a container beyond the hop limit the reply never arrives.
+// 2. Ask for the role's name, and then for its credentials. Without a session that is IMDSv1.
 Credential from_instance(const Config& config) {
-  const auto service = instance_service(config);
-  if (!service) return {};
-  // In a container beyond the service's hop limit this reply never arrives, so the timeout is
-  // short.
-  const auto session = ask_metadata({.method = "PUT",
-                                     .url = *service / "latest/api/token",
-                                     .headers = {{"x-aws-ec2-metadata-token-ttl-seconds", "300"}}},
-                                    3s);
-  if (!session) return {};
-  const auto ask = [&](std::string_view role) {
-    return ask_metadata({.url = *service / cat("latest/meta-data/iam/security-credentials/", role),
-                         .headers = {{"x-aws-ec2-metadata-token", std::string(trim(*session))}}});
+  const auto url = instance_service(config);
+  if (!url) return {};
+  const Settings profile = chosen_aws_profile(config);
+  const MetadataService service(
+      config, Cloud::kAmazon,
+      !aws_option(config, profile, "ec2_metadata_service_endpoint").empty());
+  const auto session =
+      service.try_ask({.method = "PUT",
+                       .url = *url / "latest/api/token",
+                       .headers = {{"x-aws-ec2-metadata-token-ttl-seconds", "300"}}},
+                      2s);
+  Headers headers;
+  if (session && session->ok()) headers["x-aws-ec2-metadata-token"] = trim(session->body);
+  const auto about = [&](std::string_view role) {
+    return Request{.url = *url / cat("latest/meta-data/iam/security-credentials/", role),
+                   .headers = headers};
   };
-  const auto role = ask("");
-  const auto reply = role ? ask(trim(*role)) : std::nullopt;
-  return reply ? from_reply(parse_document(*reply)) : Credential();
+  const bool may_ask = !headers.empty() || !aws_flag(config, profile, "ec2_metadata_v1_disabled");
+  Response reply{.status = 401};
+  if (may_ask)
+    reply = session ? service.ask(about("")) : service.try_ask(about(""), 1s).value_or(reply);
+  if (!session && reply.status == 401) {
+    service.fail(*url, "no IMDSv2 session arrives; a container needs a hop limit of 2");
+  }
+  if (!may_ask) return {.source = "it has no IMDSv2, and IMDSv1 is turned off"};
+  if (reply.ok()) reply = service.ask(about(trim(reply.body)));
+  if (!reply.ok()) return {.source = cat("HTTP ", reply.status)};
+  const Node keys = parse_document(reply.body);
+  // Other clouds have a service at this address too, which may answer any path.
+  if (headers.empty() && !keys["AccessKeyId"]) return {.source = "it is not Amazon's"};
+  note_metadata_success(*url);
+  return from_reply(keys);
+}
+
+// The AWS CLI holds the session of `aws sso login` or `aws login`, and botocore can read it too.
+Credential from_session(const Config& config, const std::string& name, bool is_sso) {
+  // The name is an argument of the shell, which so takes it as text.
+  Command command =
+      Command::shell("`aws`",
+                     "command -v aws >/dev/null && "
+                     "exec aws configure export-credentials --format process --profile=\"$0\"");
+  command.words.push_back(name);
+  if (const auto output = run_command(command, config.client_options().timeout)) {
+    return from_reply(parse_document(*output));
+  }
+  try {
+    return ask_sdk(config, {is_sso ? "single sign-on" : "its login_session",
+                            is_sso ? "botocore" : "botocore[crt]", "aws_profile", name});
+  } catch (const AccessDenied& error) {
+    throw AccessDenied(cat("version 2 of the `aws` command gave none; run `aws ",
+                           is_sso ? "sso " : "", "login`. Without that command, ", error.what()));
+  }
 }
 
 Credential from_profile(const Config& config, const std::string& name, int depth);
@@ -145,23 +190,27 @@ Credential from_profile(const Config& config, const std::string& name, int depth
     if (profile->contains("web_identity_token_file")) return assume_role(config, *profile, nullptr);
     const Credential caller = role_caller(config, name, *profile, depth);
     if (caller.empty()) throw AccessDenied("it names a role, but no credentials to assume it with");
-    return assume_role(config, *profile, &caller);
+    try {
+      return assume_role(config, *profile, &caller);
+    } catch (const AccessDenied& error) {
+      if (!profile->contains("mfa_serial")) throw;
+      throw AccessDenied(cat(error.what(),
+                             ". Its mfa_serial is not supported; set the variables "
+                             "that `aws configure export-credentials` prints"));
+    }
   }
   if (Credential keys = from_settings(*profile, "aws_"); !keys.empty()) return keys;
   if (profile->contains("credential_process")) {
     const auto output =
-        run_command(profile->at("credential_process"), config.client_options().timeout);
+        run_command(Command::shell("the credential_process", profile->at("credential_process")),
+                    config.client_options().timeout);
     if (!output) throw AccessDenied("its credential_process failed");
     return from_reply(parse_document(*output));
   }
-  if (profile->contains("sso_session") || profile->contains("sso_start_url")) {
-    // The AWS CLI holds the sign-on session, and is installed wherever someone has signed on.
-    if (percent_encode(name, "@+=,/:") != name) throw AccessDenied("its name has odd characters");
-    const auto output =
-        run_command(cat("aws configure export-credentials --format process --profile=", name),
-                    config.client_options().timeout);
-    if (!output) throw AccessDenied("it uses single sign-on; run `aws sso login`");
-    return from_reply(parse_document(*output));
+  const bool is_sso = profile->contains("sso_session") || profile->contains("sso_start_url");
+  if (is_sso || profile->contains("login_session")) return from_session(config, name, is_sso);
+  if (profile->contains("web_identity_token_file")) {
+    throw AccessDenied("it has a web_identity_token_file, but no role_arn");
   }
   return {};
 }
@@ -170,16 +219,32 @@ Credential from_chosen_profile(const Config& config) {
   return from_profile(config, aws_profile_name(config), 0);
 }
 
+Credential from_legacy_file(const Config& config) {
+  return ask_sdk(
+      config, {"this old kind of key file", "botocore", "aws_profile", aws_profile_name(config)});
+}
+
 std::vector<CredentialSource> sources(const Config& config) {
   const CredentialSource profile{cat("the AWS profile ", quote(aws_profile_name(config))),
                                  from_chosen_profile};
   if (!config.get("profile").empty()) return {profile};
-  return {
-      {"$AWS_ACCESS_KEY_ID", from_environment},
-      {"$AWS_WEB_IDENTITY_TOKEN_FILE", from_web_identity},
-      profile,
-      {"the container's role", from_container},
-      {cat("instance metadata", instance_service(config) ? "" : " (turned off)"), from_instance}};
+  std::vector<CredentialSource> all = {{"$AWS_ACCESS_KEY_ID", from_environment},
+                                       {"$AWS_WEB_IDENTITY_TOKEN_FILE", from_web_identity},
+                                       profile};
+  // A role that the profile assumes with other credentials goes before the pod's own.
+  if (const Settings entries = chosen_aws_profile(config);
+      entries.contains("role_arn") &&
+      (entries.contains("source_profile") || entries.contains("credential_source")) &&
+      !entries.contains("web_identity_token_file")) {
+    std::swap(all[1], all[2]);
+  }
+  if (const std::string path = legacy_aws_key_file(config); !path.empty()) {
+    all.push_back({quote(path), from_legacy_file});
+  }
+  all.push_back({"the container's role", from_container});
+  all.push_back({cat("instance metadata", instance_service(config) ? "" : " (turned off)"),
+                 from_instance, true});
+  return all;
 }
 
 }  // namespace
