@@ -1,5 +1,8 @@
 // Google Cloud Storage, through its JSON API. With an HMAC key it uses the XML API, because the
 // JSON API accepts none. A Version is an object's generation.
+//
+// Google caches a publicly readable object for an hour, whatever the request's headers say and
+// whoever signs it. So get() names the generation, and an index is stored with "no-store".
 #include "base/random.h"
 #include "base/text.h"
 #include "store/access.h"
@@ -15,6 +18,40 @@ namespace {
 
 constexpr std::uint64_t kChunkUnit = 256 << 10;
 constexpr int kMaxIdleChunks = 5;
+// How often get() starts again because the object was replaced between its two requests.
+constexpr int kMaxReplacements = 100;
+constexpr const char* kUncachedMetadata =
+    R"({"cacheControl":"no-store","contentType":"application/octet-stream"})";
+
+// Of a dataset's files, only the index changes under its name.
+bool is_uncached(std::string_view key) { return key.ends_with(".json"); }
+
+// The body of a "multipart" upload, the only single request of the JSON API that takes metadata.
+class UncachedUpload final : public Payload {
+ public:
+  explicit UncachedUpload(const Payload& data) : data_(data) {}
+
+  std::string content_type() const { return "multipart/related; boundary=" + boundary_; }
+  std::uint64_t size() const override { return head_.size() + data_.size() + tail_.size(); }
+  void read(Range range, const ByteSink& sink) const override {
+    const BytesPayload head(head_);
+    const BytesPayload tail(tail_);
+    for (const Payload* part : std::initializer_list<const Payload*>{&head, &data_, &tail}) {
+      const std::uint64_t skipped = std::min(range.offset, part->size());
+      const std::uint64_t length = std::min(range.length, part->size() - skipped);
+      if (length > 0) part->read({skipped, length}, sink);
+      range = {range.offset - skipped, range.length - length};
+    }
+  }
+
+ private:
+  const Payload& data_;
+  std::string boundary_ = random_token(32);
+  std::string head_ =
+      cat("--", boundary_, "\r\nContent-Type: application/json\r\n\r\n", kUncachedMetadata,
+          "\r\n--", boundary_, "\r\nContent-Type: application/octet-stream\r\n\r\n");
+  std::string tail_ = cat("\r\n--", boundary_, "--\r\n");
+};
 
 ObjectInfo describe_object(const Node& object) {
   return {.key = object["name"].text,
@@ -40,25 +77,59 @@ class GcsStore final : public BucketStore {
     endpoint_ = endpoint.value_or(Url{.scheme = "https", .host = "storage.googleapis.com"});
   }
 
+  std::optional<Object> get(std::string_view key, std::uint64_t limit) override {
+    std::string gone;
+    for (int replacements = 0; replacements < kMaxReplacements; ++replacements) {
+      const Description current = describe_steps(key).run();
+      if (!current.info || current.info->tag == gone) return std::nullopt;
+      // A server that is not Google's may have no generations.
+      Pairs query;
+      if (parse_unsigned(current.info->tag)) query.emplace_back("generation", current.info->tag);
+      if (auto object = get_with(key, limit, query)) return object;
+      gone = current.info->tag;
+    }
+    fail({"read", key}, "it is replaced faster than it can be read");
+  }
+
   Procedure<std::optional<ObjectInfo>> stat_steps(std::string_view key) override {
+    const Description current = co_await describe_steps(key);
+    if (current.is_encoded) co_return co_await measure_steps(key);
+    co_return current.info;
+  }
+
+ private:
+  struct Description {
+    std::optional<ObjectInfo> info;
+    bool is_encoded = false;  ///< The size is then not that of the file.
+  };
+
+  Procedure<Description> describe_steps(std::string_view key) {
     check_key(key);
     co_await credential_steps();
-    if (xml()) co_return co_await RemoteStore::stat_steps(key);
+    Description result;
+    if (xml()) {
+      result.info = co_await RemoteStore::stat_steps(key);
+      co_return result;
+    }
     const Action action{"look up", key};
     const MakeRequest make = [&] {
-      return Request{.url = object_url(key), .headers = {{"cache-control", "no-cache"}}};
+      Request request{.url = object_url(key), .headers = {{"cache-control", "no-cache"}}};
+      // A random value in this free-form parameter keeps a cache from answering.
+      if (latest_credential()->empty()) request.url.query = "quotaUser=" + random_token(12);
+      return request;
     };
     const Response response = co_await send_steps(action, make);
-    if (is_missing(action, response)) co_return std::nullopt;
-    ObjectInfo info = describe_object(parse_document(response.body));
+    if (is_missing(action, response)) co_return result;
+    const Node object = parse_document(response.body);
+    ObjectInfo& info = result.info.emplace(describe_object(object));
     if (info.tag.empty()) fail(action, "the reply describes no object; check the endpoint");
     info.key = key;
     // A download tells the time in whole seconds, and the two must agree.
     info.modified = std::chrono::floor<std::chrono::seconds>(info.modified);
-    co_return info;
+    result.is_encoded = needs_decoding(object["contentEncoding"].text, key);
+    co_return result;
   }
 
- private:
   bool xml() { return !latest_credential()->secret.empty(); }
 
   Url objects_url(std::string_view api) const { return endpoint_ / api / path().bucket / "o"; }
@@ -71,11 +142,12 @@ class GcsStore final : public BucketStore {
   }
 
   Request locate(std::string_view key, bool fresh) override {
-    if (xml()) return {.url = object_url(key)};
-    Pairs query = {{"alt", "media"}};
-    // Google caches a public object for an hour, whatever the request's headers say.
-    // A random value in this free-form parameter bypasses the cache.
-    if (fresh && latest_credential()->empty()) query.emplace_back("quotaUser", random_token(12));
+    Pairs query;
+    if (!xml()) query.emplace_back("alt", "media");
+    // For stat(), which may go through the cache too. The XML API ignores unknown parameters.
+    if (!fresh && (xml() || is_uncached(key))) {
+      query.emplace_back(xml() ? "nocache" : "quotaUser", random_token(12));
+    }
     return {.url = object_url(key).with(query)};
   }
 
@@ -108,13 +180,14 @@ class GcsStore final : public BucketStore {
     return page;
   }
 
-  // Sets the URL and condition of an upload. `kind` is "media" or "resumable".
+  // Sets the URL and condition of an upload. `kind` is "media", "multipart" or "resumable".
   void set_upload_target(Request& request, std::string_view key, const Condition& condition,
                          std::string_view kind) {
     const std::string generation = condition.absent ? "0" : condition.version;
     if (xml()) {
       request.url = object_url(key);
       if (!generation.empty()) request.headers["x-goog-if-generation-match"] = generation;
+      if (is_uncached(key)) request.headers["cache-control"] = "no-store";
       if (kind == "resumable") request.headers["x-goog-resumable"] = "start";
       return;
     }
@@ -141,7 +214,13 @@ class GcsStore final : public BucketStore {
   std::optional<Version> put(std::string_view key, const Payload& data,
                              const Condition& condition) override {
     Request request = upload({}, data);
-    set_upload_target(request, key, condition, "media");
+    const UncachedUpload with_metadata(data);
+    const bool has_metadata = is_uncached(key) && !xml();
+    if (has_metadata) {
+      request.payload = &with_metadata;
+      request.headers["content-type"] = with_metadata.content_type();
+    }
+    set_upload_target(request, key, condition, has_metadata ? "multipart" : "media");
     return outcome(key, data, send({"write", key}, request));
   }
 
@@ -152,6 +231,10 @@ class GcsStore final : public BucketStore {
     const Action action{"write", key};
     Request start{.method = "POST"};
     set_upload_target(start, key, condition, "resumable");
+    if (is_uncached(key) && !xml()) {
+      start.headers["content-type"] = "application/json";
+      start.text = kUncachedMetadata;
+    }
     const Response started = send(action, start);
     if (started.status == 412) return std::nullopt;
     if (!started.ok() || !started.headers.contains("location")) fail(action, started);

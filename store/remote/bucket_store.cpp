@@ -9,6 +9,7 @@
 #include "base/fork.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "base/wait.h"
 #include "store/access.h"
 #include "store/http/dates.h"
 
@@ -17,12 +18,9 @@ namespace {
 
 constexpr std::uint64_t kMiB = 1 << 20;
 constexpr std::uint64_t kMaxParts = 10'000;
-
-// Caches the results of honours_conditions(), by endpoint and bucket.
-std::map<std::string, bool>& probe_results() {
-  static auto* const results = new std::map<std::string, bool>;
-  return *results;
-}
+constexpr std::uint64_t kMaxSinglePut = 5120 * kMiB;
+// GCS and R2 take one write to a name in this time.
+constexpr Milliseconds kWriteInterval{1'000};
 
 }  // namespace
 
@@ -79,8 +77,22 @@ std::optional<Version> BucketStore::create(std::string_view key, const Payload& 
   check_key(key);
   const Condition condition{.absent = !emulate_conditions_};
   if (!condition.absent && stat(key)) return std::nullopt;
-  return data.size() > 2 * part_size_ ? put_in_parts(key, data, condition)
-                                      : put(key, data, condition);
+  return race(key, {.absent = true}, [&] {
+    return data.size() > 2 * part_size_ ? put_large(key, data, condition)
+                                        : put(key, data, condition);
+  });
+}
+
+// Where the condition has no effect on an upload in parts, the data goes in one request.
+std::optional<Version> BucketStore::put_large(std::string_view key, const Payload& data,
+                                              const Condition& condition) {
+  const auto probe = [this](const std::string& scratch) { return probe_parts(scratch); };
+  if (!condition.absent || !custom_endpoint() || !has_unsure_parts() ||
+      probe_once("parts", probe) == Support::kFull) {
+    return put_in_parts(key, data, condition);
+  }
+  if (data.size() <= kMaxSinglePut) return put(key, data, condition);
+  return stat(key) ? std::nullopt : put_in_parts(key, data, {});
 }
 
 std::optional<Version> BucketStore::replace(std::string_view key, Bytes data,
@@ -89,11 +101,32 @@ std::optional<Version> BucketStore::replace(std::string_view key, Bytes data,
   if (expected.empty()) return std::nullopt;  // An empty If-Match would be no condition at all.
   const bool unconditional = emulate_conditions_;
   // MinIO accepts any If-Match for a missing object, which would bring a deleted dataset back.
-  if (unconditional || custom_endpoint()) {
-    const auto current = stat(key);
-    if (!current || current->tag != trim(expected, "\"")) return std::nullopt;
+  if ((unconditional || custom_endpoint()) && !holds(key, {.version = expected})) {
+    return std::nullopt;
   }
-  return put(key, BytesPayload(data), {.version = unconditional ? "" : expected});
+  Condition condition;
+  if (!unconditional) condition.version = bare_tags_ ? Version(trim(expected, "\"")) : expected;
+  return race(key, {.version = expected}, [&] { return put(key, BytesPayload(data), condition); });
+}
+
+bool BucketStore::holds(std::string_view key, const Condition& condition) {
+  const auto current = stat(key);
+  return condition.absent ? !current : current && current->tag == trim(condition.version, "\"");
+}
+
+// A store that limits the writes to a name answers 429 before it looks at the condition, and does
+// so for as long as other writers keep winning. It is an error only if nobody has won meanwhile.
+std::optional<Version> BucketStore::race(std::string_view key, const Condition& condition,
+                                         const std::function<std::optional<Version>()>& write) {
+  for (bool has_waited = false;; has_waited = true) {
+    try {
+      return write();
+    } catch (const Throttled&) {
+      if (!holds(key, condition)) return std::nullopt;
+      if (has_waited) throw;
+    }
+    sleep_interruptibly(kWriteInterval);
+  }
 }
 
 void BucketStore::remove(std::string_view key) {
@@ -106,20 +139,13 @@ void BucketStore::check_writable(bool creating) {
   const auto endpoint = custom_endpoint();
   if (!endpoint) {
     const auto used = credential();
-    if (!used->empty() || config().flag("anonymous")) return;
+    if (!used->empty() || used->is_provisional || config().flag("anonymous")) return;
     throw AccessDenied(cat(url(), ": cannot write: no credentials were found: ", used->source));
   }
-  const std::string place = cat(endpoint->text(), ' ', path_.bucket);
-  std::optional<bool> honoured;
-  if (const auto lock = lock_against_fork(); probe_results().contains(place)) {
-    honoured = probe_results()[place];
-  }
-  if (!honoured) {
-    honoured = honours_conditions();
-    const auto lock = lock_against_fork();
-    probe_results()[place] = *honoured;
-  }
-  if (*honoured) return;
+  const Support support =
+      probe_once("conditions", [this](const std::string& key) { return probe_conditions(key); });
+  bare_tags_ = support == Support::kBareTagsOnly;
+  if (support != Support::kNone) return;
   if (!creating && !single_writer_) {
     fail({"write", {}},
          cat(endpoint->origin(),
@@ -130,33 +156,15 @@ void BucketStore::check_writable(bool creating) {
   emulate_conditions_ = true;
 }
 
-// 1. Create a scratch object. A server may reject the condition outright.
-// 2. Replace it at its version, which must succeed.
-// 3. Create it again, and replace it at the old version. Both must fail.
-// A lost reply makes a successful write look refused, so the stored content decides.
-bool BucketStore::honours_conditions() {
+BucketStore::Support BucketStore::probe_once(
+    std::string_view question, const std::function<Support(const std::string& key)>& probe) {
+  static auto* const answers = new std::map<std::string, Support>;
+  const std::string place = cat(custom_endpoint()->text(), ' ', path_.bucket, ' ', question);
+  if (const auto lock = lock_against_fork(); answers->contains(place)) return answers->at(place);
   const std::string key = cat('.', random_token(16), kTemporarySuffix);
-  const auto holds = [&](Bytes content) {
-    auto object = get(key, kMiB);
-    return object && object->data.view() == content ? object->version : Version();
-  };
-  const auto write = [&](Bytes content, const Condition& condition) {
-    try {
-      put(key, BytesPayload(content), condition);
-    } catch (const Unsupported&) {
-      // This throws too unless it was the condition that the server does not support.
-      put(key, BytesPayload("rejected"), {});
-    }
-  };
-  bool honoured = false;
+  Support support = Support::kNone;
   try {
-    write("1", {.absent = true});
-    if (const Version first = holds("1"); !first.empty()) {
-      write("22", {.version = first});
-      write("333", {.absent = true});
-      write("4444", {.version = first});
-      honoured = !holds("22").empty();
-    }
+    support = probe(key);
   } catch (...) {
     clean_up([&] { return delete_request(key); });
     throw;
@@ -166,7 +174,51 @@ bool BucketStore::honours_conditions() {
   } catch (const AccessDenied&) {
     warn(cat(url(key), ": this scratch object stays, because the credentials may not delete"));
   }
-  return honoured;
+  const auto lock = lock_against_fork();
+  return (*answers)[place] = support;
+}
+
+// A lost reply makes a successful write look refused, so the stored content decides.
+Version BucketStore::version_holding(const std::string& key, Bytes content) {
+  const auto object = get(key, kMiB);
+  return object && object->data.view() == content ? object->version : Version();
+}
+
+// 1. Create the scratch object. A server may reject the condition outright.
+// 2. Replace it at its version, which must succeed, if need be without the quotes of an ETag.
+// 3. Create it again, and replace it at the old version. Both must fail.
+BucketStore::Support BucketStore::probe_conditions(const std::string& key) {
+  const auto write = [&](Bytes content, const Condition& condition) {
+    try {
+      return put(key, BytesPayload(content), condition).has_value();
+    } catch (const Unsupported&) {
+      // This throws too unless it was the condition that the server does not support.
+      return put(key, BytesPayload("rejected"), {}).has_value();
+    }
+  };
+  write("1", {.absent = true});
+  Version first = version_holding(key, "1");
+  if (first.empty()) return Support::kNone;
+  Support support = Support::kFull;
+  if (!write("22", {.version = first}) && version_holding(key, "1") == first) {
+    support = Support::kBareTagsOnly;
+    first = Version(trim(first, "\""));
+    write("22", {.version = first});
+  }
+  write("333", {.absent = true});
+  write("4444", {.version = first});
+  return version_holding(key, "22").empty() ? Support::kNone : support;
+}
+
+// An upload in parts must create the scratch object, and a second one must leave it alone.
+BucketStore::Support BucketStore::probe_parts(const std::string& key) {
+  try {
+    for (const Bytes content : {"1", "22"})
+      put_in_parts(key, BytesPayload(content), {.absent = true});
+  } catch (const Unsupported&) {
+    return Support::kNone;
+  }
+  return version_holding(key, "1").empty() ? Support::kNone : Support::kFull;
 }
 
 std::string BucketStore::object_name(std::string_view key) const {

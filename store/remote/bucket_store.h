@@ -53,6 +53,9 @@ class BucketStore : public RemoteStore {
   /// The endpoint, if it is not the vendor's own and so might ignore conditions.
   virtual std::optional<Url> custom_endpoint() const = 0;
 
+  /// Whether a server may honour conditions in put() but not in put_in_parts().
+  virtual bool has_unsure_parts() const { return false; }
+
   const BucketPath& path() const { return path_; }
   std::string object_name(std::string_view key) const;
   std::uint64_t part_size() const { return part_size_; }
@@ -77,7 +80,22 @@ class BucketStore : public RemoteStore {
   Request delete_request(std::string_view key) {
     return {.method = "DELETE", .url = object_url(key)};
   }
-  bool honours_conditions();
+  /// What a custom endpoint does with conditions.
+  enum class Support { kNone, kFull, kBareTagsOnly };
+
+  /// What `probe` finds with a scratch object. A process asks each `question` once for a bucket.
+  Support probe_once(std::string_view question,
+                     const std::function<Support(const std::string& key)>& probe);
+  /// The version of the scratch object if it holds `content`, or else "".
+  Version version_holding(const std::string& key, Bytes content);
+  Support probe_conditions(const std::string& key);
+  Support probe_parts(const std::string& key);
+  std::optional<Version> put_large(std::string_view key, const Payload& data,
+                                   const Condition& condition);
+  /// Calls `write`, and takes a lasting 429 for a lost race if `condition` no longer holds.
+  std::optional<Version> race(std::string_view key, const Condition& condition,
+                              const std::function<std::optional<Version>()>& write);
+  bool holds(std::string_view key, const Condition& condition);
 
   BucketPath path_;
   std::uint64_t part_size_;
@@ -85,6 +103,8 @@ class BucketStore : public RemoteStore {
   bool single_writer_;
   /// Set if the server ignores conditions. They are then checked with stat() before the write.
   std::atomic<bool> emulate_conditions_ = false;
+  /// Set if the server matches an ETag only without its quotes, as Ceph does.
+  std::atomic<bool> bare_tags_ = false;
 };
 
 }  // namespace mdsio::net

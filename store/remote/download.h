@@ -1,6 +1,7 @@
 // Downloads one range of one object, resuming across replies as needed. Not thread-safe.
 #pragma once
 
+#include "format/codec.h"
 #include "format/hash.h"
 #include "store/http/message.h"
 
@@ -19,6 +20,14 @@ std::optional<std::uint64_t> size_of(const Response& response);
 /// What a reply tells of the object, but for its key. The size is 0 if it is not told.
 ObjectInfo info_of(const Response& response);
 
+/// Whether `coding`, a Content-Encoding, must be undone to get the file `name`. It need not where
+/// it only describes the file, as "gzip" does for "shard.mds.gz".
+bool needs_decoding(std::string_view coding, std::string_view name);
+/// Whether the sizes in a reply may be those of an encoded form of the file `name`.
+bool is_stored_encoded(const Response& response, std::string_view name);
+
+/// A compressed Content-Encoding can come unasked. Ranges then count the encoded bytes, so the
+/// whole object is fetched and decoded, and `sink` gets it as from a server that ignores ranges.
 class Download final : public Receiver {
  public:
   /// `name` is for messages. `on_size` is called with the object's size before `sink` is.
@@ -39,6 +48,16 @@ class Download final : public Receiver {
   std::uint64_t progress() const override { return delivered_; }
 
  private:
+  enum class Asking {
+    kRange,
+    kEncoding,  ///< The range was past the end, which may be that of an encoded form.
+    kWhole,
+  };
+
+  void start_decoding(const std::string& coding);
+  /// Calls `step` of the decoder, and names the object in its errors.
+  void decode(const std::function<void()>& step);
+  bool take_decoded(Bytes bytes);
   [[noreturn]] void changed() const;
   bool resumes() const { return delivered_ > 0; }
 
@@ -46,6 +65,12 @@ class Download final : public Receiver {
   Range range_;
   const Store::ReadSink& sink_;
   std::function<void(std::uint64_t)> on_size_;
+
+  Asking asking_ = Asking::kRange;
+  bool skips_reply_ = false;
+  std::unique_ptr<Transcoder> decoder_;  ///< For the current reply.
+  bool wants_more_ = true;
+  bool in_sink_ = false;
 
   Version version_;
   ObjectInfo info_;

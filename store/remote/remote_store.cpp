@@ -23,6 +23,13 @@ bool is_refusal(const Response& response) {
          code == "InvalidTokenId" || code == "InvalidAuthenticationInfo";
 }
 
+// Azure has two more answers for a request that lacks credentials.
+bool hides_container(const Response& response) {
+  if (response.status != 404 && response.status != 409) return false;
+  const std::string code = service_error(response).code;
+  return code == "ResourceNotFound" || code == "PublicAccessNotPermitted";
+}
+
 std::vector<std::string> secrets_of(const Credential& credential) {
   std::vector<std::string> secrets = {credential.secret, credential.token, credential.query};
   for (const auto& [name, value] : Url{.query = credential.query}.parameters()) {
@@ -58,6 +65,11 @@ std::string RemoteStore::url(std::string_view key) const {
 }
 
 std::optional<Object> RemoteStore::get(std::string_view key, std::uint64_t limit) {
+  return get_with(key, limit, {});
+}
+
+std::optional<Object> RemoteStore::get_with(std::string_view key, std::uint64_t limit,
+                                            const Pairs& query) {
   const auto check_size = [&](std::uint64_t size) {
     if (size <= limit) return;
     throw CorruptData(
@@ -74,7 +86,7 @@ std::optional<Object> RemoteStore::get(std::string_view key, std::uint64_t limit
       data.reserve(std::min(size, kMaxReserve));
     });
     try {
-      if (fetch(key, true, download).run().status == 404) return std::nullopt;
+      if (fetch(key, true, download, &query).run().status == 404) return std::nullopt;
       return Object{std::move(data), download.version(), download.info().tag,
                     download.info().modified};
     } catch (const ObjectChanged&) {
@@ -115,11 +127,13 @@ Procedure<std::uint64_t> RemoteStore::read_steps(
   co_return download.progress();
 }
 
-Procedure<Response> RemoteStore::fetch(std::string_view key, bool fresh, Download& download) {
+Procedure<Response> RemoteStore::fetch(std::string_view key, bool fresh, Download& download,
+                                       const Pairs* query) {
   check_key(key);
   const Action action{"read", key};
   const MakeRequest make = [&] {
     Request request = locate(key, fresh);
+    if (query != nullptr) request.url = request.url.with(*query);
     if (fresh) request.headers["cache-control"] = "no-cache";
     download.set_range(request);
     return request;
@@ -153,11 +167,23 @@ Procedure<std::optional<ObjectInfo>> RemoteStore::stat_steps(std::string_view ke
     response = co_await send_steps(action, first_byte, &head);
   }
   if (response.status != 416 && is_missing(action, response)) co_return std::nullopt;
+  if (is_stored_encoded(response, key)) co_return co_await measure_steps(key);
   const auto size = response.status == 416 ? 0 : size_of(response);
   if (!size) fail(action, "the server does not tell the size");
   ObjectInfo info = info_of(response);
   info.key = key;
   info.size = *size;
+  co_return info;
+}
+
+Procedure<std::optional<ObjectInfo>> RemoteStore::measure_steps(std::string_view key) {
+  const ReadSink discard = [](std::uint64_t /*offset*/, Bytes /*bytes*/) {};
+  Download download(url(key), {}, discard);
+  const Response response = co_await fetch(key, false, download);
+  if (response.status == 404) co_return std::nullopt;
+  ObjectInfo info = download.info();
+  info.key = key;
+  info.size = download.progress();
   co_return info;
 }
 
@@ -218,7 +244,8 @@ Procedure<Request> RemoteStore::sign_steps(const Request& plain, Signature& sign
 Procedure<RetryDecision> RemoteStore::retry_steps(const Request& request, const Response& response,
                                                   Signature& signature) {
   const RetryDecision decision = decide_retry(request, response);
-  if (decision != RetryDecision::kByStatus || request.presigned || !is_refusal(response) ||
+  if (decision != RetryDecision::kByStatus || request.presigned ||
+      !(is_refusal(response) || (signature.used->empty() && hides_container(response))) ||
       std::exchange(signature.renewed, true)) {
     co_return decision;
   }
@@ -253,13 +280,14 @@ void RemoteStore::fail(Action action, const Response& response) {
       cat(printable(url(action.key)), ": cannot ", action.verb, ": ",
           response.status == 404 ? "not found: " : "", describe(response, secrets_of(*used)));
   const bool refused = is_refusal(response);
-  if (refused) {
+  if (refused || (used->empty() && hides_container(response))) {
     message += used->empty() ? cat(". No credentials were sent: ", used->source)
                              : cat(". The credentials came from ", used->source);
   }
   if (const std::string more = advice(response); !more.empty()) message += cat(". ", more);
   if (refused) throw AccessDenied(message);
   if (response.status == 404) throw NotFound(message);
+  if (response.status == 429) throw Throttled(message);
   if (response.status == 400 || response.status == 501) throw Unsupported(message);
   throw StoreError(message);
 }

@@ -14,6 +14,12 @@ class Unsupported : public StoreError {
   using StoreError::StoreError;
 };
 
+/// The server still answers 429 after all retries.
+class Throttled : public StoreError {
+ public:
+  using StoreError::StoreError;
+};
+
 class RemoteStore : public Store {
  public:
   std::string url(std::string_view key = {}) const override;
@@ -76,6 +82,11 @@ class RemoteStore : public Store {
   /// False if the reply is a success, true if it says that the object is missing. Else throws.
   bool is_missing(Action action, const Response& response);
 
+  /// get(), with more parameters in the URL.
+  std::optional<Object> get_with(std::string_view key, std::uint64_t limit, const Pairs& query);
+  /// stat() of an object with a content encoding, whose size only a download tells.
+  Procedure<std::optional<ObjectInfo>> measure_steps(std::string_view key);
+
   /// May wait, to find or renew it.
   std::shared_ptr<const Credential> credential();
   Procedure<std::shared_ptr<const Credential>> credential_steps();
@@ -98,7 +109,8 @@ class RemoteStore : public Store {
   Procedure<RetryDecision> retry_steps(const Request& request, const Response& response,
                                        Signature& signature);
   /// The last reply, which is a success or says that the object is missing.
-  Procedure<Response> fetch(std::string_view key, bool fresh, Download& download);
+  Procedure<Response> fetch(std::string_view key, bool fresh, Download& download,
+                            const Pairs* query = nullptr);
 
   std::string name_;
   Config config_;

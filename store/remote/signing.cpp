@@ -12,14 +12,16 @@ namespace {
 
 constexpr std::uint64_t kMaxHashedUnderTls = 1 << 20;
 
-// TLS already protects the body, so a large one is not read twice just to hash it.
-std::string body_hash(const Request& request) {
-  if (request.url.scheme == "https" && request.body_size() > kMaxHashedUnderTls) {
-    return "UNSIGNED-PAYLOAD";
-  }
-  const auto hasher = Hasher::create("sha256");
+std::string hash_body(const Request& request, std::string_view algorithm) {
+  const auto hasher = Hasher::create(algorithm);
   request.read_body(0, Range::kToEnd, [&](Bytes bytes) { hasher->update(bytes); });
   return hasher->hex();
+}
+
+// TLS already protects the body, so a large one is not read twice just to hash it.
+std::string body_hash(const Request& request) {
+  const bool skips = request.url.scheme == "https" && request.body_size() > kMaxHashedUnderTls;
+  return skips ? "UNSIGNED-PAYLOAD" : hash_body(request, "sha256");
 }
 
 std::string canonical_query(const Url& url) {
@@ -70,6 +72,15 @@ void sign_v4(Request& request, const SignatureDialect& dialect, const Credential
   headers["authorization"] =
       cat(algorithm, " Credential=", credential.id, '/', scope, ", SignedHeaders=", names,
           ", Signature=", to_hex(hmac_sha256(key, text)));
+}
+
+void add_content_md5(Request& request) {
+  const std::string hex = hash_body(request, "md5");
+  std::string digest;
+  for (std::size_t at = 0; at < hex.size(); at += 2) {
+    digest += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
+  }
+  request.headers["content-md5"] = base64(digest);
 }
 
 std::string shared_key_text(const Request& request, std::string_view account) {

@@ -19,6 +19,9 @@ inline constexpr SignatureDialect kGcsSignature{"GOOG4", "x-goog-", "storage"};
 void sign_v4(Request& request, const SignatureDialect& dialect, const Credential& credential,
              std::string_view region, Time time);
 
+/// Adds Content-MD5. Call it before signing.
+void add_content_md5(Request& request);
+
 /// What Azure's Shared Key signs.
 std::string shared_key_text(const Request& request, std::string_view account);
 /// `key` is the account's key, decoded.

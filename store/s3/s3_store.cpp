@@ -26,6 +26,23 @@ bool succeeded(const Response& response) {
   return response.ok() && !parse_document(response.body)["Error"];
 }
 
+bool is_conflict(const Response& response) {
+  const std::string code = service_error(response).code;
+  return response.status == 409 || code == "ConditionalRequestConflict" ||
+         code == "OperationAborted";
+}
+
+bool lost_race(const Response& response) {
+  return response.status == 412 || service_error(response).code == "PreconditionFailed";
+}
+
+// A bucket with Object Lock takes no upload without a checksum.
+bool demands_checksum(const Response& response) {
+  const auto [code, message] = service_error(response);
+  return response.status == 400 &&
+         (code == "MissingContentMD5" || lower(message).find("content-md5") != std::string::npos);
+}
+
 class S3Store final : public BucketStore {
  public:
   S3Store(const BucketPath& path, Config settings)
@@ -56,13 +73,14 @@ class S3Store final : public BucketStore {
 
   std::optional<Url> custom_endpoint() const override {
     const auto endpoint = address().endpoint;
-    const bool amazon = !endpoint || endpoint->host.ends_with(".amazonaws.com") ||
-                        endpoint->host.ends_with(".amazonaws.com.cn");
-    return amazon ? std::nullopt : endpoint;
+    return endpoint && !is_amazon(*endpoint) ? endpoint : std::nullopt;
   }
+
+  bool has_unsure_parts() const override { return true; }
 
   void sign(Request& request, const Credential& credential) override {
     if (requester_pays_) request.headers["x-amz-request-payer"] = "requester";
+    if (sends_checksums_ && request.method == "PUT") add_content_md5(request);
     if (!credential.empty()) sign_v4(request, kS3Signature, credential, address().region, now());
   }
 
@@ -73,12 +91,20 @@ class S3Store final : public BucketStore {
     if ((status == 301 || status == 307 || status == 400) && learn_region(request, response)) {
       return RetryDecision::kRetryNow;
     }
+    if (request.method == "PUT" && !request.headers.contains("content-md5") &&
+        demands_checksum(response)) {
+      sends_checksums_ = true;
+      return RetryDecision::kRetryNow;
+    }
     const std::string code = service_error(response).code;
     // A conflict while completing a multipart upload invalidates it, so that is not retried here.
-    const bool conflict = status == 409 && request.method != "POST";
-    const bool transient = conflict || code == "SlowDown" || code == "RequestTimeout" ||
-                           code == "InternalError" || code == "IncompleteBody" ||
-                           code == "XAmzContentSHA256Mismatch";
+    const bool conflict = is_conflict(response) && request.method != "POST";
+    // The reply to a completion begins before the outcome is known, and may break off.
+    const bool cut = response.ok() && request.method == "POST" && !parse_document(response.body);
+    const bool transient = conflict || cut || code == "SlowDown" || code == "RequestTimeout" ||
+                           code == "InternalError" || code == "ServiceUnavailable" ||
+                           code == "IncompleteBody" || code == "XAmzContentSHA256Mismatch" ||
+                           code == "BadDigest";
     return transient ? RetryDecision::kRetry : RetryDecision::kByStatus;
   }
 
@@ -115,7 +141,7 @@ class S3Store final : public BucketStore {
       return request;
     });
     if (succeeded(response)) return response.header("etag");
-    if (response.status == 412) return std::nullopt;
+    if (lost_race(response)) return std::nullopt;
     if (!response.ok() && !condition.version.empty() && is_missing(action, response)) {
       return std::nullopt;
     }
@@ -148,8 +174,8 @@ class S3Store final : public BucketStore {
       }
       abort();
       const std::string code = service_error(response).code;
-      if (response.status == 412 || code == "PreconditionFailed") return std::nullopt;
-      if (response.status == 409 && restarts < kMaxUploadRestarts) continue;
+      if (lost_race(response)) return std::nullopt;
+      if (is_conflict(response) && restarts < kMaxUploadRestarts) continue;
       if (code == "NoSuchUpload" || succeeded(response)) return explain_lost_upload(key, response);
       fail({"write", key}, response);
     }
@@ -206,6 +232,8 @@ class S3Store final : public BucketStore {
   S3Address address_;
   bool requester_pays_;
   Headers new_object_headers_;
+  /// Set once the bucket has demanded them, because they cost a further pass over the data.
+  std::atomic<bool> sends_checksums_ = false;
 };
 
 }  // namespace

@@ -2,8 +2,10 @@
 //
 // get() reads the revision that the URL names, and records its commit. read() stays at that commit,
 // so the shards match the index. The Hub limits the request rate, but redirects large files to a
-// signed URL on another host, which we reuse for as long as it works.
+// signed URL on another host, which we reuse for as long as it works. That URL may be good only for
+// the range that the Hub was asked for, so the Hub is asked for none.
 #include <algorithm>
+#include <set>
 
 #include "base/fork.h"
 #include "base/text.h"
@@ -65,13 +67,22 @@ std::string next_link(const Response& response) {
   return links.substr(begin + 1, links.find('>', begin) - begin - 1);
 }
 
+// The parts of a path ".../datasets/org/name/resolve/revision/file".
+struct Resolve {
+  std::string repository;
+  std::string revision;
+  std::string file;
+};
+
 class HubStore final : public RemoteStore {
  public:
   HubStore(std::string name, HubPath path, Config settings)
       : RemoteStore(std::move(name), std::move(settings), {from_settings, sources}),
         path_(std::move(path)),
         endpoint_(config().address("endpoint_url", {"HF_ENDPOINT"})),
-        commit_(path_.revision) {}
+        repository_(path_.repository),
+        commit_(path_.revision),
+        redirects_(!endpoint_) {}
 
   std::vector<ObjectInfo> list(std::string_view prefix) override {
     const std::string wanted = cat(path_.prefix, prefix);
@@ -108,26 +119,49 @@ class HubStore final : public RemoteStore {
     return commit_;
   }
 
+  Url server() const {
+    return endpoint_.value_or(Url{.scheme = "https", .host = "huggingface.co"});
+  }
+
   Url address(std::string_view api, std::string_view verb, const std::string& revision) const {
     if (!endpoint_ && config().variable_is_true("HF_HUB_OFFLINE")) {
       fail({"read", {}}, "$HF_HUB_OFFLINE is set");
     }
-    Url url = endpoint_.value_or(Url{.scheme = "https", .host = "huggingface.co"}) / api /
-              path_.repository / verb;
+    const auto lock = lock_against_fork();
+    Url url = server() / api / repository_ / verb;
     url.path += '/' + percent_encode(revision);
     return url;
   }
 
-  Url file_url(const std::string& revision, std::string_view name) const {
-    return address("datasets", "resolve", revision) / name;
+  std::optional<Resolve> parse_resolve(const Url& url) const {
+    const std::string start = (server() / "datasets/").path;
+    if (!url.path.starts_with(start)) return {};
+    std::string_view rest = std::string_view(url.path).substr(start.size());
+    const std::string_view owner = take_until(rest, '/');
+    const std::string_view name = take_until(rest, '/');
+    if (take_until(rest, '/') != "resolve") return {};
+    const std::string_view revision = take_until(rest, '/');
+    return Resolve{cat(owner, '/', name), percent_decode(revision), percent_decode(rest)};
   }
 
   Request locate(std::string_view key, bool fresh) override {
-    const Url url = file_url(fresh ? path_.revision : commit(), cat(path_.prefix, key));
+    const std::string revision = fresh ? path_.revision : commit();
+    const std::string file = cat(path_.prefix, key);
+    const Url url = address("datasets", "resolve", revision) / file;
     const auto lock = lock_against_fork();
-    const auto found = signed_urls_.find(url.path);
+    const auto found = signed_urls_.find(cat(revision, '/', file));
     if (fresh || found == signed_urls_.end()) return {.url = url};
     return {.url = found->second, .presigned = true};
+  }
+
+  // This changes only the request to the Hub. The one that follows its redirect has the range.
+  void sign(Request& request, const Credential& credential) override {
+    RemoteStore::sign(request, credential);
+    const auto resolve = parse_resolve(request.url);
+    const auto lock = lock_against_fork();
+    if (resolve && redirects_ && !sent_by_hub_.contains(resolve->file)) {
+      request.headers.erase("range");
+    }
   }
 
   RetryDecision decide_retry(const Request& request, const Response& response) override {
@@ -138,19 +172,25 @@ class HubStore final : public RemoteStore {
                     [&](const auto& entry) { return entry.second.path == request.url.path; });
       return RetryDecision::kRetryNow;
     }
+    // A renamed repository redirects to its new name, and only the reply from there has the commit.
     const std::string commit = response.header("x-repo-commit");
-    const std::string named = file_url(path_.revision, "").path;
+    const auto resolve = parse_resolve(request.url);
+    if (!resolve || !is_label(commit)) return RetryDecision::kByStatus;
     const auto target = request.url.resolve(response.header("location"));
-    std::string pinned = request.url.path;
-    const bool by_name = pinned.starts_with(named) && is_label(commit);
-    if (by_name) pinned.replace(0, named.size(), file_url(commit, "").path);
 
     const auto lock = lock_against_fork();
-    if (by_name) commit_ = commit;
-    if (response.status / 100 == 3 && request.method == "GET" && is_label(commit) && target &&
-        target->origin() != request.url.origin() && target->scheme == request.url.scheme) {
-      if (signed_urls_.size() >= kMaxSignedUrls) signed_urls_.clear();
-      signed_urls_[pinned] = *target;
+    repository_ = resolve->repository;
+    if (resolve->revision == path_.revision) commit_ = commit;
+    if (request.method != "GET") return RetryDecision::kByStatus;
+    if (sent_by_hub_.size() >= kMaxSignedUrls) sent_by_hub_.clear();
+    if (signed_urls_.size() >= kMaxSignedUrls) signed_urls_.clear();
+    if (response.ok()) sent_by_hub_.insert(resolve->file);
+    if (response.status / 100 == 3 && target && target->origin() != request.url.origin() &&
+        target->scheme == request.url.scheme) {
+      redirects_ = true;
+      sent_by_hub_.erase(resolve->file);
+      if (!request.headers.contains("range"))
+        signed_urls_[cat(commit, '/', resolve->file)] = *target;
     }
     return RetryDecision::kByStatus;
   }
@@ -162,8 +202,13 @@ class HubStore final : public RemoteStore {
 
   HubPath path_;
   std::optional<Url> endpoint_;
+  // The rest needs lock_against_fork().
+  std::string repository_;
   std::string commit_;
-  std::map<std::string, Url> signed_urls_;  ///< By the path that redirects to them.
+  /// Whether the server is known to redirect. A mirror may send all files itself, with ranges.
+  bool redirects_;
+  std::set<std::string> sent_by_hub_;       ///< Files that it has sent itself all the same.
+  std::map<std::string, Url> signed_urls_;  ///< By "commit/file".
 };
 
 }  // namespace
