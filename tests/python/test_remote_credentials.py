@@ -3,6 +3,10 @@
 import base64
 import json
 import os
+import signal
+import subprocess
+import sys
+import threading
 import time
 from datetime import datetime, timedelta, timezone
 
@@ -11,9 +15,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 import mdsio
-from helpers import write_ids
-from mdsio.errors import AccessDenied, InvalidArgument
-from servers.services import AZURE_ACCOUNT, AZURE_KEY, BUCKET, S3_KEY_ID, S3_SECRET
+from helpers import row, write_ids
+from mdsio.errors import AccessDenied, InvalidArgument, StoreError
+from servers.mock import forward
+from servers.services import AZURE_ACCOUNT, AZURE_KEY, BUCKET, S3_KEY_ID, S3_SECRET, free_port
 
 AWS_KEYS = {"AccessKeyId": S3_KEY_ID, "SecretAccessKey": S3_SECRET}
 TOKEN = {"access_token": "the-token", "expires_in": 3600}
@@ -35,16 +40,6 @@ def later(**span):
 
 
 @pytest.fixture
-def file(tmp_path):
-    def write(name, content):
-        path = tmp_path / name
-        path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
-        return path
-
-    return write
-
-
-@pytest.fixture
 def command(file, set_env):
     """Puts a program on the PATH that prints `reply`."""
 
@@ -54,6 +49,19 @@ def command(file, set_env):
         set_env({"PATH": f"{path.parent}:{os.environ['PATH']}"})
 
     return install
+
+
+def sts_reply(request):
+    body = "".join(f"<{name}>{value}</{name}>" for name, value in AWS_KEYS.items())
+    action = request.form["Action"]
+    for name in ["Credentials", f"{action}Result", f"{action}Response"]:
+        body = f"<{name}>{body}</{name}>"
+    return 200, {}, body
+
+
+def instance_reply(request):
+    role = request.path.removeprefix("/latest/meta-data/iam/security-credentials/")
+    return 200, {}, {"/latest/api/token": "session", "": "train", "train": AWS_KEYS}[role]
 
 
 class TestAws:
@@ -103,6 +111,8 @@ class TestAws:
 credential_process = aws "any words"
 [profile sso]
 sso_session = work
+[profile it's $(exit)]
+login_session = arn:aws:iam::123456789012:user/me
 [profile role]
 role_arn = arn:aws:iam::123456789012:role/train
 source_profile = default
@@ -118,6 +128,7 @@ source_profile = a
         set_env({"AWS_CONFIG_FILE": file("config", config)})
         append(s3)
         append(s3, profile="sso")
+        append(s3, profile="it's $(exit)")
         append(s3, profile="role", endpoint_url=place.endpoint)  # MinIO is its own STS.
         assert all("x-amz-security-token" in each.headers for each in proxy.exchanges())
         assert "credential_process failed" in refusal(s3, profile="broken")
@@ -129,11 +140,7 @@ source_profile = a
             if token != "good+jwt":
                 error = f"<Code>InvalidIdentityToken</Code><Message>Bad {token}</Message>"
                 return 400, {}, f"<ErrorResponse><Error>{error}</Error></ErrorResponse>"
-            body = "".join(f"<{name}>{value}</{name}>" for name, value in AWS_KEYS.items())
-            action = request.form["Action"]
-            for name in ["Credentials", f"{action}Result", f"{action}Response"]:
-                body = f"<{name}>{body}</{name}>"
-            return 200, {}, body
+            return sts_reply(request)
 
         server = mock(sts)
         set_env({"AWS_ENDPOINT_URL_STS": server.url, "AWS_ROLE_ARN": "arn:role"})
@@ -142,6 +149,84 @@ source_profile = a
         assert [request.form["RoleArn"] for request in server.requests] == ["arn:role"]
         file("jwt", "stale-jwt")
         assert refusal(s3).endswith("HTTP 400 InvalidIdentityToken: Bad ***")
+
+    def test_a_profiles_role_goes_before_the_pods(self, s3, set_env, file, mock):
+        server = mock(sts_reply)
+        token = file("jwt", "pod")
+        config = f"""
+[profile team]
+role_arn = arn:team
+source_profile = pod
+[profile pod]
+role_arn = arn:pod
+web_identity_token_file = {token}
+[profile plain]
+region = eu-west-1
+[profile half]
+web_identity_token_file = {token}
+"""
+        set_env({"AWS_ENDPOINT_URL_STS": server.url, "AWS_CONFIG_FILE": file("config", config)})
+        assert "web_identity_token_file, but no role_arn" in refusal(s3, profile="half")
+        set_env({"AWS_WEB_IDENTITY_TOKEN_FILE": token, "AWS_ROLE_ARN": "arn:variable"})
+        for profile, roles in [
+            ("team", ["arn:pod", "arn:team"]),
+            ("pod", ["arn:variable"]),
+            ("plain", ["arn:variable"]),
+        ]:
+            set_env({"AWS_PROFILE": profile})
+            server.requests.clear()
+            append(s3)
+            assert [request.form["RoleArn"] for request in server.requests] == roles
+
+    def test_endpoints_in_a_services_section(self, s3, set_env, file, mock, monkeypatch):
+        monkeypatch.delenv("AWS_ENDPOINT_URL")
+        sts, other = mock(sts_reply), mock(lambda _: (400, {}, ""))
+        config = f"""
+[default]
+services = own
+endpoint_url = {other.url}
+role_arn = arn:role
+web_identity_token_file = {file("jwt", "pod")}
+[services own]
+sts =
+  endpoint_url = {sts.url}
+s3 =
+  endpoint_url = {s3.endpoint}
+[profile lost]
+services = gone
+endpoint_url = {other.url}
+"""
+        set_env({"AWS_CONFIG_FILE": file("config", config)})
+        append(s3)
+        assert len(sts.requests) == 1
+        with pytest.raises(InvalidArgument, match='names the services "gone"'):
+            append(s3, profile="lost")
+        assert other.requests == []
+
+    def test_a_role_that_needs_mfa(self, s3, set_env, file, mock):
+        config = "[default]\nrole_arn=r\nmfa_serial=m\nsource_profile=default\n"
+        config += "aws_access_key_id=id\naws_secret_access_key=secret"
+        set_env({"AWS_CONFIG_FILE": file("config", config)})
+        set_env({"AWS_ENDPOINT_URL_STS": mock(lambda _: (403, {}, "")).url})
+        assert "mfa_serial is not supported" in refusal(s3)
+
+    @pytest.mark.parametrize("session", [403, 404, 405, "no reply"])
+    def test_instance_metadata_without_a_session(self, s3, set_env, mock, session):
+        def imds(request):
+            if request.method == "GET":
+                return instance_reply(request)
+            if session == "no reply":
+                return 200, {"content-length": "7"}, ""
+            return session, {}, ""
+
+        server = mock(imds)
+        set_env({"AWS_EC2_METADATA_SERVICE_ENDPOINT": server.url, "AWS_EC2_METADATA_DISABLED": ""})
+        append(s3)
+        assert [each.method for each in server.requests] == ["PUT", "GET", "GET"]
+        assert "x-aws-ec2-metadata-token" not in server.requests[-1].headers
+        set_env({"AWS_EC2_METADATA_V1_DISABLED": "true"})
+        assert ("hop limit" if session == "no reply" else "IMDSv1") in refusal(s3, timeout=0.5)
+        assert sum(each.method == "GET" for each in server.requests) == 2
 
     def test_container(self, s3, set_env, file, mock):
         server = mock(lambda _: (200, {}, {**AWS_KEYS, "Expiration": later(hours=1).isoformat()}))
@@ -340,7 +425,129 @@ class TestAzure:
         sends_token(azure, "managed identity")
         assert server.requests[-1].headers["x-identity-header"] == "h"
 
+    def test_azure_ml_and_cloud_shell(self, azure, set_env, mock, sends_token):
+        reply = {"access_token": "the-token", "expires_on": int(time.time()) + 3600}
+        server = mock(lambda _: (200, {}, reply))
+        set_env({"MSI_ENDPOINT": server.url + "/token"})
+        sends_token(azure, "managed identity")
+        assert server.requests[-1].form == {"resource": "https://storage.azure.com/"}
+        assert server.requests[-1].headers["metadata"] == "true"
+        set_env({"MSI_SECRET": "s", "DEFAULT_IDENTITY_CLIENT_ID": "compute"})
+        sends_token(azure, "managed identity")
+        assert server.requests[-1].headers["secret"] == "s"
+        assert server.requests[-1].query == {
+            "api-version": "2017-09-01",
+            "resource": "https://storage.azure.com/",
+            "clientid": "compute",
+        }
+        set_env({"AZURE_CLIENT_ID": "chosen"})
+        sends_token(azure, "managed identity")
+        assert server.requests[-1].query["clientid"] == "chosen"
+
     def test_az_login(self, azure, set_env, file, command, sends_token):
         command("az", {"accessToken": "the-token", "expires_on": int(time.time()) + 3600})
         set_env({"AZURE_CONFIG_DIR": file("azureProfile.json", {}).parent})
         sends_token(azure, "`az login`")
+
+
+class TestNewPod:
+    """Its metadata service is not ready at first."""
+
+    @pytest.fixture
+    def service(self, mock):
+        """Gives `failures` first, and then credentials."""
+
+        def start(failures, reply=lambda _: (200, {}, TOKEN)):
+            return mock(lambda request: (failures.pop(0), {}, "") if failures else reply(request))
+
+        return start
+
+    @pytest.fixture
+    def private(self, gcs, mock):
+        """The address of a bucket that only TOKEN opens."""
+
+        def respond(request):
+            allowed = request.headers.get("authorization") == "Bearer the-token"
+            return forward(request, gcs.endpoint) if allowed else (401, {}, "")
+
+        return mock(respond).url
+
+    def test_amazon(self, s3, set_env, service):
+        server = service([503, 500, 429], instance_reply)
+        set_env({"AWS_EC2_METADATA_SERVICE_ENDPOINT": server.url, "AWS_EC2_METADATA_DISABLED": ""})
+        append(s3, endpoint_url=s3.endpoint)
+        assert len(server.requests) == 6
+
+    def test_google_refuses_connections(self, gcs, set_env, mock, private):
+        port = free_port()
+        set_env({"GCE_METADATA_HOST": f"127.0.0.1:{port}", "NO_GCE_CHECK": ""})
+        servers = []
+        start = threading.Timer(
+            1.2, lambda: servers.append(mock(lambda _: (200, {}, TOKEN), None, port))
+        )
+        start.start()
+        append(gcs, endpoint_url=private)
+        start.join()
+        assert len(servers[0].requests) == 1
+
+    def test_azure_is_not_replaced_by_a_login(self, azure, set_env, service, mock, file, command):
+        command("az", {"accessToken": "the-user"})
+        set_env({"AZURE_CONFIG_DIR": file("azureProfile.json", {}).parent})
+        set_env({"AZURE_POD_IDENTITY_AUTHORITY_HOST": service([404, 410, 503]).url})
+
+        def respond(request):
+            if "authorization" in request.headers:
+                return 403, {}, ""
+            return 404, {"x-ms-error-code": "ResourceNotFound"}, ""
+
+        store = mock(respond)
+        assert "came from managed identity" in refusal(azure, endpoint_url=store.url + "/account")
+        sent = {each.headers.get("authorization") for each in store.requests}
+        assert sent == {None, "Bearer the-token"}
+
+    def test_only_a_private_bucket_waits_and_only_once(self, gcs, set_env, service, private):
+        append(gcs, **gcs.options)
+        server = service([503] * 100)
+        set_env({"GCE_METADATA_HOST": server.url, "NO_GCE_CHECK": ""})
+        stream = mdsio.Stream(remote=gcs.url, storage_options={"endpoint_url": gcs.endpoint})
+        assert mdsio.StreamingDataset(streams=[stream])[2] == row(2)
+        assert len(server.requests) == 1
+        assert "is not ready: HTTP 503" in refusal(gcs, endpoint_url=private, timeout=1)
+        server.requests.clear()
+        refusal(gcs, endpoint_url=private, timeout=1)
+        assert len(server.requests) == 2
+
+    def test_an_identity_is_not_given_up_in_an_outage(self, gcs, set_env, mock, private):
+        replies = [(200, {}, {**TOKEN, "expires_in": 1})]
+        server = mock(lambda _: replies.pop() if replies else (503, {}, ""))
+        set_env({"GCE_METADATA_HOST": server.url, "NO_GCE_CHECK": ""})
+        options = {"endpoint_url": private, "timeout": 0.5}
+        writer = mdsio.MDSWriter(
+            out=gcs.url, columns={"id": "int"}, storage_options=options, retry=0
+        )
+        writer.write({"id": 1})
+        time.sleep(1)
+        with pytest.raises(StoreError, match=r"the metadata server: .* not ready") as caught:
+            writer.finish()
+        assert not isinstance(caught.value, AccessDenied)
+
+
+class TestHangingCommand:
+    @pytest.fixture(autouse=True)
+    def profile(self, s3, set_env, file, tmp_path):
+        config = f"[default]\ncredential_process = echo $$ > {tmp_path}/pid; exec sleep 100"
+        set_env({"AWS_CONFIG_FILE": file("config", config), "AWS_ENDPOINT_URL": s3.endpoint})
+
+    def test_is_ended_after_the_timeout(self, s3, tmp_path):
+        with pytest.raises(StoreError, match="the credential_process did not end"):
+            append(s3, timeout=0.3)
+        with pytest.raises(ProcessLookupError):
+            os.kill(int((tmp_path / "pid").read_text()), 0)
+
+    def test_yields_to_ctrl_c(self, s3, tmp_path):
+        program = f"import mdsio; mdsio.dataset_info({s3.url!r})"
+        with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE) as reader:
+            while reader.poll() is None and not (tmp_path / "pid").exists():
+                time.sleep(0.02)
+            reader.send_signal(signal.SIGINT)
+            assert b"KeyboardInterrupt" in reader.communicate(timeout=15)[1]

@@ -3,25 +3,13 @@
 import pytest
 
 import mdsio
-from helpers import row, run, write_ids
+from helpers import row, write_ids
 from mdsio.errors import AccessDenied, NotFound, StoreError
 from servers.mock import send_range
 
 
 def dataset(url, **options):
     return mdsio.StreamingDataset(streams=[mdsio.Stream(remote=url, storage_options=options)])
-
-
-@pytest.fixture
-def certificate(tmp_path):
-    def make(address):
-        path = tmp_path / f"{address}.pem"
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t"
-        names = f"subjectAltName=IP:{address}"
-        path.write_text(run(command.split(), "-addext", names, "-keyout", "-").stdout)
-        return path
-
-    return make
 
 
 @pytest.fixture
@@ -62,15 +50,19 @@ def test_no_redirect_leaves_tls(mock, certificate, files):
     assert plain.requests == []
 
 
-def test_the_hub_is_read_at_one_commit(hub, tmp_path):
+@pytest.mark.parametrize("name", ["name", "old"])
+def test_the_hub_is_read_at_one_commit(hub, tmp_path, name):
+    url = f"hf://datasets/org/{name}"
     write_ids(hub.place.folder / "train", range(200))
     write_ids(tmp_path / "next/train", range(1000, 1200))
     hub.commits["c1"] = tmp_path / "next"
     hub.branches["refs/pr/1"] = "c1"
-    assert dataset(hub.place.url + "@refs/pr/1/train", **hub.place.options)[0] == row(1000)
-    data = dataset(hub.place.url + "/train", **hub.place.options)
+    assert dataset(url + "@refs/pr/1/train", **hub.place.options)[0] == row(1000)
+    data = dataset(url + "/train", **hub.place.options)
+    hub.server.requests.clear()
     hub.branches["main"] = "c1"
     assert data[199] == row(199)
+    assert all("/org/name/resolve/c0/" in each.path for each in hub.server.requests)
 
 
 def test_a_signed_url_is_used_until_it_expires(hub):
@@ -83,11 +75,26 @@ def test_a_signed_url_is_used_until_it_expires(hub):
         gets = [each.path for each in hub.server.requests if each.method == "GET"]
         return sum(path.endswith(".mds") for path in gets)
 
-    assert [data[i]["blob"][0] for i in (5, 50)] == [5, 50]
-    assert asked() == 1
+    assert data[5]["blob"][0] == 5
+    first = asked()
+    assert first <= 2  # One of them shows that this endpoint redirects.
+    assert [data[i]["blob"][0] for i in range(10, 80, 10)] == list(range(10, 80, 10))
+    assert asked() == first
     hub.signature = "second"
-    assert data[90]["blob"][0] == 90
-    assert asked() == 2
+    assert [data[i]["blob"][0] for i in (90, 99)] == [90, 99]
+    assert asked() == first + 1
+
+
+def test_a_mirror_that_sends_files_itself_gets_ranges(hub, mock):
+    write_ids(hub.place.folder, range(20_000), size_limit="8mb", compression="zstd")
+
+    def mirror(request):
+        data = (hub.place.folder / request.path.rpartition("/")[2]).read_bytes()
+        return send_range(request, data, {"X-Repo-Commit": "c0"})
+
+    server = mock(mirror)
+    assert dataset(hub.place.url, endpoint_url=server.url)[7] == row(7)
+    assert "range" in next(each for each in server.requests if "shard" in each.path).headers
 
 
 def test_the_hubs_refusals(hub, set_env, tmp_path):

@@ -149,14 +149,10 @@ def test_a_failed_upload_in_parts_is_aborted(s3, proxied, tmp_path):
 
 
 def test_a_clash_at_completion_starts_the_upload_again(s3, proxied):
-    place, proxy = proxied(s3, script=["409"], match="^POST .*uploadId")
+    place, proxy = proxied(s3, script=["409"], match="^POST .*shard.*uploadId")
     write_blob(place, bytes(17 * MIB), retry=0)
-    assert [each.status for each in proxy.exchanges() if each.method == "POST"] == [
-        200,
-        409,
-        200,
-        200,
-    ]
+    posts = [each for each in proxy.exchanges() if each.method == "POST"]
+    assert [each.status for each in posts if "shard" in each.target] == [200, 409, 200, 200]
     assert unfinished_uploads(s3) == []
 
 
@@ -208,7 +204,7 @@ def test_a_stalled_server_raises_within_the_timeout(bucket, proxied):
 
 
 def test_ctrl_c_ends_a_stalled_upload_and_aborts_it(s3, proxied, set_env):
-    place, proxy = proxied(s3, faults={"stall": 1}, match="partNumber")
+    place, proxy = proxied(s3, faults={"stall": 1}, match="shard.*partNumber")
     set_env(place.env)
     program = f"""
 import mdsio

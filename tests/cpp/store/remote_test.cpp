@@ -1,9 +1,11 @@
 // The parts of the remote stores that need no server.
 #include <atomic>
+#include <latch>
 #include <thread>
 
 #include "base/executor.h"
 #include "base/text.h"
+#include "base/wait.h"
 #include "store/access.h"
 #include "store/azure/azure_account.h"
 #include "store/http/dates.h"
@@ -139,6 +141,41 @@ TEST(S3, FindsTheBucketsAddress) {
             "http://b.example.com:81/k");
 }
 
+// The hosts are those of botocore's endpoint rules.
+TEST(S3, KnowsTheHostsOfEachPartition) {
+  for (const char* name :
+       {"S3_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"}) {
+    ::unsetenv(name);
+  }
+  ::setenv("AWS_CONFIG_FILE", "/dev/null", 1);
+  const auto hosts = [](const char* region, const std::vector<const char*>& flags = {}) {
+    for (const char* flag : flags) ::setenv(flag, "true", 1);
+    const Config config("s3", {Settings{{"region", region}}}, {"region"}, {});
+    for (const char* flag : flags) ::unsetenv(flag);
+    const Url url = S3Address::find(config, "b").url();
+    EXPECT_TRUE(is_amazon(url));
+    return cat(url.host, ' ', sts_endpoint(config, region).host);
+  };
+  EXPECT_EQ(hosts("eusc-de-east-1"),
+            "b.s3.eusc-de-east-1.amazonaws.eu sts.eusc-de-east-1.amazonaws.eu");
+  EXPECT_EQ(hosts("us-isob-east-1"),
+            "b.s3.us-isob-east-1.sc2s.sgov.gov sts.us-isob-east-1.sc2s.sgov.gov");
+  EXPECT_EQ(hosts("us-east-2", {"AWS_USE_FIPS_ENDPOINT"}),
+            "b.s3-fips.us-east-2.amazonaws.com sts-fips.us-east-2.amazonaws.com");
+  EXPECT_EQ(hosts("us-gov-west-1", {"AWS_USE_FIPS_ENDPOINT"}),
+            "b.s3-fips.us-gov-west-1.amazonaws.com sts.us-gov-west-1.amazonaws.com");
+  EXPECT_EQ(hosts("eu-west-1", {"AWS_USE_DUALSTACK_ENDPOINT"}),
+            "b.s3.dualstack.eu-west-1.amazonaws.com sts.eu-west-1.api.aws");
+  ::setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1", 1);
+  EXPECT_EQ(hosts("eu-west-1", {"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"}),
+            "b.s3.eu-west-1.amazonaws.com sts.eu-west-1.amazonaws.com");
+  EXPECT_TRUE(Location("s3://b--use1-az4--x-s3/a").open());
+  ::unsetenv("AWS_ENDPOINT_URL");
+  EXPECT_ERROR(Location("s3://b--use1-az4--x-s3/a").open(), InvalidArgument,
+               "is an S3 Express directory bucket, which is not supported");
+  EXPECT_ERROR(Location("s3://b.mrap/a").open(), InvalidArgument, "multi-region access point");
+}
+
 TEST(Azure, FindsTheAccountsEndpoint) {
   const auto find = [](const char* host, Settings settings) {
     const Config config("azure", {std::move(settings)},
@@ -178,6 +215,31 @@ TEST_F(Renewal, ManyThreadsCauseOneCall) {
   const auto refused = cache_.get();
   parallel_for(8, 8, [&](std::size_t) { EXPECT_TRUE(cache_.renew(refused)); });
   EXPECT_EQ(calls_, 2);
+}
+
+TEST(LookUp, TheWaitForAnotherThreadEnds) {
+  std::latch entered(1);
+  std::latch released(1);
+  const auto hang = [&] {
+    entered.count_down();
+    released.wait();
+    return Settings{{"token", "late"}};
+  };
+  const Config config("s3", {{{"timeout", "0.02"}}, hang}, {}, {"token"});
+  CredentialCache cache(
+      config, {[](const Settings& s) { return Credential{.token = lookup(s, "token")}; }});
+  std::jthread first([&] { cache.get(); });
+  entered.wait();
+  EXPECT_ERROR(cache.get(), StoreError, "another thread to return from the credentials callback");
+  std::stop_source cancelled;
+  cancelled.request_stop();
+  {
+    const StopScope scope(cancelled.get_token());
+    EXPECT_THROW(cache.get(), Interrupted);
+  }
+  released.count_down();
+  first.join();
+  EXPECT_EQ(cache.get()->token, "late");
 }
 
 TEST_F(Renewal, ComesAheadOfTimeAndMayFail) {

@@ -1,7 +1,9 @@
 """The servers as pytest fixtures. Each starts at its first use and lasts for the session."""
 
+import json
 import os
 import shutil
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -13,6 +15,7 @@ from .services import NotInstalled, Place
 from .stand_ins import Hub
 
 CLOUD_VARIABLES = ("AWS_", "S3_", "AZURE_", "IDENTITY_", "GCS_", "GCE_", "GOOGLE_", "HF_TOKEN")
+CLOUD_VARIABLES += ("MSI_", "IMDS_", "DEFAULT_IDENTITY_")
 
 
 def pytest_configure():
@@ -26,6 +29,7 @@ def pytest_configure():
         NO_GCE_CHECK="true",
         AWS_CONFIG_FILE=os.devnull,
         AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        BOTO_CONFIG=os.devnull,
         CLOUDSDK_CONFIG=os.devnull,
         AZURE_CONFIG_DIR=os.devnull,
         HF_TOKEN_PATH=os.devnull,
@@ -109,6 +113,33 @@ def set_env(monkeypatch):
             monkeypatch.setenv(name, str(value))
 
     return apply
+
+
+@pytest.fixture
+def file(tmp_path):
+    """`file(name, content)` writes text or JSON into the test's folder, and gives the path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """`certificate(address)` makes a PEM file with a key and a self-signed certificate."""
+
+    def make(address, key="ec -pkeyopt ec_paramgen_curve:P-256"):
+        command = f"openssl req -x509 -newkey {key} -nodes -subj /CN=t -keyout -"
+        words = [*command.split(), "-addext", f"subjectAltName=IP:{address}"]
+        path = tmp_path / f"{address}.pem"
+        path.write_bytes(subprocess.run(words, capture_output=True, check=True).stdout)
+        return path
+
+    return make
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A loopback server whose replies come from a function, for what no emulator offers."""
 
 import contextlib
+import http.client
 import json
 import re
 import ssl
@@ -48,6 +49,19 @@ def send_range(request: Request, data: bytes, headers: dict[str, str]) -> Reply:
     return 206, headers | covered, data[first : last + 1]
 
 
+def forward(request: Request, endpoint: str) -> Reply:
+    """The reply of the server at `endpoint`, for a Mock that changes only some of its ways."""
+    headers = {name: value for name, value in request.headers.items() if name != "expect"}
+    with contextlib.closing(http.client.HTTPConnection(endpoint.removeprefix("http://"))) as server:
+        server.request(request.method, request.target, request.body, headers)
+        reply = server.getresponse()
+        hidden = {"connection", "transfer-encoding"}
+        if request.method != "HEAD":
+            hidden.add("content-length")
+        headers = {name.lower(): value for name, value in reply.getheaders()}
+        return reply.status, {name: headers[name] for name in headers.keys() - hidden}, reply.read()
+
+
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -69,7 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not isinstance(body, bytes):
             body = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response_only(status)
-        for name, value in {**headers, "Content-Length": str(len(body))}.items():
+        for name, value in {"content-length": str(len(body)), **headers}.items():
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
@@ -83,8 +97,10 @@ class Mock(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self, respond: Callable[[Request], Reply], pem: Path | None = None) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(
+        self, respond: Callable[[Request], Reply], pem: Path | None = None, port: int = 0
+    ) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
         self.respond = respond
         self.requests: list[Request] = []
         self.lock = threading.Lock()

@@ -16,6 +16,7 @@ class Hub:
     """The Hugging Face Hub with one private repository, org/name, whose commits are folders.
 
     Like the real one, it sends JSON files itself and redirects to `storage_url` for the others.
+    A signed URL is good only for the range that was asked for. The repository was once org/old.
     """
 
     TOKEN = "hf_secret_for_tests"
@@ -29,6 +30,8 @@ class Hub:
     def api(self, request: Request) -> Reply:
         if request.headers.get("authorization") != f"Bearer {self.TOKEN}":
             return 401, {}, {"error": "Invalid username or password."}
+        if "/datasets/org/old/" in request.target:
+            return 307, {"Location": request.target.replace("/org/old/", "/org/name/")}, b""
         pattern = r"(?:/api)?/datasets/org/name/(resolve|tree)/([^/?]+)"
         route = re.match(pattern, request.target)
         if not route:
@@ -46,11 +49,15 @@ class Hub:
         if name.endswith(".json"):
             return self._file(request, commit, name, headers)
         location = f"{self.storage_url}/{commit}/{quote(name)}?Signature={self.signature}"
+        if "range" in request.headers:
+            location += f"&Range={quote(request.headers['range'])}"
         return 302, headers | {"Location": location}, b""
 
     def storage(self, request: Request) -> Reply:
-        if "authorization" in request.headers or request.query != {"Signature": self.signature}:
+        if "authorization" in request.headers or request.query.get("Signature") != self.signature:
             return 403, {}, b""
+        if request.query.get("Range") not in (None, request.headers.get("range")):
+            return 403, {}, "Auth failed: invalid range"
         _, commit, name = request.path.split("/", 2)
         return self._file(request, commit, name, {})
 
