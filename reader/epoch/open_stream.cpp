@@ -23,6 +23,7 @@
 #include "reader/shard/advice.h"
 #include "reader/shard/shard_file.h"
 #include "store/access.h"
+#include "store/remote/remote_store.h"
 
 namespace mdsio {
 namespace {
@@ -59,8 +60,10 @@ StreamShards open_source(const Stream& stream) {
   return source;
 }
 
-// Its subclasses are answers of a store that was reached, such as NotFound and AccessDenied.
-bool is_outage(const StoreError& error) { return typeid(error) == typeid(StoreError); }
+// Its other subclasses are answers of a store that was reached, such as NotFound and AccessDenied.
+bool is_outage(const StoreError& error) {
+  return typeid(error) == typeid(StoreError) || typeid(error) == typeid(net::Throttled);
+}
 
 // A folder whose files cannot be mapped is read as a remote one is.
 void use_cache_unless_mappable(StreamShards& source) {

@@ -10,6 +10,8 @@
 
 #include <mdsio/error.h>
 
+#include "format/openssl_call.h"
+
 namespace mdsio::net {
 namespace {
 
@@ -26,6 +28,7 @@ std::unique_ptr<T, Free> own(T* pointer, Free free) {
 }  // namespace
 
 std::string hmac_sha256(Bytes key, Bytes message) {
+  const OpenSslCall call;
   std::string digest(32, '\0');
   if (HMAC(EVP_sha256(), key.data(), key.size(), in(message), message.size(), out(digest),
            nullptr) == nullptr) {
@@ -35,6 +38,7 @@ std::string hmac_sha256(Bytes key, Bytes message) {
 }
 
 std::optional<std::string> sign_rsa_sha256(std::string_view pem, Bytes message) {
+  const OpenSslCall call;
   const auto source = own(BIO_new_mem_buf(pem.data(), pem.size()), BIO_free);
   // Without this OpenSSL would ask at the terminal for the password of an encrypted key.
   pem_password_cb* no_password = [](char*, int, int, void*) { return -1; };
