@@ -48,11 +48,23 @@ void retire_index(Store& store, const Index& old, IndexEdit& edit) {
   edit.index.state.retired.push_back({.file = name, .time = now(), .lineage = old.state.lineage});
 }
 
+// Every reader parses the log, so it holds only a few names, and only the end of a long one.
+void name_inputs(LogEntry& entry, const std::vector<std::string>& inputs) {
+  constexpr std::size_t kNames = 3, kBytes = 120;
+  entry.input_count = inputs.size();
+  for (std::size_t i = 0; i < std::min(inputs.size(), kNames); ++i) {
+    const std::string& name = inputs[i];
+    entry.inputs.push_back(
+        name.size() <= kBytes ? name : "…" + printable(name.substr(name.size() - kBytes)));
+  }
+}
+
 std::string finish_edit(Store& store, const IndexSnapshot& base, IndexEdit& edit,
                         std::string_view operation) {
   if (base.exists() && edit.new_lineage) retire_index(store, base.index, edit);
   if (!base.exists() || edit.new_lineage) edit.index.state.lineage = new_lineage();
   log_commit(edit.index, edit.commit_id, operation);
+  name_inputs(edit.index.state.log.back(), edit.inputs);
   std::string text = serialize_index(edit.index);
   if (text.size() > kMaxIndexBytes) {
     throw InvalidArgument(

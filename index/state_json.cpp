@@ -68,6 +68,8 @@ static void to_json(Json& json, const LogEntry& entry) {
           {"operation", entry.operation},
           {"samples", entry.samples},
           {"lineage", entry.lineage}};
+  put_optional(json, "inputs", entry.inputs);
+  put_optional(json, "input_count", entry.input_count);
 }
 
 static void from_json(const Json& json, LogEntry& entry) {
@@ -77,6 +79,8 @@ static void from_json(const Json& json, LogEntry& entry) {
            .operation = json.at("operation"),
            .samples = count_at(json, "samples"),
            .lineage = json.at("lineage")};
+  get_optional(json, "inputs", entry.inputs);
+  if (json.contains("input_count")) entry.input_count = count_at(json, "input_count");
 }
 
 static void to_json(Json& json, const Job& job) {
@@ -186,6 +190,7 @@ void parse_state(std::string_view text, Index& index) {
     state.gc_cutoff = time_at(json, "gc_cutoff");
     state.gc_revision = count_at(json, "gc_revision");
     get_optional(json, "history", state.history);
+    get_optional(json, "inferred", state.inferred);
     if (json.contains("adopted")) state.adopted = time_at(json, "adopted");
     get_optional(json, "inputs", state.inputs);
     get_optional(json, "input_lists", state.input_lists);
@@ -209,6 +214,7 @@ std::string serialize_state(const Index& index) {
                {"gc_cutoff", to_millis(state.gc_cutoff)},
                {"gc_revision", state.gc_revision}};
   put_optional(json, "history", state.history);
+  put_optional(json, "inferred", state.inferred);
   put_optional(json, "adopted", to_millis(state.adopted));
   put_optional(json, "inputs", state.inputs);
   put_optional(json, "input_lists", state.input_lists);

@@ -19,6 +19,9 @@ struct LogEntry {
   std::string operation;      ///< "create", "append", "merge" and so on.
   std::uint64_t samples = 0;  ///< In the dataset after this commit.
   std::string lineage;
+  /// For an ingestion: the names of the first few inputs that it took rows from, and how many did.
+  std::vector<std::string> inputs{};
+  std::uint64_t input_count = 0;
 
   bool operator==(const LogEntry&) const = default;
 };
@@ -119,6 +122,8 @@ struct IndexState {
   std::vector<EarlierRevisions> history;  ///< Before the log, oldest first.
   /// When a commit last took over an index that another tool had written or edited.
   Time adopted;
+  /// The columns whose encoding ingestion chose. No value is rounded or converted to fit those.
+  std::vector<std::string> inferred;
 };
 
 struct Index {

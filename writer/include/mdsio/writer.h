@@ -75,6 +75,8 @@ struct WriterOptions {
   unsigned max_workers = 0;
   /// Called after each shard is stored, on one of the writer's threads, one call at a time.
   std::function<void(const WriterProgress&)> on_progress;
+  /// Lets the columns grow: see docs/writing.md.
+  bool evolve = false;
 };
 
 /// One column of a batch to be written. Borrows its name and values.
