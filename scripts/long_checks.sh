@@ -14,8 +14,8 @@ MUTANTS=(
   's/current->version != expected/expected.empty()/'
   "the check that a commit id is ours" index/commit.cpp 's/ && entry->id == id//'
   "the search for a commit id" index/commit.cpp 's/entry->id == id/false/'
-  "the check against gc's cut-off" index/commit.cpp
-  's/gc_revision != gc_revision;/gc_revision < gc_revision;/'
+  "the check that gc has spared a commit's files" index/commit.cpp
+  's/if (!has_new_cutoff && !store.local_path({})) return;/if (has_new_cutoff || !files.empty()) return;/'
   "the commit's lock, with a lock on the folder in its place" store/local/local_store.cpp
   's|#include <fcntl.h>|&\n#include <sys/file.h>|
    s|if (needs_lock()) lock.emplace(path);|const File folder(root_, O_RDONLY); ::flock(folder.fd(), LOCK_EX);|'
