@@ -48,7 +48,8 @@ mdsio_library(index PUBLIC mdsio_store PRIVATE simdjson::simdjson)
 mdsio_library(upload PUBLIC mdsio_store)
 mdsio_library(reader PUBLIC mdsio_index)
 mdsio_library(writer PUBLIC mdsio_reader mdsio_upload)
-mdsio_library(ingest PUBLIC mdsio_writer PRIVATE simdjson::simdjson Iconv::Iconv)
+mdsio_library(ingest PUBLIC mdsio_writer
+  PRIVATE simdjson::simdjson Iconv::Iconv PkgConfig::mdsio_archives)
 mdsio_library(maintain PUBLIC mdsio_ingest)
 mdsio_library(export PUBLIC mdsio_maintain)
 

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/inputs.h"
 #include "cli/report.h"
+#include "ingest/run.h"
 #include "ingest/settings.h"
 #include "maintain/json_report.h"
 #include "store/http/url.h"
@@ -28,9 +29,9 @@ Columns parse_columns(std::string_view text) {
   return columns;
 }
 
-void print_result(const IngestResult& result) {
+void print_result(const IngestResult& result, bool dry_run) {
   const Report& report = result.report;
-  print(describe_ignored(result.ignored));
+  print(describe(result.passed_over));
   if (result.known_rows != 0) {
     print(cat("Skipped ", counted(result.known_rows, "row"), " that the dataset has already",
               result.known_inputs == 0
@@ -38,13 +39,12 @@ void print_result(const IngestResult& result) {
                   : cat(" (all of ", counted(result.known_inputs, "input"), ')'),
               ".\n"));
   }
-  if (report.accepted == 0 && report.rejected.empty()) {
-    return print(result.known_rows != 0 ? "Nothing was added. To add them again, use --force.\n"
-                                        : "Nothing was added: the input has no rows.\n");
-  }
+  if (result.empty_inputs != 0)
+    print(cat("Found no rows in ", counted(result.empty_inputs, "input"), ".\n"));
+  if (report.accepted == 0 && report.rejected.empty()) return print("Nothing was added.\n");
   if (!report.rejected.empty()) print(describe(report));
-  print(cat("Added ", counted(report.accepted, "sample"), " from ", counted(result.inputs, "input"),
-            ".\n"));
+  print(cat(dry_run ? "Would add " : "Added ", counted(report.accepted, "sample"), " from ",
+            counted(result.inputs, "input"), ".\n"));
 }
 
 }  // namespace
@@ -63,7 +63,8 @@ void run_append(const ArrowHooks& arrow, Command command) {
   WriterOptions& writer = options.writer;
   command.dataset(dataset)
       .option("INPUT", inputs,
-              "JSON Lines, JSON, text, Parquet or Arrow: files, folders, URLs, or - for a pipe",
+              "JSON Lines, JSON, text, CSV, Parquet, Arrow, tars or images: files, folders, URLs, "
+              "or - for a pipe",
               Need::kRequired)
       .option("--columns", columns, "The keys to keep, with or without encodings: id=int,text=str")
       .option("--compression", writer.compression,
@@ -75,6 +76,11 @@ void run_append(const ArrowHooks& arrow, Command command) {
       .option("--job", job, "Resume a pipe by its count of rows, under this name")
       .choice("--on-error", on_error, {"fail", "reject"},
               "Stop at a bad row (the default), or set it aside in a rejects file")
+      .option("--max-rejects", options.max_rejects,
+              "Set up to so many bad rows aside, and stop at the next")
+      .flag("--evolve", writer.evolve,
+            "Let the columns grow for a new key, a null or a wider number")
+      .flag("--dry-run", options.dry_run, "Read and report, but write nothing")
       .flag("--force", options.force, "Also add the rows that the dataset has already")
       .json(json)
       .storage(writer.storage);
@@ -86,7 +92,7 @@ void run_append(const ArrowHooks& arrow, Command command) {
   if (tail == "new") writer.tail = Tail::kNew;
   if (job == "") throw UsageError("--job: the name is empty");
   writer.job = job.value_or("");
-  options.reject = on_error == "reject";
+  options.reject = on_error == "reject" || options.max_rejects;
   try {
     if (size_limit) writer.size_limit = parse_size(*size_limit);
     records::check_settings(writer);
@@ -100,10 +106,14 @@ void run_append(const ArrowHooks& arrow, Command command) {
     ProgressLine::erase();
     note("Columns: " + schema.describe());
   };
-  const IngestResult result = ingest(dataset, inputs, options);
+  const records::Ingestion ingestion = records::run_ingestion(dataset, inputs, options);
   ProgressLine::erase();
-  if (json) return print(json_report(result));
-  print_result(result);
+  if (json) {
+    print(json_report(ingestion.result));
+  } else {
+    print_result(ingestion.result, options.dry_run);
+  }
+  ingestion.throw_if_failed();
 }
 
 }  // namespace mdsio::cli

@@ -4,13 +4,14 @@
 
 #include "base/text.h"
 #include "cli/report.h"
+#include "ingest/option_names.h"
 
 namespace mdsio::cli {
 namespace {
 
 constexpr std::size_t kIgnoredShown = 5;
 
-std::string describe(const IngestProgress& done) {
+std::string describe_progress(const IngestProgress& done) {
   std::string bytes = format_size(done.bytes);
   if (done.total_bytes != 0) {
     bytes += cat(" of ", format_size(done.total_bytes), " (",
@@ -24,32 +25,51 @@ std::string describe(const IngestProgress& done) {
 
 void InputArguments::declare(Command& command) {
   command
-      .choice("--format", format, {"auto", "json", "text"},
-              "How to read the input; by default its name and first bytes decide")
+      .choice("--format", format, {"auto", "json", "text", "csv", "file"},
+              "How to read the input; by default its name and first bytes decide. file: each file "
+              "is one sample")
+      .option("--include", include,
+              "Take only the files of folders that match, as '*.jsonl'; may repeat")
+      .option("--exclude", exclude, "Pass over the files of folders that match; may repeat")
+      .option("--field", field, "The key of a JSON document whose list holds the rows")
+      .option("--separator", separator, "Of CSV: a character, or tab")
+      .option("--quoting", quoting, "Of CSV: double, backslash or none")
+      .option("--header-line", header_line, "Of CSV: the line of its header, from 1")
+      .list("--names", names, "Of CSV without a header: the names of its columns")
       .storage(storage, "--input-storage-option",
                "A setting of the input's store, where it differs; may repeat");
 }
 
 InputOptions InputArguments::options(const ArrowHooks& arrow, ProgressLine& progress) const {
-  return {.format = format == "json"   ? InputFormat::kJson
-                    : format == "text" ? InputFormat::kText
-                                       : InputFormat::kAuto,
+  CsvOptions csv;
+  try {
+    csv = records::parse_csv_options(separator, quoting, header_line, names);
+  } catch (const InvalidArgument& error) {
+    throw UsageError(error.what());
+  }
+  return {.format = records::parse_input_format(format),
           .storage = storage.settings.empty() ? std::nullopt : std::optional(storage),
           .read_table = arrow.read_table,
-          .on_progress = [&progress](const IngestProgress& done) {
-            progress.show([&] { return describe(done); });
-          }};
+          .on_progress =
+              [&progress](const IngestProgress& done) {
+                progress.show([&] { return describe_progress(done); });
+              },
+          .include = include,
+          .exclude = exclude,
+          .field = field.value_or(""),
+          .csv = std::move(csv)};
 }
 
-std::string describe_ignored(const std::vector<std::string>& files) {
-  if (files.empty()) return {};
-  std::string names;
-  for (std::size_t i = 0; i < std::min(files.size(), kIgnoredShown); ++i) {
-    names += cat(i == 0 ? "" : ", ", files[i]);
+std::string describe(const PassedOver& passed_over) {
+  std::string text;
+  for (const auto& [reason, files] : passed_over) {
+    text += cat("Passed over ", counted(files.size(), "file"), " (", reason, "): ");
+    for (std::size_t i = 0; i < std::min(files.size(), kIgnoredShown); ++i) {
+      text += cat(i == 0 ? "" : ", ", files[i]);
+    }
+    text += files.size() > kIgnoredShown ? ", …\n" : "\n";
   }
-  return cat("Passed over ", counted(files.size(), "file"),
-             " (hidden, temporary or not data): ", names,
-             files.size() > kIgnoredShown ? ", …\n" : "\n");
+  return text;
 }
 
 }  // namespace mdsio::cli

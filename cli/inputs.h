@@ -12,13 +12,15 @@ namespace mdsio::cli {
 struct InputArguments {
   std::string format = "auto";
   StorageOptions storage;
+  std::vector<std::string> include, exclude, names;
+  std::optional<std::string> field, separator, quoting;
+  std::optional<std::uint64_t> header_line;
 
-  /// Adds --format and --input-storage-option.
   void declare(Command& command);
   InputOptions options(const ArrowHooks& arrow, ProgressLine& progress) const;
 };
 
-/// A line that lists the files that were skipped in input folders. Empty if there are none.
-std::string describe_ignored(const std::vector<std::string>& files);
+/// A line for each reason why files in input folders were passed over.
+std::string describe(const PassedOver& passed_over);
 
 }  // namespace mdsio::cli

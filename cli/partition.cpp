@@ -33,7 +33,7 @@ void run_partition(const ArrowHooks& arrow, Command command) {
   ProgressLine::erase();
   if (json) return print(json_report(result));
 
-  print(describe_ignored(result.ignored));
+  print(describe(result.passed_over));
   std::uint64_t rows = 0;
   for (const auto& part : result.parts) {
     print(cat(part.file, "  ", counted(part.rows, "row"), '\n'));

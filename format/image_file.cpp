@@ -41,6 +41,13 @@ bool is_netpbm(Bytes file) {
          " \t\r\n"sv.find(file[2]) != Bytes::npos;
 }
 
+void check_file(Bytes file, std::string_view what) {
+  if (is_image_file(file)) return;
+  throw CorruptData(cat(what, " is not an image file; it begins with ", quote(file.substr(0, 16))));
+}
+
+}  // namespace
+
 bool is_image_file(Bytes file) {
   const auto begins_with = [&](Bytes signature) {
     return std::ranges::equal(signature, file.substr(0, signature.size()),
@@ -48,13 +55,6 @@ bool is_image_file(Bytes file) {
   };
   return std::ranges::any_of(kSignatures, begins_with) || is_netpbm(file);
 }
-
-void check_file(Bytes file, std::string_view what) {
-  if (is_image_file(file)) return;
-  throw CorruptData(cat(what, " is not an image file; it begins with ", quote(file.substr(0, 16))));
-}
-
-}  // namespace
 
 void check_image_files(const Encoding& encoding, Bytes bytes) {
   const Kind kind = encoding.kind;

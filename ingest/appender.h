@@ -1,13 +1,17 @@
-// One attempt to append the new rows of some inputs, through one writer.
+// The pass that writes: matches each input against the records, and appends its new rows.
 #pragma once
 
-#include "ingest/input.h"
+#include "ingest/column_rules.h"
+#include "ingest/find_inputs.h"
 
 namespace mdsio::records {
 
-/// `options` are the user's. `settings` are for the writer, and have all columns resolved.
-/// Replaces `result`, except for its report, to which it adds what was committed even if it throws.
-void append_inputs(const Location& dataset, const WriterOptions& settings, Inputs& inputs,
-                   const IngestOptions& options, IngestResult& result);
+/// `result.report` keeps what earlier attempts have added. Returns the
+/// error of the first input in `result.failed`, if any. Throws Conflict if another writer took an
+/// input.
+std::exception_ptr append_inputs(const std::shared_ptr<Store>& dataset,
+                                 const WriterOptions& settings, const ColumnRules& rules,
+                                 Inputs& inputs, const IngestOptions& options,
+                                 IngestResult& result);
 
 }  // namespace mdsio::records

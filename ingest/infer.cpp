@@ -1,8 +1,11 @@
 #include "ingest/infer.h"
 
+#include <algorithm>
+
 #include <mdsio/warning.h>
 
 #include "base/text.h"
+#include "format/widen.h"
 #include "ingest/pass.h"
 #include "ingest/schema_inference.h"
 #include "ingest/table.h"
@@ -18,8 +21,8 @@ constexpr std::uint64_t kPipeBytes = 64 << 20;
 struct Enough : std::exception {};
 
 struct InferTask {
-  explicit InferTask(const IngestOptions& options)
-      : inference(options.writer.columns), reject(options.reject) {}
+  InferTask(const IngestOptions& options, const ColumnRules& base)
+      : inference(options.writer.columns, base), reject(options.reject) {}
 
   InferTask* run() {
     error.reset();
@@ -41,9 +44,14 @@ struct InferTask {
   std::optional<std::pair<BadRow, Row>> error;
 };
 
-// The narrowest encoding that holds the values of both `a` and `b`.
-std::string widen(const std::string& a, const std::string& b) {
+bool is_binary(const std::string& encoding) {
+  return encoding == "bytes" || encoding == "jpeg" || encoding == "png";
+}
+
+// For a new column, from two inputs. Unlike widen(), it holds every value of both exactly.
+std::string common_encoding(const std::string& a, const std::string& b) {
   if (a == b) return a;
+  if (is_binary(a) && is_binary(b)) return widen(a, b).value();
   const Encoding x = Encoding::parse(a);
   const Encoding y = Encoding::parse(b);
   const bool arrays = x.kind == Encoding::Kind::kArray;
@@ -63,60 +71,81 @@ std::string widen(const std::string& a, const std::string& b) {
 
 class InferencePass {
  public:
-  InferencePass(Inputs& inputs, const IngestOptions& options)
-      : options_(options), pass_(inputs, options.input, true) {}
+  InferencePass(std::span<Input> inputs, const IngestOptions& options, const ColumnRules& base)
+      : options_(options), base_(base), pass_(inputs, options.input, true) {}
 
   void add(Input& input) {
     input_ = &input;
-    pipe_rows_ = pipe_bytes_ = 0;
+    rows_ = pipe_bytes_ = 0;
     try {
-      const auto outcome = pass_.read(input, [this](RowGroup& group) { submit(group); });
-      if (outcome.kind == Pass::Outcome::Kind::kTable) {
-        add(Table(input, options_.input).infer(options_.writer.columns));
-      }
-      if (!outcome.unread.empty()) unread_.push_back(outcome.unread);
-    } catch (const Enough&) {
-      // Ignored: the rest is read when it is written.
+      read(input);
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const Error&) {
+      // With `reject`, the pass that writes meets this error again, and goes on past it.
+      if (!options_.reject) throw;
+      pool_.drop_all();
     }
-    pool_.finish_all();
+    if (rows_ > 0) add_partition(input);
     pass_.leave(input);
   }
 
   Columns finish() {
-    SchemaInference inference(options_.writer.columns);
+    SchemaInference inference(options_.writer.columns, base_);
     for (const InferTask& task : pool_.tasks()) inference.add(task.inference);
     for (const std::string& warning : inference.surprises()) warn(warning);
-    add(inference.columns());
+    if (inference.rows() > 0) sources_.push_back(inference.columns());
     // Text files decide the columns only if there are no records. Otherwise a stray text file could
     // turn a column into json.
-    if (columns_.empty() && has_text_) columns_["text"] = "str";
-    if (columns_.empty() && inference.rows() == 0 && first_error_.empty()) {
-      for (const std::string& warning : unread_) warn(warning);
-      return {};
-    }
+    if (has_text_ && std::ranges::all_of(sources_, &Columns::empty)) sources_ = {text_.columns()};
+    if (sources_.empty() && (first_error_.empty() || base_.schema.size() > 0)) return {};
+    Columns columns = merge_sources();
     for (const auto& [name, encoding] : options_.writer.columns) {
-      if (!encoding.empty()) columns_[name] = encoding;
-      if (columns_.contains(name)) continue;
+      if (!encoding.empty()) columns[name] = encoding;
+      if (columns.contains(name) || base_.schema.find(name)) continue;
       throw InvalidArgument(cat("no row has the key ", quote(name), ", so its type is not known"));
     }
-    if (columns_.empty()) {
+    if (columns.empty() && base_.schema.size() == 0) {
       throw InvalidArgument(cat("no row has a key, so there are no columns",
                                 first_error_.empty() ? "" : ". The first bad row is at ",
                                 first_error_));
     }
-    return columns_;
+    return columns;
   }
 
  private:
-  void submit(RowGroup& group) {
-    has_text_ |= group.syntax == Syntax::kText;
-    if (group.syntax == Syntax::kText) throw Enough();
-    for (std::size_t i = 0; input_->is_pipe() && i < group.rows.size(); ++i) {
-      pipe_bytes_ += group.rows[i].size;
-      if (++pipe_rows_ == kPipeRows || pipe_bytes_ >= kPipeBytes) group.rows.resize(i + 1);
+  void read(Input& input) {
+    try {
+      const auto outcome = pass_.read(input, [this](RowGroup& group) { submit(group); });
+      if (outcome.kind == Pass::Outcome::Kind::kTable) {
+        Table table(input, options_.input);
+        auto columns = table.infer(options_.writer.columns, base_);
+        if (columns && std::ranges::count(sources_, *columns) == 0) sources_.push_back(*columns);
+        if (columns) rows_ = 1;
+        for (const std::string& name : table.columns_with_base64()) with_base64_.insert(name);
+      }
+    } catch (const Enough&) {
+      // Ignored: the rest is read when it is written.
     }
-    pool_.start(pool_.acquire(options_), group);
-    if (pipe_rows_ == kPipeRows || pipe_bytes_ >= kPipeBytes) throw Enough();
+    pool_.finish_all();
+  }
+
+  void submit(RowGroup& group) {
+    if (group.syntax == Syntax::kText) {
+      if (!std::exchange(has_text_, true)) text_.add_row("text", Syntax::kText);
+      rows_ = 1;
+      throw Enough();
+    }
+    const auto is_enough = [&] {
+      return input_->is_pipe() && (rows_ == kPipeRows || pipe_bytes_ >= kPipeBytes);
+    };
+    for (std::size_t i = 0; i < group.rows.size(); ++i) {
+      pipe_bytes_ += group.rows[i].size;
+      ++rows_;
+      if (is_enough()) group.rows.resize(i + 1);
+    }
+    pool_.start(pool_.acquire(options_, base_), group);
+    if (is_enough()) throw Enough();
   }
 
   void take(const InferTask& task) {
@@ -127,30 +156,63 @@ class InferencePass {
     if (first_error_.empty()) first_error_ = error.describe(input_->name(), task.group, row);
   }
 
-  void add(const Columns& columns) {
-    for (const auto& [name, encoding] : columns) {
-      const auto [known, fresh] = columns_.emplace(name, encoding);
-      if (!fresh) known->second = widen(known->second, encoding);
+  void add_partition(const Input& input) {
+    try {
+      partitions_.add_row(input.partition(), Syntax::kFields);
+    } catch (const BadRow&) {  // Ignored: it is reported for the input's rows.
     }
   }
 
+  // A column that some input lacks must hold null.
+  Columns merge_sources() {
+    Columns columns = partitions_.columns();
+    const Columns from_folders = columns;
+    const auto add = [&](const std::string& name, const std::string& encoding) {
+      std::string& known = columns.try_emplace(name, encoding).first->second;
+      const bool was_binary = is_binary(known);
+      known = base_.schema.find(name) ? widen(known, encoding).value_or(known)
+                                      : common_encoding(known, encoding);
+      if (was_binary && known == "json") with_base64_.insert(name);
+    };
+    for (const Columns& source : sources_) {
+      for (const auto& [name, encoding] : source) add(name, encoding);
+    }
+    for (const auto& [name, encoding] : columns) {
+      const auto has_it = [&name = name](const Columns& source) { return source.contains(name); };
+      if (!from_folders.contains(name) && !std::ranges::all_of(sources_, has_it)) add(name, "json");
+    }
+    for (const std::string& name : with_base64_) {
+      const auto declared = options_.writer.columns.find(name);
+      if (declared == options_.writer.columns.end() || declared->second.empty())
+        warn(base64_warning(name));
+    }
+    for (const Column& column : base_.schema) {
+      if (column.encoding.kind == Encoding::Kind::kJson) columns[column.name] = "json";
+    }
+    return columns;
+  }
+
   const IngestOptions& options_;
+  const ColumnRules& base_;
   Pass pass_;
   Input* input_ = nullptr;
-  std::uint64_t pipe_rows_ = 0;
+  std::uint64_t rows_ = 0;  // Of that input.
   std::uint64_t pipe_bytes_ = 0;
   bool has_text_ = false;
   std::string first_error_;
-  std::vector<std::string> unread_;
-  Columns columns_;
+  std::vector<Columns> sources_;  // Those of each kind of table, and of all other rows.
+  std::set<std::string> with_base64_;
+  SchemaInference text_{options_.writer.columns, base_};
+  SchemaInference partitions_{options_.writer.columns, base_};  // Has one row for each input.
   TaskPool<InferTask> pool_{[this](InferTask& task) { take(task); }};
 };
 
 }  // namespace
 
-Columns infer_columns(Inputs& inputs, const IngestOptions& options) {
-  InferencePass pass(inputs, options);
-  for (Input& input : inputs.inputs) pass.add(input);
+Columns infer_columns(std::span<Input> inputs, const IngestOptions& options,
+                      const ColumnRules& base) {
+  InferencePass pass(inputs, options, base);
+  for (Input& input : inputs) pass.add(input);
   return pass.finish();
 }
 

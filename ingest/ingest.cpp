@@ -3,11 +3,11 @@
 #include <mdsio/ingest.h>
 
 #include "base/text.h"
+#include "index/columns.h"
 #include "index/commit.h"
 #include "ingest/appender.h"
-#include "ingest/infer.h"
+#include "ingest/run.h"
 #include "ingest/settings.h"
-#include "writer/shard_writer.h"
 
 namespace mdsio {
 namespace {
@@ -15,29 +15,7 @@ namespace {
 // Each conflict means that another writer made progress, so this limit is rarely reached.
 constexpr int kAttempts = 100;
 
-// The options for the writer, with the columns resolved. Nothing if there is neither a dataset nor
-// a row.
-std::optional<WriterOptions> choose_settings(const Index& index, records::Inputs& inputs,
-                                             const IngestOptions& options) {
-  WriterOptions settings = options.writer;
-  settings.mode = Mode::kAppend;
-  if (!index.shards.empty()) {
-    const Schema& schema = index.shards.back().config->schema;
-    for (auto& [name, encoding] : settings.columns) {
-      const auto column = schema.find(name);
-      if (encoding.empty()) encoding = column ? schema[*column].encoding.to_string() : "json";
-    }
-    return settings;
-  }
-  if (!settings.compression) settings.compression = "zstd";
-  const auto lacks_encoding = [](const auto& column) { return column.second.empty(); };
-  if (settings.columns.empty() || std::ranges::any_of(settings.columns, lacks_encoding)) {
-    settings.columns = records::infer_columns(inputs, options);
-    if (settings.columns.empty()) return std::nullopt;
-    if (options.on_inferred) options.on_inferred(Schema(settings.columns));
-  }
-  return settings;
-}
+constexpr std::size_t kFailuresShown = 10;
 
 template <class... Kinds>
 [[noreturn]] void throw_as_first_of(const Error& error, const std::string& message) {
@@ -45,12 +23,7 @@ template <class... Kinds>
   throw Error(message);
 }
 
-[[noreturn]] void rethrow_with_outcome(const Error& error, std::uint64_t added) {
-  const std::string message =
-      cat(error.what(), '\n',
-          added == 0 ? "Nothing was added."
-                     : cat(added, added == 1 ? " sample was" : " samples were",
-                           " added before that. Run again, it continues after them."));
+[[noreturn]] void rethrow_as(const Error& error, const std::string& message) {
   if (const auto* value = dynamic_cast<const InvalidValue*>(&error)) {
     throw InvalidValue(message, value->column());
   }
@@ -58,29 +31,41 @@ template <class... Kinds>
       error, message);
 }
 
+std::string samples_were(std::uint64_t count) {
+  return cat(count, count == 1 ? " sample was" : " samples were");
+}
+
 void append_all(const Location& dataset, const std::vector<std::string>& given,
-                const IngestOptions& options, IngestResult& result) {
+                const IngestOptions& options, records::Ingestion& ingestion) {
+  IngestResult& result = ingestion.result;
   const auto store = dataset.open(options.writer.storage);
   const Index before = load_snapshot(*store).index;
   check_index_writable(*store, before);
-  records::Inputs inputs =
-      records::find_inputs(given, options.input, *store, options.writer.storage);
-  result.ignored = inputs.ignored;
-  const auto settings = choose_settings(before, inputs, options);
-  if (!settings) return;
+  records::Inputs inputs = records::find_inputs(given, options.input, *store,
+                                                options.writer.storage, dataset_columns(before));
+  auto settings = records::choose_settings(*store, before, inputs.inputs, options);
+  IngestOptions run = options;
+  if (!settings) {
+    // There is no row. A dry run finds out what there is instead.
+    settings.emplace();
+    run.dry_run = true;
+    run.input.on_progress = nullptr;
+  }
 
   // A retry is safe only if the records say what is done, and the inputs can be read again.
   const bool may_repeat = !options.force && options.writer.job.empty() &&
                           std::ranges::none_of(inputs.inputs, &records::Input::is_pipe);
   for (int attempt = 1;; ++attempt) {
     try {
-      records::append_inputs(store, *settings, inputs, options, result);
+      ingestion.first_failure =
+          records::append_inputs(store, settings->writer, settings->rules, inputs, run, result);
       break;
     } catch (const Conflict&) {
       if (!may_repeat || attempt == kAttempts) throw;
     }
   }
-  if (result.report.rejected.empty()) return;
+  result.ignored = records::names_in(result.passed_over);
+  if (result.report.rejected.empty() || run.dry_run) return;
   const Index after = load_snapshot(*store).index;
   for (const RejectsFile& file : after.state.report.rejects) {
     if (std::ranges::count(before.state.report.rejects, file) == 0) {
@@ -91,31 +76,51 @@ void append_all(const Location& dataset, const std::vector<std::string>& given,
 
 }  // namespace
 
-void records::check_settings(WriterOptions settings) {
-  if (settings.mode.value_or(Mode::kAppend) != Mode::kAppend) {
-    throw InvalidArgument("ingestion appends, so that it can resume: leave mode out");
+void records::Ingestion::throw_if_failed() const {
+  if (!first_failure) return;
+  std::string message;
+  std::size_t shown = 0;
+  for (const auto& [input, error] : result.failed) {
+    if (shown++ < kFailuresShown) message += error + '\n';
   }
-  if (settings.columns.empty()) settings.columns["text"] = "";
-  for (auto& column : settings.columns) {
-    if (column.second.empty()) column.second = "str";
+  message +=
+      cat(shown, shown == 1 ? " input" : " inputs", " could not be read to the end. ",
+          is_dry ? "Nothing was added."
+                 : cat("The others were taken: ", samples_were(result.report.accepted), " added."));
+  try {
+    std::rethrow_exception(first_failure);
+  } catch (const Error& error) {
+    rethrow_as(error, message);
   }
-  resolve_config(settings, nullptr);
 }
 
-IngestResult ingest(const Location& dataset, const std::vector<std::string>& inputs,
-                    const IngestOptions& options) {
-  records::check_settings(options.writer);
-  IngestResult result;
+records::Ingestion records::run_ingestion(const Location& dataset,
+                                          const std::vector<std::string>& inputs,
+                                          const IngestOptions& options) {
+  check_settings(options.writer);
+  Ingestion ingestion{.is_dry = options.dry_run};
   try {
-    append_all(dataset, inputs, options, result);
+    append_all(dataset, inputs, options, ingestion);
   } catch (const UnknownOutcome& error) {
     throw UnknownOutcome(cat(error.what(), "\nRunning this again is safe, unless it is forced."));
   } catch (const Interrupted&) {
     throw;
   } catch (const Error& error) {
-    rethrow_with_outcome(error, result.report.accepted);
+    const std::uint64_t added = ingestion.result.report.accepted;
+    rethrow_as(error,
+               cat(error.what(), '\n',
+                   added == 0 ? "Nothing was added."
+                              : samples_were(added) +
+                                    " added before that. Run again, it continues after them."));
   }
-  return result;
+  return ingestion;
+}
+
+IngestResult ingest(const Location& dataset, const std::vector<std::string>& inputs,
+                    const IngestOptions& options) {
+  records::Ingestion ingestion = records::run_ingestion(dataset, inputs, options);
+  ingestion.throw_if_failed();
+  return std::move(ingestion.result);
 }
 
 }  // namespace mdsio

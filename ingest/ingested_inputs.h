@@ -21,6 +21,8 @@ class IngestedInputs {
     if (!record.source.empty()) latest_[record.source] = record;
   }
 
+  bool empty() const { return contents_.empty(); }
+
   /// The row count of the input with this stamp, if all of it was ingested.
   std::optional<std::uint64_t> rows_of_stamp(const std::string& stamp) const {
     const auto found = stamps_.find(stamp);

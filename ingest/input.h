@@ -13,6 +13,7 @@ namespace mdsio::records {
 
 class Input {
  public:
+  /// `info.key` is the file's path in `store`: the folder that was named, or else its own.
   Input(std::string_view name, std::shared_ptr<Store> store, ObjectInfo info, bool in_folder);
   Input(std::string_view name, File pipe);
 
@@ -20,12 +21,15 @@ class Input {
   const std::string& name() const { return name_; }
   bool is_pipe() const { return pipe_ != nullptr; }
   bool in_folder() const { return in_folder_; }
+  const std::string& key() const { return info_.key; }
+  /// The fields that the names of its folders add to each row.
+  Bytes partition() const { return partition_; }
   /// The size when it was listed. 0 for a pipe.
   std::uint64_t size() const { return info_.size; }
   /// The whole path or URL. Empty for a pipe.
   std::string url() const;
-  /// Text that changes whenever the file does. Empty where that cannot be relied on.
-  std::string version() const;
+  /// A hash that changes whenever the file does. Empty where that cannot be relied on.
+  std::string stamp() const;
 
   /// Passes the bytes to `sink` from the start. A local file is read up to its listed size.
   /// A pipe is copied to disk so that it can be read again, until last_read() is called.
@@ -35,12 +39,9 @@ class Input {
     if (pipe_) pipe_->keeps = false;
   }
 
-  /// The bytes as a local file. A downloaded file is deleted with this object.
-  struct LocalFile {
-    std::string path;
-    std::unique_ptr<Scratch> download;
-  };
-  LocalFile local_file();
+  /// The path of the bytes as a local file. A download is kept until release().
+  std::string local_file();
+  void release() { download_.reset(); }
 
  private:
   struct Pipe {
@@ -58,16 +59,11 @@ class Input {
   bool in_folder_ = false;
   bool settled_ = false;  // Old enough that any later change gives it a new modification time.
   std::unique_ptr<Pipe> pipe_;
+  std::string partition_;
+  std::unique_ptr<Scratch> download_;
 };
 
-struct Inputs {
-  std::vector<Input> inputs;
-  std::vector<std::string> ignored;
-};
-
-/// Lists folders in natural order, skipping hidden and temporary files (is_clutter()), the files of
-/// datasets, and `output`. Throws NotFound.
-Inputs find_inputs(const std::vector<std::string>& given, const InputOptions& options,
-                   const Store& output, const StorageOptions& output_storage);
+/// For a record's `source`. Empty for empty text.
+std::string short_hash(const std::string& text);
 
 }  // namespace mdsio::records

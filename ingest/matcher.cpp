@@ -1,35 +1,26 @@
 #include "ingest/matcher.h"
 
-#include <xxhash.h>
-
-#include <bit>
-
 #include <mdsio/warning.h>
 
 #include "base/text.h"
 
 namespace mdsio::records {
-namespace {
 
-Chain hash_of(const void* data, std::size_t size) {
-  XXH128_canonical_t hash;
-  XXH128_canonicalFromHash(&hash, XXH3_128bits(data, size));
-  return std::bit_cast<Chain>(hash);
+void refuse_rewritten(const std::string& name, const InputRecord& before) {
+  throw InvalidArgument(cat(name, ": this file was rewritten: it begins as it did, but its first ",
+                            before.rows,
+                            " rows are not those that were taken from it.\n"
+                            "Put only its new or corrected rows in another file, and move this one "
+                            "away or --exclude it."));
 }
-
-Chain extend(const Chain& chain, Bytes row) {
-  const Chain both[] = {chain, hash_of(row.data(), row.size())};
-  return hash_of(both, sizeof both);
-}
-
-}  // namespace
 
 Matcher::Matcher(const IngestedInputs& ingested, std::string name, InputRecord prototype,
-                 bool by_count)
+                 bool by_count, Chain start)
     : ingested_(ingested),
       name_(std::move(name)),
       prototype_(std::move(prototype)),
       by_count_(by_count && ingested.latest(prototype_.source) != nullptr),
+      start_(start),
       settled_(by_count_) {
   if (by_count_) base_ = *ingested.latest(prototype_.source);
 }
@@ -37,17 +28,16 @@ Matcher::Matcher(const IngestedInputs& ingested, std::string name, InputRecord p
 InputRecord Matcher::record(std::uint64_t rows, const Chain& chain) const {
   InputRecord record = prototype_;
   record.rows = rows;
-  record.content = to_hex({chain.data(), chain.size()});
+  record.content = chain.content();
   return record;
 }
 
 std::vector<Chain> Matcher::admit(RowGroup& group) {
   std::vector<Chain> chains;
   for (const Row& row : group.rows) {
-    // The text of such a row is an error message, whose wording must not affect the hash.
-    chain_ = extend(chain_, group.syntax == Syntax::kUnfit ? Bytes() : group[row]);
+    chain_.extend(group.identity(row));
     if (++rows_ == 1) {
-      prototype_.head = to_hex({chain_.data(), 8});
+      prototype_.head = chain_.head();
       next_count_ = ingested_.next_count(prototype_.head, 0);
     }
     if (is_new()) chains.push_back(chain_);
@@ -85,17 +75,14 @@ void Matcher::settle(std::uint64_t rows_passed) {
   settled_ = true;
   if (rows_passed == known_rows()) return;
   rows_ = 0;
-  chain_ = {};
+  chain_ = start_;
   throw ReadAgain();
 }
 
 void Matcher::check_history() const {
   const InputRecord* const before = ingested_.latest(prototype_.source);
   if (before != nullptr && before->head == prototype_.head && before->rows > known_rows()) {
-    throw InvalidArgument(
-        cat(name_, ": this file was rewritten: it begins as it did, but its first ", before->rows,
-            " rows are not those that were taken from it.\n"
-            "Put the new rows in another file, or add all of it again with --force."));
+    refuse_rewritten(name_, *before);
   }
   if (base_) return;
   if (before != nullptr) {

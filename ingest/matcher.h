@@ -6,21 +6,22 @@
 // been skipped, and the input is read again.
 #pragma once
 
-#include <array>
-
+#include "ingest/chain.h"
 #include "ingest/ingested_inputs.h"
 #include "ingest/row_group.h"
 
 namespace mdsio::records {
 
-/// The hash of an input's first rows. docs/format.md defines it.
-using Chain = std::array<char, 16>;
+/// Throws the InvalidArgument for an input that begins as it did when `before` was recorded, but is
+/// not what it was.
+[[noreturn]] void refuse_rewritten(const std::string& name, const InputRecord& before);
 
 class Matcher {
  public:
   /// `prototype` has the source and job of the input's records. With `by_count`, the source's
   /// latest record counts as matching whatever the rows are.
-  Matcher(const IngestedInputs& ingested, std::string name, InputRecord prototype, bool by_count);
+  Matcher(const IngestedInputs& ingested, std::string name, InputRecord prototype, bool by_count,
+          Chain start);
 
   /// Thrown if skipped rows turn out to be new. The caller must read the input from its start.
   struct ReadAgain : std::exception {};
@@ -49,7 +50,8 @@ class Matcher {
   InputRecord prototype_;
   bool by_count_;
   std::uint64_t rows_ = 0;
-  Chain chain_{};
+  const Chain start_;
+  Chain chain_ = start_;
   std::uint64_t next_count_ = 0;
   std::optional<InputRecord> base_;
   bool settled_ = false;

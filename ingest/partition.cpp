@@ -9,7 +9,10 @@
 #include "base/text.h"
 #include "format/hash.h"
 #include "format/sample_json.h"
+#include "ingest/find_inputs.h"
+#include "ingest/infer.h"
 #include "ingest/pass.h"
+#include "ingest/row_encoder.h"
 #include "ingest/row_parser.h"
 #include "ingest/table.h"
 #include "upload/spool.h"
@@ -57,6 +60,17 @@ class RoundRobin {
 };
 
 // All parts share one scratch file, so the limit on open files does not limit the parts.
+// Thrown before any row of an input has been taken.
+struct NeedsTypes : std::exception {};
+
+ColumnRules infer_rules(Input& input, const InputOptions& options) {
+  IngestOptions quiet{.input = options};
+  quiet.input.on_progress = nullptr;
+  ColumnRules rules{Schema(infer_columns({&input, 1}, quiet))};
+  for (const Column& column : rules.schema) rules.inferred.insert(column.name);
+  return rules;
+}
+
 class Partitioner {
  public:
   Partitioner(Store& out, const PartitionOptions& options)
@@ -70,36 +84,56 @@ class Partitioner {
   void add(const Input& input, const RowGroup& group) {
     for (const Row& row : group.rows) {
       const Bytes text = group[row];
-      if (group.syntax == Syntax::kJsonLines) {
+      if (group.syntax == Syntax::kJsonLines && input.partition().empty()) {
         add_line(text);
+      } else if (group.syntax == Syntax::kJsonLines) {
+        add_converted(text, input.partition());
       } else if (group.syntax == Syntax::kText) {
         check(input, group, row);
         std::string json = "{\"text\": ";
         append_json_string(json, text, false);
-        add_converted(json + '}');
+        add_converted(json + '}', input.partition());
       } else {
         check(input, group, row);
-        add_converted(respace_json(text));
+        add_converted(respace_json(text), input.partition());
       }
     }
   }
 
-  void add_table(Input& input, Pass& pass) {
-    const Schema schema(Table(input, options_.input).infer({}));
-    std::string json;
-    Table(input, options_.input).read(schema, false, [&](RowGroup& group) {
+  // For tables, CSV and archives, whose values need types before they can be JSON.
+  void add_typed(Input& input, Pass& pass) {
+    const ColumnRules rules = infer_rules(input, options_.input);
+    const Schema& schema = rules.schema;
+    RowEncoder encoder(rules);
+    std::string sample, json;
+    const RowGroupSink sink = [&](RowGroup& group) {
       for (const Row& row : group.rows) {
-        if (group.syntax == Syntax::kUnfit) {
-          throw InvalidValue(cat(input.name(), ": row ", row.line, ": ", group[row]),
-                             group.unfit_column);
+        try {
+          if (group.syntax == Syntax::kUnfit)
+            throw BadRow(InvalidValue(std::string(group[row]), group.unfit_column));
+          sample = group.is_table() ? group[row] : "";
+          if (!group.is_table()) {
+            for (const Bytes part : encoder.encode(group[row], group.syntax, input.partition()))
+              sample += part;
+          }
+        } catch (const BadRow& bad) {
+          throw InvalidValue(bad.describe(input.name(), group, row), bad.column());
         }
         json.clear();
-        append_sample_json(json, schema, group[row]);
+        append_sample_json(json, schema, sample);
         add_converted({json.data(), json.size() - 1});
       }
       pass.count(group.rows.size());
-    });
-    const auto is_bytes = [](const Column& column) { return column.encoding.name == "bytes"; };
+    };
+    const Pass::Outcome outcome = pass.read(input, sink);
+    if (outcome.kind == Pass::Outcome::Kind::kTable)
+      Table(input, options_.input).read(rules, input.partition(), sink);
+    std::ranges::for_each(outcome.notes, warn);
+    if (!outcome.unread.empty()) warn(outcome.unread);
+    const auto is_bytes = [](const Column& column) {
+      return column.encoding.name == "bytes" || column.encoding.name == "jpeg" ||
+             column.encoding.name == "png";
+    };
     if (std::ranges::any_of(schema, is_bytes) && !std::exchange(warned_of_bytes_, true)) {
       warn(cat(input.name(),
                ": bytes become Base64 text in the parts. Append those with --columns ",
@@ -157,10 +191,27 @@ class Partitioner {
   }
 
   // Copies `json` to a Buffer, because the parser needs padding after the text.
-  void add_converted(Bytes json) {
+  void add_converted(Bytes json, Bytes partition = {}) {
     converted_.resize(0);
     converted_.append(json);
+    if (!partition.empty()) add_partition(partition);
     add_line(converted_.view());
+  }
+
+  void add_partition(Bytes partition) {
+    std::string more;
+    try {
+      const auto members = parser_.parse(converted_.view(), Syntax::kJsonLines, partition);
+      for (std::size_t i = 0; i < members.size(); ++i) {
+        if (members[i].field == nullptr) continue;
+        append_json_string(more += i == 0 ? "" : ", ", members[i].key, false);
+        more += cat(": ", parser_.json(i));
+      }
+    } catch (const BadRow&) {
+      return;
+    }
+    converted_.resize(converted_.size() - 1);
+    converted_.append(more + '}');
   }
 
   void add_line(Bytes line) {
@@ -225,23 +276,31 @@ PartitionResult partition_records(const std::string& input, const Location& out,
   }
   Inputs inputs = find_inputs({input}, options.input, *store, options.storage);
   Partitioner partitioner(*store, options);
-  Pass pass(inputs, options.input, false);
+  Pass pass(inputs.inputs, options.input, false);
   for (Input& each : inputs.inputs) {
-    const Pass::Outcome outcome = pass.read(each, [&](RowGroup& group) {
-      each.last_read();
-      partitioner.add(each, group);
-      pass.count(group.rows.size());
-    });
-    if (outcome.kind == Pass::Outcome::Kind::kTable) partitioner.add_table(each, pass);
+    Pass::Outcome outcome{Pass::Outcome::Kind::kTable};
+    try {
+      outcome = pass.read(each, [&](RowGroup& group) {
+        if (group.syntax == Syntax::kFields) throw NeedsTypes();
+        each.last_read();
+        partitioner.add(each, group);
+        pass.count(group.rows.size());
+      });
+    } catch (const NeedsTypes&) {  // Ignored: it goes the way of a table.
+    }
+    if (outcome.kind == Pass::Outcome::Kind::kTable) partitioner.add_typed(each, pass);
     if (outcome.kind == Pass::Outcome::Kind::kGone) {
       throw NotFound(cat(each.name(), ": this file is gone since its folder was listed"));
     }
-    if (outcome.kind == Pass::Outcome::Kind::kForeign) inputs.ignored.push_back(each.name());
+    if (outcome.kind == Pass::Outcome::Kind::kPassedOver)
+      inputs.passed_over[outcome.reason].push_back(each.name());
+    std::ranges::for_each(outcome.notes, warn);
     if (!outcome.unread.empty()) warn(outcome.unread);
     pass.leave(each);
   }
   PartitionResult result = partitioner.finish();
-  result.ignored = std::move(inputs.ignored);
+  result.ignored = names_in(inputs.passed_over);
+  result.passed_over = std::move(inputs.passed_over);
   return result;
 }
 

@@ -1,6 +1,8 @@
 // One pass over the inputs: reads each in its format, and reports progress. Not thread-safe.
 #pragma once
 
+#include <span>
+
 #include "base/ordered_queue.h"
 #include "ingest/input.h"
 
@@ -36,6 +38,11 @@ class TaskPool {
     while (const auto task = queue_.pop()) finish(**task);
   }
 
+  /// Waits for the tasks, and passes none of them on.
+  void drop_all() {
+    while (const auto task = queue_.pop()) idle_.push_back(*task);
+  }
+
   const std::deque<Task>& tasks() const { return tasks_; }
 
  private:
@@ -59,18 +66,21 @@ class TaskPool {
 
 class Pass {
  public:
-  Pass(const Inputs& inputs, const InputOptions& options, bool inferring);
+  /// While `inferring`, the fields that hold whole files are left empty.
+  Pass(std::span<const Input> inputs, const InputOptions& options, bool inferring);
 
   struct Outcome {
     enum class Kind : std::uint8_t {
       kRead,
-      kTable,    ///< No row was passed on: read it as a Table.
-      kForeign,  ///< A file in a folder that turned out not to be data.
-      kGone,     ///< A file in a folder that has been moved or removed since it was listed.
+      kTable,       ///< No row was passed on: read it as a Table.
+      kPassedOver,  ///< A file in a folder that turned out not to be data.
+      kGone,        ///< A file in a folder that has been moved or removed since it was listed.
     };
     Kind kind = Kind::kRead;
     /// A warning if the input has an incomplete end that was not read, or else empty.
     std::string unread;
+    std::string reason;              ///< For the last two kinds.
+    std::vector<std::string> notes;  ///< Other warnings.
   };
 
   /// Reads `input` from its start.
@@ -78,9 +88,13 @@ class Pass {
   /// Adds `rows` to the progress, and reports it.
   void count(std::uint64_t rows);
   /// Says that `input` will not be read again in this pass.
-  void leave(const Input& input);
+  void leave(Input& input);
 
  private:
+  Outcome read_records(Input& input, bool allow_text, const RowGroupSink& sink);
+  Outcome read_as_archive(Input& input, const RowGroupSink& sink);
+  Outcome read_whole(Input& input, const RowGroupSink& sink);
+
   const InputOptions& options_;
   IngestProgress progress_;
   std::uint64_t finished_bytes_ = 0;

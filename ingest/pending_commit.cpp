@@ -13,7 +13,8 @@ void PendingCommit::reject(const std::string& reason, Bytes line) {
   ++counts_.rejected[reason];
 }
 
-void PendingCommit::advance(Advance advance) {
+void PendingCommit::advance(Advance advance, const std::string& input) {
+  if (inputs_.empty() || inputs_.back() != input) inputs_.push_back(input);
   advances_.push_back(std::move(advance));
   has_changes_ = true;
 }
@@ -24,9 +25,16 @@ CommitHook PendingCommit::take_hook() {
   if (!counts_.rejected.empty())
     rejected_.emplace_back(samples_, Report{.rejected = counts_.rejected});
   return [this, step = ++steps_, samples = samples_, advances = std::exchange(advances_, {}),
-          counts = std::exchange(counts_, {}),
+          inputs = std::exchange(inputs_, {}), counts = std::exchange(counts_, {}),
           rejects = std::exchange(new_rejects_, std::nullopt)](IndexEdit& edit) {
     recorder_.record(edit, step, advances);
+    for (const std::string& input : inputs) {
+      if (edit.inputs.empty() || edit.inputs.back() != input) edit.inputs.push_back(input);
+    }
+    std::vector<std::string>& inferred = edit.index.state.inferred;
+    for (const std::string& column : inferred_) {
+      if (std::ranges::count(inferred, column) == 0) inferred.push_back(column);
+    }
     edit.index.state.report.add_counts(counts);
     if (rejects) add_rejects(store_, *rejects, edit);
     tried_commit_ = edit.commit_id;

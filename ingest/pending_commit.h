@@ -19,7 +19,10 @@ class PendingCommit {
   void accept() { ++counts_.accepted; }
   /// `line` goes to the rejects file.
   void reject(const std::string& reason, Bytes line);
-  void advance(Advance advance);
+  /// `input` is its name, for the log.
+  void advance(Advance advance, const std::string& input);
+  /// Records that these columns were inferred.
+  void set_inferred(std::vector<std::string> columns) { inferred_ = std::move(columns); }
   /// For a known input under a new name or stamp. It is not worth a commit of its own.
   void recognise(Advance advance) { advances_.push_back(std::move(advance)); }
 
@@ -40,6 +43,7 @@ class PendingCommit {
   std::uint64_t steps_ = 0;
   bool has_changes_ = false;
   std::vector<Advance> advances_;
+  std::vector<std::string> inputs_, inferred_;
   Report counts_;
   std::optional<Scratch> rejects_;
   std::optional<Extents> new_rejects_;

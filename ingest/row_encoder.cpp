@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/number.h"
 #include "ingest/schema_inference.h"
+#include "store/http/url.h"
 #include "store/remote/crypto.h"
 
 namespace mdsio::records {
@@ -31,57 +32,101 @@ bool is_base64(Bytes text) {
 
 }  // namespace
 
-void refuse_key(Bytes key, const Schema& schema) {
-  throw BadRow("unknown key",
-               cat("the key ", quote(key), " is not one of the columns (", schema.describe(),
-                   "). To leave it out, name the columns with --columns"),
-               std::string(key));
-}
-
-RowEncoder::RowEncoder(const Schema& schema, bool drop_unknown)
-    : schema_(schema),
-      drop_unknown_(drop_unknown),
-      encoder_(schema),
-      fields_(schema.size()),
-      values_(schema.size()) {
-  for (std::size_t i = 0; i < schema.size(); ++i) column_positions_[schema[i].name] = i;
-}
-
-std::span<const Bytes> RowEncoder::encode(Bytes row, Syntax syntax) {
-  const auto members = parser_.parse(row, syntax);
-  if (key_order_ != parser_.key_order()) match_keys(members);
-  try {
-    for (std::size_t i = 0; i < fields_.size(); ++i) {
-      Field& field = fields_[i];
-      values_[i] =
-          field.member == kAbsent ? Value() : convert(schema_[i], members[field.member], field);
-    }
-    return encoder_.encode(values_);
-  } catch (const InvalidValue& error) {
-    throw BadRow(error);
+RowEncoder::RowEncoder(ColumnRules rules)
+    : rules_(std::move(rules)),
+      encoder_(schema_),
+      fields_(schema_.size()),
+      values_(schema_.size()) {
+  for (std::size_t i = 0; i < schema_.size(); ++i) {
+    column_positions_[schema_[i].name] = i;
+    fields_[i].is_inferred = rules_.inferred.contains(schema_[i].name);
   }
 }
 
+std::span<const Value> RowEncoder::convert_row(Bytes row, Syntax syntax, Bytes more) {
+  members_ = parser_.parse(row, syntax, more);
+  if (key_order_ != parser_.key_order()) match_keys(members_);
+  try {
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      Field& field = fields_[i];
+      if (field.member == kAbsent) {
+        values_[i] = Value();
+        continue;
+      }
+      const Member& member = members_[field.member];
+      values_[i] = member.is_cell() ? convert_cell(schema_[i], member, field)
+                                    : convert(schema_[i], member, field);
+    }
+    return values_;
+  } catch (const InvalidValue& error) {
+    throw explain(error);
+  }
+}
+
+std::span<const Bytes> RowEncoder::encode(Bytes row, Syntax syntax, Bytes more) {
+  const std::span<const Value> values = convert_row(row, syntax, more);
+  try {
+    return encoder_.encode(values);
+  } catch (const InvalidValue& error) {
+    throw explain(error);
+  }
+}
+
+BadRow RowEncoder::explain(const InvalidValue& error) const {
+  BadRow bad(error);
+  const auto column = schema_.find(error.column());
+  if (!column || fields_[*column].member == kAbsent) return bad;
+  const Encoding& encoding = schema_[*column].encoding;
+  const Kind kind = members_[fields_[*column].member].kind;
+  const bool is_number = encoding.kind == Stored::kArray
+                             ? kind == Kind::kList
+                             : kind == Kind::kNumber || kind == Kind::kLongInteger;
+  return bad.can_evolve(kind == Kind::kNull || (encoding.dtype && is_number && !encoding.shape));
+}
+
 void RowEncoder::match_keys(std::span<const Member> members) {
+  key_order_ = 0;
   for (Field& field : fields_) field.member = kAbsent;
   for (std::size_t i = 0; i < members.size(); ++i) {
     if (const auto found = column_positions_.find(members[i].key);
         found != column_positions_.end()) {
       fields_[found->second].member = i;
-    } else if (!drop_unknown_) {
-      refuse_key(members[i].key, schema_);
+      fields_[found->second].has_been_seen = true;
+    } else if (rules_.named.empty()) {
+      rules_.refuse_key(members[i].key);
     }
   }
   for (std::size_t i = 0; i < fields_.size(); ++i) {
     const Column& column = schema_[i];
     if (fields_[i].member != kAbsent || column.encoding.kind == Stored::kJson) continue;
-    throw BadRow("missing key: " + column.name, cat("column ", quote(column.name), " is missing"),
+    BadRow error("missing key: " + column.name, cat("column ", quote(column.name), " is missing"),
                  column.name);
+    throw BadRow(error.can_evolve());
   }
   key_order_ = parser_.key_order();
 }
 
+// A cell is text to a column of text, whatever else it spells. A column of numbers that the user
+// has chosen also takes "007" and " 7".
+Value RowEncoder::convert_cell(const Column& column, const Member& member, Field& field) {
+  const Bytes text = member.field->value;
+  const Stored kind = column.encoding.kind;
+  if (kind == Stored::kInt || kind == Stored::kScalar) {
+    if (member.kind != Kind::kText || field.is_inferred) return convert(column, member, field);
+    const Bytes word = net::trim(text, " +");
+    if (const auto whole = parse_exactly<std::int64_t>(word)) return *whole;
+    const auto real = parse_exactly<double>(word);
+    if (real && is_float(*column.encoding.dtype)) return *real;
+  }
+  if (kind == Stored::kJson) return parser_.json(field.member);
+  return convert(column, {member.key, Kind::kText, text}, field);
+}
+
 Value RowEncoder::convert(const Column& column, const Member& member, Field& field) {
+  if (member.kind == Kind::kFile && column.encoding.kind != Stored::kJson) {
+    if (column.encoding.dtype) refuse_value(column, "a file");
+    return Encoded{member.field->value};
+  }
   const bool is_long = member.kind == Kind::kLongInteger || member.kind == Kind::kLongFloat;
   switch (column.encoding.kind) {
     case Stored::kJson:
@@ -92,6 +137,9 @@ Value RowEncoder::convert(const Column& column, const Member& member, Field& fie
     case Stored::kInt:
     case Stored::kScalar:
       if (member.kind != Kind::kNumber) break;
+      if (field.is_inferred && column.encoding.size < 8 &&
+          !holds_number(*column.encoding.dtype, member.value, true))
+        break;
       if (is_float(*column.encoding.dtype) || !is_rounded(member.value)) return member.value;
       break;
     case Stored::kStrInt:
@@ -132,8 +180,10 @@ Value RowEncoder::convert_array(const Column& column, const Numbers& numbers, Fi
   const std::size_t width = size_of(*dtype);
   field.bytes.resize(numbers.values.size() * width);
   char* out = field.bytes.data();
+  const bool must_be_exact = field.is_inferred && is_float(*dtype) && width < 8;
   for (const Value& number : numbers.values) {
-    if (!store_number(*dtype, number, out) || (!is_float(*dtype) && is_rounded(number))) {
+    if (!store_number(*dtype, number, out) || (!is_float(*dtype) && is_rounded(number)) ||
+        (must_be_exact && !holds_number(*dtype, number, true))) {
       refuse_value(column, cat("a list that holds ", describe_value(number)));
     }
     out += width;

@@ -13,11 +13,14 @@ namespace mdsio::records {
 
 inline constexpr std::size_t kRowGroupBytes = 256 << 10;
 inline constexpr std::size_t kMaxRowBytes = 1 << 30;
+/// So many bytes before each row of a table are the hash of all that it has in its input.
+inline constexpr std::size_t kRowHashBytes = 16;
 
 enum class Syntax : std::uint8_t {
   kJsonLines,
   kJsonValues,  ///< Rows may span lines, so an invalid one hides where the next begins.
   kText,
+  kFields,   ///< Rows of CSV, of an archive or of whole files: see fields.h.
   kSamples,  ///< Rows of a table, already encoded.
   kUnfit,    ///< One row of a table that could not be encoded. Its text says why.
 };
@@ -35,14 +38,43 @@ struct RowGroup {
   Buffer text;
   std::vector<Row> rows;
   std::string unfit_column;
+  bool unfit_can_evolve = false;
   /// Whether the last row is text without a line end, which a writer may still extend.
   bool ends_open = false;
 
   Bytes operator[](const Row& row) const { return {text.data() + row.offset, row.size}; }
+  bool is_table() const { return syntax == Syntax::kSamples || syntax == Syntax::kUnfit; }
+  /// What tells the row from others, whatever the columns keep of it.
+  Bytes identity(const Row& row) const {
+    return is_table() ? Bytes(text.data() + row.offset - kRowHashBytes, kRowHashBytes)
+                      : (*this)[row];
+  }
 };
 
 /// Receives each group. It may swap in a used group, so that its memory is reused.
 using RowGroupSink = std::function<void(RowGroup&)>;
+
+/// Collects rows that are made one by one, and passes them on in groups. Not thread-safe.
+class RowGroupBuilder {
+ public:
+  RowGroupBuilder(Syntax syntax, RowGroupSink sink) : syntax_(syntax), sink_(std::move(sink)) {}
+
+  /// What is appended here becomes the next row.
+  Buffer& text() { return group_.text; }
+  /// Leaves what has been appended so far out of the row.
+  void begin_row() { start_ = group_.text.size(); }
+  std::size_t row_size() const { return group_.text.size() - start_; }
+  void end_row(std::uint64_t line, bool ends_open = false);
+  /// Passes on the finished rows.
+  void flush();
+
+ private:
+  Syntax syntax_;
+  RowGroupSink sink_;
+  RowGroup group_;
+  std::size_t start_ = 0;
+  bool ends_open_ = false;
+};
 
 /// An error that concerns only one row.
 class BadRow : public InvalidValue {
@@ -58,6 +90,11 @@ class BadRow : public InvalidValue {
       : BadRow("wrong value: " + error.column(), error.what(), error.column()) {}
 
   const std::string& reason() const { return reason_; }
+  /// Says that wider columns would take the row.
+  BadRow& can_evolve(bool can = true) {
+    can_evolve_ = can;
+    return *this;
+  }
   /// Whether this row can be skipped, which requires knowing where the next one begins.
   bool can_pass(const RowGroup& group) const {
     return group.syntax != Syntax::kJsonValues || reason_ != kInvalidJson;
@@ -73,6 +110,7 @@ class BadRow : public InvalidValue {
  private:
   std::string reason_;
   std::size_t offset_;
+  bool can_evolve_ = false;
 };
 
 }  // namespace mdsio::records

@@ -9,12 +9,17 @@
 #include "base/json_tokenizer.h"
 #include "base/text.h"
 #include "format/number.h"
+#include "store/http/url.h"
+#include "store/remote/crypto.h"
 
 namespace mdsio::records {
 namespace {
 
 namespace dom = simdjson::dom;
 using Kind = Member::Kind;
+using Type = RowField::Type;
+
+constexpr std::string_view kJsonSpace = " \t\r\n";
 
 static_assert(Buffer::kPadding >= simdjson::SIMDJSON_PADDING);
 
@@ -31,6 +36,27 @@ Member number_of(Bytes word) {
   if (const auto n = parse_exactly<std::uint64_t>(word))
     return {.kind = Kind::kNumber, .value = *n};
   return {.kind = Kind::kLongInteger};
+}
+
+// A number only as a program would print it. So codes like "007", "+49", "12E3" and long runs of
+// digits stay text.
+Member read_cell(Bytes text) {
+  constexpr std::size_t kMostDigits = 17;
+  const Member as_text{.kind = Kind::kText, .value = text};
+  if (text.empty()) return {};
+  for (const Bytes word : {"true", "True", "TRUE", "false", "False", "FALSE"}) {
+    if (text == word) return {.kind = Kind::kBool};
+  }
+  if (text.find_first_not_of("0123456789.eE+-") != Bytes::npos || text == "-0" ||
+      find_json_error(text))
+    return as_text;
+  const Bytes digits = text.substr(0, text.find_first_of("eE"));
+  const bool has_point = digits.find('.') != Bytes::npos;
+  if (digits.size() < text.size() && !has_point && text.find_first_of("+-", 1) == Bytes::npos)
+    return as_text;
+  if (has_point && net::trim(digits, "-0.").size() > kMostDigits + 1) return as_text;
+  const Member number = number_of(text);
+  return number.kind == Kind::kNumber ? number : as_text;
 }
 
 Kind kind_of(Bytes token) {
@@ -153,18 +179,33 @@ void check_utf8(Bytes row) {
 
 class RowParser::Impl {
  public:
-  std::span<const Member> parse(Bytes row, Syntax syntax) {
+  std::span<const Member> parse(Bytes row, Syntax syntax, Bytes more) {
     row_ = row;
     is_text_ = syntax == Syntax::kText;
     members_.clear();
     elements_.clear();
     member_texts_.clear();
     if (!strings_.empty()) strings_.clear();
+    fields_.clear();
     if (is_text_) {
       check_utf8(row);
       members_.push_back({"text", Kind::kText, row});
+    } else if (syntax == Syntax::kFields) {
+      while (!row.empty()) fields_.push_back(take_field(row));
     } else if (!parse_strict()) {
       parse_dialect();
+    }
+    while (!more.empty()) {
+      const RowField field = take_field(more);
+      if (std::ranges::count(members_, field.name, &Member::key) == 0 &&
+          std::ranges::count(fields_, field.name, &RowField::name) == 0) {
+        fields_.push_back(field);
+      }
+    }
+    for (const RowField& field : fields_) {
+      Member& member = members_.emplace_back(read_field(field));
+      member.key = field.name;
+      member.field = &field;
     }
     if (!std::ranges::equal(members_, keys_, {}, &Member::key)) note_keys();
     return members_;
@@ -173,6 +214,7 @@ class RowParser::Impl {
   std::uint64_t key_order() const { return key_order_; }
 
   Bytes json(std::size_t i) {
+    if (members_[i].field != nullptr) return json_of_field(members_[i]);
     if (is_text_) {
       append_json_string(strings_.emplace_back(), row_);
       return strings_.back();
@@ -184,9 +226,15 @@ class RowParser::Impl {
   }
 
   const Numbers* numbers(std::size_t i) {
-    if (members_[i].kind != Kind::kList) return nullptr;
+    const Member& member = members_[i];
     ArrayBuilder builder(numbers_);
-    const bool fits = elements_.empty() ? builder.walk(json(i)) : builder.walk(elements_[i]);
+    if (member.is_cell()) {
+      const Bytes text = member.field->value;
+      return text.starts_with('[') && !find_json_error(text) && builder.walk(text) ? &numbers_
+                                                                                   : nullptr;
+    }
+    if (member.kind != Kind::kList) return nullptr;
+    const bool fits = i >= elements_.size() ? builder.walk(json(i)) : builder.walk(elements_[i]);
     return fits ? &numbers_ : nullptr;
   }
 
@@ -229,6 +277,39 @@ class RowParser::Impl {
     }
   }
 
+  Member read_field(const RowField& field) {
+    if (field.type == Type::kBroken) throw BadRow("unreadable row", std::string(field.name));
+    check_utf8(field.name);
+    if (field.type >= Type::kBytes) return {.kind = Kind::kFile};
+    check_utf8(field.value);
+    if (field.type == Type::kCell) return read_cell(field.value);
+    if (field.type == Type::kText) return {.kind = Kind::kText, .value = field.value};
+    if (const auto error = find_json_error(field.value)) {
+      throw BadRow(BadRow::kInvalidJson,
+                   cat(quote(field.name), " is invalid JSON: ", error->cause));
+    }
+    const Bytes text = net::trim(field.value, kJsonSpace);
+    const Kind kind = kind_of(text);
+    return kind == Kind::kNumber ? number_of(text)
+           : kind == Kind::kText ? unescape(text)
+                                 : Member{.kind = kind};
+  }
+
+  Bytes json_of_field(const Member& member) {
+    const RowField& field = *member.field;
+    std::string& out = strings_.emplace_back();
+    if (field.type == Type::kJson) {
+      out = respace_json(net::trim(field.value, kJsonSpace));
+    } else if (member.kind == Kind::kFile) {
+      out = cat('"', net::base64(field.value), '"');
+    } else if (member.kind == Kind::kText) {
+      append_json_string(out, field.value);
+    } else {
+      out = member.kind == Kind::kNull ? "null" : net::lower(field.value);
+    }
+    return out;
+  }
+
   Member unescape(Bytes quoted) {
     auto text = unquote_json(quoted);
     if (!text) return {.kind = Kind::kBrokenText};
@@ -253,6 +334,7 @@ class RowParser::Impl {
   Bytes row_;
   bool is_text_ = false;
   std::vector<Member> members_;
+  std::vector<RowField> fields_;
   std::vector<dom::element> elements_;  // Empty unless the row is strict JSON.
   std::vector<Bytes> member_texts_;     // Keys and values in turn. Filled on demand.
   std::deque<std::string> strings_;
@@ -265,8 +347,8 @@ class RowParser::Impl {
 RowParser::RowParser() : impl_(std::make_unique<Impl>()) {}
 RowParser::~RowParser() = default;
 
-std::span<const Member> RowParser::parse(Bytes row, Syntax syntax) {
-  return impl_->parse(row, syntax);
+std::span<const Member> RowParser::parse(Bytes row, Syntax syntax, Bytes more) {
+  return impl_->parse(row, syntax, more);
 }
 std::uint64_t RowParser::key_order() const { return impl_->key_order(); }
 Bytes RowParser::json(std::size_t i) { return impl_->json(i); }

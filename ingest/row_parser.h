@@ -8,6 +8,7 @@
 
 #include <mdsio/value.h>
 
+#include "ingest/fields.h"
 #include "ingest/row_group.h"
 
 namespace mdsio::records {
@@ -23,11 +24,17 @@ struct Member {
     kBrokenText,  ///< With half of a surrogate pair, which UTF-8 cannot hold.
     kList,
     kObject,
+    kFile,  ///< The bytes of a file, or of a member of an archive.
   };
 
   Bytes key;
   Kind kind = Kind::kNull;
   Value value;  ///< For kNumber and kText. An integer is unsigned only if it exceeds int64.
+  /// For a member that is not from a row of JSON: the field. A cell has the kind that it spells
+  /// without loss, so "007" is text; an empty one is null.
+  const RowField* field = nullptr;
+
+  bool is_cell() const { return field != nullptr && field->type == RowField::Type::kCell; }
 };
 
 /// A list of numbers, or of such lists that all have one shape.
@@ -43,7 +50,8 @@ class RowParser {
 
   /// Plain text has one member, "text". Buffer::kPadding readable bytes must follow `row`, as they
   /// do in a RowGroup. Whatever this class returns is valid until the next row. Throws BadRow.
-  std::span<const Member> parse(Bytes row, Syntax syntax);
+  /// The fields in `more` are added, except those whose keys the row has.
+  std::span<const Member> parse(Bytes row, Syntax syntax, Bytes more = {});
   /// A counter that changes whenever a row's keys, or their order, differ from the previous row's.
   std::uint64_t key_order() const;
 

@@ -6,14 +6,16 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "ingest/file_names.h"
 #include "ingest/sniff.h"
+#include "ingest/xz.h"
 
 namespace mdsio::records {
 namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::size_t kMagicBytes = 16;
+constexpr std::size_t kMagicBytes = 16, kTarBlockBytes = 512;
 constexpr Bytes kInvalidUtf8 = "\xFF";
 
 class Utf8Converter final : public Transcoder {
@@ -91,13 +93,15 @@ void RowReader::Stage::flush() {
   next_(held_);
 }
 
-RowReader::RowReader(std::string name, InputFormat format, bool allow_text, RowGroupSink sink)
+RowReader::RowReader(std::string name, InputFormat format, bool allow_text, RowGroupSink sink,
+                     CsvOptions csv)
     : name_(std::move(name)),
       format_(format),
       allow_text_(allow_text),
       sink_(std::move(sink)),
+      csv_options_(std::move(csv)),
       stored_(kMagicBytes, std::bind_front(&RowReader::choose_codec, this)),
-      plain_(kMagicBytes, std::bind_front(&RowReader::choose_encoding, this)),
+      plain_(kTarBlockBytes, std::bind_front(&RowReader::choose_encoding, this)),
       text_(kSniffBytes, std::bind_front(&RowReader::choose_layout, this)) {}
 
 std::string RowReader::finish(Ending ending) {
@@ -106,18 +110,22 @@ std::string RowReader::finish(Ending ending) {
   plain_.flush();
   if (converter_) converter_->finish();
   text_.flush();
-  return splitter_->finish(decompressor_ ? Ending::kFinal : ending);
+  if (decompressor_) ending = Ending::kFinal;
+  return csv_ ? csv_->finish(ending) : splitter_->finish(ending);
 }
 
 ByteSink RowReader::choose_codec(Bytes start) {
   if (is_table(start)) throw IsTable(cat(name_, ": this is a Parquet or Arrow file"));
   const Codec::Kind kind = sniff_codec(start);
-  if (kind == Codec::Kind::kNone) return [this](Bytes bytes) { plain_.write(bytes); };
-  decompressor_ = make_decompressor(kind, UINT64_MAX, [this](Bytes bytes) {
+  if (kind == Codec::Kind::kNone && !is_xz(start))
+    return [this](Bytes bytes) { plain_.write(bytes); };
+  const ByteSink to_plain = [this](Bytes bytes) {
     past_decompressor_ = true;
     plain_.write(bytes);
     past_decompressor_ = false;
-  });
+  };
+  decompressor_ =
+      is_xz(start) ? make_xz_decompressor(to_plain) : make_decompressor(kind, UINT64_MAX, to_plain);
   return [this](Bytes bytes) { decompress([&] { decompressor_->write(bytes); }); };
 }
 
@@ -132,6 +140,7 @@ void RowReader::decompress(const std::function<void()>& step) {
 }
 
 ByteSink RowReader::choose_encoding(Bytes start) {
+  if (is_archive(start)) throw IsArchive(cat(name_, ": this is a tar"));
   ByteSink to_text = [this](Bytes bytes) { text_.write(bytes); };
   converter_ = make_utf8_converter(start, to_text);
   if (!converter_) return to_text;
@@ -140,9 +149,19 @@ ByteSink RowReader::choose_encoding(Bytes start) {
 
 ByteSink RowReader::choose_layout(Bytes start) {
   const Layout layout = sniff_layout(name_, start, format_);
-  if (!layout.refusal.empty()) throw NotRecords(cat(name_, ": ", layout.refusal));
-  if (layout.syntax == Syntax::kText && !allow_text_) {
-    throw NotRecords(cat(name_, ": this is not JSON"));
+  if (!layout.refusal.empty()) throw NotRecords(name_, layout.refusal);
+  if (layout.syntax == Syntax::kText && !allow_text_)
+    throw NotRecords(name_, "not JSON, and not named as data");
+  if (layout.syntax == Syntax::kFields) {
+    try {
+      const char likely =
+          named_as(name_) == NamedAs::kCsv && suffix_of(name_) != "csv" ? '\t' : ',';
+      csv_.emplace(name_, find_csv_layout(start, start.size() < kSniffBytes, csv_options_, likely),
+                   std::move(sink_), notes_);
+    } catch (const InvalidArgument& error) {
+      throw InvalidArgument(cat(name_, ": ", error.what()));
+    }
+    return [this](Bytes bytes) { csv_->write(bytes); };
   }
   splitter_.emplace(name_, layout.syntax, layout.line_end, std::move(sink_));
   return [this](Bytes bytes) { splitter_->write(bytes); };

@@ -8,7 +8,7 @@
 #include <mdsio/ingest.h>
 
 #include "format/codec.h"
-#include "ingest/splitter.h"
+#include "ingest/csv_reader.h"
 
 namespace mdsio::records {
 
@@ -18,24 +18,39 @@ class IsTable : public InvalidArgument {
   using InvalidArgument::InvalidArgument;
 };
 
+/// Thrown before any row, for a tar.
+class IsArchive : public InvalidArgument {
+ public:
+  using InvalidArgument::InvalidArgument;
+};
+
 /// Thrown before any row, for an unsupported format.
 class NotRecords : public InvalidArgument {
  public:
-  using InvalidArgument::InvalidArgument;
+  NotRecords(const std::string& name, std::string cause)
+      : InvalidArgument(name + ": " + cause), cause_(std::move(cause)) {}
+  const std::string& cause() const { return cause_; }
+
+ private:
+  std::string cause_;
 };
 
 class RowReader {
  public:
   /// `name` hints at the format and appears in messages. Without `allow_text`, plain text throws
   /// NotRecords.
-  RowReader(std::string name, InputFormat format, bool allow_text, RowGroupSink sink);
+  RowReader(std::string name, InputFormat format, bool allow_text, RowGroupSink sink,
+            CsvOptions csv = {});
   RowReader(const RowReader&) = delete;
   RowReader& operator=(const RowReader&) = delete;
 
-  /// Throws IsTable, NotRecords, CorruptData for damaged compression, and whatever the sink throws.
+  /// Throws IsTable, IsArchive, NotRecords, CorruptData for damaged compression, and whatever the
+  /// sink throws.
   void write(Bytes bytes) { stored_.write(bytes); }
   /// See Splitter::finish().
   std::string finish(Ending ending);
+  /// Warnings about lines that are not rows.
+  const std::vector<std::string>& notes() const { return notes_; }
 
  private:
   // Buffers the first bytes until there are enough to choose the next stage.
@@ -62,6 +77,8 @@ class RowReader {
   InputFormat format_;
   bool allow_text_;
   RowGroupSink sink_;
+  CsvOptions csv_options_;
+  std::vector<std::string> notes_;
   Stage stored_;
   std::unique_ptr<Transcoder> decompressor_;
   bool past_decompressor_ = false;
@@ -69,6 +86,7 @@ class RowReader {
   std::unique_ptr<Transcoder> converter_;
   Stage text_;
   std::optional<Splitter> splitter_;
+  std::optional<CsvReader> csv_;
 };
 
 }  // namespace mdsio::records

@@ -2,13 +2,17 @@
 
 #include "base/json_tokenizer.h"
 #include "base/text.h"
+#include "format/widen.h"
 
 namespace mdsio::records {
 namespace {
 
 using Kind = Member::Kind;
 
-constexpr unsigned bit(Kind kind) { return 1U << static_cast<unsigned>(kind); }
+template <class Enum>
+constexpr unsigned bit(Enum kind) {
+  return 1U << static_cast<unsigned>(kind);
+}
 
 constexpr unsigned kNumbers = bit(Kind::kNumber) | bit(Kind::kLongInteger) | bit(Kind::kLongFloat);
 // A string with half a surrogate pair is a bad row. It must not turn a text column into json.
@@ -35,6 +39,13 @@ Bytes without_long_strings(Bytes row, Buffer& out) {
 
 }  // namespace
 
+std::string base64_warning(std::string_view column) {
+  return cat("column ", quote(column),
+             " holds bytes, but not in every row, so it is stored as json with Base64 text. ",
+             "To keep the bytes and set the other rows aside, declare it in --columns and use "
+             "--on-error reject");
+}
+
 void NumberRange::add(const Value& number) {
   constexpr std::int64_t kExact = std::int64_t{1} << 53;
   if (const auto* integer = std::get_if<std::int64_t>(&number.get())) {
@@ -60,11 +71,21 @@ SchemaInference::KeyStats* SchemaInference::find(Bytes key) {
     throw InvalidArgument(
         "the rows have more than 10,000 different keys. Name those to keep with --columns");
   }
-  return &keys_[std::string(key)];
+  KeyStats& stats = keys_[std::string(key)];
+  if (const auto column = base_.schema.find(key)) stats.base = &base_.schema[*column];
+  stats.is_inferred = base_.inferred.contains(key);
+  return &stats;
+}
+
+void SchemaInference::KeyStats::add(const Value& number) {
+  numbers.add(number);
+  if (base == nullptr || outgrows_base || !base->encoding.dtype) return;
+  outgrows_base = !holds_number(*base->encoding.dtype, number, is_inferred);
 }
 
 // A string's content does not affect its column's type, and parsing it is most of the work.
 std::span<const Member> SchemaInference::parse(Bytes row, Syntax syntax) {
+  if (syntax == Syntax::kFields || syntax == Syntax::kText) return parser_.parse(row, syntax);
   try {
     return parser_.parse(without_long_strings(row, shortened_), syntax);
   } catch (const BadRow&) {
@@ -85,13 +106,15 @@ void SchemaInference::add_row(Bytes row, Syntax syntax) {
     KeyStats& stats = *in_order_[i];
     ++stats.rows;
     stats.kinds |= bit(members[i].kind);
-    if (members[i].kind == Kind::kNumber) stats.numbers.add(members[i].value);
+    (members[i].is_cell() ? stats.has_cells : stats.has_others) = true;
+    if (members[i].kind == Kind::kFile) stats.file_types |= bit(members[i].field->type);
+    if (members[i].kind == Kind::kNumber) stats.add(members[i].value);
     if (members[i].kind != Kind::kList || stats.has_other_lists) continue;
     const Numbers* numbers = parser_.numbers(i);
     stats.has_other_lists = numbers == nullptr;
     if (numbers == nullptr) continue;
     stats.has_items |= !numbers->values.empty();
-    for (const Value& number : numbers->values) stats.numbers.add(number);
+    for (const Value& number : numbers->values) stats.add(number);
   }
 }
 
@@ -104,15 +127,51 @@ void SchemaInference::add(const SchemaInference& other) {
     stats.numbers.add(theirs.numbers);
     stats.has_other_lists |= theirs.has_other_lists;
     stats.has_items |= theirs.has_items;
+    stats.has_cells |= theirs.has_cells;
+    stats.has_others |= theirs.has_others;
+    stats.file_types |= theirs.file_types;
+    stats.outgrows_base |= theirs.outgrows_base;
   }
 }
 
+// A key that a row lacks counts as null. Cells are all text unless they all spell the same kind.
+unsigned SchemaInference::kinds_of(const KeyStats& stats) const {
+  unsigned kinds = stats.kinds;
+  const unsigned filled = kinds & ~bit(Kind::kNull);
+  const bool are_numbers = filled == bit(Kind::kNumber) && stats.numbers.dtype();
+  const bool is_text_column =
+      stats.base != nullptr && stats.base->encoding.kind == Encoding::Kind::kStr;
+  const bool may_be_text = stats.base == nullptr && !are_numbers && filled != bit(Kind::kBool);
+  if (!stats.has_others && (is_text_column || may_be_text)) kinds = bit(Kind::kText);
+  return kinds | (stats.rows < rows_ ? bit(Kind::kNull) : 0);
+}
+
+std::string SchemaInference::grown_encoding_of(const KeyStats& stats) const {
+  const Encoding& base = stats.base->encoding;
+  std::string wanted = base.to_string();
+  const auto dtype = stats.numbers.dtype();
+  const bool is_array = base.kind == Encoding::Kind::kArray;
+  if ((kinds_of(stats) & bit(Kind::kNull)) != 0) {
+    wanted = "json";
+  } else if (base.dtype && !is_array && (stats.kinds & bit(Kind::kLongInteger)) != 0) {
+    wanted = stats.numbers.has_floats() ? "json" : "str_int";
+  } else if (stats.outgrows_base) {
+    const bool is_exact = dtype && (!is_float(*base.dtype) || stats.numbers.fits_float64());
+    wanted = is_exact ? cat(is_array ? "ndarray:" : "", name_of(*dtype)) : "json";
+  }
+  return widen(base.to_string(), wanted).value_or(base.to_string());
+}
+
 std::string SchemaInference::encoding_of(const KeyStats& stats) const {
-  // A key that a row lacks counts as null.
-  const unsigned kinds = stats.kinds | (stats.rows < rows_ ? bit(Kind::kNull) : 0);
+  if (stats.base != nullptr) return grown_encoding_of(stats);
+  const unsigned kinds = kinds_of(stats);
   const auto only = [&](unsigned allowed) { return (kinds & ~allowed) == 0; };
   const auto dtype = stats.numbers.dtype();
   if (only(kTexts)) return "str";
+  if (only(bit(Kind::kFile))) {
+    if ((stats.file_types & bit(RowField::Type::kBytes)) != 0) return "bytes";
+    return stats.file_types == bit(RowField::Type::kPng) ? "png" : "jpeg";
+  }
   if (only(bit(Kind::kNumber)) && dtype) {
     return *dtype == DType::kInt64 ? "int" : std::string(name_of(*dtype));
   }
@@ -141,10 +200,13 @@ std::vector<std::string> SchemaInference::surprises() const {
   for (const auto& [key, stats] : keys_) {
     std::string found;
     for (const auto& [kinds, word] : kGroups) {
-      if ((stats.kinds & kinds) != 0) found += cat(found.empty() ? "" : " and ", word);
+      if ((kinds_of(stats) & kinds) != 0) found += cat(found.empty() ? "" : " and ", word);
     }
     const bool was_declared = wanted_.contains(key) && !wanted_.at(key).empty();
-    if (found.find(' ') == std::string::npos || was_declared) continue;
+    if (was_declared || stats.base != nullptr) continue;
+    if (stats.file_types != 0 && encoding_of(stats) == "json")
+      warnings.push_back(base64_warning(key));
+    if (found.find(' ') == std::string::npos) continue;
     warnings.push_back(cat("column ", quote(key), " holds ", found, ", so it is stored as json"));
   }
   return warnings;

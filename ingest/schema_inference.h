@@ -4,11 +4,14 @@
 #include <map>
 #include <optional>
 
+#include "ingest/column_rules.h"
 #include "ingest/row_parser.h"
 
 namespace mdsio::records {
 
 inline constexpr std::size_t kMaxColumns = 10'000;
+
+std::string base64_warning(std::string_view column);
 
 /// What kinds of numbers have been seen.
 class NumberRange {
@@ -16,6 +19,7 @@ class NumberRange {
   void add(const Value& number);
   void add(NumberRange other) { seen_ |= other.seen_; }
   bool has_floats() const { return (seen_ & kFloat) != 0; }
+  bool fits_float64() const { return (seen_ & kPastFloat64) == 0; }
   /// The 64-bit type that holds them all exactly, if there is one.
   std::optional<DType> dtype() const;
 
@@ -27,7 +31,9 @@ class NumberRange {
 class SchemaInference {
  public:
   /// Counts only the keys of `wanted`, unless that is empty.
-  explicit SchemaInference(Columns wanted) : wanted_(std::move(wanted)) {}
+  /// `base` has the dataset's columns so far, and must outlive this.
+  SchemaInference(Columns wanted, const ColumnRules& base)
+      : wanted_(std::move(wanted)), base_(base) {}
 
   /// Throws BadRow without counting the row, or InvalidArgument for too many keys. May miss an
   /// error inside a long string.
@@ -35,6 +41,7 @@ class SchemaInference {
   void add(const SchemaInference& other);
 
   std::uint64_t rows() const { return rows_; }
+  /// For each key that a row has. A column of `base` grows only for a null or a wider number.
   Columns columns() const;
   /// A warning for each column that is json only because its values have mixed types.
   std::vector<std::string> surprises() const;
@@ -46,13 +53,23 @@ class SchemaInference {
     NumberRange numbers;
     bool has_other_lists = false;  // Lists that are not arrays of numbers.
     bool has_items = false;
+    bool has_cells = false, has_others = false;
+    unsigned file_types = 0;  // A bit for each RowField::Type.
+    const Column* base = nullptr;
+    bool is_inferred = false;  // Of that column.
+    bool outgrows_base = false;
+
+    void add(const Value& number);
   };
 
   std::span<const Member> parse(Bytes row, Syntax syntax);
   KeyStats* find(Bytes key);
+  unsigned kinds_of(const KeyStats& stats) const;
   std::string encoding_of(const KeyStats& stats) const;
+  std::string grown_encoding_of(const KeyStats& stats) const;
 
   Columns wanted_;
+  const ColumnRules& base_;
   RowParser parser_;
   Buffer shortened_;
   std::map<std::string, KeyStats, std::less<>> keys_;

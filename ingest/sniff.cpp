@@ -6,7 +6,7 @@
 
 #include "base/json_text.h"
 #include "base/text.h"
-#include "index/names.h"
+#include "ingest/file_names.h"
 #include "store/http/url.h"
 
 namespace mdsio::records {
@@ -22,23 +22,6 @@ constexpr std::string_view kSpace = " \t\r\n\x1E";
 bool is_one_of(std::string_view word, Words words) {
   return std::ranges::find(words, word) != words.end();
 }
-
-// "jsonl" for "Day2.JSONL.gz".
-std::string suffix_of(std::string_view path) {
-  std::string name = net::lower(basename_of(path));
-  for (std::size_t dot = name.rfind('.'); dot != name.npos; dot = name.rfind('.')) {
-    std::string suffix = name.substr(dot + 1);
-    if (!is_one_of(suffix, {"gz", "gzip", "zst", "zstd", "bz2", "lz4", "xz"})) return suffix;
-    name.resize(dot);
-  }
-  return {};
-}
-
-bool is_json_suffix(std::string_view suffix) {
-  return is_one_of(suffix, {"jsonl", "json", "ndjson", "jsonlines", "ldjson", "jl"});
-}
-
-bool is_csv_suffix(std::string_view suffix) { return is_one_of(suffix, {"csv", "tsv", "tab"}); }
 
 std::vector<Bytes> first_lines(Bytes text, char line_end) {
   std::vector<Bytes> lines;
@@ -104,40 +87,59 @@ Syntax json_syntax(Bytes text, const std::vector<Bytes>& lines) {
   return completed ? Syntax::kJsonValues : Syntax::kJsonLines;
 }
 
-std::string refuse_binary(Bytes start, bool said_to_be_text) {
-  if (start.starts_with("\xFD"
-                        "7zXZ")) {
-    return "xz is not read. Pipe it in: xz -dc FILE | mds append DATASET -";
+// The formats that we know and do not read, each with a way forward. Empty for any other.
+std::string refuse_by_signature(Bytes start) {
+  constexpr std::pair<std::string_view, std::string_view> kRefusals[] = {
+      {"WARC/",
+       "this is a WARC or WET file. Extract its documents to JSON Lines first, as with warcio or "
+       "datatrove"},
+      {"\x93NUMPY",
+       "this is a NumPy .npy file. In Python, give np.load(path, mmap_mode=\"r\") to "
+       "MDSWriter.write_batch()"},
+      {"MMIDIDX\0"sv,
+       "this is a Megatron index, whose .bin file has the tokens. In Python, read them with "
+       "Megatron's IndexedDataset and give them to an MDSWriter"},
+      {"PK\x03\x04",
+       "this is a zip archive, or a spreadsheet. Unpack it and name the folder, or save it as CSV"},
+      {"\xD0\xCF\x11\xE0", "this is an Office file. Save it as CSV"},
+      {"Obj\x01", "this is an Avro file. Convert it to Parquet"},
+      {"ORC\0"sv, "this is an ORC file. Convert it to Parquet"},
+      {"\x89HDF",
+       "this is an HDF5 file. In Python, read it with h5py and give its arrays to "
+       "MDSWriter.write_batch()"},
+      {"SQLite format 3\0"sv,
+       "this is an SQLite database. Pipe a query in: sqlite3 -json FILE QUERY | mds append DATASET "
+       "-"},
+      {"%PDF-", "this is a PDF file. Extract its text first, or store it whole with --format file"},
+      {"version https://git-lfs.",
+       "this is only a Git LFS pointer. Fetch the file with `git lfs pull`"}};
+  for (const auto& [signature, refusal] : kRefusals) {
+    if (start.starts_with(signature)) return std::string(refusal);
   }
-  const bool is_tar = start.size() > 262 && start.substr(257, 5) == "ustar";
-  if (start.starts_with("PK\x03\x04") || is_tar) {
-    return cat("this is a ", is_tar ? "tar" : "zip", " archive. Unpack it, and name the folder");
-  }
-  if (is_table(start)) return "this is a compressed Parquet or Arrow file. Decompress it first";
-  if (said_to_be_text || start.substr(0, 1024).find('\0') == Bytes::npos) return {};
-  return "this is binary data, not JSON, text, Parquet or Arrow";
+  return is_table(start) ? "this is a compressed Parquet or Arrow file. Decompress it first" : "";
+}
+
+// For content that is text.
+std::string refuse_by_name(std::string_view name, Bytes text) {
+  const NamedAs named = named_as(name);
+  const std::string opening = net::lower(text.substr(0, 14));
+  const bool is_web_page =
+      opening == "<!doctype html" || opening.starts_with("<html") || opening.starts_with("<?xml");
+  if (named < NamedAs::kTable &&
+      !(is_web_page && (named == NamedAs::kJson || named == NamedAs::kCsv)))
+    return {};
+  return cat("it is named .", suffix_of(name), ", but holds text that begins ",
+             quote(text.substr(0, text.find('\n')), 40),
+             ". Fetch it again, or say what it is with --format");
 }
 
 }  // namespace
 
-bool is_clutter(std::string_view path) {
-  const std::string name = net::lower(basename_of(path));
-  while (!path.empty()) {
-    const std::string_view part = net::take_until(path, '/');
-    if (part.find_first_of("._#~") == 0) return true;
-  }
-  const std::string_view stem = std::string_view(name).substr(0, name.find('.'));
-  return name.ends_with('~') || is_one_of(name, {"thumbs.db", "desktop.ini"}) ||
-         is_one_of(name, {"dataset_info.json", "dataset_infos.json", "dataset_dict.json"}) ||
-         (is_one_of(stem, {"readme", "license"}) && !is_json_suffix(suffix_of(name))) ||
-         is_one_of(suffix_of(name), {"tmp", "temp", "part", "partial", "filepart", "crdownload",
-                                     "download", "inprogress", "_copying_", "swp", "bak", "crc"});
-}
+bool is_xz(Bytes start) { return start.starts_with("\xFD\x37zXZ"); }
 
-bool has_data_suffix(std::string_view name) {
-  const std::string suffix = suffix_of(name);
-  return is_json_suffix(suffix) || is_csv_suffix(suffix) ||
-         is_one_of(suffix, {"txt", "text", "parquet", "pq", "arrow", "arrows", "feather"});
+bool is_archive(Bytes start) {
+  return start.size() > 262 && start.substr(257, 5) == "ustar" &&
+         start.substr(0, 257).find('\0') != Bytes::npos;
 }
 
 bool is_table(Bytes start) {
@@ -164,20 +166,30 @@ Layout sniff_layout(std::string_view name, Bytes start, InputFormat format) {
   const Bytes text = start.substr(std::min(
       start.find_first_not_of(kSpace, start.starts_with("\xEF\xBB\xBF") ? 3 : 0), start.size()));
   const auto lines = first_lines(text, layout.line_end);
-  const std::string suffix = suffix_of(name);
+  const NamedAs named = named_as(name);
   const bool by_content = format == InputFormat::kAuto;
   if (format == InputFormat::kJson || (by_content && looks_like_json(text, lines))) {
     layout.syntax = json_syntax(text, lines);
     return layout;
   }
-  layout.refusal = refuse_binary(start, !by_content || suffix == "txt");
-  if (!by_content || !layout.refusal.empty() || lines.empty()) return layout;
-  if (is_csv_suffix(suffix) || looks_like_csv(lines)) {
+  if (by_content) layout.refusal = refuse_by_signature(start);
+  if (by_content && layout.refusal.empty() && named != NamedAs::kText &&
+      start.substr(0, 1024).find('\0') != Bytes::npos) {
     layout.refusal =
-        "CSV and TSV are not read, because their types and dialect would have to be guessed.\n"
-        "Convert it: duckdb -c \"COPY (FROM 'in.csv') TO 'out.jsonl'\"\n"
-        "To take each line as plain text, use --format text.";
-  } else if (is_json_suffix(suffix)) {
+        "this is binary data of no format that is read. To store it whole, as one sample, use "
+        "--format file";
+  }
+  if (by_content && layout.refusal.empty() && !lines.empty())
+    layout.refusal = refuse_by_name(name, text);
+  if (format == InputFormat::kCsv || (by_content && named == NamedAs::kCsv))
+    layout.syntax = Syntax::kFields;
+  if (!by_content || !layout.refusal.empty() || lines.empty() || named == NamedAs::kCsv)
+    return layout;
+  if (looks_like_csv(lines)) {
+    layout.refusal =
+        "this looks like CSV, but is not named .csv or .tsv.\n"
+        "Use --format csv, or --format text to take each line as plain text.";
+  } else if (named == NamedAs::kJson) {
     layout.syntax = json_syntax(text, lines);
   }
   return layout;

@@ -11,17 +11,15 @@ namespace mdsio::records {
 /// How many bytes at the start of an input are examined.
 inline constexpr std::size_t kSniffBytes = 64 << 10;
 
-/// Whether a file is hidden, temporary or documentation. `path` is relative to the input folder.
-bool is_clutter(std::string_view path);
-/// Whether the name has the suffix of a known data format, compressed or not.
-bool has_data_suffix(std::string_view name);
-
 bool is_table(Bytes start);
+bool is_xz(Bytes start);
+/// `start` is decompressed.
+bool is_archive(Bytes start);
 /// kNone for bytes that are not compressed.
 Codec::Kind sniff_codec(Bytes start);
 
 struct Layout {
-  Syntax syntax = Syntax::kText;
+  Syntax syntax = Syntax::kText;  ///< kFields stands for CSV.
   char line_end = '\n';
   /// Why the input cannot be read, with advice. Empty if it can.
   std::string refusal;

@@ -4,48 +4,64 @@
 
 #include "base/text.h"
 #include "base/wait.h"
-#include "format/encode.h"
-#include "ingest/row_encoder.h"
+#include "format/image_file.h"
+#include "format/widen.h"
+#include "ingest/table_encoder.h"
 #include "writer/arrow/columns.h"
-#include "writer/arrow/rows.h"
 
 namespace mdsio::records {
 namespace {
 
-// The column that pandas adds for an unnamed index.
-bool is_pandas_index(const ArrowType& field) { return field.name.starts_with("__index_level_"); }
-
-class RowGroupBuilder {
+// What the values of one field need of their column.
+class FieldSurvey {
  public:
-  explicit RowGroupBuilder(const RowGroupSink& sink) : sink_(sink) {}
-
-  void add(std::span<const Bytes> parts) {
-    const std::size_t offset = group_.text.size();
-    for (const Bytes part : parts) group_.text.append(part);
-    group_.rows.push_back({offset, group_.text.size() - offset, ++rows_});
-    if (group_.text.size() >= kRowGroupBytes) flush();
+  FieldSurvey(const TableField& field, const ColumnRules& base)
+      : field_(field), is_inferred_(base.inferred.contains(field.name)) {
+    if (const auto column = base.schema.find(field.name)) base_ = &base.schema[*column].encoding;
+    const ArrowType& item = field.type->values().innermost();
+    may_outgrow_ = base_ != nullptr && base_->dtype && item.kind == ArrowType::Kind::kNumber &&
+                   item.dtype != base_->dtype;
+    are_images_ = are_pngs_ = field.inner_place && field.type->kind == ArrowType::Kind::kBinary;
   }
 
-  void add_unfit(const InvalidValue& error) {
-    flush();
-    group_.text.append(error.what());
-    group_.rows.push_back({.size = group_.text.size(), .line = ++rows_});
-    group_.unfit_column = error.column();
-    flush(Syntax::kUnfit);
+  const std::string& name() const { return field_.name; }
+
+  // `with_nulls` is what find_nulls() has found in the table's own fields.
+  void add(const ArrowType& record, const ArrowArray& batch,
+           const std::set<std::string>& with_nulls) {
+    if (!field_.inner_place) has_nulls_ = with_nulls.contains(field_.name);
+    for (std::int64_t row = 0;
+         row < batch.length && (field_.inner_place || (may_outgrow_ && !outgrows_)); ++row) {
+      try {
+        const auto cell = field_.cell(record, batch, row);
+        has_nulls_ |= !cell;
+        if (cell && may_outgrow_) outgrows_ |= !holds_numbers(*base_->dtype, *cell, is_inferred_);
+        are_images_ = are_images_ && cell && is_image_file(cell->bytes());
+        are_pngs_ = are_pngs_ && are_images_ && cell->bytes().starts_with("\x89PNG");
+      } catch (const UnfitValue&) {  // Ignored: the row is refused when it is converted.
+      }
+    }
   }
 
-  void flush(Syntax syntax = Syntax::kSamples) {
-    group_.syntax = syntax;
-    group_.ends_open = false;
-    if (!group_.rows.empty()) sink_(group_);
-    group_.rows.clear();
-    group_.text.resize(0);
+  std::string encoding() const {
+    std::string own = arrow_encoding(*field_.type, /*allows_base64=*/true);
+    if (are_images_) own = are_pngs_ ? "png" : "jpeg";
+    if (has_nulls_) own = "json";
+    if (base_ == nullptr) return own;
+    const std::string base = base_->to_string();
+    return has_nulls_ || outgrows_ ? widen(base, own).value_or(base) : base;
+  }
+
+  bool needs_base64() const {
+    return base_ == nullptr && has_nulls_ && field_.type->values().kind == ArrowType::Kind::kBinary;
   }
 
  private:
-  const RowGroupSink& sink_;
-  RowGroup group_;
-  std::uint64_t rows_ = 0;
+  const TableField& field_;
+  const Encoding* base_ = nullptr;
+  bool is_inferred_;
+  bool may_outgrow_ = false, outgrows_ = false, has_nulls_ = false, are_images_ = false,
+       are_pngs_ = false;
 };
 
 }  // namespace
@@ -69,64 +85,68 @@ Table::Table(Input& input, const InputOptions& options) : name_(input.name()) {
                               ": Parquet and Arrow files are read through pyarrow.\nUse the `mds` "
                               "of the Python package (python -m mdsio), with pyarrow installed."));
   }
-  file_ = input.local_file();
+  const std::string path = input.local_file();
   with_input_name([&] {
-    options.read_table(file_.path, *stream_.get());
+    options.read_table(path, *stream_.get());
     record_ = parse_record_type(*read_schema(*stream_.get()));
   });
+  fields_ = TableField::all_of(record_);
 }
 
-Columns Table::infer(const Columns& wanted) {
-  return with_input_name([&] {
+std::optional<Columns> Table::infer(const Columns& wanted, const ColumnRules& base) {
+  return with_input_name([&]() -> std::optional<Columns> {
+    Columns columns;
+    std::vector<FieldSurvey> surveys;
+    for (const TableField& field : fields_) {
+      const auto declared = wanted.find(field.name);
+      if (wanted.empty() ? field.is_pandas_index() && !base.schema.find(field.name)
+                         : declared == wanted.end())
+        continue;
+      if (wanted.empty() || declared->second.empty()) {
+        surveys.emplace_back(field, base);
+      } else {
+        columns.insert(*declared);
+      }
+    }
     std::set<std::string> with_nulls;
     std::uint64_t rows = 0;
     while (const auto batch = read_next(*stream_.get())) {
       check_interrupt();
       find_nulls(record_, **batch, with_nulls);
+      for (FieldSurvey& survey : surveys) survey.add(record_, **batch, with_nulls);
       rows += (*batch)->length;
     }
-    Columns columns;
-    for (const ArrowType& field : record_.children) {
-      const auto declared = wanted.find(field.name);
-      if (rows == 0 || (wanted.empty() ? is_pandas_index(field) : declared == wanted.end()))
-        continue;
-      columns[field.name] = wanted.empty() || declared->second.empty()
-                                ? arrow_encoding(field, with_nulls.contains(field.name))
-                                : declared->second;
+    if (rows == 0) return std::nullopt;
+    for (const FieldSurvey& survey : surveys) {
+      columns[survey.name()] = survey.encoding();
+      if (survey.needs_base64()) with_base64_.push_back(survey.name());
     }
     return columns;
   });
 }
 
-void Table::read(const Schema& schema, bool drop_unknown, const RowGroupSink& sink) {
-  SampleEncoder encoder(schema);
-  RowGroupBuilder builder(sink);
+void Table::read(const ColumnRules& rules, Bytes partition, const RowGroupSink& sink) {
   // Made at the first row, so that an empty file may have any fields.
-  std::optional<ArrowRows> rows;
-  const auto bind = [&](const ArrowArray& batch) {
-    if (rows) return rows->bind(batch);
-    for (const ArrowType& field : record_.children) {
-      if (drop_unknown || schema.find(field.name) || is_pandas_index(field)) continue;
-      refuse_key(field.name, schema);
-    }
-    return rows.emplace(record_, schema).bind(batch);
-  };
+  std::optional<TableEncoder> encoder;
   while (const auto batch = with_input_name([&] { return read_next(*stream_.get()); })) {
     check_interrupt();
-    const std::int64_t count =
-        (*batch)->length == 0 ? 0 : with_input_name([&] { return bind(**batch); });
-    for (std::int64_t i = 0; i < count; ++i) {
-      std::span<const Bytes> parts;
-      try {
-        parts = encoder.encode(rows->row(i));
-      } catch (const InvalidValue& error) {
-        builder.add_unfit(error);
-        continue;
-      }
-      builder.add(parts);
-    }
+    if ((*batch)->length == 0) continue;
+    with_input_name([&] {
+      check_array(record_, **batch);
+      if (!encoder) encoder.emplace(name_, record_, fields_, rules, partition, sink);
+    });
+    encoder->add(**batch);
   }
-  builder.flush();
+  if (encoder) encoder->finish();
+}
+
+bool Table::has_field(std::string_view name) const {
+  return std::ranges::count(fields_, name, &TableField::name) != 0;
+}
+
+bool Table::has_more_than(const Schema& schema) const {
+  return std::ranges::any_of(fields_,
+                             [&](const TableField& field) { return !schema.find(field.name); });
 }
 
 }  // namespace mdsio::records

@@ -128,6 +128,9 @@ std::string json_report(const IngestResult& result) {
                     {"inputs", result.inputs},
                     {"known_inputs", result.known_inputs},
                     {"known_rows", result.known_rows},
+                    {"empty_inputs", result.empty_inputs},
+                    {"failed", result.failed},
+                    {"passed_over", result.passed_over},
                     {"ignored", result.ignored}});
 }
 

@@ -12,10 +12,12 @@ def ingest(
     out: str,
     inputs: list[str],
     settings: dict[str, Any],
-    format: str,
-    input_storage: dict[str, Any],
+    reading: dict[str, Any],
     reject: bool,
+    max_rejects: int | None,
     force: bool,
+    evolve: bool,
+    dry_run: bool,
     /,
 ) -> str: ...
 def partition(
@@ -23,8 +25,7 @@ def partition(
     out: str,
     parts: int,
     stratify: str | None,
-    format: str,
-    input_storage: dict[str, Any],
+    reading: dict[str, Any],
     storage: dict[str, Any],
     /,
 ) -> str: ...

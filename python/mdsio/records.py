@@ -6,9 +6,40 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from . import _arguments, _core
+from .stream import optional_count
 from .writer import _text, _Unset, writer_settings
 
-_FORMATS = ("auto", "json", "text")
+_FORMATS = ("auto", "json", "text", "csv", "file")
+_CSV_OPTIONS = ("separator", "quoting", "header_line", "names")
+
+Patterns = str | Sequence[str]
+
+
+def _texts(name: str, given: Patterns | None) -> list[str]:
+    return [_text(name, each) for each in ([given] if isinstance(given, str) else given or [])]
+
+
+def _reading(
+    format: str,
+    include: Patterns | None,
+    exclude: Patterns | None,
+    field: str | None,
+    csv: Mapping[str, Any] | None,
+    storage: Mapping[str, Any] | None,
+) -> dict[str, Any]:
+    """How to read the inputs, in the form that the extension takes."""
+    csv = csv or {}
+    for key in csv:
+        _arguments.choice("a key of csv", key, _CSV_OPTIONS)
+    texts = {"field": field, "separator": csv.get("separator"), "quoting": csv.get("quoting")}
+    return {name: None if text is None else _text(name, text) for name, text in texts.items()} | {
+        "format": _arguments.choice("format", format, _FORMATS),
+        "include": _texts("include", include),
+        "exclude": _texts("exclude", exclude),
+        "header_line": optional_count("header_line", csv.get("header_line")),
+        "names": _texts("names", csv.get("names")),
+        "storage": _arguments.storage(storage),
+    }
 
 
 def ingest(
@@ -23,8 +54,15 @@ def ingest(
     tail: str = "fill",
     job: str | None = None,
     on_error: str = "fail",
+    max_rejects: int | None = None,
+    evolve: bool = False,
+    dry_run: bool = False,
     force: bool = False,
     format: str = "auto",
+    include: Patterns | None = None,
+    exclude: Patterns | None = None,
+    field: str | None = None,
+    csv: Mapping[str, Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
     input_storage_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
@@ -34,12 +72,21 @@ def ingest(
     but a new dataset is compressed with zstd by default.
 
     Args:
-        inputs: JSON Lines, JSON, text, Parquet or Arrow: files, folders, URLs, or "-".
+        inputs: Files, folders, URLs, or "-".
         columns: The keys to keep, with their encodings or as a list. By default all, inferred.
         job: A name under which a pipe resumes by its count of rows, instead of its content.
-        on_error: "fail" stops at a bad row; "reject" sets it aside in a rejects file.
+        on_error: "fail" stops at a bad row; "reject" sets it aside in a rejects file, and raises
+            for a file that cannot be read only after the others have been taken.
+        max_rejects: Set up to so many bad rows aside, and stop at the next.
+        evolve: Let the columns grow for a new key, a null or a wider number.
+        dry_run: Read and report, but write nothing.
         force: Also add the rows that the dataset has already.
-        format: "json" or "text", where names and first bytes should not decide.
+        format: "json", "text" or "csv", where names and first bytes should not decide; "file" for
+            one sample from each file.
+        include: Shell patterns for the files to take from folders.
+        exclude: Shell patterns for the files to pass over.
+        field: The key of a JSON document whose list holds the rows.
+        csv: "separator", "quoting", "header_line" or "names", where the file should not decide.
         input_storage_options: Endpoint and credentials for inputs that are URLs. By default
             `storage_options`, if `out` is local or has the same scheme.
     """
@@ -61,10 +108,12 @@ def ingest(
         _arguments.location("out", out),
         [_arguments.location("an input", each) for each in given],
         settings,
-        _arguments.choice("format", format, _FORMATS),
-        _arguments.storage(input_storage_options),
+        _reading(format, include, exclude, field, csv, input_storage_options),
         _arguments.choice("on_error", on_error, ("fail", "reject")) == "reject",
+        optional_count("max_rejects", max_rejects),
         bool(force),
+        bool(evolve),
+        bool(dry_run),
     )
     return dict(json.loads(report))
 
@@ -76,6 +125,10 @@ def partition(
     parts: int,
     stratify: str | None = None,
     format: str = "auto",
+    include: Patterns | None = None,
+    exclude: Patterns | None = None,
+    field: str | None = None,
+    csv: Mapping[str, Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
     input_storage_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
@@ -92,8 +145,7 @@ def partition(
         _arguments.location("out", out),
         _arguments.count("parts", parts),
         None if stratify is None else _text("stratify", stratify),
-        _arguments.choice("format", format, _FORMATS),
-        _arguments.storage(input_storage_options),
+        _reading(format, include, exclude, field, csv, input_storage_options),
         _arguments.storage(storage_options),
     )
     return dict(json.loads(report))

@@ -163,3 +163,15 @@ def test_dataframe_to_mds_without_a_merge_leaves_parts(spark, tmp_path):
         dataframe_to_mds(pages(spark, 0, 30), merge_index=False, mds_kwargs={"out": tmp_path})
     assert mdsio.merge_index(tmp_path)["added"] == ["0", "1", "2"]
     assert mosaic_ids(tmp_path) == list(range(30))
+
+
+@pytest.mark.parametrize("format", ["parquet", "json", "csv"])
+def test_a_folder_that_spark_wrote_is_ingested_equal(spark, format, tmp_path):
+    rows = [(1, "same", "en"), (1, "same", "a/b=é"), (2, 'a, "b"\\\nc', None)]
+    writer = spark.createDataFrame(rows, "id long, text string, lang string").write
+    writer.partitionBy("lang").save(str(tmp_path / "in"), format, header=True)
+    mdsio.ingest(tmp_path / "ds", tmp_path / "in")
+    samples = mosaic_read(tmp_path / "ds")
+    assert sorted(((s["id"], s["text"], s["lang"]) for s in samples), key=str) == sorted(
+        rows, key=str
+    )

@@ -103,10 +103,9 @@ bool can_take(const Encoding& encoding, const ArrowType& type) {
 
 }  // namespace
 
-std::string arrow_encoding(const ArrowType& field, bool has_nulls) {
+std::string arrow_encoding(const ArrowType& field, bool allows_base64) {
   std::string encoding = natural_encoding(field.values());
-  if (has_nulls && encoding != "bytes") encoding = "json";
-  refuse_unsupported(field, encoding == "json");
+  refuse_unsupported(field, encoding == "json" && !allows_base64);
   return encoding;
 }
 

@@ -5,9 +5,9 @@
 
 namespace mdsio {
 
-/// The encoding that keeps all of a field's values; see docs/arrow.md. With `has_nulls` it is json,
-/// unless JSON cannot hold the other values. Throws InvalidArgument that names the column.
-std::string arrow_encoding(const ArrowType& field, bool has_nulls = false);
+/// The encoding that keeps all of a field's values; see docs/arrow.md. Binary values within lists
+/// and structs need `allows_base64`. Throws InvalidArgument that names the column.
+std::string arrow_encoding(const ArrowType& field, bool allows_base64 = false);
 
 /// The columns for records of the type `record`. Throws as arrow_encoding() does, or for a
 /// repeated name.

@@ -9,6 +9,7 @@
 #include "base/json_text.h"
 #include "base/text.h"
 #include "format/number.h"
+#include "store/remote/crypto.h"
 
 namespace mdsio {
 namespace {
@@ -174,6 +175,9 @@ void append_json(std::string& out, const Cell& cell) {
       return append_number(out, cell.number());
     case Kind::kText:
       return append_text(out, cell.bytes());
+    case Kind::kBinary:  // Only ingestion lets this into a json column.
+      out += cat('"', net::base64(cell.bytes()), '"');
+      return;
     case Kind::kJsonText:
       if (find_json_error(cell.bytes())) {
         throw UnfitValue(cat("the text ", quote(cell.bytes(), 60), ", which is not JSON"));

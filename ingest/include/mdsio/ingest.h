@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,7 +20,28 @@ enum class InputFormat {
   kAuto,  ///< By each input's name and first bytes.
   kJson,  ///< JSON Lines, an array of objects, or objects one after another.
   kText,  ///< One sample a line, with the column "text".
+  kCsv,   ///< CSV or TSV.
+  kFile,  ///< One sample a file, with the columns "path" and "data".
 };
+
+/// How CSV is written. What is left out is found from the first 64 KiB of each file.
+struct CsvOptions {
+  enum class Quoting {
+    kDouble,     ///< "a ""quoted"" word"
+    kBackslash,  ///< "a \"quoted\" word", as Spark writes
+    kNone,       ///< Quotes are ordinary characters.
+  };
+
+  std::optional<char> separator;
+  std::optional<Quoting> quoting;
+  /// The line of the header, from 1. Those above it are left out.
+  std::optional<std::uint64_t> header_line;
+  /// The names of the columns, for files without a header.
+  std::vector<std::string> names;
+};
+
+/// The files of input folders that are not taken, by the reason.
+using PassedOver = std::map<std::string, std::vector<std::string>>;
 
 struct IngestProgress {
   bool inferring = false;         ///< Whether this is the pass that finds the columns.
@@ -38,6 +60,13 @@ struct InputOptions {
   std::function<void(const std::string& path, ArrowArrayStream& stream)> read_table;
   /// Called often, on the calling thread.
   std::function<void(const IngestProgress&)> on_progress;
+  /// Shell patterns for the files in folders. One without "/" is for a file's name, and any other
+  /// for its path below the folder. A file must match one of `include`, if any, and none of
+  /// `exclude`.
+  std::vector<std::string> include, exclude;
+  /// The key of a JSON document whose list holds the rows.
+  std::string field;
+  CsvOptions csv;
 };
 
 struct IngestOptions {
@@ -46,14 +75,21 @@ struct IngestOptions {
   /// always kAppend. With `job`, a pipe continues by its count of rows instead of its content.
   WriterOptions writer;
   InputOptions input;
-  /// Sets bad rows aside in a rejects file, instead of stopping at the first.
+  /// Sets bad rows aside in a rejects file, instead of stopping at the first. An input that cannot
+  /// be read then raises only after the others have been taken.
   bool reject = false;
   /// Also appends rows that the dataset already has.
   bool force = false;
   /// Called once the columns are inferred, before any row is written.
   std::function<void(const Schema&)> on_inferred;
+  /// Stops at the next bad row after so many have been set aside.
+  std::optional<std::uint64_t> max_rejects;
+  /// Reads and counts, but writes nothing.
+  bool dry_run = false;
 };
 
+/// Each row that was read is accepted, rejected or known. Each file or pipe counts once: among
+/// `inputs`, `known_inputs`, `empty_inputs`, `ignored` or `failed`.
 struct IngestResult {
   Columns columns;                   ///< Empty if there was neither a dataset nor a row.
   Report report;                     ///< Of this call alone.
@@ -61,6 +97,10 @@ struct IngestResult {
   std::uint64_t known_inputs = 0;    ///< Those whose rows had all been ingested before.
   std::uint64_t known_rows = 0;      ///< Rows, of any input, that had been ingested before.
   std::vector<std::string> ignored;  ///< Files in folders that are not taken for data.
+  PassedOver passed_over;            ///< The same files.
+  std::uint64_t empty_inputs = 0;
+  /// With `reject`: the error of each input that could not be read to its end, by its name.
+  std::map<std::string, std::string> failed;
 };
 
 /// Appends the rows of `inputs` that the dataset does not have yet. Progress is committed with each
@@ -88,6 +128,7 @@ struct PartitionResult {
   std::uint64_t labels = 0;
   std::uint64_t unlabelled_rows = 0;
   std::vector<std::string> ignored;  ///< Files in a folder that are not taken for data.
+  PassedOver passed_over;            ///< The same files.
 };
 
 /// Distributes the rows of `input` over JSON Lines files in the folder `out`, in one pass. The

@@ -118,18 +118,18 @@ TEST(Arrow, RowsGoOnAfterABadOne) {
   EXPECT_EQ(writer.samples(), 0);
 }
 
-TEST(Arrow, OnlyNullsWithinTheSliceMakeAJsonColumn) {
+TEST(Arrow, OnlyNullsWithinTheSliceCount) {
   Records records;
   const ArrowType record = parse_record_type(records.schema);
-  const auto encoding_from = [&](std::int64_t offset) {
+  const auto has_nulls_from = [&](std::int64_t offset) {
     records.batch.offset = offset;
     records.batch.length = 3 - offset;
     std::set<std::string> with_nulls;
     find_nulls(record, records.batch, with_nulls);
-    return arrow_encoding(record.children.at(0), with_nulls.contains("n"));
+    return with_nulls.contains("n");
   };
-  EXPECT_EQ(encoding_from(1), "json");
-  EXPECT_EQ(encoding_from(2), "int");
+  EXPECT_TRUE(has_nulls_from(1));
+  EXPECT_FALSE(has_nulls_from(2));
 }
 
 TEST(Arrow, AnArrayOfAnotherTypeIsRefused) {
