@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/suggest.h"
 
 namespace mdsio::cli {
 namespace {
@@ -36,6 +37,24 @@ void report(const std::string& program, std::string_view message) {
   }
 }
 
+// A mistyped option comes first, since it explains a missing one and any stray value.
+std::string describe_error(const CLI::App& app, const CLI::ParseError& error) {
+  const auto chosen = app.get_subcommands();
+  const CLI::App& command = chosen.empty() ? app : *chosen.front();
+  for (const std::string& arg : app.remaining(true)) {
+    if (!arg.starts_with("--") || arg == "--") continue;
+    std::vector<std::string> known;
+    for (const CLI::Option* option : command.get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+    const std::string name = arg.substr(0, arg.find('='));
+    if (std::ranges::count(known, name) != 0) continue;
+    return cat("unknown argument ", quote(name), suggest(name, known));
+  }
+  const auto unknown = app.remaining();
+  return unknown.empty() ? error.what() : "unknown argument " + quote(unknown.front());
+}
+
 int run_with_usage(CLI::App& app, const std::function<void()>& run) {
   const auto wrong_usage = [&](std::string_view message) {
     const auto chosen = app.get_subcommands();
@@ -53,9 +72,7 @@ int run_with_usage(CLI::App& app, const std::function<void()>& run) {
     print(text.str());
     return 0;
   } catch (const CLI::ParseError& error) {
-    const auto unknown = app.remaining();
-    return wrong_usage(unknown.empty() ? error.what()
-                                       : "unknown argument " + quote(unknown.front()));
+    return wrong_usage(describe_error(app, error));
   } catch (const UsageError& error) {
     return wrong_usage(error.what());
   }
@@ -149,7 +166,16 @@ void Command::parse() {
 
 void Command::dispatch(const std::vector<Subcommand>& subcommands) {
   app_->require_subcommand(1);
-  for (const Subcommand& each : subcommands) app_->add_subcommand(each.name, each.help);
+  std::vector<std::string> names;
+  for (const Subcommand& each : subcommands) {
+    app_->add_subcommand(each.name, each.help);
+    names.push_back(each.name);
+  }
+  if (!args_->empty() && !args_->front().starts_with('-') &&
+      std::ranges::count(names, args_->front()) == 0) {
+    throw UsageError(
+        cat("unknown command ", quote(args_->front()), suggest(args_->front(), names)));
+  }
   for (const std::string& arg : *args_) {
     const auto chosen = std::ranges::find(subcommands, arg, &Subcommand::name);
     if (chosen != subcommands.end()) return chosen->run({*app_->get_subcommand(arg), *args_});

@@ -427,6 +427,7 @@ def test_progress_shows_on_a_terminal_and_is_erased(tmp_path):
     os.close(screen)
     os.close(terminal)
     assert b"% of 200 samples" in shown and shown.endswith(b"\r\x1b[K")
+    assert b"/s, " in shown and b" s left" in shown
     assert mds("verify", tmp_path).stderr == ""
 
 
