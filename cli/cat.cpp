@@ -53,11 +53,17 @@ class Selection {
 class Printer {
  public:
   Printer(const Dataset& dataset, std::vector<std::string> columns)
-      : dataset_(dataset), columns_(std::move(columns)) {}
+      : dataset_(dataset), columns_(std::move(columns)) {
+    for (const StreamInfo& stream : dataset.streams()) {
+      stream_ends_.push_back((stream_ends_.empty() ? 0 : stream_ends_.back()) + stream.samples);
+      evolved_.push_back({Schema(stream.evolved_columns)});
+    }
+  }
 
   void add(const Sample& sample, std::uint64_t index) {
     try {
-      append_sample_json(lines_, sample.schema(), sample.bytes(), selected_in(sample.schema()));
+      append_sample_json(lines_, sample.schema(), sample.bytes(),
+                         selected_in(sample.schema(), index));
     } catch (const CorruptData& error) {
       throw CorruptData(cat(dataset_.describe(index), ": ", error.what()));
     }
@@ -71,15 +77,20 @@ class Printer {
   }
 
  private:
-  std::span<const std::size_t> selected_in(const Schema& schema) {
-    if (std::exchange(schema_, &schema) != &schema) selected_ = select_columns(schema, columns_);
+  std::span<const SelectedColumn> selected_in(const Schema& schema, std::uint64_t index) {
+    if (std::exchange(schema_, &schema) == &schema) return selected_;
+    const EvolvedColumns& all =
+        evolved_[std::ranges::upper_bound(stream_ends_, index) - stream_ends_.begin()];
+    selected_ = select_columns(schema, all.schema.size() != 0 ? &all : nullptr, columns_);
     return selected_;
   }
 
   const Dataset& dataset_;
   std::vector<std::string> columns_;
-  const Schema* schema_ = nullptr;  // Of the last sample.
-  std::vector<std::size_t> selected_;
+  std::vector<std::uint64_t> stream_ends_;
+  std::vector<EvolvedColumns> evolved_;  // For each stream. Empty unless it has evolved.
+  const Schema* schema_ = nullptr;       // Of the last sample.
+  std::vector<SelectedColumn> selected_;
   std::string lines_;
 };
 

@@ -41,7 +41,10 @@ void add_shard_rows(std::vector<Row>& rows, const DatasetInfo& info) {
   for (const Column& column : config.schema) {
     values.push_back(cat(column.name, ": ", printable(column.encoding.to_string())));
   }
-  if (info.mixed_columns) values.emplace_back("(earlier shards have other columns)");
+  if (info.mixed_columns) {
+    values.emplace_back(info.evolved ? "(they have grown; null where a shard lacks one)"
+                                     : "(earlier shards have other columns)");
+  }
   add_list(rows, "Columns", values);
 }
 

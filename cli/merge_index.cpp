@@ -20,6 +20,8 @@ void merge(Command command) {
       .flag("--copy", options.copy, "Copy a part that is outside ROOT to a folder below it")
       .flag("--skip-incomplete", options.skip_incomplete,
             "Pass over folders that have shards but no index")
+      .flag("--evolve", options.evolve,
+            "Accept parts with different columns; readers see null where a part lacks one")
       .flag("--dry-run", options.dry_run, "Only report")
       .json(json)
       .storage(options.storage)

@@ -14,6 +14,7 @@ void run_reindex(Command command) {
   command.option("FOLDER", folder, "A folder or URL that nobody writes to", Need::kRequired)
       .flag("--skip-bad", options.skip_bad,
             "Go on past a shard that is missing or damaged in the middle")
+      .flag("--evolve", options.evolve, "Accept shards whose columns have grown")
       .flag("--dry-run", options.dry_run, "Only report")
       .json(json)
       .storage(options.storage)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "export/sample_column.h"
+#include "format/convert.h"
 #include "format/decode.h"
 
 namespace mdsio {
@@ -25,6 +26,13 @@ void write(const ExportTarget& target, OutputFile& out, const OutColumn& record,
 // A value does not fit the type inferred from earlier values.
 struct TypeChanged : std::exception {};
 
+// Parquet's readers fail on a list of fixed size that is null, so such arrays become plain lists.
+Column exported_column(const SelectedColumn& selected) {
+  const auto& [name, encoding] = *selected.column;
+  if (!selected.is_nullable || !encoding.shape) return *selected.column;
+  return {name, Encoding::parse(cat("ndarray:", name_of(*encoding.dtype)))};
+}
+
 class SampleTable {
  public:
   explicit SampleTable(const ExportSource& source) : source_(source) {
@@ -32,8 +40,8 @@ class SampleTable {
     for (const ShardEntry& shard : source.shards()) {
       if (checked == shard.config.get()) continue;
       std::vector<Column> columns;
-      for (const std::size_t position : source_.columns_of(shard)) {
-        columns.push_back(shard.config->schema[position]);
+      for (const SelectedColumn& selected : source_.columns_of(shard)) {
+        columns.push_back(exported_column(selected));
       }
       const Schema picked(std::move(columns));
       if (std::exchange(checked, shard.config.get()) == nullptr) schema_ = picked;
@@ -56,7 +64,9 @@ class SampleTable {
     if (!infers_type_) return;
     DatasetScanner scanner(source_.store(), shards, source_.samples());
     while (const auto group = scanner.next()) {
-      for_each_value(*group, [&](std::size_t i, Bytes value) { widen(i, value); });
+      for_each_value(*group, [&](std::size_t i, std::optional<Bytes> value) {
+        if (value) widen(i, *value);
+      });
     }
   }
 
@@ -66,9 +76,10 @@ class SampleTable {
     write(target, out, record_, [&](OutColumn& batch) {
       const auto group = scanner.next();
       if (!group) return false;
-      for_each_value(*group, [&](std::size_t i, Bytes value) {
-        if (widen(i, value)) throw TypeChanged();
-        add_value(batch.children[i], schema_[i].encoding, value);
+      for_each_value(*group, [&](std::size_t i, std::optional<Bytes> value) {
+        if (!value) return batch.children[i].add_null();
+        if (widen(i, *value)) throw TypeChanged();
+        add_value(batch.children[i], schema_[i].encoding, *value);
       });
       batch.length = static_cast<std::int64_t>(group->size());
       source_.report(*group);
@@ -82,16 +93,23 @@ class SampleTable {
     return widen_for_value(record_.children[i], schema_[i].encoding, value);
   }
 
+  // Calls `take` with each value in the encoding of `schema_`, or nothing if the shard lacks it.
   template <class Take>
   void for_each_value(const SampleGroup& group, Take take) const {
     const Schema& stored = group.shard->config->schema;
-    const auto positions = source_.columns_of(*group.shard);
+    const auto columns = source_.columns_of(*group.shard);
     std::vector<Bytes> values(stored.size());
+    std::string scratch;
+    const auto value_of = [&](std::size_t i) -> std::optional<Bytes> {
+      const auto at = columns[i].position;
+      if (!at) return std::nullopt;
+      return convert_value(stored[*at].encoding, schema_[i].encoding, values[*at], scratch);
+    };
     source_.for_each(group, [&](Bytes sample) {
       split_sample(stored, sample, values);
-      for (std::size_t i = 0; i < positions.size(); ++i) {
+      for (std::size_t i = 0; i < columns.size(); ++i) {
         prefix_errors([&] { return "column " + quote(schema_[i].name); },
-                      [&] { take(i, values[positions[i]]); });
+                      [&] { take(i, value_of(i)); });
       }
     });
   }

@@ -1,7 +1,7 @@
 #include "export/source.h"
 
 #include "base/text.h"
-#include "format/column_selection.h"
+#include "index/columns.h"
 #include "index/history.h"
 #include "index/snapshot.h"
 
@@ -12,6 +12,7 @@ ExportSource::ExportSource(const Location& dataset, const ExportOptions& options
   Index index = load_existing(*store_).index;
   if (!options.revision || options.revision == index.state.revision) {
     samples_ = index.samples();
+    evolved_ = evolved_columns(index);
     shards_ = std::move(index.shards);
     return;
   }
@@ -23,10 +24,11 @@ ExportSource::ExportSource(const Location& dataset, const ExportOptions& options
   }
   samples_ = version.samples;
   shards_ = std::move(*shards);
+  if (has_evolved(index)) evolved_ = evolved_columns(shards_);
 }
 
-std::vector<std::size_t> ExportSource::columns_of(const ShardEntry& shard) const {
-  return select_columns(shard.config->schema, options_.columns,
+std::vector<SelectedColumn> ExportSource::columns_of(const ShardEntry& shard) const {
+  return select_columns(shard.config->schema, evolved_.get(), options_.columns,
                         [&] { return store_->url(shard.file().basename); });
 }
 

@@ -4,6 +4,7 @@
 #include <mdsio/error.h>
 #include <mdsio/export.h>
 
+#include "format/column_selection.h"
 #include "reader/shard/dataset_scanner.h"
 
 namespace mdsio {
@@ -30,8 +31,8 @@ class ExportSource {
   std::uint64_t samples() const { return samples_; }
   const ExportOptions& options() const { return options_; }
 
-  /// The positions in `shard` of the columns to write. Throws InvalidArgument.
-  std::vector<std::size_t> columns_of(const ShardEntry& shard) const;
+  /// The columns to write, and where `shard` has them. Throws InvalidArgument.
+  std::vector<SelectedColumn> columns_of(const ShardEntry& shard) const;
   /// Calls `take` for each sample of `group`, and adds the file and sample number to errors.
   void for_each(const SampleGroup& group, const ByteSink& take) const;
   /// Reports progress up to the end of `group`.
@@ -42,6 +43,7 @@ class ExportSource {
   std::shared_ptr<Store> store_;
   std::vector<ShardEntry> shards_;
   std::uint64_t samples_;
+  std::shared_ptr<const EvolvedColumns> evolved_;
 };
 
 }  // namespace mdsio

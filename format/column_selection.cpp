@@ -25,4 +25,18 @@ std::vector<std::size_t> select_columns(const Schema& schema, std::span<const st
   return positions;
 }
 
+std::vector<SelectedColumn> select_columns(const Schema& stored, const EvolvedColumns* evolved,
+                                           std::span<const std::string> names,
+                                           const std::function<std::string()>& describe_source) {
+  const Schema& shown = evolved != nullptr ? evolved->schema : stored;
+  std::vector<SelectedColumn> selected;
+  for (const std::size_t i : select_columns(shown, names, describe_source)) {
+    SelectedColumn& next = selected.emplace_back(SelectedColumn{&shown[i], i});
+    if (evolved == nullptr) continue;
+    next.position = stored.find(shown[i].name);
+    next.is_nullable = std::ranges::count(evolved->nullable, shown[i].name) != 0;
+  }
+  return selected;
+}
+
 }  // namespace mdsio

@@ -58,7 +58,7 @@ Parts checked(const Column& column, const Value& value, Bytes bytes) {
 }
 
 void append_shape(std::string& out, std::span<const std::uint64_t> shape) {
-  const std::uint64_t largest = std::ranges::max(shape);
+  const std::uint64_t largest = shape.empty() ? 0 : std::ranges::max(shape);
   const unsigned width = largest < 1U << 8    ? 0
                          : largest < 1U << 16 ? 1
                          : largest >> 32 == 0 ? 2
@@ -82,8 +82,7 @@ Parts encode_array(const Column& column, const ArrayView& array, std::string& he
     refuse(column, array);
   }
   head.clear();
-  if (!encoding.dtype) head += static_cast<char>(array.dtype);
-  if (!encoding.shape) append_shape(head, shape);
+  append_array_head(head, encoding, array.dtype, shape);
   return {head, array.data};
 }
 
@@ -145,6 +144,12 @@ Parts encode_value(const Column& column, const Value& value, std::string& scratc
 }
 
 }  // namespace
+
+void append_array_head(std::string& out, const Encoding& encoding, DType dtype,
+                       std::span<const std::uint64_t> shape) {
+  if (!encoding.dtype) out += static_cast<char>(dtype);
+  if (!encoding.shape) append_shape(out, shape);
+}
 
 std::string describe_value(const Value& value) { return std::visit(Describe(), value.get()); }
 

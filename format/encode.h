@@ -26,6 +26,11 @@ class SampleEncoder {
   std::vector<Bytes> parts_;
 };
 
+/// Appends what comes before the values of an array: the dtype and shape that `encoding` leaves
+/// open.
+void append_array_head(std::string& out, const Encoding& encoding, DType dtype,
+                       std::span<const std::uint64_t> shape);
+
 /// A value as an error message shows it.
 std::string describe_value(const Value& value);
 /// Throws InvalidValue: `column "a" is int, but the value is <what>`.

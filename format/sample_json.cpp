@@ -56,7 +56,9 @@ void append_array(std::string& out, const Encoding& encoding, Bytes bytes) {
   append_nested(out, array.dtype, array.shape, values);
 }
 
-void append_value(std::string& out, const Encoding& encoding, Bytes bytes) {
+}  // namespace
+
+void append_value_json(std::string& out, const Encoding& encoding, Bytes bytes) {
   check_encoded(encoding, bytes);
   switch (encoding.kind) {
     case Kind::kInt:
@@ -86,8 +88,6 @@ void append_value(std::string& out, const Encoding& encoding, Bytes bytes) {
   }
 }
 
-}  // namespace
-
 bool has_too_many_empty_rows(const Array& array) {
   const auto zero = std::ranges::find(array.shape, 0);
   return zero != array.shape.end() &&
@@ -95,18 +95,20 @@ bool has_too_many_empty_rows(const Array& array) {
 }
 
 void append_sample_json(std::string& out, const Schema& schema, Bytes sample,
-                        std::span<const std::size_t> columns) {
+                        std::span<const SelectedColumn> columns) {
   std::vector<Bytes> values(schema.size());
   split_sample(schema, sample, values);
   const std::size_t start = out.size();
   out += '{';
   for (std::size_t i = 0; i < (columns.empty() ? schema.size() : columns.size()); ++i) {
-    const std::size_t column = columns.empty() ? i : columns[i];
+    const SelectedColumn selected = columns.empty() ? SelectedColumn{&schema[i], i} : columns[i];
     if (i != 0) out += ", ";
-    append_json_string(out, schema[column].name, false);
-    out += ": ";
+    append_json_string(out, selected.column->name, false);
+    out += selected.position ? ": " : ": null";
+    if (!selected.position) continue;
+    const std::size_t column = *selected.position;
     try {
-      append_value(out, schema[column].encoding, values[column]);
+      append_value_json(out, schema[column].encoding, values[column]);
     } catch (const CorruptData& error) {
       out.resize(start);
       throw CorruptData(cat("column ", quote(schema[column].name), ": ", error.what()));

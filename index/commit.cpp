@@ -9,6 +9,7 @@
 #include "base/slow_wait.h"
 #include "base/text.h"
 #include "base/wait.h"
+#include "index/columns.h"
 #include "index/history.h"
 #include "index/index_json.h"
 #include "index/names.h"
@@ -241,10 +242,12 @@ void check_not_collected(Store& store, const Index& index, std::uint64_t gc_revi
 
 void check_columns(const Store& store, const Index& index, const Schema& schema) {
   if (index.shards.empty()) return;
-  const Schema& existing = index.shards.back().config->schema;
-  if (existing.to_columns() == schema.to_columns() || existing == schema) return;
+  if (have_same_columns(index.shards.back().config->schema, schema)) return;
+  const Schema existing(dataset_columns(index));
+  if (have_same_columns(existing, schema)) return;
   throw InvalidArgument(cat(store.url(), ": the columns differ from the dataset's (",
-                            existing.describe(), "): ", existing.describe_difference(schema)));
+                            existing.describe(), "): ", existing.describe_difference(schema),
+                            ". `mds append --evolve` and MDSWriter(evolve=True) may change them"));
 }
 
 }  // namespace mdsio

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/hash.h"
 #include "index/checksums_file.h"
+#include "index/columns.h"
 #include "index/commit.h"
 #include "index/names.h"
 #include "index/report.h"
@@ -85,7 +86,10 @@ void copy_dataset(Store& source, Store& target) {
       throw Conflict(cat(target.url(), ": it changed during the copy. Run the merge again"));
     }
     const bool report_changed = copy_report(source, original.report(), target, edit);
-    if (edit.existed && shards == before.shards) return report_changed;
+    mark_evolved(edit.index, has_evolved(original));
+    if (edit.existed && shards == before.shards) {
+      return report_changed || has_evolved(before) != has_evolved(original);
+    }
     for (std::size_t i = 0; i < before.shards.size(); ++i) {
       if (i < shards.size() && shards[i] == before.shards[i]) continue;
       edit.retire(before.shards[i].file().basename);

@@ -6,6 +6,7 @@
 #include <mdsio/warning.h>
 
 #include "base/text.h"
+#include "index/columns.h"
 #include "index/commit.h"
 #include "index/mirror.h"
 #include "index/names.h"
@@ -68,20 +69,38 @@ class Merger {
     return merged;
   }
 
-  void check(const Shards& merged) const {
+  void check_names(const Shards& merged) const {
     std::unordered_set<std::string_view> names;
-    const ShardConfig* checked = nullptr;
     for (const ShardEntry& shard : merged) {
       if (!names.insert(shard.file().basename).second) {
         throw CorruptData(
             cat(root_.url(shard.file().basename), ": an index names this shard twice"));
       }
-      if (std::exchange(checked, shard.config.get()) == shard.config.get()) continue;
-      const Schema& first = merged.front().config->schema;
-      if (first == checked->schema) continue;
+    }
+  }
+
+  // For a merge without `evolve`. The shards of an evolved part count with all of its columns. A
+  // root that has evolved takes whatever leaves its columns as they are.
+  void check_columns(const Index& root, const Shards& merged) const {
+    if (has_evolved(root) && dataset_columns(root) == widest_columns(merged)) return;
+    std::vector<std::shared_ptr<const EvolvedColumns>> evolved;
+    evolved.reserve(found_.parts.size());
+    for (const Part& part : found_.parts) evolved.push_back(evolved_columns(part.index));
+    const ShardEntry* first_shard = nullptr;
+    const Schema *first = nullptr, *checked = nullptr;
+    for (const ShardEntry& shard : merged) {
+      const auto part = part_of(shard);
+      if (!part && has_evolved(root)) continue;
+      const Schema& own = part && evolved[*part] ? evolved[*part]->schema : shard.config->schema;
+      if (first == nullptr) {
+        first = &own;
+        first_shard = &shard;
+      }
+      if (std::exchange(checked, &own) == &own || *first == own) continue;
       throw InvalidArgument(cat(url_of_part(shard), ": its columns differ from those of ",
-                                url_of_part(merged.front()), " (", first.describe(),
-                                "): ", first.describe_difference(checked->schema)));
+                                url_of_part(*first_shard), " (", first->describe(),
+                                "): ", first->describe_difference(own),
+                                ". Use --evolve (evolve=True) to merge them all the same"));
     }
   }
 
@@ -151,9 +170,11 @@ MergeResult merge_index(const Location& root, const MergeOptions& options) {
     const Shards& old = edit.index.shards;
     Shards merged = merger.merge(old, result);
     result.changed = !edit.existed || merged != old;
-    if (result.changed) merger.check(merged);
+    if (result.changed) merger.check_names(merged);
+    if (result.changed && !options.evolve) merger.check_columns(edit.index, merged);
     edit.new_lineage = std::ranges::mismatch(old, merged).in1 != old.end();
     edit.index.shards = std::move(merged);
+    if (result.changed) mark_if_evolved(*store, edit.index);
     if (merge_reports(*store, found.parts, result.removed, options.dry_run, edit)) {
       result.changed = true;
     }

@@ -4,6 +4,7 @@
 #include <mdsio/gc.h>
 #include <mdsio/info.h>
 
+#include "index/columns.h"
 #include "index/names.h"
 #include "index/snapshot.h"
 
@@ -28,6 +29,8 @@ DatasetInfo dataset_info(const Location& dataset, const StorageOptions& options)
   DatasetInfo info{.url = store->url(), .samples = index.samples(), .shards = index.shards.size()};
   if (!index.shards.empty()) {
     info.config = *index.shards.back().config;
+    info.evolved = has_evolved(index);
+    if (info.evolved) info.config.schema = Schema(dataset_columns(index));
     info.smallest_shard = kMaxShardBytes;
   }
   std::set<std::string_view> folders;

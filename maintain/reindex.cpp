@@ -6,6 +6,7 @@
 
 #include "base/executor.h"
 #include "base/text.h"
+#include "index/columns.h"
 #include "index/commit.h"
 #include "index/index_json.h"
 #include "index/names.h"
@@ -60,7 +61,7 @@ void examine(Store& store, Candidate& candidate) {
 }
 
 std::vector<ShardEntry> choose(const Store& store, std::vector<Candidate>& candidates,
-                               bool skip_bad, std::vector<std::string>& left_out) {
+                               const ReindexOptions& options, std::vector<std::string>& left_out) {
   std::vector<ShardEntry> shards;
   std::uint64_t next = 0;
   for (Candidate& candidate : candidates) {
@@ -74,16 +75,17 @@ std::vector<ShardEntry> choose(const Store& store, std::vector<Candidate>& candi
       left_out.push_back(candidate.problem);
       continue;
     }
-    if (!left_out.empty() && !skip_bad) {
+    if (!left_out.empty() && !options.skip_bad) {
       throw CorruptData(cat(store.url(), ": ", left_out.front(), ", and sound shards follow. ",
                             "Use --skip-bad (skip_bad=True) to index those all the same"));
     }
     ShardEntry& shard = *candidate.shard;
     const auto& previous = (shards.empty() ? shard : shards.back()).config;
-    if (previous->schema != shard.config->schema) {
+    if (!options.evolve && previous->schema != shard.config->schema) {
       throw InvalidArgument(cat(store.url(shard.file().basename),
                                 ": its columns differ from those of the shards before it: ",
-                                previous->schema.describe_difference(shard.config->schema)));
+                                previous->schema.describe_difference(shard.config->schema),
+                                ". If the columns have grown, use --evolve (evolve=True)"));
     }
     if (*previous == *shard.config) shard.config = previous;
     shards.push_back(std::move(shard));
@@ -118,7 +120,8 @@ ReindexResult reindex(const Location& folder, const ReindexOptions& options) {
   parallel_for(candidates.size(), scan_threads(*store),
                [&](std::size_t i) { examine(*store, candidates[i]); });
   ReindexResult result;
-  const Index index{.shards = choose(*store, candidates, options.skip_bad, result.left_out)};
+  Index index{.shards = choose(*store, candidates, options, result.left_out)};
+  mark_if_evolved(*store, index);
   result.shards = index.shards.size();
   result.samples = index.samples();
   if (options.dry_run) return result;
@@ -133,6 +136,7 @@ ReindexResult reindex(const Location& folder, const ReindexOptions& options) {
   commit(*store, snapshot, "reindex", [&](IndexEdit& edit) {
     if (!edit.index.state.lineage.empty()) refuse_existing(*store);
     edit.index.shards = index.shards;
+    mark_evolved(edit.index, has_evolved(index));
     edit.index.state = {.lineage = new_lineage(), .revision = 1};
     if (damaged) edit.retire(kept);
     return true;

@@ -11,6 +11,7 @@
 #include "format/column_selection.h"
 #include "format/decode.h"
 #include "format/number.h"
+#include "index/columns.h"
 #include "index/snapshot.h"
 #include "reader/shard/scan.h"
 
@@ -137,27 +138,32 @@ class ColumnStats {
   Array array_;
 };
 
-ShardStats stats_of(Store& store, const ShardEntry& shard, const std::vector<std::string>& names) {
+ShardStats stats_of(Store& store, const ShardEntry& shard, const EvolvedColumns* evolved,
+                    const std::vector<std::string>& names) {
   const Schema& schema = shard.config->schema;
-  const auto positions =
-      select_columns(schema, names, [&] { return store.url(shard.file().basename); });
+  const auto selected =
+      select_columns(schema, evolved, names, [&] { return store.url(shard.file().basename); });
   std::vector<ColumnStats> columns;
-  columns.reserve(positions.size());
-  for (const std::size_t position : positions) columns.emplace_back(schema[position].encoding);
+  columns.reserve(schema.size());
+  for (const Column& column : schema) columns.emplace_back(column.encoding);
   std::vector<Bytes> values(schema.size());
   scan_shard(store, shard, [&](Bytes sample) {
     split_sample(schema, sample, values);
-    for (std::size_t i = 0; i < positions.size(); ++i) columns[i].add(values[positions[i]]);
+    for (const SelectedColumn& column : selected) {
+      if (column.position) columns[*column.position].add(values[*column.position]);
+    }
   });
 
   ShardStats stats{shard.file().basename,
                    {{.name = "samples", .value = shard.samples},
                     {.name = "stored_bytes", .value = shard.file().bytes},
                     {.name = "raw_bytes", .value = shard.raw.bytes}}};
-  for (std::size_t i = 0; shard.samples != 0 && i < positions.size(); ++i) {
-    columns[i].emit([&](std::string_view name, Statistic::Number value) {
-      stats.statistics.push_back({schema[positions[i]].name, name, value});
-    });
+  if (shard.samples == 0) return stats;
+  for (const SelectedColumn& column : selected) {
+    const Emit emit = [&](std::string_view name, Statistic::Number value) {
+      stats.statistics.push_back({column.column->name, name, value});
+    };
+    column.position ? columns[*column.position].emit(emit) : emit("nulls", shard.samples);
   }
   return stats;
 }
@@ -167,10 +173,11 @@ ShardStats stats_of(Store& store, const ShardEntry& shard, const std::vector<std
 std::vector<ShardStats> dataset_stats(const Location& dataset, const StatsOptions& options) {
   const auto store = dataset.open(options.storage);
   const Index index = load_existing(*store).index;
+  const auto evolved = evolved_columns(index);
   std::vector<ShardStats> stats(index.shards.size());
   Progress progress(index.samples(), options.on_progress);
   parallel_for(stats.size(), scan_threads(*store), [&](std::size_t i) {
-    stats[i] = stats_of(*store, index.shards[i], options.columns);
+    stats[i] = stats_of(*store, index.shards[i], evolved.get(), options.columns);
     progress.add(index.shards[i].samples);
   });
   return stats;

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "index/checksums_file.h"
+#include "index/columns.h"
 #include "index/index_json.h"
 #include "index/report.h"
 #include "index/snapshot.h"
@@ -97,6 +98,7 @@ void warn_of_missing_side_files(Store& store, const IndexState& state) {
 VerifyResult verify(const Location& dataset, const VerifyOptions& options) {
   const auto store = dataset.open(options.storage);
   Index index = load_existing(*store).index;
+  evolved_columns(index);  // Throws if no reader could open the dataset.
   warn_of_missing_side_files(*store, index.state);
   const auto outcomes =
       check_shards(*store, index, options.quick ? check_quickly : check_fully, options.on_progress);

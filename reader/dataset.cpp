@@ -3,6 +3,7 @@
 #include <mdsio/dataset.h>
 #include <mdsio/warning.h>
 
+#include "format/column_selection.h"
 #include "reader/epoch/sample_counter.h"
 
 namespace mdsio {
@@ -99,6 +100,9 @@ std::vector<StreamInfo> Dataset::streams() const {
   std::vector<StreamInfo> streams;
   for (const OpenStream& stream : open_->snapshot()->streams()) {
     streams.push_back({stream.url(), stream.revision(), stream.size(), draws[streams.size()]});
+    if (const auto& evolved = stream.source().evolved) {
+      streams.back().evolved_columns = evolved->schema.to_columns();
+    }
   }
   return streams;
 }

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "format/layout.h"
+#include "index/columns.h"
 #include "index/gc.h"
 #include "index/index_json.h"
 #include "index/mirror.h"
@@ -54,8 +55,18 @@ void clear_dataset(IndexEdit& edit) {
   for (const ShardEntry& shard : edit.index.shards) edit.retire(shard.file().basename);
   edit.index.shards.clear();
   edit.index.state.jobs.clear();
+  edit.index.state.inferred.clear();
+  mark_evolved(edit.index, false);
   clear_records(edit);
   edit.new_lineage = true;
+}
+
+// What an append goes on with: the last shard's settings, and the dataset's columns.
+ShardConfig continued_config(const Index& index) {
+  ShardConfig config = *index.shards.back().config;
+  const Schema all(dataset_columns(index));
+  if (!have_same_columns(all, config.schema)) config.schema = all;
+  return config;
 }
 
 std::string_view operation_of(Mode mode) {
@@ -122,12 +133,14 @@ AppendTransaction::AppendTransaction(Location out, const WriterOptions& options,
       storage_(options.storage),
       store_(out_.open(storage_)),
       mode_(resolve_mode(options)),
-      job_name_(options.job) {
+      job_name_(options.job),
+      evolve_(options.evolve) {
   load();
   check_index_writable(*store_, index());
   const bool continues = mode_ == Mode::kAppend && !index().shards.empty();
-  configure(options, continues ? index().shards.back().config.get() : nullptr, needs_columns);
-  if (continues) check_columns(*store_, index(), shard_options_.config->schema);
+  const ShardConfig last = continues ? continued_config(index()) : ShardConfig();
+  configure(options, continues ? &last : nullptr, needs_columns && !evolve_);
+  if (continues) check_new_columns();
   store_->check_writable(mode_ != Mode::kAppend && !snapshot_.exists());
   job_ = job_in(index(), job_name_);
   gc_revision_ = index().state.gc_revision;
@@ -167,6 +180,17 @@ void AppendTransaction::configure(const WriterOptions& options, const ShardConfi
   }
   shard_options_.spool_folder = *local->local_path({});
   if (options.keep_local && local->url() != store_->url()) shard_options_.mirror = local;
+}
+
+void AppendTransaction::check_new_columns() {
+  const Schema& schema = shard_options_.config->schema;
+  if (!evolve_) return check_columns(*store_, index(), schema);
+  try {
+    Columns columns = known_columns_ = widest_columns(index().shards);
+    widen_columns(columns, schema);
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(cat(store_->url(), ": ", error.what()));
+  }
 }
 
 void AppendTransaction::set_columns(Schema schema) {
@@ -211,7 +235,9 @@ void AppendTransaction::begin(ShardWriter& shard_writer, bool fill, std::uint64_
 void AppendTransaction::check(const IndexEdit& edit) const {
   if (mode_ == Mode::kCreate && edit.existed) refuse_existing(*store_);
   const Schema& schema = shard_options_.config->schema;
-  if (mode_ == Mode::kAppend && schema.size() != 0) check_columns(*store_, edit.index, schema);
+  if (mode_ == Mode::kAppend && !evolve_ && schema.size() != 0) {
+    check_columns(*store_, edit.index, schema);
+  }
   if (!job_name_.empty() && job_in(edit.index, job_name_) != job_) {
     throw Conflict(cat(store_->url(), ": the job ", quote(job_name_),
                        " was continued by another writer, or cleared by an overwrite"));
@@ -231,6 +257,7 @@ void AppendTransaction::replace_tail(IndexEdit& edit, ShardEntry& first,
     return;
   }
   ShardWriterOptions options = shard_options_;
+  options.config = first.config;
   options.first_number = shards.size();
   options.plain_names = false;
   ShardWriter shard_writer(store_, std::move(options));
@@ -267,6 +294,7 @@ std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
     if (mode_ == Mode::kOverwrite) clear_dataset(edit);
     if (tail_ && !shards.empty()) replace_tail(edit, shards.front(), superseded);
     edit.index.shards.insert(edit.index.shards.end(), shards.begin(), shards.end());
+    if (evolve_ && !shards.empty()) mark_if_evolved(*store_, edit.index);
     job.commit = edit.commit_id;
     if (advances_job) edit.index.state.jobs[job_name_] = job;
     for (const CommitHook& hook : hooks) hook(edit);

@@ -38,6 +38,9 @@ class AppendTransaction {
   /// The job's record when it was last read or written.
   const Job& job() const { return job_; }
 
+  /// With `evolve`: the columns of the shards that are appended to, as they were at the start.
+  const Columns& known_columns() const { return known_columns_; }
+
   void set_columns(Schema schema);
 
   /// Prepares an empty `shard_writer`: sets its shard number and, with `fill`, copies in the
@@ -57,6 +60,7 @@ class AppendTransaction {
 
   void load();
   void configure(const WriterOptions& options, const ShardConfig* last, bool needs_columns);
+  void check_new_columns();
   void check(const IndexEdit& edit) const;
   void replace_tail(IndexEdit& edit, ShardEntry& first, std::vector<ShardEntry>& superseded);
   void remove(std::span<const ShardEntry> shards) const;
@@ -67,6 +71,8 @@ class AppendTransaction {
   std::shared_ptr<Store> store_;
   Mode mode_;  // kAppend after the first commit.
   std::string job_name_;
+  bool evolve_ = false;
+  Columns known_columns_;
   Job job_;
   IndexSnapshot snapshot_;
   ShardWriterOptions shard_options_;

@@ -53,6 +53,7 @@ void DatasetWriter::auto_commit_with(std::function<CommitHook()> make_hook) {
 }
 
 void DatasetWriter::write(std::span<const Field> fields) {
+  if (evolves()) return write_growing(fields);
   for (std::size_t i = 0; i < schema_.size(); ++i) {
     const std::string& name = schema_[i].name;
     const auto field = std::ranges::find(fields, name, &Field::name);
@@ -74,6 +75,47 @@ void DatasetWriter::write_row(std::span<const Value> values) {
   }
 }
 
+// Sets `values_` to the row of `fields`. False if they need other columns than `schema`.
+bool DatasetWriter::arrange(const Schema& schema, std::span<const Field> fields) {
+  values_.assign(schema.size(), Value());
+  adapted_.resize(schema.size());
+  std::size_t found = 0;
+  bool fits = schema.size() != 0;
+  for (std::size_t i = 0; i < schema.size(); ++i) {
+    const auto field = std::ranges::find(fields, schema[i].name, &Field::name);
+    if (field != fields.end()) {
+      values_[i] = growth_.adapt(schema[i], field->value, adapted_[i]);
+      ++found;
+    }
+    fits = fits && is_wide_enough(schema[i].encoding, values_[i]);
+  }
+  return fits && found == fields.size();
+}
+
+void DatasetWriter::write_growing(std::span<const Field> fields) {
+  try {
+    if (!arrange(schema_, fields)) {
+      std::vector<ColumnGrowth::Item> items;
+      for (const auto& [name, value] : fields) {
+        items.push_back({std::string(name), value, infer_encoding(value)});
+      }
+      const Schema wider = growth_.widened(schema_, items);
+      arrange(wider, fields);
+      grow(wider, values_);
+    }
+  } catch (const InvalidValue& error) {
+    rethrow_for_sample(error);
+  }
+  write_row(values_);
+}
+
+void DatasetWriter::write_growing_row(std::span<const Value> values) {
+  if (values.size() != schema_.size()) return write_row(values);  // Which refuses them.
+  std::vector<Field> fields;
+  for (const Value& value : values) fields.push_back({schema_[fields.size()].name, value});
+  write(fields);
+}
+
 void DatasetWriter::write_encoded(Bytes sample) {
   if (!running_.load(std::memory_order_relaxed)) check_may_write();
   append({&sample, 1});
@@ -88,6 +130,10 @@ void DatasetWriter::count(std::string_view counter, std::uint64_t amount) {
 }
 
 void DatasetWriter::drop_field(std::string_view name) {
+  if (evolves()) {
+    throw InvalidArgument(cat(store().url(), ": the key ", quote(name), " is not a column, and ",
+                              "write_batch() adds none. Name it in `columns`, or use write()"));
+  }
   if (!std::exchange(warned_of_extra_, true)) warn_of_dropped_key(name);
 }
 
@@ -114,6 +160,25 @@ void DatasetWriter::fail_on_error(Work work) {
     fail(std::current_exception());
     throw;
   }
+}
+
+void DatasetWriter::grow(const Schema& wider, std::span<const Value> next) {
+  check_may_write();
+  if (wider.size() == 0) throw InvalidValue("it has no key, and there is no column yet", "");
+  if (wider == schema_) return;
+  SampleEncoder encoder(wider);
+  encoder.encode(next);
+  blocking([&] {
+    fail_on_error([&] {
+      {
+        const auto lock = lock_transaction();
+        transaction_.set_columns(wider);
+      }
+      shard_writer_->cut_and_use(transaction_.shard_options().config);
+    });
+  });
+  schema_ = wider;
+  encoder_ = std::move(encoder);
 }
 
 void DatasetWriter::commit(const std::optional<std::string>& cursor) {

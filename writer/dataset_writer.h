@@ -15,6 +15,7 @@
 #include "base/fork.h"
 #include "format/encode.h"
 #include "writer/append_transaction.h"
+#include "writer/column_growth.h"
 
 namespace mdsio {
 
@@ -46,6 +47,7 @@ class DatasetWriter {
   void auto_commit_with(std::function<CommitHook()> make_hook);
 
   void write(std::span<const Field> fields);
+  /// Never changes the columns, and neither do the other methods below but grow().
   void write_row(std::span<const Value> values);
   /// Adds a sample that a SampleEncoder of schema() has made.
   void write_encoded(Bytes sample);
@@ -54,10 +56,19 @@ class DatasetWriter {
   void write_batch(ArrowArrayStream& stream);
   void count(std::string_view counter, std::uint64_t amount);
 
+  bool evolves() const { return options_.evolve; }
+  const ColumnGrowth& growth() const { return growth_; }
+  /// Ends the open shard and goes on with `wider`, which growth() has given, unless those are the
+  /// columns already. Throws InvalidValue, and changes nothing, if they cannot hold the row `next`.
+  void grow(const Schema& wider, std::span<const Value> next);
+  /// write_row() for a writer that evolves.
+  void write_growing_row(std::span<const Value> values);
+
   /// For each column, the position of its field in `record`. Other fields go to drop_field().
   /// Throws InvalidArgument that names the dataset and the column.
   std::vector<std::size_t> match_record(const ArrowType& record);
-  /// Warns that a field is not a column, once in the writer's life.
+  /// Warns that a field is not a column, once in the writer's life. In a batch for a writer that
+  /// evolves it is an InvalidArgument.
   void drop_field(std::string_view name);
   /// Throws `error` with the dataset and the next sample's number added, as write_row() does.
   [[noreturn]] void rethrow_for_sample(const InvalidValue& error) const;
@@ -69,6 +80,8 @@ class DatasetWriter {
  private:
   void check_open();
   void check_may_write();
+  void write_growing(std::span<const Field> fields);
+  bool arrange(const Schema& schema, std::span<const Field> fields);
   void check_extra(std::span<const Field> fields);
   void check_cursor(const std::optional<std::string>& cursor) const;
   void fail(std::exception_ptr error);
@@ -90,10 +103,12 @@ class DatasetWriter {
   WriterOptions options_;
   std::mutex transaction_mutex_;
   AppendTransaction transaction_;
-  const Schema& schema_ = transaction_.shard_options().config->schema;
+  Schema schema_ = transaction_.shard_options().config->schema;
   SampleEncoder encoder_{schema_};
   std::vector<Value> values_ = std::vector<Value>(schema_.size());
-  Buffer batch_buffer_;  // Kept between batches, to avoid page faults.
+  const ColumnGrowth growth_{transaction_.known_columns(), schema_};
+  std::vector<std::string> adapted_;  // What `values_` borrow, in a writer that evolves.
+  Buffer batch_buffer_;               // Kept between batches, to avoid page faults.
   const Job opened_job_ = transaction_.job();
   std::optional<std::string> cursor_ = opened_job_.cursor;
   std::function<CommitHook()> make_hook_;

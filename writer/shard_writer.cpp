@@ -25,6 +25,8 @@ std::size_t choose_capacity(const ShardWriterOptions& options) {
   return std::clamp<std::uint64_t>(budget / std::min(size, Spool::kMemoryLimit), 2, 8);
 }
 
+std::uint64_t overhead_of(const ShardConfig& config) { return 8 + config_json(config).size(); }
+
 }  // namespace
 
 std::shared_ptr<const ShardConfig> resolve_config(const WriterOptions& options,
@@ -51,7 +53,7 @@ std::shared_ptr<const ShardConfig> resolve_config(const WriterOptions& options,
 ShardWriter::ShardWriter(std::shared_ptr<Store> store, ShardWriterOptions options)
     : store_(std::move(store)),
       options_(std::move(options)),
-      overhead_(8 + config_json(*options_.config).size()),
+      overhead_(overhead_of(*options_.config)),
       limit_(options_.config->size_limit.value_or(kMaxShardBytes)),
       max_samples_(options_.max_samples != 0 ? options_.max_samples : kMaxShardBytes),
       next_number_(options_.first_number),
@@ -98,6 +100,12 @@ void ShardWriter::cut() {
   shard->close();
   if (options_.on_cut) options_.on_cut();
   uploads_.push([this, shard, number = next_number_++] { return upload(*shard, number); });
+}
+
+void ShardWriter::cut_and_use(std::shared_ptr<const ShardConfig> config) {
+  cut();
+  overhead_ = overhead_of(*config);
+  options_.config = std::move(config);
 }
 
 std::vector<ShardEntry> ShardWriter::take_all() {

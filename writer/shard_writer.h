@@ -63,6 +63,8 @@ class ShardWriter {
   void renumber(std::uint64_t number) { next_number_ = number; }
   /// Ends the open shard, if there is one, and starts its upload.
   void cut();
+  /// The same, and gives later shards `config`, which may differ only in its columns.
+  void cut_and_use(std::shared_ptr<const ShardConfig> config);
 
   /// Waits until take_stored() has a shard.
   void wait_for_stored() const { uploads_.wait_for_stored(); }

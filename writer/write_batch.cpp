@@ -36,6 +36,7 @@ auto in_dataset(const Store& store, Work work) {
 
 std::vector<const ColumnValues*> in_schema_order(const Schema& schema,
                                                  std::span<const ColumnValues> columns) {
+  if (schema.size() == 0) throw InvalidArgument("write_batch() needs the columns to be given");
   std::vector<const ColumnValues*> ordered;
   for (const Column& column : schema) {
     const auto count = std::ranges::count(columns, column.name, &ColumnValues::name);
@@ -52,6 +53,14 @@ std::vector<const ColumnValues*> in_schema_order(const Schema& schema,
     ordered.push_back(values);
   }
   return ordered;
+}
+
+// A writer that evolves rounds nothing, and a batch cannot widen its columns.
+void check_wide_enough(const Schema& schema, std::span<const Value> row) {
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    if (is_wide_enough(schema[i].encoding, row[i])) continue;
+    refuse_value(schema[i], describe_value(row[i]));
+  }
 }
 
 }  // namespace
@@ -96,14 +105,18 @@ void DatasetWriter::write_rows(std::size_t count, RowAt row_at) {
   for (std::size_t i = 0; i < count; ++i) {
     if ((i + 1) % kRowsBetweenPolls == 0) check_interrupt();
     try {
-      for (const Bytes part : encoder_.encode(row_at(i))) {
+      const std::span<const Value> row = row_at(i);
+      if (evolves()) check_wide_enough(schema_, row);
+      for (const Bytes part : encoder_.encode(row)) {
         keeping = keeping && kept.size() + part.size() <= kMaxKeptBytes;
         if (keeping) kept.append(part);
       }
     } catch (const InvalidValue& error) {
-      throw InvalidValue(cat(store().url(), ": sample ", opened_job_.samples + samples_ + i,
-                             ", row ", i, " of its batch: ", error.what()),
-                         error.column());
+      throw InvalidValue(
+          cat(store().url(), ": sample ", opened_job_.samples + samples_ + i, ", row ", i,
+              " of its batch: ", error.what(),
+              evolves() ? ". Columns grow in write(), but not in write_batch()" : ""),
+          error.column());
     }
     if (keeping) ends.push_back(kept.size());
   }

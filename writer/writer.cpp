@@ -10,6 +10,21 @@ DatasetWriter& get(const std::unique_ptr<WriterHandle>& handle) {
   return handle->get();
 }
 
+// `columns` with the values that write() would store: see ColumnGrowth::adapt().
+std::vector<ColumnValues> adapted(const DatasetWriter& writer,
+                                  std::span<const ColumnValues> columns) {
+  std::vector<ColumnValues> result(columns.begin(), columns.end());
+  for (ColumnValues& values : result) {
+    const auto position = writer.schema().find(values.name);
+    if (!position) continue;
+    values.at = [&writer, position, at = values.at,
+                 scratch = std::string()](std::size_t row) mutable {
+      return writer.growth().adapt(writer.schema()[*position], at(row), scratch);
+    };
+  }
+  return result;
+}
+
 }  // namespace
 
 Writer::Writer(const Location& out, WriterOptions options) {
@@ -23,9 +38,13 @@ Writer::~Writer() = default;
 
 const Schema& Writer::schema() const { return get(handle_).schema(); }
 void Writer::write(std::span<const Field> fields) { get(handle_).write(fields); }
-void Writer::write_row(std::span<const Value> values) { get(handle_).write_row(values); }
+void Writer::write_row(std::span<const Value> values) {
+  DatasetWriter& writer = get(handle_);
+  writer.evolves() ? writer.write_growing_row(values) : writer.write_row(values);
+}
 void Writer::write_batch(std::span<const ColumnValues> columns) {
-  get(handle_).write_batch(columns);
+  DatasetWriter& writer = get(handle_);
+  writer.evolves() ? writer.write_batch(adapted(writer, columns)) : writer.write_batch(columns);
 }
 void Writer::write_batch(const ArrowSchema& schema, const ArrowArray& batch) {
   get(handle_).write_batch(schema, batch);

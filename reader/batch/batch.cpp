@@ -147,6 +147,7 @@ Batch Batch::select_keys(std::string_view name, std::span<const Value> keys) con
   const BatchColumn wanted(column.name(), column.encoding().to_string(), keys);
   std::unordered_map<Bytes, std::size_t> known;
   for (std::size_t i = 0; i < size(); ++i) {
+    if (is_missing(column, i)) continue;
     if (const auto [at, is_new] = known.try_emplace(column[i], i); !is_new) at->second = kAmbiguous;
   }
   std::vector<std::size_t> positions;

@@ -7,6 +7,7 @@
 #include <mdsio/error.h>
 
 #include "base/text.h"
+#include "format/convert.h"
 #include "format/decode.h"
 #include "format/encode.h"
 
@@ -20,22 +21,35 @@ bool is_number(const Encoding& encoding) {
   return encoding.kind == Kind::kInt || encoding.kind == Kind::kScalar;
 }
 bool is_array(const Encoding& encoding) { return encoding.kind == Kind::kArray; }
-bool is_dense(const Encoding& encoding) {
+bool is_fixed(const Encoding& encoding) {
   return encoding.size.has_value() && encoding.kind != Kind::kCustom;
 }
-bool has_dims(const Encoding& encoding) { return is_array(encoding) && !is_dense(encoding); }
+bool is_dense(const Parts& parts) { return is_fixed(parts.encoding) && !parts.missing; }
+bool has_dims(const Encoding& encoding) { return is_array(encoding) && !is_fixed(encoding); }
+bool is_nullable(const BatchColumn& column) { return column.parts().missing.has_value(); }
 
 // What a column has before its first sample.
-Parts empty_parts(std::string name, const Encoding& encoding, DType dtype) {
+Parts empty_parts(std::string name, const Encoding& encoding, DType dtype, bool nullable) {
   Parts parts{.name = std::move(name), .encoding = encoding, .dtype = dtype};
-  if (!is_dense(encoding)) parts.offsets = {0};
+  if (nullable) parts.missing.emplace();
+  if (!is_dense(parts)) parts.offsets = {0};
   if (has_dims(encoding)) parts.dim_offsets = {0};
   return parts;
+}
+
+Parts empty_like(const BatchColumn& column) {
+  return empty_parts(column.name(), column.encoding(), column.dtype(), is_nullable(column));
 }
 
 void add_dims(Parts& parts, std::span<const std::uint64_t> shape) {
   parts.dims.insert(parts.dims.end(), shape.begin(), shape.end());
   parts.dim_offsets.push_back(static_cast<std::int64_t>(parts.dims.size()));
+}
+
+// Adds what `parts` holds about a sample besides its values and its offset.
+void add_outline(Parts& parts, const BatchColumn& column, std::size_t i) {
+  if (has_dims(parts.encoding)) add_dims(parts, column.shape(i));
+  if (parts.missing) parts.missing->push_back(static_cast<std::uint8_t>(is_missing(column, i)));
 }
 
 template <std::size_t kSize>
@@ -47,9 +61,9 @@ void copy_fixed(std::span<const Bytes> values, char* out) {
 // Sets the size, the offsets and the values of `parts` from the elements of each sample.
 void add_values(Parts& parts, std::span<const Bytes> values, BufferPool* pool) {
   parts.size = values.size();
-  const std::size_t each = is_dense(parts.encoding) ? *parts.encoding.size : 0;
+  const std::size_t each = is_dense(parts) ? *parts.encoding.size : 0;
   std::size_t total = values.size() * each;
-  if (!is_dense(parts.encoding)) {
+  if (!is_dense(parts)) {
     const int shift = std::countr_zero(size_of(parts.dtype));
     parts.offsets.resize(values.size() + 1);
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -87,6 +101,18 @@ bool shapes_agree(const Parts& parts) {
   return true;
 }
 
+bool missing_agree(const Parts& parts) {
+  if (parts.missing->size() != parts.size) return false;
+  for (std::size_t i = 0; i < parts.size; ++i) {
+    const std::size_t bytes = (parts.offsets[i + 1] - parts.offsets[i]) * size_of(parts.dtype);
+    if ((*parts.missing)[i] != 0 ? bytes != 0
+                                 : is_fixed(parts.encoding) && bytes != *parts.encoding.size) {
+      return false;
+    }
+  }
+  return true;
+}
+
 std::string_view find_error(const Parts& parts) {
   const Encoding& encoding = parts.encoding;
   const std::size_t element = size_of(parts.dtype);
@@ -96,7 +122,7 @@ std::string_view find_error(const Parts& parts) {
   if (reinterpret_cast<std::uintptr_t>(parts.values.data()) % element != 0) {
     return "its values are not aligned";
   }
-  if (is_dense(encoding)) {
+  if (is_dense(parts)) {
     std::size_t total = 0;
     const bool fits = !__builtin_mul_overflow(parts.size, *encoding.size, &total) &&
                       total == parts.values.size() && parts.offsets.empty();
@@ -106,6 +132,7 @@ std::string_view find_error(const Parts& parts) {
       !is_rising_to(parts.offsets, parts.size, parts.values.size() / element)) {
     return "its offsets do not rise from 0 to the number of its values";
   }
+  if (parts.missing && !missing_agree(parts)) return "its nulls do not match its offsets";
   return !has_dims(encoding) || shapes_agree(parts) ? "" : "its shapes do not match its offsets";
 }
 
@@ -120,6 +147,42 @@ BatchColumn encode_column(std::string name, std::string_view encoding,
     stored[i] = Bytes(samples[i]).substr(schema.head_size());
   }
   return pack_column(schema[0], stored, nullptr);
+}
+
+BatchColumn pack(const Column& column, std::span<const Bytes> values, bool nullable,
+                 BufferPool* pool) {
+  const Encoding& encoding = column.encoding;
+  Parts parts =
+      empty_parts(column.name, encoding, encoding.dtype.value_or(DType::kUInt8), nullable);
+  if (nullable) parts.missing->resize(values.size());
+  std::vector<Bytes> elements;
+  if (has_dims(encoding)) {
+    Array array;
+    for (const Bytes value : values) {
+      decode_array(encoding, value, array);
+      if (!elements.empty() && array.dtype != parts.dtype) {
+        throw InvalidArgument(cat("column ", quote(column.name), " holds arrays of both ",
+                                  name_of(parts.dtype), " and ", name_of(array.dtype),
+                                  ", which one batch cannot. Read it sample by sample."));
+      }
+      parts.dtype = array.dtype;
+      add_dims(parts, array.shape);
+      elements.push_back(array.data);
+    }
+    values = elements;
+  }
+  add_values(parts, values, pool);
+  return BatchColumn(std::move(parts));
+}
+
+BatchColumn missing_column(const Column& column, std::size_t size) {
+  const Encoding& encoding = column.encoding;
+  Parts parts = empty_parts(column.name, encoding, encoding.dtype.value_or(DType::kUInt8), true);
+  parts.missing->assign(size, 1);
+  const Shape nothing{0};
+  for (std::size_t i = 0; has_dims(encoding) && i < size; ++i) add_dims(parts, nothing);
+  add_values(parts, std::vector<Bytes>(size), nullptr);
+  return BatchColumn(std::move(parts));
 }
 
 // The encoding that holds the samples of both.
@@ -149,6 +212,18 @@ void BatchColumn::require_dtype(DType type) const {
   }
 }
 
+void BatchColumn::require_values_in_place() const {
+  if (parts_->missing && is_fixed(encoding()) && std::ranges::count(*parts_->missing, 1) != 0) {
+    throw InvalidArgument(cat("column ", quote(name()), " has nulls, which an array cannot show. ",
+                              "Use is_null(i) and values<T>(i)"));
+  }
+}
+
+bool BatchColumn::is_null(std::size_t i) const {
+  const Bytes value = (*this)[i];
+  return is_missing(*this, i) || (encoding().kind == Kind::kJson && value == "null");
+}
+
 Bytes BatchColumn::operator[](std::size_t i) const {
   if (i >= size()) throw OutOfRange(cat("there is no sample ", i, " in a batch of ", size()));
   if (!is_ragged()) return parts_->values.substr(i * *encoding().size, *encoding().size);
@@ -158,37 +233,37 @@ Bytes BatchColumn::operator[](std::size_t i) const {
 
 Shape BatchColumn::shape(std::size_t i) const {
   const Bytes value = (*this)[i];
-  if (is_dense(encoding())) return encoding().shape.value_or(Shape());
+  if (is_missing(*this, i)) return {0};
+  if (is_fixed(encoding())) return encoding().shape.value_or(Shape());
   if (!has_dims(encoding())) return {value.size()};
   const auto dims = parts_->dims.begin();
   return {dims + parts_->dim_offsets[i], dims + parts_->dim_offsets[i + 1]};
 }
 
 BatchColumn pack_column(const Column& column, std::span<const Bytes> values, BufferPool* pool) {
-  const Encoding& encoding = column.encoding;
-  Parts parts = empty_parts(column.name, encoding, encoding.dtype.value_or(DType::kUInt8));
-  std::vector<Bytes> elements;
-  if (has_dims(encoding)) {
-    Array array;
-    for (const Bytes value : values) {
-      decode_array(encoding, value, array);
-      if (!elements.empty() && array.dtype != parts.dtype) {
-        throw InvalidArgument(cat("column ", quote(column.name), " holds arrays of both ",
-                                  name_of(parts.dtype), " and ", name_of(array.dtype),
-                                  ", which one batch cannot. Read it sample by sample."));
-      }
-      parts.dtype = array.dtype;
-      add_dims(parts, array.shape);
-      elements.push_back(array.data);
+  return pack(column, values, false, pool);
+}
+
+BatchColumn pack_column(const SelectedColumn& selected, const Schema& stored,
+                        std::span<const Bytes> values, BufferPool* pool) {
+  const Column& column = *selected.column;
+  if (!selected.position) return missing_column(column, values.size());
+  const Encoding& from = stored[*selected.position].encoding;
+  if (from == column.encoding) return pack(column, values, selected.is_nullable, pool);
+  std::vector<std::string> scratch(values.size());
+  std::vector<Bytes> converted(values.size());
+  try {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      converted[i] = convert_value(from, column.encoding, values[i], scratch[i]);
     }
-    values = elements;
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(cat("column ", quote(column.name), ": ", error.what()));
   }
-  add_values(parts, values, pool);
-  return BatchColumn(std::move(parts));
+  return pack(column, converted, selected.is_nullable, pool);
 }
 
 BatchColumn slice_column(const BatchColumn& column, std::size_t begin, std::size_t end) {
-  Parts parts = empty_parts(column.name(), column.encoding(), column.dtype());
+  Parts parts = empty_like(column);
   parts.size = end - begin;
   parts.owner = column.parts().owner;
   if (begin != end) {
@@ -197,27 +272,29 @@ BatchColumn slice_column(const BatchColumn& column, std::size_t begin, std::size
   }
   for (std::size_t i = begin; column.is_ragged() && i < end; ++i) {
     parts.offsets.push_back(column.offsets()[i + 1] - column.offsets()[begin]);
-    if (has_dims(parts.encoding)) add_dims(parts, column.shape(i));
+    add_outline(parts, column, i);
   }
   return BatchColumn(std::move(parts));
 }
 
 BatchColumn select_from_column(const BatchColumn& column, std::span<const std::size_t> positions) {
-  Parts parts = empty_parts(column.name(), column.encoding(), column.dtype());
+  Parts parts = empty_like(column);
   std::vector<Bytes> values;
   values.reserve(positions.size());
   for (const std::size_t i : positions) {
     values.push_back(column[i]);
-    if (has_dims(parts.encoding)) add_dims(parts, column.shape(i));
+    add_outline(parts, column, i);
   }
   add_values(parts, values, nullptr);
   return BatchColumn(std::move(parts));
 }
 
 BatchColumn concat_columns(std::span<const BatchColumn> columns) {
-  // An `ndarray` column has no dtype until it has a sample.
+  // An `ndarray` column has no dtype until it has a value.
   const auto has_dtype = [](const BatchColumn& column) {
-    return column.size() != 0 || column.encoding().dtype || !is_array(column.encoding());
+    const auto& missing = column.parts().missing;
+    const bool has_value = missing ? std::ranges::count(*missing, 0) != 0 : column.size() != 0;
+    return has_value || column.encoding().dtype || !is_array(column.encoding());
   };
   const auto typed = std::ranges::find_if(columns, has_dtype);
   const BatchColumn& model = typed != columns.end() ? *typed : columns.front();
@@ -229,12 +306,13 @@ BatchColumn concat_columns(std::span<const BatchColumn> columns) {
                                 " and ", name_of(column.dtype())));
     }
   }
-  Parts parts = empty_parts(model.name(), encoding, model.dtype());
+  Parts parts =
+      empty_parts(model.name(), encoding, model.dtype(), std::ranges::any_of(columns, is_nullable));
   std::vector<Bytes> values;
   for (const BatchColumn& column : columns) {
     for (std::size_t i = 0; i < column.size(); ++i) {
       values.push_back(column[i]);
-      if (has_dims(encoding)) add_dims(parts, column.shape(i));
+      add_outline(parts, column, i);
     }
   }
   add_values(parts, values, nullptr);
@@ -245,7 +323,7 @@ bool have_same_values(const BatchColumn& a, const BatchColumn& b) {
   const Parts &x = a.parts(), &y = b.parts();
   return (x.encoding == y.encoding || (is_number(x.encoding) && is_number(y.encoding))) &&
          x.dtype == y.dtype && x.size == y.size && x.offsets == y.offsets && x.dims == y.dims &&
-         x.dim_offsets == y.dim_offsets && x.values == y.values;
+         x.dim_offsets == y.dim_offsets && x.missing == y.missing && x.values == y.values;
 }
 
 }  // namespace mdsio

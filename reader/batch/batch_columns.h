@@ -5,6 +5,7 @@
 
 #include <mdsio/batch.h>
 
+#include "format/column_selection.h"
 #include "reader/shard/buffer_pool.h"
 
 namespace mdsio {
@@ -12,6 +13,16 @@ namespace mdsio {
 /// Copies `values`, which are in the column's encoding, into memory from `pool` if there is one.
 /// Throws CorruptData, and InvalidArgument for arrays of more than one dtype.
 BatchColumn pack_column(const Column& column, std::span<const Bytes> values, BufferPool* pool);
+/// The same for `values` of a shard with the columns `stored`, converted to the selected column.
+/// If the shard lacks that, only their number counts. A value that would change is an
+/// InvalidArgument.
+BatchColumn pack_column(const SelectedColumn& selected, const Schema& stored,
+                        std::span<const Bytes> values, BufferPool* pool);
+
+/// Whether sample `i`, which must be in range, lacks the column.
+inline bool is_missing(const BatchColumn& column, std::size_t i) {
+  return column.parts().missing && (*column.parts().missing)[i] != 0;
+}
 
 /// Shares the values. The positions of these must be in range.
 BatchColumn slice_column(const BatchColumn& column, std::size_t begin, std::size_t end);

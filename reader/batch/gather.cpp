@@ -10,13 +10,27 @@
 namespace mdsio {
 namespace {
 
+// Throws the error of the first sample whose value cannot be packed, if there is one.
+void find_misfit(const ResolvedSamples& resolved, std::span<const std::size_t> positions,
+                 const SelectedColumn& selected, std::span<const Bytes> values) {
+  const Schema& schema = *resolved.samples()[positions.front()].shard->schema;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    try {
+      pack_column(selected, schema, values.subspan(i, 1), nullptr);
+    } catch (const InvalidArgument& error) {
+      throw InvalidArgument(cat(resolved.describe(positions[i]), ": ", error.what()));
+    }
+  }
+}
+
 // The samples at `positions` all have the same columns.
 Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t> positions,
                    const std::vector<std::string>& names, BufferPool& buffers) {
   const std::span<const ResolvedSample> samples = resolved.samples();
   const Schema& schema = *samples[positions.front()].shard->schema;
-  const std::vector<std::size_t> chosen =
-      select_columns(schema, names, [&] { return resolved.describe(positions.front()); });
+  const std::vector<SelectedColumn> chosen =
+      select_columns(schema, resolved.evolved_columns_of(positions.front()), names,
+                     [&] { return resolved.describe(positions.front()); });
   const std::size_t size = positions.size();
 
   std::vector<std::uint64_t> indices(size);
@@ -32,12 +46,21 @@ Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t>
       prefetch_after(samples, positions[i]);
       const ResolvedSample& sample = samples[positions[i]];
       split_sample(schema, sample.bytes, row);
-      for (std::size_t c = 0; c < chosen.size(); ++c) by_column[c * size + i] = row[chosen[c]];
+      for (std::size_t c = 0; c < chosen.size(); ++c) {
+        if (chosen[c].position) by_column[c * size + i] = row[*chosen[c].position];
+      }
       indices[i] = sample.index;
       streams[i] = sample.shard->stream;
     }
     for (std::size_t c = 0; c < chosen.size(); ++c) {
-      columns.push_back(pack_column(schema[chosen[c]], {&by_column[c * size], size}, &buffers));
+      const std::span<const Bytes> values(&by_column[c * size], size);
+      try {
+        columns.push_back(pack_column(chosen[c], schema, values, &buffers));
+      } catch (const InvalidArgument&) {
+        check_mappings();
+        find_misfit(resolved, positions, chosen[c], values);
+        throw;
+      }
     }
     check_mappings();
   } catch (const CorruptData&) {
@@ -57,18 +80,26 @@ Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t>
 // The positions of the samples, in groups that have equal columns.
 std::vector<std::vector<std::size_t>> group_by_schema(const ResolvedSamples& resolved,
                                                       std::size_t begin, std::size_t end) {
-  std::vector<std::pair<const Schema*, std::size_t>> seen;  // With their groups.
+  struct Seen {
+    const Schema* schema;
+    const EvolvedColumns* evolved;
+    std::size_t group;
+  };
+  std::vector<Seen> seen;
   std::vector<std::vector<std::size_t>> groups;
   for (std::size_t i = begin; i < end; ++i) {
     const Schema* schema = resolved.samples()[i].shard->schema;
-    auto known = std::ranges::find_if(seen, [&](const auto& s) { return s.first == schema; });
+    const EvolvedColumns* evolved = resolved.evolved_columns_of(i);
+    auto known = std::ranges::find_if(
+        seen, [&](const Seen& s) { return s.schema == schema && s.evolved == evolved; });
     if (known == seen.end()) {
-      known = std::ranges::find_if(seen, [&](const auto& s) { return *s.first == *schema; });
-      const std::size_t group = known == seen.end() ? groups.size() : known->second;
+      known = std::ranges::find_if(
+          seen, [&](const Seen& s) { return s.evolved == evolved && *s.schema == *schema; });
+      const std::size_t group = known == seen.end() ? groups.size() : known->group;
       if (group == groups.size()) groups.emplace_back().reserve(end - i);
-      known = seen.emplace(seen.end(), schema, group);
+      known = seen.insert(seen.end(), {schema, evolved, group});
     }
-    groups[known->second].push_back(i);
+    groups[known->group].push_back(i);
   }
   return groups;
 }

@@ -6,6 +6,7 @@
 #include <mdsio/error.h>
 
 #include "base/text.h"
+#include "reader/batch/batch_columns.h"
 
 namespace mdsio {
 namespace {
@@ -28,8 +29,15 @@ void copy_corner(Bytes values, Axes shape, Axes padded, char* out, std::size_t s
 }  // namespace
 
 Shape padded_shape(const BatchColumn& column, std::optional<std::int64_t> length) {
-  Shape row = column.size() == 0 ? Shape{0} : column.shape(0);
-  for (std::size_t i = 1; i < column.size(); ++i) {
+  const Encoding& encoding = column.encoding();
+  std::size_t first = 0;
+  while (first < column.size() && is_missing(column, first)) ++first;
+  const bool is_fixed = encoding.dtype && encoding.size;
+  Shape row = first < column.size() ? column.shape(first)
+              : is_fixed            ? encoding.shape.value_or(Shape())
+                                    : Shape{0};
+  for (std::size_t i = first + 1; i < column.size(); ++i) {
+    if (is_missing(column, i)) continue;
     const Shape shape = column.shape(i);
     if (shape.size() != row.size()) {
       throw InvalidArgument(

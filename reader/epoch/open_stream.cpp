@@ -12,6 +12,7 @@
 #include "base/wait.h"
 #include "format/block_checksums.h"
 #include "format/hash.h"
+#include "index/columns.h"
 #include "index/history.h"
 #include "index/index_json.h"
 #include "index/raw_sizes.h"
@@ -140,6 +141,7 @@ std::optional<OpenStream> OpenStream::at(const DatasetVersion& version) const {
   const bool known = version.lineage == version_.lineage && version.samples <= bounds_->back();
   if (!known && !stream.load(version)) return std::nullopt;
   stream.version_ = version;
+  if (stream.source_.evolved) stream.find_columns();
   stream.probed_ = std::make_shared<std::atomic<Probed>>();
   stream.revision_ = 0;
   for (const LogEntry& commit : *stream.log_) {
@@ -192,7 +194,20 @@ bool OpenStream::load(const std::optional<DatasetVersion>& version) {
   source_.lineage = version_.lineage;
   source_.index_file = std::move(snapshot.file);
   probed_ = std::make_shared<std::atomic<Probed>>();
+  source_.evolved.reset();
+  if (has_evolved(index)) find_columns();
   return true;
+}
+
+void OpenStream::find_columns() {
+  const std::size_t count = std::ranges::lower_bound(*bounds_, version_.samples) - bounds_->begin();
+  try {
+    auto found = evolved_columns(std::span(*source_.shards).first(count));
+    // If they stay the same object, the next snapshot keeps the open shards.
+    if (!source_.evolved || *found != *source_.evolved) source_.evolved = std::move(found);
+  } catch (const CorruptData& error) {
+    throw CorruptData(cat(printable(url()), ": ", error.what()));
+  }
 }
 
 void OpenStream::check_indices() const {

@@ -57,6 +57,8 @@ class OpenStream {
   bool load(const std::optional<DatasetVersion>& version);
   /// Moves to the dataset in the cache folder. Throws unless all of its shards are there.
   void load_local_copy();
+  /// For an evolved dataset: finds the columns that it had at version().
+  void find_columns();
   void check_indices() const;
   bool probe() const;
 

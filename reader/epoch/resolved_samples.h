@@ -61,6 +61,10 @@ class ResolvedSamples {
   /// The shards that they are in.
   const std::vector<std::uint32_t>& shards() const { return shards_; }
   std::string describe(std::size_t i) const { return cache_->table().describe(refs_[i]); }
+  /// The columns that sample `i` shows. Null unless its stream has evolved.
+  const EvolvedColumns* evolved_columns_of(std::size_t i) const {
+    return cache_->table().streams()[samples_[i].shard->stream].evolved.get();
+  }
 
  private:
   /// The samples of one shard, or some of them.

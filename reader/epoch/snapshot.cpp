@@ -30,8 +30,12 @@ DatasetSnapshot::DatasetSnapshot(std::vector<OpenStream> streams, const DatasetO
   std::vector<StreamShards> sources;
   bool same_shards = earlier != nullptr;
   for (const OpenStream& stream : streams_) {
-    same_shards =
-        same_shards && stream.source().shards == earlier->streams_[sources.size()].source().shards;
+    if (same_shards) {
+      const StreamShards& before = earlier->streams_[sources.size()].source();
+      same_shards =
+          stream.source().shards == before.shards && stream.source().evolved == before.evolved;
+    }
+    has_evolved_ |= stream.source().evolved != nullptr;
     sources.push_back(stream.source());
     sample_bounds_.push_back(sample_bounds_.back() + stream.size());
     shard_bounds_.push_back(shard_bounds_.back() + stream.source().shards->size());
@@ -59,6 +63,10 @@ std::vector<SampleRef> DatasetSnapshot::locate(std::span<const std::uint64_t> in
   refs.reserve(indices.size());
   for (const std::uint64_t index : indices) refs.push_back(locate(index));
   return refs;
+}
+
+const OpenStream& DatasetSnapshot::stream_of(std::uint64_t index) const {
+  return streams_[order::part_at(sample_bounds_, index)];
 }
 
 std::string DatasetSnapshot::describe(std::uint64_t index) const {

@@ -31,14 +31,22 @@ class DatasetSnapshot {
   /// The shard's URL and the sample's place in it, for messages.
   std::string describe(std::uint64_t index) const;
 
+  /// The columns that sample `index` shows. Null unless its stream has evolved.
+  const EvolvedColumns* evolved_columns_of(std::uint64_t index) const {
+    return has_evolved_ ? stream_of(index).source().evolved.get() : nullptr;
+  }
+
   /// The different schemas among the shards that have samples.
   std::vector<const Schema*> schemas() const;
 
  private:
+  const OpenStream& stream_of(std::uint64_t index) const;
+
   std::vector<OpenStream> streams_;
   std::vector<std::uint64_t> sample_bounds_{0};
   std::vector<std::uint32_t> shard_bounds_{0};
   std::shared_ptr<const SampleReader> reader_;
+  bool has_evolved_ = false;  // Whether any stream has.
 };
 
 }  // namespace mdsio

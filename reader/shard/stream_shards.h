@@ -12,6 +12,8 @@
 
 namespace mdsio {
 
+struct EvolvedColumns;
+
 struct StreamShards {
   std::shared_ptr<Store> store;
   /// All of the stream's shards from its first, empty ones included.
@@ -25,6 +27,8 @@ struct StreamShards {
   std::string validate_hash;
   /// The index as it was when `shards` were read from it.
   ObjectInfo index_file;
+  /// The columns that every sample shows. Null unless the dataset has evolved.
+  std::shared_ptr<const EvolvedColumns> evolved{};
   /// Learnt from the first reply.
   std::shared_ptr<std::atomic<bool>> ignores_ranges = std::make_shared<std::atomic<bool>>();
 };

@@ -23,6 +23,8 @@ struct MergeOptions {
   /// A local folder that gets a copy of the merged index.
   std::string keep_local;
   StorageOptions storage;
+  /// Accepts parts with different columns. Readers then see null where a part lacks one.
+  bool evolve = false;
 };
 
 /// Folders are relative to the root.

@@ -18,7 +18,7 @@ struct DatasetInfo {
   std::uint64_t raw_bytes = 0;
   std::uint64_t smallest_shard = 0;  ///< Before compression.
   std::uint64_t largest_shard = 0;
-  /// Of the last shard, which an append continues.
+  /// Of the last shard, which an append continues. If the columns have evolved, it has them all.
   ShardConfig config;
   bool mixed_columns = false;  ///< Whether an earlier shard has other columns.
   /// The number of shards for each codec; "" stands for none.
@@ -28,6 +28,7 @@ struct DatasetInfo {
   Report report;
   /// What gc would remove without a grace period. Nothing where the folder cannot be listed.
   std::optional<std::uint64_t> reclaimable_bytes;
+  bool evolved = false;  ///< Whether readers see all columns, with null where a shard lacks one.
 };
 
 DatasetInfo dataset_info(const Location& dataset, const StorageOptions& options = {});

@@ -16,6 +16,8 @@ struct ReindexOptions {
   /// Reports what would be indexed, and changes nothing.
   bool dry_run = false;
   StorageOptions storage;
+  /// Accepts shards with different columns, as a writer with `evolve` leaves them.
+  bool evolve = false;
 };
 
 struct ReindexResult {

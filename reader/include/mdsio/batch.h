@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,9 @@ namespace mdsio {
 /// A column of numbers, or of arrays of one shape, is dense: an array of size() times shape(). Any
 /// other is ragged: sample i is the elements from offsets()[i] to offsets()[i + 1]. The elements of
 /// a column that holds neither numbers nor arrays are its stored bytes, as uint8.
+///
+/// A column that some shards of an evolved dataset lack is ragged in every batch, whatever its
+/// encoding. A sample of those shards is null, and has no elements.
 class BatchColumn {
  public:
   /// What a column is made of.
@@ -40,6 +44,8 @@ class BatchColumn {
     /// Of a ragged array column: sample i has the shape dims[dim_offsets[i] : dim_offsets[i + 1]].
     std::vector<std::uint64_t> dims;
     std::vector<std::int64_t> dim_offsets;
+    /// Of a column that samples may lack: 1 for each that does, and 0 for the others.
+    std::optional<std::vector<std::uint8_t>> missing{};
   };
 
   /// Checks that the parts agree with each other.
@@ -55,22 +61,38 @@ class BatchColumn {
   bool is_ragged() const { return !parts_->offsets.empty(); }
   const Parts& parts() const { return *parts_; }
 
-  /// All elements. `T` must be the column's dtype.
+  /// Whether sample `i` lacks the column, or has JSON's null in it.
+  bool is_null(std::size_t i) const;
+
+  /// All elements. `T` must be the column's dtype. Where the encoding has a fixed size, a null is
+  /// an error, since the values after it would be out of place.
   template <Number T>
   std::span<const T> values() const {
-    require_dtype(kDTypeOf<T>);
-    return {reinterpret_cast<const T*>(parts_->values.data()), parts_->values.size() / sizeof(T)};
+    require_values_in_place();
+    return elements<T>(parts_->values);
+  }
+  /// The elements of one sample.
+  template <Number T>
+  std::span<const T> values(std::size_t i) const {
+    return elements<T>((*this)[i]);
   }
   /// Empty for a dense column.
   std::span<const std::int64_t> offsets() const { return parts_->offsets; }
 
   /// The elements of one sample, as bytes: for a `str` column, its text.
   Bytes operator[](std::size_t i) const;
-  /// Of one sample: empty for a number, and the length for what is not an array.
+  /// Of one sample: empty for a number, and the length for what is not an array or is
+  /// missing.
   Shape shape(std::size_t i) const;
 
  private:
+  template <Number T>
+  std::span<const T> elements(Bytes bytes) const {
+    require_dtype(kDTypeOf<T>);
+    return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+  }
   void require_dtype(DType type) const;
+  void require_values_in_place() const;
 
   std::shared_ptr<const Parts> parts_;
 };

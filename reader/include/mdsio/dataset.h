@@ -113,6 +113,9 @@ struct StreamInfo {
   std::uint64_t revision = 0;  ///< 0 for an index that another tool wrote.
   std::uint64_t samples = 0;
   std::uint64_t choose = 0;  ///< How many samples an epoch takes from it.
+  /// All of its columns, if they have evolved; else empty. A Sample has those of its shard, and
+  /// the others are null for it.
+  Columns evolved_columns{};
 };
 
 struct BatchOptions {
