@@ -18,6 +18,7 @@ void run_checksum(Command command);
 void run_reindex(Command command);
 void run_compact(Command command);
 void run_delete(Command command);
+void run_rejects(Command command);
 void run_export(const ArrowHooks& arrow, Command command);
 void run_stats(const ArrowHooks& arrow, Command command);
 

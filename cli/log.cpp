@@ -15,6 +15,13 @@ std::string describe_change(std::uint64_t before, std::uint64_t after) {
   return after < before ? cat('-', before - after) : cat('+', after - before);
 }
 
+std::string describe_inputs(const LogEntry& entry) {
+  std::string text;
+  for (const std::string& input : entry.inputs) text += cat(text.empty() ? "" : ", ", input);
+  if (entry.input_count <= entry.inputs.size()) return text;
+  return cat(text, " and ", entry.input_count - entry.inputs.size(), " more");
+}
+
 }  // namespace
 
 void run_log(Command command) {
@@ -45,6 +52,9 @@ void run_log(Command command) {
                         ? ""
                         : describe_change(is_oldest ? 0 : log[i + 1].samples, entry.samples),
                     entry.lineage, entry.id});
+    if (entry.inputs.empty()) continue;
+    rows.back().push_back(describe_inputs(entry));
+    if (rows.front().size() < rows.back().size()) rows.front().emplace_back("INPUTS");
   }
   print(format_table(std::move(rows)));
 }

@@ -3,6 +3,13 @@
 namespace mdsio::cli {
 
 int run_mds(const std::vector<std::string>& args, const ArrowHooks& arrow) {
+  std::optional<std::vector<std::string>> help_args;
+  const auto run_help = [&](Command command) {
+    std::optional<std::string> name;
+    command.option("COMMAND", name, "A command of mds").example("mds help append").parse();
+    help_args.emplace(1, "--help");
+    if (name) help_args->insert(help_args->begin(), *name);
+  };
   const std::vector<Subcommand> subcommands = {
       {"append", "Add the new rows of files to a dataset, or create it",
        std::bind_front(run_append, arrow)},
@@ -17,18 +24,21 @@ int run_mds(const std::vector<std::string>& args, const ArrowHooks& arrow) {
       {"reindex", "Build an index from the shards that a crashed writer left", run_reindex},
       {"compact", "Join small shards, or change the codec, hashes or shard size", run_compact},
       {"delete", "Delete samples by number; later samples move up", run_delete},
+      {"rejects", "Show the rows that append set aside, or remove them for good", run_rejects},
       {"export", "Write a dataset out as JSON Lines or Parquet",
        std::bind_front(run_export, arrow)},
       {"stats", "Give one row for each shard, column and statistic",
        std::bind_front(run_stats, arrow)},
       {"bench", "Measure how fast a dataset reads from its store, and where the time goes",
        run_bench},
+      {"help", "Show the commands, or the options of one", run_help},
   };
-  return run_program(
+  const int status = run_program(
       "mds", "Writes, reads and looks after datasets in the MDS format.", args, [&](Command mds) {
         mds.example("mds append s3://bucket/corpus incoming/\nmds cat s3://bucket/corpus --limit 3")
             .dispatch(subcommands);
       });
+  return help_args ? run_mds(*help_args, arrow) : status;
 }
 
 }  // namespace mdsio::cli

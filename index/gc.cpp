@@ -42,26 +42,10 @@ void add_named(const Index& index, std::string_view prefix, Names& names) {
 
 Names named_above(const Location& dataset, const Store& store, const StorageOptions& options) {
   Names names;
-  const std::string url =
-      store.local_path({}) ? store.local_path({})->lexically_normal().string() : store.url();
-  for (auto folder = dataset.parent(); folder; folder = folder->parent()) {
-    std::shared_ptr<Store> above;
-    std::optional<Object> text;
-    try {
-      above = folder->open(options);
-      text = above->get(kIndexName, kMaxIndexBytes);
-    } catch (const InvalidArgument&) {
-      break;  // This URL is above the bucket or container.
-    } catch (const AccessDenied& error) {
-      warn(cat("an index above the dataset could not be looked for: ", error.what()));
-      break;
-    }
-    // Skip another program's index.json. A damaged MDS index throws, which stops the collection.
-    if (!text || text->data.view().find("\"raw_data\"") == Bytes::npos) continue;
-    std::string prefix = cat(url.substr(above->url().size()), url.ends_with('/') ? "" : "/");
-    prefix.erase(0, prefix.find_first_not_of('/'));
-    add_named(parse_index(text->data, above->url(kIndexName)), prefix, names);
-  }
+  for_each_index_above(dataset, store, options,
+                       [&](const Store& /*above*/, const Index& index, std::string_view prefix) {
+                         add_named(index, prefix, names);
+                       });
   return names;
 }
 
@@ -238,6 +222,30 @@ class Collection {
 };
 
 }  // namespace
+
+void for_each_index_above(const Location& dataset, const Store& store,
+                          const StorageOptions& options, const IndexAbove& take) {
+  const std::string url =
+      store.local_path({}) ? store.local_path({})->lexically_normal().string() : store.url();
+  for (auto folder = dataset.parent(); folder; folder = folder->parent()) {
+    std::shared_ptr<Store> above;
+    std::optional<Object> text;
+    try {
+      above = folder->open(options);
+      text = above->get(kIndexName, kMaxIndexBytes);
+    } catch (const InvalidArgument&) {
+      break;  // This URL is above the bucket or container.
+    } catch (const AccessDenied& error) {
+      warn(cat("an index above the dataset could not be looked for: ", error.what()));
+      break;
+    }
+    // Skip another program's index.json. A damaged MDS index throws, which stops the collection.
+    if (!text || text->data.view().find("\"raw_data\"") == Bytes::npos) continue;
+    std::string prefix = cat(url.substr(above->url().size()), url.ends_with('/') ? "" : "/");
+    prefix.erase(0, prefix.find_first_not_of('/'));
+    take(*above, parse_index(text->data, above->url(kIndexName)), prefix);
+  }
+}
 
 // 1. List the files. A shard written later is not in the list, and so is safe.
 // 2. Commit a cut-off: the time of the newest uncommitted shard to be removed. A writer that

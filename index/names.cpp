@@ -73,6 +73,10 @@ bool is_unique_shard_name(std::string_view key) {
   return is_shard_name(key) && is_token(split_at_dots(basename_of(key))[2]);
 }
 
+bool is_rejects_name(std::string_view key) {
+  return basename_of(key).starts_with("rejects.") && is_our_name(key);
+}
+
 bool is_our_name(std::string_view key) {
   const std::string_view name = basename_of(key);
   if (is_shard_name(name) || is_checksums_name(name) ||

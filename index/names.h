@@ -28,6 +28,8 @@ std::string_view shard_of_checksums(std::string_view key);
 inline bool is_checksums_name(std::string_view key) { return !shard_of_checksums(key).empty(); }
 /// Whether `key` names a shard with a random token, so that no other file has ever had that name.
 bool is_unique_shard_name(std::string_view key);
+/// Whether the last part of `key` is one that rejects_name() gives.
+bool is_rejects_name(std::string_view key);
 /// Whether the last part of `key` is a name that we give to any file but index.json.
 bool is_our_name(std::string_view key);
 

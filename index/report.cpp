@@ -24,17 +24,9 @@ std::uint64_t checked_sum(std::uint64_t total, std::uint64_t amount, std::string
   return total + amount;
 }
 
-// Concatenates `files`. A missing one is only a warning, because users delete those they have read.
 Scratch join(Store& store, std::span<const RejectsFile> files) {
   Scratch joined;
-  for (const RejectsFile& rejects : files) {
-    try {
-      store.read(rejects.file, {},
-                 [&](std::uint64_t /*offset*/, Bytes bytes) { joined.append(bytes); });
-    } catch (const NotFound&) {
-      warn(cat(store.url(rejects.file), ": this rejects file is gone, so it is left out"));
-    }
-  }
+  read_rejects_files(store, files, [&](Bytes bytes) { joined.append(bytes); });
   return joined;
 }
 
@@ -109,6 +101,16 @@ void clear_records(IndexEdit& edit) {
   state.report = {};
   state.part_reports.clear();
   state.part_rejects.reset();
+}
+
+void read_rejects_files(Store& store, std::span<const RejectsFile> files, const ByteSink& sink) {
+  for (const RejectsFile& rejects : files) {
+    try {
+      store.read(rejects.file, {}, [&](std::uint64_t /*offset*/, Bytes bytes) { sink(bytes); });
+    } catch (const NotFound&) {
+      warn(cat(store.url(rejects.file), ": this rejects file is gone, so it is left out"));
+    }
+  }
 }
 
 void add_rejects(Store& store, const Payload& rows, IndexEdit& edit) {

@@ -24,6 +24,10 @@ std::vector<std::string> side_files(const IndexState& state);
 /// Clears the input records and reports, and retires their files.
 void clear_records(IndexEdit& edit);
 
+/// Gives `sink` the bytes of `files`, end to end. A missing one is only a warning, because users
+/// delete those they have read.
+void read_rejects_files(Store& store, std::span<const RejectsFile> files, const ByteSink& sink);
+
 /// Stores `rows` as a rejects file and adds it to the report. Many small files are joined into one.
 void add_rejects(Store& store, const Payload& rows, IndexEdit& edit);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <mdsio/rewrite.h>
+#include <mdsio/warning.h>
 
 #include "base/text.h"
 #include "index/history.h"
@@ -49,6 +50,14 @@ std::vector<Replacement> make_plan(const Rewriter& rewriter, std::span<const Sam
   return plan;
 }
 
+void warn_of_rejects(const Store& store, const Index& index) {
+  if (index.report().rejects.empty()) return;
+  const std::string command = "mds rejects " + shell_word(store.url());
+  warn(cat(printable(store.url()), ": the dataset also keeps rejected rows, which may hold the ",
+           "same person's data. `", command, "` shows them, and `", command,
+           " --purge` removes them"));
+}
+
 }  // namespace
 
 RewriteResult delete_samples(const Location& dataset, std::vector<SampleRange> samples,
@@ -68,6 +77,7 @@ RewriteResult delete_samples(const Location& dataset, std::vector<SampleRange> s
     last.config = filled.config;
     last.shards = rewriter.rewrite({&filled, 1}, last);
   };
+  if (!samples.empty()) warn_of_rejects(rewriter.store(), rewriter.base());
   return rewriter.run(make_plan(rewriter, samples), options.on_progress, rebase, true);
 }
 

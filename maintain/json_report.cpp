@@ -57,6 +57,7 @@ std::string json_report(const DatasetInfo& info) {
        {"parts", info.parts},
        {"columns", info.config.schema.to_columns()},
        {"mixed_columns", info.mixed_columns},
+       {"evolved", info.evolved},
        {"bytes", info.bytes},
        {"raw_bytes", info.raw_bytes},
        {"ratio", info.bytes == 0 ? Json() : Json(static_cast<double>(info.raw_bytes) / info.bytes)},
@@ -78,7 +79,9 @@ std::string json_report(std::span<const LogEntry> log) {
                        {"operation", entry.operation},
                        {"samples", entry.samples},
                        {"lineage", entry.lineage},
-                       {"id", entry.id}});
+                       {"id", entry.id},
+                       {"inputs", entry.inputs},
+                       {"input_count", entry.input_count}});
   }
   return json_line(entries);
 }
@@ -160,6 +163,17 @@ std::string json_report(const MergeResult& result, bool dry_run) {
                     {"removed", result.removed},
                     {"skipped", result.skipped},
                     {"report", report_to_json(result.report)}});
+}
+
+std::string json_report(const PurgeResult& result, bool dry_run) {
+  Json remaining = Json::array();
+  for (const auto& [url, reason] : result.remaining) {
+    remaining.push_back({{"url", url}, {"reason", reason}});
+  }
+  return json_line({{"dry_run", dry_run},
+                    {"files", result.files},
+                    {"bytes", result.bytes},
+                    {"remaining", remaining}});
 }
 
 std::string json_report(const ReindexResult& result, bool dry_run) {

@@ -12,6 +12,7 @@
 #include <mdsio/ingest.h>
 #include <mdsio/merge.h>
 #include <mdsio/reindex.h>
+#include <mdsio/rejects.h>
 #include <mdsio/rewrite.h>
 #include <mdsio/stats.h>
 #include <mdsio/verify.h>
@@ -30,6 +31,7 @@ std::string json_report(const IngestResult& result);
 std::string json_report(const PartitionResult& result);
 std::string json_report(const GcResult& result, bool dry_run);
 std::string json_report(const MergeResult& result, bool dry_run);
+std::string json_report(const PurgeResult& result, bool dry_run);
 std::string json_report(const ReindexResult& result, bool dry_run);
 std::string json_report(const RewriteResult& result, bool dry_run);
 
