@@ -21,6 +21,8 @@ from .upkeep import (
     dataset_stats,
     delete_samples,
     export_dataset,
+    purge_rejects,
+    read_rejects,
     reindex,
     verify,
 )
@@ -53,6 +55,8 @@ __all__ = [
     "ingest",
     "merge_index",
     "partition",
+    "purge_rejects",
+    "read_rejects",
     "reindex",
     "verify",
 ]

@@ -11,6 +11,7 @@ import operator
 import pickle
 import reprlib
 import struct
+import sys
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
@@ -191,6 +192,30 @@ def encode(encoding: str, value: Any) -> Any:
         return _already_encoded(value)
     encoder: Callable[[Any], Any] = _ENCODERS.get(encoding.partition(":")[0], number)
     return encoder(value)
+
+
+def infer(value: Any) -> tuple[str, int | float | None]:
+    """The encoding of a new column for `value`, and the plain number that it is, if any."""
+    if hasattr(value, "__array__") and not isinstance(value, np.generic | str | bytes):
+        array = np.asanyarray(value)
+        if array.ndim == 0:
+            value = array.item()
+        elif array.dtype.kind in "iuf" and array.dtype.itemsize <= 8:
+            return f"ndarray:{array.dtype.name}", None
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        whole = int(value)
+        if not -(2**63) <= whole < 2**64:
+            return "str_int", None
+        return "int" if whole < 2**63 else "uint64", whole
+    if isinstance(value, float | np.floating):
+        return "float64", float(value)
+    if isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ())):
+        return "png", None
+    if isinstance(value, bytes | bytearray | memoryview):
+        return "bytes", None
+    if isinstance(value, Decimal):
+        return "str_decimal", None
+    return "str" if isinstance(value, str) else "json", None
 
 
 def encode_with(coder: Encoding, value: Any) -> bytes:

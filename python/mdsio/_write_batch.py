@@ -21,7 +21,8 @@ def _is_pandas(value: Any, kind: str) -> bool:
 
 
 def _from_ragged(values: Ragged, encoding: str) -> tuple[Any, ...]:
-    if values.encoding != encoding or encoding.startswith("ndarray"):
+    is_stored_bytes = not (encoding.startswith("ndarray") or encoding in _NUMBERS)
+    if values.encoding != encoding or not is_stored_bytes or values._has_missing():
         return tuple(values.to_list())
     # The stored bytes pass as they are: no image is encoded again, and no pickle is opened.
     data, offsets = values.values.tobytes(), values.offsets.tolist()

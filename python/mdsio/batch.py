@@ -77,9 +77,10 @@ def _unpickle(
 class Batch:
     """What `StreamingDataset.batches()` yields.
 
-    `batch[name]` is a NumPy array for a column of fixed size, else a Ragged. `batch[i]` is one
-    sample as a dict, and `batch[i:j]` a batch. Every method returns a new batch. Arrays are not
-    copies: they share their memory with the batch and its slices.
+    `batch[name]` is a NumPy array for a column of fixed size, else a Ragged, as is a column that
+    some shards of an evolved dataset lack. `batch[i]` is one sample as a dict, and `batch[i:j]` a
+    batch. Every method returns a new batch. Arrays are not copies: they share their memory with the
+    batch and its slices.
     """
 
     __slots__ = ("_core_batch", "_sample_tags", "_tags")
@@ -142,6 +143,10 @@ class Batch:
     def shapes(self, name: str) -> list[tuple[int, ...]]:
         """The shape of each sample in a column: () for a number, (length,) for text or bytes."""
         return Ragged(self._column(name)).shapes
+
+    def nulls(self, name: str) -> NDArray[np.bool_]:
+        """For each sample, whether it lacks the column or has JSON's null in it."""
+        return self._column(name).nulls()
 
     @property
     def tags(self) -> dict[str, Tag]:

@@ -20,6 +20,7 @@ def merge_index(
     copy: bool = False,
     skip_incomplete: bool = False,
     dry_run: bool = False,
+    evolve: bool = False,
     storage_options: Mapping[str, Any] | None = None,
     **kwargs: Any,
 ) -> dict[str, Any]:
@@ -34,6 +35,7 @@ def merge_index(
         copy: Copy a part that is outside `out` to a folder below it.
         skip_incomplete: Skip folders that have shards but no index, instead of failing.
         dry_run: Report what would be merged, and change nothing.
+        evolve: Accept parts with different columns. Readers see None where a part lacks one.
         storage_options: Endpoint and credentials.
     """
     names = ["out", "keep_local", "download_timeout"]
@@ -55,5 +57,7 @@ def merge_index(
     )
     mirror = local if given.get("keep_local", True) and local != root else ""
     upkeep = _core.Upkeep(root, storage)
-    text = upkeep.merge(parts, mirror, bool(copy), bool(skip_incomplete), bool(dry_run))
+    text = upkeep.merge(
+        parts, mirror, bool(copy), bool(skip_incomplete), bool(dry_run), bool(evolve)
+    )
     return {key: value for key, value in json.loads(text).items() if key != "dry_run"}

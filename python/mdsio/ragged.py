@@ -25,7 +25,7 @@ def position(index: SupportsIndex, size: int) -> int:
 
 def column_state(column: _core.BatchColumn) -> tuple[Any, ...]:
     """The arguments of BatchColumn.from_parts that make `column` again."""
-    layout = column.offsets().tolist(), column.dims(), column.dim_offsets()
+    layout = column.offsets().tolist(), column.dims(), column.dim_offsets(), column.missing()
     return column.name, column.encoding, len(column), column.values(), *layout
 
 
@@ -37,7 +37,7 @@ class Ragged:
     """The values of all samples end to end: sample i is `values[offsets[i]:offsets[i + 1]]`.
 
     A column of arrays keeps its dtype. Any other holds its stored bytes as uint8, which indexing
-    and `to_list()` decode.
+    and `to_list()` decode. A sample that lacks the column has no values, and decodes as None.
     """
 
     __slots__ = ("_column",)
@@ -84,12 +84,22 @@ class Ragged:
         """Each sample's value, as iterating over the dataset gives it. Arrays are not copied."""
         return self._column.items()
 
-    def padded(self, value: float = 0, length: int | None = None) -> NDArray[Any]:
+    def _has_missing(self) -> bool:
+        return any(self._column.missing() or ())
+
+    def padded(self, value: float | None = None, length: int | None = None) -> NDArray[Any]:
         """A new array with each sample at the start of its row, and `value` after it.
 
         Each axis is as long as in the largest sample. `length` sets the first one instead; a
-        longer sample is an error.
+        longer sample is an error. `value` is 0 by default, but must be given if a sample is null,
+        whose whole row it fills.
         """
+        if value is None and self._has_missing():
+            raise InvalidArgument(
+                f"column {self._column.name!r} has nulls, which an array cannot show. Give "
+                "padded() the value for them; batch.nulls(name) says where they are"
+            )
+        value = 0 if value is None else value
         if self.dtype.kind != "f":
             limits = np.iinfo(self.dtype)
             if not limits.min <= value <= limits.max or value != int(value):

@@ -93,6 +93,14 @@ class _Shard(NamedTuple):
 
 def _arrow_column(column: _core.BatchColumn) -> Any:
     values = column.values()
+    is_missing = column.missing() is not None  # Then from all samples, which share a shard.
+    if is_missing and column.encoding.startswith("ndarray"):
+        raise InvalidArgument(
+            f"some shards lack column {column.name!r}, and Ray's tensors cannot be null. "
+            "Leave it out with `columns`"
+        )
+    if is_missing and column.encoding.startswith(("int", "uint", "float")):
+        return pa.nulls(len(column), pa.from_numpy_dtype(values.dtype))
     if not column.is_ragged:
         return pa.array(values) if values.ndim == 1 else ArrowTensorArray.from_numpy(values)
     if column.encoding.startswith("ndarray"):
@@ -103,14 +111,18 @@ def _arrow_column(column: _core.BatchColumn) -> Any:
         len(column),
         [None, pa.py_buffer(column.offsets()), pa.py_buffer(values)],
     )
+    if is_missing:
+        array = pa.nulls(len(column), array.type)
     return pa.json_(array.type).wrap_array(array) if column.encoding == "json" else array
 
 
 def _read(
-    dataset: str, storage: Mapping[str, Any] | None, entries: list[str], names: list[str]
+    dataset: str, storage: Mapping[str, Any] | None, shards: list[_Shard], names: list[str]
 ) -> Iterator[Any]:
-    for entry in entries:
-        columns = _core.read_shard(dataset, _arguments.storage(storage), entry, names)
+    for shard in shards:
+        columns = _core.read_shard(
+            dataset, _arguments.storage(storage), shard.entry, shard.columns, names
+        )
         yield pa.table({column.name: _arrow_column(column) for column in columns})
 
 
@@ -122,7 +134,8 @@ class MDSDatasource(ray.data.Datasource):  # type: ignore[misc]
 
     Args:
         dataset: A folder or a URL.
-        columns: The columns to read; by default those of the first shard.
+        columns: The columns to read; by default those of the first shard, or all of an evolved
+            dataset.
         storage_options: Endpoint and credentials.
     """
 
@@ -164,7 +177,6 @@ class MDSDatasource(ray.data.Datasource):  # type: ignore[misc]
                 input_files=None,
                 exec_stats=None,
             )
-            entries = [shard.entry for shard in shards]
-            read = functools.partial(_read, self._dataset, self._storage, entries, self._names)
+            read = functools.partial(_read, self._dataset, self._storage, shards, self._names)
             tasks.append(ray.data.ReadTask(read, metadata, **limit))
         return tasks

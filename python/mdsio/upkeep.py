@@ -89,10 +89,20 @@ def collect_garbage(
 
 
 def reindex(
-    folder: Path, *, skip_bad: bool = False, dry_run: bool = False, storage_options: _Storage = None
+    folder: Path,
+    *,
+    skip_bad: bool = False,
+    evolve: bool = False,
+    dry_run: bool = False,
+    storage_options: _Storage = None,
 ) -> dict[str, Any]:
-    """Builds the index of a folder from the shards that a crashed writer left."""
-    return _report(_open(folder, storage_options).reindex(bool(skip_bad), bool(dry_run)))
+    """Builds the index of a folder from the shards that a crashed writer left.
+
+    `evolve` accepts shards whose columns have grown.
+    """
+    return _report(
+        _open(folder, storage_options).reindex(bool(skip_bad), bool(dry_run), bool(evolve))
+    )
 
 
 def compact(
@@ -137,6 +147,21 @@ def delete_samples(
             bool(dry_run),
         )
     )
+
+
+def read_rejects(dataset: Path, *, storage_options: _Storage = None) -> list[dict[str, Any]]:
+    """The rows that ingestion set aside, each with its file, line and reason."""
+    return [json.loads(line) for line in _open(dataset, storage_options).rejects().splitlines()]
+
+
+def purge_rejects(
+    dataset: Path, *, dry_run: bool = False, storage_options: _Storage = None
+) -> dict[str, Any]:
+    """Removes the rejected rows of a dataset and its merged parts for good. The counts stay.
+
+    The report's "remaining" names each copy that was left, and why.
+    """
+    return _report(_open(dataset, storage_options).purge(bool(dry_run)))
 
 
 def export_dataset(

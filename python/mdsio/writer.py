@@ -99,7 +99,10 @@ class _BaseWriter:
 
     def write(self, sample: Mapping[str, Any]) -> None:
         """Adds a sample. A value that its column cannot hold is an error; writing can go on."""
-        self._writer.write(sample)
+        if self._writer.write(sample):
+            before, self._stored_columns = self._stored_columns, _columns(self._writer.columns())
+            grown = self._stored_columns.items() - before.items()
+            self.columns = self.columns | dict(sorted(grown))
 
     def count(self, counter: str, amount: int = 1) -> None:
         """Adds to a counter in the dataset's report, such as "tokens".
@@ -147,6 +150,8 @@ class MDSWriter(_BaseWriter):
         retry: How many times a shard whose upload failed is sent again.
         max_workers: Shards on their way to the store at once.
         progress_bar: Report each stored shard on standard error.
+        evolve: Let the columns grow for a new key, a None, a missing key or a wider number.
+            Readers see None where an older shard lacks a column.
     """
 
     def __init__(
@@ -168,6 +173,7 @@ class MDSWriter(_BaseWriter):
         retry: int = 2,
         max_workers: int | None = None,
         progress_bar: bool = False,
+        evolve: bool = False,
     ) -> None:
         settings = writer_settings(
             columns=columns,
@@ -184,6 +190,7 @@ class MDSWriter(_BaseWriter):
             retry=retry,
             max_workers=max_workers,
         )
+        settings["evolve"] = bool(evolve)
         dataset, settings["local"] = _arguments.split_out(out)
         if progress_bar:
             settings["on_progress"] = _show_progress

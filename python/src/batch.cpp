@@ -16,6 +16,7 @@
 #include "python/src/encode.h"
 #include "python/src/numpy.h"
 #include "python/src/registry.h"
+#include "reader/batch/batch_columns.h"
 #include "reader/batch/padding.h"
 
 namespace mdsio::python {
@@ -48,13 +49,15 @@ nb::object values_of(nb::handle self) {
   const auto& column = nb::cast<const BatchColumn&>(self);
   const Bytes values = column.parts().values;
   Shape shape{column.is_ragged() ? values.size() / size_of(column.dtype()) : column.size()};
-  if (const auto& each = column.encoding().shape)
+  if (const auto& each = column.encoding().shape; each && !column.is_ragged()) {
     shape.insert(shape.end(), each->begin(), each->end());
+  }
   return view_of(self, column.dtype(), values, shape);
 }
 
 nb::object item_of(nb::handle self, std::size_t i) {
   const auto& column = nb::cast<const BatchColumn&>(self);
+  if (i < column.size() && is_missing(column, i)) return nb::none();
   if (column.encoding().kind == Encoding::Kind::kArray) {
     return view_of(self, column.dtype(), column[i], column.shape(i));
   }
@@ -67,9 +70,18 @@ nb::list items_of(nb::handle self) {
   const bool is_array = stored.encoding.kind == Encoding::Kind::kArray;
   nb::list items;
   for (std::size_t i = 0; i < column.size(); ++i) {
-    items.append(is_array ? item_of(self, i) : decode_value(stored, column[i]));
+    items.append(is_array || is_missing(column, i) ? item_of(self, i)
+                                                   : decode_value(stored, column[i]));
   }
   return items;
+}
+
+nb::object nulls_of(const BatchColumn& column) {
+  std::vector<std::uint8_t> nulls(column.size());
+  for (std::size_t i = 0; i < nulls.size(); ++i) {
+    nulls[i] = static_cast<std::uint8_t>(column.is_null(i));
+  }
+  return copy_to_array(nulls).attr("view")("bool");
 }
 
 nb::object padded(const BatchColumn& column, nb::handle value, std::optional<std::int64_t> length) {
@@ -86,7 +98,8 @@ nb::object padded(const BatchColumn& column, nb::handle value, std::optional<std
 // `values` is a contiguous array in native byte order, and is copied.
 BatchColumn from_parts(std::string name, std::string_view encoding, std::size_t size,
                        nb::handle values, std::vector<std::int64_t> offsets, Shape dims,
-                       std::vector<std::int64_t> dim_offsets) {
+                       std::vector<std::int64_t> dim_offsets,
+                       std::optional<std::vector<std::uint8_t>> missing) {
   auto* array = reinterpret_cast<PyArrayObject*>(values.ptr());
   if (!PyArray_Check(values.ptr()) || !PyArray_IS_C_CONTIGUOUS(array) ||
       PyArray_ISBYTESWAPPED(array) || !dtype_of(array)) {
@@ -102,7 +115,8 @@ BatchColumn from_parts(std::string name, std::string_view encoding, std::size_t 
                       .owner = copy,
                       .offsets = std::move(offsets),
                       .dims = std::move(dims),
-                      .dim_offsets = std::move(dim_offsets)});
+                      .dim_offsets = std::move(dim_offsets),
+                      .missing = std::move(missing)});
 }
 
 // Converts the objects of a list as a Writer would. Each has its own converter, which owns its
@@ -130,7 +144,8 @@ class Converted {
 
 void bind_column(nb::module_& module) {
   nb::class_<BatchColumn>(module, "BatchColumn")
-      .def_static("from_parts", from_parts)
+      .def_static("from_parts", from_parts, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+                  nb::arg(), nb::arg(), nb::arg("missing") = nb::none())
       .def_static("from_list",
                   [](const std::string& name, std::string_view encoding, const nb::list& objects) {
                     const Converted converted({name, Encoding::parse(encoding)}, objects);
@@ -152,6 +167,8 @@ void bind_column(nb::module_& module) {
            [](const BatchColumn& column) { return copy_to_array(column.parts().offsets); })
       .def("dims", [](const BatchColumn& column) { return column.parts().dims; })
       .def("dim_offsets", [](const BatchColumn& column) { return column.parts().dim_offsets; })
+      .def("missing", [](const BatchColumn& column) { return column.parts().missing; })
+      .def("nulls", nulls_of)
       .def("shape", &BatchColumn::shape)
       .def("padded", padded, nb::arg(), nb::arg().none())
       .def("item", item_of)

@@ -8,7 +8,6 @@
 
 #include "base/endian.h"
 #include "base/text.h"
-#include "format/column_selection.h"
 #include "format/decode.h"
 #include "python/src/numpy.h"
 #include "python/src/registry.h"
@@ -128,22 +127,24 @@ void refuse_unsafe(const Column& column) {
 SampleDecoder::SampleDecoder(std::vector<std::string> columns, bool allow_unsafe_types)
     : columns_(std::move(columns)), allow_unsafe_types_(allow_unsafe_types) {}
 
-const SampleDecoder::Keys& SampleDecoder::keys_for(const Schema& schema) {
+const SampleDecoder::Keys& SampleDecoder::keys_for(const Schema& schema,
+                                                   const EvolvedColumns* evolved) {
   for (const auto& keys : keys_) {
-    if (keys->schema == &schema) return *keys;
+    if (keys->schema == &schema && keys->evolved == evolved) return *keys;
   }
-  Keys keys{&schema};
-  for (const std::size_t i : select_columns(schema, columns_)) {
-    if (!allow_unsafe_types_) refuse_unsafe(schema[i]);
-    PyObject* key = nb::cast(schema[i].name).release().ptr();
+  Keys keys{&schema, evolved};
+  for (const SelectedColumn& selected : select_columns(schema, evolved, columns_)) {
+    if (!allow_unsafe_types_) refuse_unsafe(*selected.column);
+    PyObject* key = nb::cast(selected.column->name).release().ptr();
     PyUnicode_InternInPlace(&key);
-    keys.columns.emplace_back(i, nb::steal(key));
+    keys.columns.emplace_back(selected.position, nb::steal(key));
   }
   return *keys_.emplace_back(std::make_unique<Keys>(std::move(keys)));
 }
 
-nb::object SampleDecoder::decode(const Schema& schema, Bytes sample) {
-  const Keys& keys = keys_for(schema);
+nb::object SampleDecoder::decode(const Schema& schema, Bytes sample,
+                                 const EvolvedColumns* evolved) {
+  const Keys& keys = keys_for(schema, evolved);
   // On the stack, because decoding in Python may let another thread in.
   std::array<Bytes, 8> few;
   std::vector<Bytes> many(schema.size() > few.size() ? schema.size() : 0);
@@ -151,9 +152,8 @@ nb::object SampleDecoder::decode(const Schema& schema, Bytes sample) {
   split_sample(schema, sample, parts);
   nb::dict dict;
   for (const auto& [i, key] : keys.columns) {
-    if (PyDict_SetItem(dict.ptr(), key.ptr(), decode_value(schema[i], parts[i]).ptr()) != 0) {
-      throw nb::python_error();
-    }
+    const nb::object value = i ? decode_value(schema[*i], parts[*i]) : nb::none();
+    if (PyDict_SetItem(dict.ptr(), key.ptr(), value.ptr()) != 0) throw nb::python_error();
   }
   return dict;
 }

@@ -6,6 +6,7 @@
 
 #include <mdsio/sample.h>
 
+#include "format/column_selection.h"
 #include "python/src/bindings.h"
 
 namespace mdsio::python {
@@ -28,15 +29,17 @@ class SampleDecoder {
   SampleDecoder(std::vector<std::string> columns, bool allow_unsafe_types);
   SampleDecoder(SampleDecoder&&) = default;
 
-  /// `schema` must outlive this decoder. Throws CorruptData; the caller adds which sample.
-  nb::object decode(const Schema& schema, Bytes sample);
+  /// With `evolved`, the dict has those columns, and None for each that `schema` lacks. Both must
+  /// outlive this decoder. Throws CorruptData; the caller adds which sample.
+  nb::object decode(const Schema& schema, Bytes sample, const EvolvedColumns* evolved = nullptr);
 
  private:
   struct Keys {
     const Schema* schema;
-    std::vector<std::pair<std::size_t, nb::object>> columns;  // Each with its key.
+    const EvolvedColumns* evolved;
+    std::vector<std::pair<std::optional<std::size_t>, nb::object>> columns;  // Each with its key.
   };
-  const Keys& keys_for(const Schema& schema);
+  const Keys& keys_for(const Schema& schema, const EvolvedColumns* evolved);
 
   std::vector<std::string> columns_;
   bool allow_unsafe_types_;

@@ -35,7 +35,8 @@ nb::object decode_sample(SampleDecoder& decoder, const DatasetSnapshot& snapshot
                          const Schema& schema, Bytes sample, std::uint64_t index) {
   try {
     nb::object decoded;
-    read_mapped(sample, [&] { decoded = decoder.decode(schema, sample); });
+    const EvolvedColumns* evolved = snapshot.evolved_columns_of(index);
+    read_mapped(sample, [&] { decoded = decoder.decode(schema, sample, evolved); });
     return decoded;
   } catch (const CorruptData& error) {
     throw CorruptData(cat(snapshot.describe(index), ": ", error.what()));

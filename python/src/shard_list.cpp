@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "format/column_selection.h"
 #include "format/decode.h"
+#include "index/columns.h"
 #include "index/index_json.h"
 #include "index/raw_sizes.h"
 #include "python/src/host.h"
@@ -18,17 +19,18 @@
 namespace mdsio::python {
 namespace {
 
-// Returns (one-shard index, samples, bytes, columns) for each shard that has samples.
+// Returns (one-shard index, samples, bytes, columns) for each shard that has samples. In an evolved
+// dataset the columns are those of the whole.
 nb::list list_shards(nb::handle dataset, nb::handle storage) {
   const Location location = to_location(dataset);
   const StorageOptions options = storage_options(storage);
   const Index index = without_gil([&] { return read_index(location, options); });
   nb::list shards;
   const ShardConfig* config = nullptr;
-  nb::object columns;
+  nb::object columns = nb::cast(dataset_columns(index));
   for (const ShardEntry& shard : index.shards) {
     if (shard.samples == 0) continue;
-    if (std::exchange(config, shard.config.get()) != shard.config.get()) {
+    if (!has_evolved(index) && std::exchange(config, shard.config.get()) != shard.config.get()) {
       columns = nb::cast(config->schema.to_columns());
     }
     shards.append(nb::make_tuple(serialize_index({.shards = {shard}}), shard.samples,
@@ -37,25 +39,25 @@ nb::list list_shards(nb::handle dataset, nb::handle storage) {
   return shards;
 }
 
-std::vector<BatchColumn> read_columns(Store& store, const ShardEntry& shard,
+std::vector<BatchColumn> read_columns(Store& store, const ShardEntry& shard, const Columns& shown,
                                       const std::vector<std::string>& names) {
   const Schema& schema = shard.config->schema;
-  const std::vector<std::size_t> chosen =
-      select_columns(schema, names, [&] { return store.url(shard.file().basename); });
+  const EvolvedColumns all{Schema(shown)};
+  const std::vector<SelectedColumn> chosen =
+      select_columns(schema, &all, names, [&] { return store.url(shard.file().basename); });
   std::vector<Buffer> data(chosen.size());
   std::vector<std::vector<std::size_t>> ends(chosen.size());
   std::vector<Bytes> parts(schema.size());
   scan_shard(store, shard, [&](Bytes sample) {
     split_sample(schema, sample, parts);
     for (std::size_t i = 0; i < chosen.size(); ++i) {
-      data[i].append(parts[chosen[i]]);
+      if (chosen[i].position) data[i].append(parts[*chosen[i].position]);
       ends[i].push_back(data[i].size());
     }
   });
   std::vector<BatchColumn> columns;
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     const Buffer bytes = std::move(data[i]);
-    const Column& column = schema[chosen[i]];
     std::vector<Bytes> values;
     values.reserve(ends[i].size());
     std::size_t begin = 0;
@@ -63,12 +65,16 @@ std::vector<BatchColumn> read_columns(Store& store, const ShardEntry& shard,
       values.push_back(bytes.view().substr(begin, end - begin));
       begin = end;
     }
+    const std::string place = store.url(shard.file().basename);
     try {
-      for (const Bytes value : values) check_encoded(column.encoding, value);
-      columns.push_back(pack_column(column, values, nullptr));
+      if (const auto at = chosen[i].position) {
+        for (const Bytes value : values) check_encoded(schema[*at].encoding, value);
+      }
+      columns.push_back(pack_column(chosen[i], schema, values, nullptr));
     } catch (const CorruptData& error) {
-      throw CorruptData(cat(store.url(shard.file().basename), ": column ", quote(column.name), ": ",
-                            error.what()));
+      throw CorruptData(cat(place, ": column ", quote(chosen[i].column->name), ": ", error.what()));
+    } catch (const InvalidArgument& error) {
+      throw InvalidArgument(cat(place, ": ", error.what()));
     }
   }
   return columns;
@@ -81,12 +87,13 @@ ShardEntry only_shard(const Store& store, const std::string& index) {
   return parse_index(text, store.url()).shards.at(0);
 }
 
-// `entry` is from list_shards(), and the shard has the columns `names`.
+// `entry` and `columns` are from list_shards(), and `names` are among those.
 std::vector<BatchColumn> read_shard(nb::handle dataset, nb::handle storage,
-                                    const std::string& entry,
+                                    const std::string& entry, const Columns& columns,
                                     const std::vector<std::string>& names) {
   const auto store = Location(to_location(dataset)).open(storage_options(storage));
-  return without_gil([&] { return read_columns(*store, only_shard(*store, entry), names); });
+  return without_gil(
+      [&] { return read_columns(*store, only_shard(*store, entry), columns, names); });
 }
 
 // The encoded samples of the only shard of `index`.

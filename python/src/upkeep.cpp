@@ -6,6 +6,7 @@
 
 #include <mdsio/export.h>
 
+#include "base/wait.h"
 #include "maintain/json_report.h"
 #include "python/src/host.h"
 #include "python/src/tables.h"
@@ -40,8 +41,18 @@ class Upkeep {
     return json_report(collect_garbage(url_, options), dry_run);
   }
 
-  std::string reindex(bool skip_bad, bool dry_run) const {
-    return json_report(mdsio::reindex(url_, {skip_bad, dry_run, storage_}), dry_run);
+  std::string reindex(bool skip_bad, bool dry_run, bool evolve) const {
+    return json_report(mdsio::reindex(url_, {skip_bad, dry_run, storage_, evolve}), dry_run);
+  }
+
+  nb::bytes rejects() const {
+    std::string rows;
+    blocking([&] { read_rejects(url_, [&](Bytes bytes) { rows += bytes; }, storage_); });
+    return nb::bytes(rows.data(), rows.size());
+  }
+
+  std::string purge(bool dry_run) const {
+    return json_report(purge_rejects(url_, {dry_run, storage_}), dry_run);
   }
 
   std::string compact(const std::optional<std::string>& compression,
@@ -61,10 +72,11 @@ class Upkeep {
   }
 
   std::string merge(const nb::list& parts, nb::handle keep_local, bool copy, bool skip_incomplete,
-                    bool dry_run) const {
+                    bool dry_run, bool evolve) const {
     MergeOptions options{to_locations(parts), copy, skip_incomplete, dry_run,
                          to_location(keep_local)};
     options.storage = storage_;
+    options.evolve = evolve;
     return without_gil([&] { return json_report(merge_index(url_, options), dry_run); });
   }
 
@@ -98,6 +110,8 @@ void bind_upkeep(nb::module_& module) {
       .def("compact", &Upkeep::compact, nb::arg().none(), nb::arg().none(), nb::arg().none(),
            nb::arg(), released)
       .def("delete", &Upkeep::delete_ranges, released)
+      .def("rejects", &Upkeep::rejects)
+      .def("purge", &Upkeep::purge, released)
       .def("merge", &Upkeep::merge)
       .def("export", &Upkeep::export_to, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
            nb::arg(), nb::arg());

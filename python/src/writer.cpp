@@ -36,6 +36,7 @@ WriterOptions writer_options(const nb::dict& settings) {
   take("max_samples", options.max_samples);
   take("job", options.job);
   take("auto_commit", options.auto_commit);
+  take("evolve", options.evolve);
   take("keep_local", options.keep_local);
   take("retry", options.retry);
   take("max_workers", options.max_workers);
@@ -69,8 +70,9 @@ PyWriter::Lock::Lock(PyWriter& writer) : writer_(writer) {
   writer.owner_ = thread;
 }
 
-void PyWriter::write(nb::handle sample) {
-  with_writer([&](DatasetWriter& writer) {
+bool PyWriter::write(nb::handle sample) {
+  return with_writer([&](DatasetWriter& writer) {
+    if (growing_rows_) return growing_rows_->write(writer, sample);
     std::span<const Value> row;
     try {
       row = rows_.convert(sample);
@@ -78,6 +80,7 @@ void PyWriter::write(nb::handle sample) {
       writer.rethrow_for_sample(error);
     }
     writer.write_row(row);
+    return false;
   });
 }
 

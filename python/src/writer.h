@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "python/src/encode.h"
+#include "python/src/growing_rows.h"
 #include "python/src/shutdown.h"
 #include "writer/dataset_writer.h"
 
@@ -15,7 +16,10 @@ WriterOptions writer_options(const nb::dict& settings);
 class PyWriter {
  public:
   explicit PyWriter(std::shared_ptr<WriterHandle> handle)
-      : handle_(std::move(handle)), rows_(handle_->get().schema()) {}
+      : handle_(std::move(handle)), rows_(handle_->get().schema()) {
+    const DatasetWriter& writer = handle_->get();
+    if (writer.evolves()) growing_rows_.emplace(writer.schema(), writer.growth());
+  }
 
   /// Runs `work(writer)` with the GIL held and no other thread in the writer.
   template <class Work>
@@ -24,7 +28,8 @@ class PyWriter {
     return in_python([&] { return work(handle_->get()); });
   }
 
-  void write(nb::handle sample);
+  /// Returns whether the columns have grown.
+  bool write(nb::handle sample);
   void abort() {
     const Lock lock(*this);
     handle_->abort();
@@ -46,6 +51,7 @@ class PyWriter {
 
   std::shared_ptr<WriterHandle> handle_;
   RowConverter rows_;
+  std::optional<GrowingRows> growing_rows_;  // Takes the place of `rows_` if the writer evolves.
   PyThreadState* owner_ = nullptr;
 };
 
