@@ -186,6 +186,7 @@ class Appender {
   // Nothing if the input has failed, and the run goes on. The rows before its error stay taken.
   std::optional<Pass::Outcome> try_to_read(Input& input) {
     try {
+      if (input.failure) std::rethrow_exception(input.failure);
       return read(input);
     } catch (const Interrupted&) {
       throw;

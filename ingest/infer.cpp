@@ -82,8 +82,8 @@ class InferencePass {
     } catch (const Interrupted&) {
       throw;
     } catch (const Error&) {
-      // With `reject`, the pass that writes meets this error again, and goes on past it.
       if (!options_.reject) throw;
+      input.failure = std::current_exception();
       pool_.drop_all();
     }
     if (rows_ > 0) add_partition(input);

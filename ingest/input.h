@@ -8,6 +8,7 @@
 
 #include "ingest/splitter.h"
 #include "store/scratch.h"
+#include <exception>
 
 namespace mdsio::records {
 
@@ -42,6 +43,9 @@ class Input {
   /// The path of the bytes as a local file. A download is kept until release().
   std::string local_file();
   void release() { download_.reset(); }
+
+  /// The error that stopped the inference of its columns, if any. None of its rows is then taken.
+  std::exception_ptr failure;
 
  private:
   struct Pipe {

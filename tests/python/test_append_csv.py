@@ -144,7 +144,8 @@ def test_a_bad_file_is_refused_with_its_cause(content, message, tmp_path):
 def test_a_bad_row_is_set_aside_with_its_line(tmp_path):
     report = append("ds", save('a,b\n"x\ny",1\nz,2,3\nw,4\n'), "--on-error", "reject")
     assert (report["accepted"], samples_of("ds")[1]) == (2, {"a": "w", "b": 4})
-    assert [(each["line"], each["row"]) for each in rejects_of(tmp_path / "ds")] == [(4, "z,2,3")]
+    [reject] = rejects_of(tmp_path / "ds")
+    assert (reject["line"], reject["row"]) == (4, '{"unread": "z,2,3"}')
 
 
 def test_a_growing_file_is_continued():

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import json
+import lzma
 import math
 import os
 import pty
@@ -57,6 +58,7 @@ VARIANTS = {
     "utf-16-no-mark": CLEAN.encode("utf-16-le"),
     "utf-32": CLEAN.encode("utf-32"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "xz-streams": b"".join(lzma.compress(f"{line}\n".encode()) for line in LINES),
     "gzip-members": b"".join(gzip.compress(f"{line}\n".encode()) for line in LINES),
     "zstd": zstd(CLEAN.encode()),
     "zstd-utf-16-array": zstd(json.dumps(ROWS, indent=1).encode("utf-16")),
@@ -198,7 +200,7 @@ def test_a_bad_row_stops_with_its_place_and_cause(add, tmp_path, row):
     fault = add(raw(f"{GOOD}{row}\n{GOOD}"), status=1).stderr
     assert fault.startswith("mds: in.jsonl:2:")
     assert BAD_ROWS[row][1] in fault
-    assert "--on-error reject" in fault and "Nothing was added." in fault
+    assert ("--on-error reject" in fault) != ("--evolve" in fault) and "Nothing was added." in fault
     assert contents(tmp_path / "d") == before
 
 
@@ -210,7 +212,7 @@ def test_rejected_rows_are_kept_and_counted(add, tmp_path):
     assert report["accepted"] == len(BAD_ROWS) == len(samples_of(tmp_path / "d")) - 1
     assert report["rejected"] == {reason: reasons.count(reason) for reason in reasons}
 
-    assert add(content, "--on-error", "reject").stdout.endswith("use --force.\n")
+    assert add(content, "--on-error", "reject").stdout.endswith("Nothing was added.\n")
     mds("gc", tmp_path / "d", "--older-than", "0s")
     assert report["rejects"] == [file.name for file in tmp_path.glob("d/rejects.*")]
     assert [
@@ -285,14 +287,12 @@ def test_plain_text(add, tmp_path):
 @pytest.mark.parametrize(
     "name, content, cause",
     [
-        ("a.csv", "1,2\n", "duckdb"),
-        ("a.TSV.gz", gzip.compress(b"id\ttext\n", mtime=0), "CSV and TSV are not read"),
         ("a.txt", "id\ttext\n1\ta\n".encode("utf-16"), "--format text"),
-        ("export", '"id";"text"\n1;a\n', "CSV and TSV are not read"),
-        ("export", "Sales, 2024\n\nid,text\n1,a\n2,b\n", "CSV and TSV are not read"),
-        ("a.jsonl.xz", b"\xfd7zXZ\x00\x00", "xz -dc"),
+        ("export", '"id";"text"\n1;a\n', "--format csv"),
+        ("export", "Sales, 2024\n\nid,text\n1,a\n2,b\n", "--format csv"),
+        ("a.jsonl.xz", b"\xfd7zXZ\x00\x00", "cut short"),
         ("a.jsonl", b"PK\x03\x04\x14\x00", "zip archive"),
-        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\r", "binary data"),
+        ("picture", b"\x89PNG\r\n\x1a\n\0\0\0\r", "binary data"),
         ("a.jsonl.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
         ("a.parquet", b"PAR1\x15\x04", "python -m mdsio"),
     ],
@@ -306,7 +306,7 @@ def test_what_is_not_read_is_refused_with_advice(add, tmp_path, name, content, c
 @pytest.mark.parametrize("content", ["", "\n \n", "\ufeff", "[]", "[\n]\n", zstd(b"")])
 def test_no_rows_make_no_dataset(add, tmp_path, content):
     for args in [(), ("--columns", "a=int")]:
-        assert add(content, *args).stdout == "Nothing was added: the input has no rows.\n"
+        assert add(content, *args).stdout == "Found no rows in 1 input.\nNothing was added.\n"
     assert not (tmp_path / "d/index.json").exists()
 
 

@@ -57,7 +57,7 @@ def test_a_rerun_and_copies_add_nothing(inbox, out):
     (inbox / "c.jsonl.gz").write_bytes(gzip.compress(lines(100).replace("\n", "\r\n").encode()))
     assert mds("append", out, inbox, "-", input=lines(100)).stdout == (
         "Skipped 400 rows that the dataset has already (all of 4 inputs).\n"
-        "Nothing was added. To add them again, use --force.\n"
+        "Nothing was added.\n"
     )
     assert contents(out) == before
     append(out, inbox / "b.jsonl", "--force")
