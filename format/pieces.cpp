@@ -65,7 +65,9 @@ class ZstdPieces {
     for (std::size_t left = 1; left != 0 || in.pos < in.size;) {
       left = ZSTD_compressStream2(context_.get(), &out, &in, ZSTD_e_flush);
       if (ZSTD_getErrorCode(left) == ZSTD_error_memory_allocation) {
-        throw Error("zstd cannot start a thread, or has no memory");
+        throw Error(
+            "zstd cannot start a thread, or has no memory. Raise `ulimit -u` or `ulimit -v`, or "
+            "set MDSIO_THREADS=1");
       }
       if (ZSTD_isError(left) != 0) throw Error(cat("zstd failed: ", ZSTD_getErrorName(left)));
     }

@@ -46,6 +46,7 @@ class Substore final : public Store {
   void remove(std::string_view key) override { store_->remove(full(key)); }
   void sync(std::string_view key) override { store_->sync(full(key)); }
   void check_writable(bool creating) override { store_->check_writable(creating); }
+  bool may_create_twice() override { return store_->may_create_twice(); }
   std::optional<std::filesystem::path> local_path(std::string_view key) const override {
     return store_->local_path(full(key));
   }

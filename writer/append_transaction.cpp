@@ -147,8 +147,9 @@ AppendTransaction::AppendTransaction(Location out, const WriterOptions& options,
 
   if (shard_options_.mirror && mode_ != Mode::kOverwrite)
     check_mirror(*shard_options_.mirror, index());
-  // Once gc has run, a plain name that is free may have belonged to a removed shard.
-  if (mode_ != Mode::kAppend && index().state.gc_revision == 0) {
+  // Once gc has run, a plain name that is free may have belonged to a removed shard. And if two
+  // writers can both create a name, the one that is refused would remove the other's shard.
+  if (mode_ != Mode::kAppend && index().state.gc_revision == 0 && !store_->may_create_twice()) {
     choose_names(*store_, snapshot_.exists(), shard_options_);
   }
 }

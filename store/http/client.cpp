@@ -185,7 +185,8 @@ Procedure<Response> Client::send(const Call& call) const {
 
     const Milliseconds pause =
         is_stalled ? Milliseconds(0) : retry_after(response) + backoff(failures);
-    if (is_notice_due(failing_since, Clock::now() + pause)) {
+    if (is_notice_due(is_stalled ? std::min(failing_since, begun) : failing_since,
+                      Clock::now() + pause)) {
       const std::string notice =
           cat(call.subject, ": ", attempt.cause, ". Trying again",
               outlasts ? cat(" until the store has failed for ",

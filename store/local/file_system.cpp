@@ -19,10 +19,13 @@ FileSystem FileSystem::probe(const std::filesystem::path& folder) {
       return result == 0;
     throw_system_error(errno, folder, "try the calls of its file system");
   };
-  const bool links = works(::link(first.name(), linked.name()));
+  const int link_error = ::link(first.name(), linked.name()) == 0 ? 0 : errno;
   // gcsfuse, s3fs, mountpoint-s3, blobfuse and rclone rename by copying, and do not identify
   // themselves. But unlike the FUSE drivers of real file systems, none of them has hard links.
-  if (!links && mount_kind(folder.c_str()) == MountKind::kFuse) return {};
+  // They say so in several ways: rclone with EIO.
+  if (link_error != 0 && mount_kind(folder.c_str()) == MountKind::kFuse) return {};
+  errno = link_error;
+  const bool links = works(link_error);
   const bool renames = works(::rename(first.name(), renamed.name()));
   return {.renames_atomically = renames,
           .names_exclusively =

@@ -145,6 +145,11 @@ class LocalStore final : public Store {
     needs_lock();
   }
 
+  // Each host's mount of a bucket knows only its own open files.
+  bool may_create_twice() override {
+    return !single_writer_ && !is_on_this_host() && !file_system().renames_atomically;
+  }
+
  private:
   bool is_on_this_host() const {
     return mount_kind(nearest_existing(root_).c_str()) == MountKind::kLocal;

@@ -28,6 +28,7 @@ class BucketStore : public RemoteStore {
                                  const Version& expected) override;
   void remove(std::string_view key) override;
   void check_writable(bool creating) override;
+  bool may_create_twice() override { return emulate_conditions_ && !single_writer_; }
 
  protected:
   BucketStore(std::string name, BucketPath path, Config config, CredentialChain chain);

@@ -1,6 +1,7 @@
 // A FUSE file system that shows the folder $BEHIND, without the abilities that $LACKS names:
 //
 //   link, rename, fsync, mmap   that call
+//   manners                     hard links, and the right error for that
 //   rewrite                     any write but that of a whole file, from its start to its end
 //   coherence                   any news of what others do to the folder, for a minute
 //
@@ -77,6 +78,7 @@ static int on_fsync(const char* path, int only_data, struct fuse_file_info* file
 }
 
 static int on_link(const char* from, const char* to) {
+  if (lacks("manners")) return -EIO;
   return lacks("link") ? -ENOSYS : result(link(BEHIND(from), BEHIND(to)));
 }
 

@@ -90,6 +90,18 @@ def test_a_datasets_life_on_a_bucket_that_s3fs_has_mounted(s3, tmp_path):
     assert json.loads(mds("verify", s3.url, "--json", env=os.environ | s3.env).stdout)["samples"] == 5
 
 
+def test_a_datasets_life_on_a_mount_that_answers_a_link_with_an_io_error(mount, tmp_path):
+    assert script(LIFE, mount("as-rclone", "manners") / "data", True).stderr == ""
+    assert_clean(tmp_path / "behind/data")
+
+
+def test_two_creators_on_two_mounts_of_a_bucket_never_share_a_shard(mount, tmp_path):
+    """Each mount lets its writer create a name, and the loser removes the shards that it wrote."""
+    script("write(sys.argv[1], range(300))", mount("mount", "link") / "data")
+    assert mosaic_ids(tmp_path / "behind/data") == list(range(300))
+    assert not list(tmp_path.glob("behind/data/shard.?????.mds"))
+
+
 def test_a_new_dataset_takes_several_commits_on_a_mounted_bucket(imitation, tmp_path):
     program = """
 with mdsio.MDSWriter(out=sys.argv[1], columns={"id": "int"}) as writer:

@@ -120,6 +120,9 @@ class Store {
   /// is safe enough without conditions.
   virtual void check_writable(bool /*creating*/) {}
 
+  /// After check_writable(): whether two writers that create one key at once may both succeed.
+  virtual bool may_create_twice() { return false; }
+
   /// The file behind `key`, where the store is a local folder.
   virtual std::optional<std::filesystem::path> local_path(std::string_view /*key*/) const {
     return std::nullopt;
