@@ -52,7 +52,10 @@ InputOptions InputArguments::options(const ArrowHooks& arrow, ProgressLine& prog
           .read_table = arrow.read_table,
           .on_progress =
               [&progress](const IngestProgress& done) {
-                progress.show([&] { return describe_progress(done) + progress.pace(done.bytes, done.total_bytes, format_size); });
+                progress.show([&] {
+                  return describe_progress(done) +
+                         progress.pace(done.bytes, done.total_bytes, format_size);
+                });
               },
           .include = include,
           .exclude = exclude,

@@ -129,6 +129,11 @@ void CsvReader::add_cells(std::uint64_t line, bool ends_open) {
       append_field(rows_.text(), {Type::kCell, layout_.names[i], cell});
     } else if (i == 0 ? !net::parse_unsigned(cell) && !cell.empty() : !cell.empty()) {
       // Numbers in a first column without a name are pandas' index.
+      if (!std::exchange(has_unnamed_, true)) {
+        notes_.push_back(cat(name_, ": its header has no name for column ", i + 1,
+                             ", which becomes column_", i + 1,
+                             ". If the header is another line, give --header-line"));
+      }
       append_field(rows_.text(), {Type::kCell, cat("column_", i + 1), cell});
     }
   }

@@ -35,6 +35,7 @@ class CsvReader {
   // Lines of separators alone. They are rows unless a spreadsheet has left them below its table.
   std::uint64_t empty_rows_ = 0, first_empty_line_ = 0;
   std::uint64_t repeated_headers_ = 0;
+  bool has_unnamed_ = false;
 };
 
 }  // namespace mdsio::records

@@ -1,6 +1,7 @@
 // The files and pipes that users name, directly or through a folder. Not thread-safe.
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <optional>
 
@@ -8,7 +9,6 @@
 
 #include "ingest/splitter.h"
 #include "store/scratch.h"
-#include <exception>
 
 namespace mdsio::records {
 

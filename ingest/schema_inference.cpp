@@ -83,6 +83,16 @@ void SchemaInference::KeyStats::add(const Value& number) {
   outgrows_base = !holds_number(*base->encoding.dtype, number, is_inferred);
 }
 
+void SchemaInference::KeyStats::add_cell(const Member& cell) {
+  if (cell.kind == Kind::kNumber) ++numeric_cells;
+  if (cell.kind != Kind::kText) return;
+  const Bytes text = cell.field->value;
+  if (text_cell.empty()) text_cell = text.substr(0, 64);
+  if (text.find_first_not_of("0123456789,.- ") == Bytes::npos && text.find(',') != Bytes::npos) {
+    ++numeric_cells;
+  }
+}
+
 // A string's content does not affect its column's type, and parsing it is most of the work.
 std::span<const Member> SchemaInference::parse(Bytes row, Syntax syntax) {
   if (syntax == Syntax::kFields || syntax == Syntax::kText) return parser_.parse(row, syntax);
@@ -107,6 +117,7 @@ void SchemaInference::add_row(Bytes row, Syntax syntax) {
     ++stats.rows;
     stats.kinds |= bit(members[i].kind);
     (members[i].is_cell() ? stats.has_cells : stats.has_others) = true;
+    if (members[i].is_cell()) stats.add_cell(members[i]);
     if (members[i].kind == Kind::kFile) stats.file_types |= bit(members[i].field->type);
     if (members[i].kind == Kind::kNumber) stats.add(members[i].value);
     if (members[i].kind != Kind::kList || stats.has_other_lists) continue;
@@ -131,6 +142,8 @@ void SchemaInference::add(const SchemaInference& other) {
     stats.has_others |= theirs.has_others;
     stats.file_types |= theirs.file_types;
     stats.outgrows_base |= theirs.outgrows_base;
+    stats.numeric_cells += theirs.numeric_cells;
+    if (stats.text_cell.empty()) stats.text_cell = theirs.text_cell;
   }
 }
 
@@ -206,6 +219,10 @@ std::vector<std::string> SchemaInference::surprises() const {
     if (was_declared || stats.base != nullptr) continue;
     if (stats.file_types != 0 && encoding_of(stats) == "json")
       warnings.push_back(base64_warning(key));
+    if (found == "text" && !stats.text_cell.empty() && stats.numeric_cells * 2 > stats.rows) {
+      warnings.push_back(cat("column ", quote(key), " holds mostly numbers, but also ",
+                             quote(stats.text_cell, 40), ", so it is stored as text"));
+    }
     if (found.find(' ') == std::string::npos) continue;
     warnings.push_back(cat("column ", quote(key), " holds ", found, ", so it is stored as json"));
   }

@@ -43,7 +43,7 @@ class SchemaInference {
   std::uint64_t rows() const { return rows_; }
   /// For each key that a row has. A column of `base` grows only for a null or a wider number.
   Columns columns() const;
-  /// A warning for each column that is json only because its values have mixed types.
+  /// A warning for each column that is json or text only because its values have mixed types.
   std::vector<std::string> surprises() const;
 
  private:
@@ -58,7 +58,10 @@ class SchemaInference {
     const Column* base = nullptr;
     bool is_inferred = false;  // Of that column.
     bool outgrows_base = false;
+    std::uint64_t numeric_cells = 0;  // Numbers, and text such as "1,5".
+    std::string text_cell;            // The start of one cell that is no number.
 
+    void add_cell(const Member& cell);
     void add(const Value& number);
   };
 

@@ -176,8 +176,8 @@ Layout sniff_layout(std::string_view name, Bytes start, InputFormat format) {
   if (by_content && layout.refusal.empty() && named != NamedAs::kText &&
       start.substr(0, 1024).find('\0') != Bytes::npos) {
     layout.refusal =
-        "this is binary data of no format that is read. To store it whole, as one sample, use "
-        "--format file";
+        "this is binary data of no format that is read, or text with a NUL byte. Say what it is "
+        "with --format; --format file stores it whole";
   }
   if (by_content && layout.refusal.empty() && !lines.empty())
     layout.refusal = refuse_by_name(name, text);

@@ -102,6 +102,18 @@ def test_a_cell_is_a_number_only_if_nothing_is_lost(cells, values):
     assert [sample["v"] for sample in samples_of("ds")] == values
 
 
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("a;b\nx;1\ny;2\nz;n/a\n", 'column "b" holds mostly numbers, but also "n/a"'),
+        ("a;b\nx;0,5\ny;1,5\n", 'column "b" holds mostly numbers, but also "0,5"'),
+        ("a;;c;d\nx;y;z;w\n", "no name for column 2"),
+    ],
+)
+def test_a_surprising_column_gets_a_warning(content, warning):
+    assert warning in mds("append", "ds", save(content)).stderr
+
+
 def test_a_later_cell_does_not_change_to_fit():
     append("ds", save("id,v\n1,5\n"))
     error = mds("append", "ds", save("id,v\n2,007\n", "b.csv"), status=1).stderr

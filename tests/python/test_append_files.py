@@ -71,7 +71,13 @@ def test_a_webdataset_tar_is_taken_once(compression, tmp_path):
     assert stored("ds", "jpg") == [image("JPEG", 80 * i) for i in range(3)]
     last = mosaic_read("ds")[2]
     assert last.pop("jpg").size == (4, 3)
-    assert last == {"__key__": "a/2", "cls": 2, "json": {"k": [1]}, "seg.npy": b"\0\xff", "txt": "é"}
+    assert last == {
+        "__key__": "a/2",
+        "cls": 2,
+        "json": {"k": [1]},
+        "seg.npy": b"\0\xff",
+        "txt": "é",
+    }
     assert append("ds", tar("copy.tar", MEMBERS))["known_rows"] == 3
 
 

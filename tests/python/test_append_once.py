@@ -56,8 +56,7 @@ def test_a_rerun_and_copies_add_nothing(inbox, out):
     (inbox / "a.jsonl").rename(inbox / "b.jsonl")
     (inbox / "c.jsonl.gz").write_bytes(gzip.compress(lines(100).replace("\n", "\r\n").encode()))
     assert mds("append", out, inbox, "-", input=lines(100)).stdout == (
-        "Skipped 400 rows that the dataset has already (all of 4 inputs).\n"
-        "Nothing was added.\n"
+        "Skipped 400 rows that the dataset has already (all of 4 inputs).\nNothing was added.\n"
     )
     assert contents(out) == before
     append(out, inbox / "b.jsonl", "--force")

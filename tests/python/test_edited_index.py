@@ -66,5 +66,7 @@ def test_a_revision_opens_after_it_has_left_the_log(tmp_path):
             writer.commit()
     mdsio.collect_garbage(tmp_path, older_than=timedelta(0))
     assert min(commit["revision"] for commit in mdsio.dataset_log(tmp_path)) > 3
-    pinned = mdsio.StreamingDataset(streams=[mdsio.Stream(local=tmp_path, revision=3)], batch_size=1)
+    pinned = mdsio.StreamingDataset(
+        streams=[mdsio.Stream(local=tmp_path, revision=3)], batch_size=1
+    )
     assert ids(pinned) == [0, 1, 2]

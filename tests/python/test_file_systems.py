@@ -87,7 +87,9 @@ def test_a_datasets_life_on_a_bucket_that_s3fs_has_mounted(s3, tmp_path):
         folder = mounted / s3.url.removeprefix(f"s3://{BUCKET}/")
         assert script(LIFE, folder, True).stderr == ""
         assert_clean(folder)
-    assert json.loads(mds("verify", s3.url, "--json", env=os.environ | s3.env).stdout)["samples"] == 5
+    assert (
+        json.loads(mds("verify", s3.url, "--json", env=os.environ | s3.env).stdout)["samples"] == 5
+    )
 
 
 def test_a_datasets_life_on_a_mount_that_answers_a_link_with_an_io_error(mount, tmp_path):
@@ -109,7 +111,9 @@ with mdsio.MDSWriter(out=sys.argv[1], columns={"id": "int"}) as writer:
         writer.write({"id": i})
         writer.commit()
 """
-    script(program, tmp_path / "data", env=imitation | {"LACKS": "link rename", "BUCKET_MOUNT": "1"})
+    script(
+        program, tmp_path / "data", env=imitation | {"LACKS": "link rename", "BUCKET_MOUNT": "1"}
+    )
     assert_clean(tmp_path / "data")
 
 

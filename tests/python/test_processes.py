@@ -22,9 +22,16 @@ def https(mock, tmp_path):
 
     def respond(request):
         file, headers = tmp_path / request.path[1:], {"Connection": "close", "ETag": '"1"'}
-        return send_range(request, file.read_bytes(), headers) if file.exists() else (404, headers, b"")
+        return (
+            send_range(request, file.read_bytes(), headers)
+            if file.exists()
+            else (404, headers, b"")
+        )
 
-    return mock(respond, pem).url + "/data", {"SSL_CERT_FILE": str(pem), "REQUESTS_CA_BUNDLE": str(pem)}
+    return mock(respond, pem).url + "/data", {
+        "SSL_CERT_FILE": str(pem),
+        "REQUESTS_CA_BUNDLE": str(pem),
+    }
 
 
 def test_with_any_number_of_threads_work_is_done_or_raises(imitation, http, tmp_path):
@@ -181,7 +188,9 @@ def test_each_user_gets_a_private_cache_in_a_folder_that_anybody_may_write(as_us
     as_user.base.chmod(0o1777)
     for user in (54321, 54322):
         assert [as_user(user), as_user(user)] == [(True, ""), (False, "")]
-    found = {path.stat().st_uid: stat.S_IMODE(path.stat().st_mode) for path in as_user.base.iterdir()}
+    found = {
+        path.stat().st_uid: stat.S_IMODE(path.stat().st_mode) for path in as_user.base.iterdir()
+    }
     assert found == {54321: 0o700, 54322: 0o700}
 
 
