@@ -107,7 +107,7 @@ class Stream:
         if timeout == 0:
             raise InvalidArgument("download_timeout must be above 0")
         retries = optional_count("download_retry", self.download_retry)
-        # Programs for Mosaic pass its default on as a matter of course, and do not mean to fail fast.
+        # Programs for Mosaic pass its default on as a habit, and do not mean to fail fast.
         if retries == _MOSAICS_RETRIES:
             retries = None
         retrying = _arguments.storage({"timeout": timeout, "retries": retries})

@@ -7,6 +7,8 @@ import pytest
 # Before pyarrow, which would load the system's C++ runtime; conda's PyTorch needs its own.
 import torch  # noqa: F401
 
+from cluster import imitation, mount, mount_program  # noqa: F401
+
 ROOT = Path(__file__).resolve().parents[2]
 
 # For the processes that tests start.

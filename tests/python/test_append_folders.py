@@ -1,4 +1,4 @@
-"""`mds append` on folders as pandas, DuckDB and Hugging Face write them. Spark has its own tests."""
+"""`mds append` on folders as pandas, DuckDB and Hugging Face write them. See also test_spark."""
 
 import base64
 import io

@@ -10,16 +10,7 @@ import pytest
 import torch
 
 import mdsio
-from cluster import (  # noqa: F401
-    command,
-    fuse,
-    imitation,
-    mount,
-    mount_program,
-    running,
-    script,
-    write_blobs,
-)
+from cluster import command, fuse, running, script, write_blobs
 from helpers import BIN, mds, mosaic_ids, run
 from servers.services import BUCKET, S3_KEY_ID, S3_SECRET
 

@@ -67,7 +67,7 @@ def test_every_kind_of_outage_is_outlasted_up_to_its_limit(http, proxied, fault)
 def test_a_lower_limit_on_retries_keeps_its_meaning(store):
     dataset = open_from(store, download_retry=1)
     store.back_at = time.monotonic() + 100
-    with pytest.raises(StoreError, match="HTTP 503 .after 2 attempts"):
+    with pytest.raises(StoreError, match=r"HTTP 503 \(after 2 attempts"):
         dataset[0]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import imitation, script, write_blobs  # noqa: F401
+from cluster import script, write_blobs
 from helpers import certificate_for
 from servers.mock import send_range
 
@@ -129,7 +129,9 @@ source = {
     "batches": reads(lambda dataset: dataset.batches()),
     "random": reads(lambda dataset: (dataset[i * 7 % 600] for i in range(600))),
     "images": images,
-    "writes": lambda: [write(folder, range(300), compression="zstd", exist_ok=True, progress_bar=True)],
+    "writes": lambda: [
+        write(folder, range(300), compression="zstd", exist_ok=True, progress_bar=True)
+    ],
     "verify": lambda: [mdsio.verify(url)],
 }[work]
 has_begun = threading.Event()
