@@ -112,6 +112,18 @@ bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_ab
   return forgotten != 0 || !result.due.empty();
 }
 
+// Without an index, nothing says which shards are garbage.
+IndexSnapshot load_for_collection(Store& store, std::span<const ObjectInfo> files) {
+  try {
+    return load_existing(store);
+  } catch (const NotFound& error) {
+    if (std::ranges::none_of(files, is_shard_name, &ObjectInfo::key)) throw;
+    throw NotFound(cat(error.what(),
+                       ". If a writer died before its first commit, `mds reindex` keeps its "
+                       "shards, and removing the folder frees their room"));
+  }
+}
+
 Time last_edit(const IndexSnapshot& snapshot) {
   return snapshot.index.state.revision == 0 ? snapshot.file.modified : snapshot.index.state.adopted;
 }
@@ -121,7 +133,7 @@ class Collection {
   Collection(const Location& dataset, const StorageOptions& options, std::chrono::seconds grace)
       : store_(dataset.open(options)),
         files_(list_files(*store_)),
-        snapshot_(load_existing(*store_)),
+        snapshot_(load_for_collection(*store_, files_)),
         needed_above_(named_above(dataset, *store_, options)),
         // With no grace period every file is due, even if another machine's clock is ahead.
         deadline_(grace.count() == 0 ? Time::max() : now() - grace) {}

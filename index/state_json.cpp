@@ -191,6 +191,7 @@ void parse_state(std::string_view text, Index& index) {
     state.gc_revision = count_at(json, "gc_revision");
     get_optional(json, "history", state.history);
     get_optional(json, "inferred", state.inferred);
+    get_optional(json, "nullable_text", state.nullable_text);
     if (json.contains("adopted")) state.adopted = time_at(json, "adopted");
     get_optional(json, "inputs", state.inputs);
     get_optional(json, "input_lists", state.input_lists);
@@ -215,6 +216,7 @@ std::string serialize_state(const Index& index) {
                {"gc_revision", state.gc_revision}};
   put_optional(json, "history", state.history);
   put_optional(json, "inferred", state.inferred);
+  put_optional(json, "nullable_text", state.nullable_text);
   put_optional(json, "adopted", to_millis(state.adopted));
   put_optional(json, "inputs", state.inputs);
   put_optional(json, "input_lists", state.input_lists);

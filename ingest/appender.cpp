@@ -5,6 +5,7 @@
 #include <mdsio/warning.h>
 
 #include "base/text.h"
+#include "format/widen.h"
 #include "ingest/file_names.h"
 #include "ingest/first_release.h"
 #include "ingest/matcher.h"
@@ -77,7 +78,7 @@ class Appender {
     }
     writer_ = &handle_.emplace(settings, AppendTransaction(dataset, settings)).get();
     load_records(writer_->opened_index());
-    pending_.set_inferred({rules.inferred.begin(), rules.inferred.end()});
+    pending_.set_rules(rules);
     writer_->resume_from();
     writer_->auto_commit_with([this] {
       note_position(false);
@@ -283,8 +284,7 @@ class Appender {
         ends_open_ = true;
       }
       const bool is_bad = error != task.errors.end() && error->first == i;
-      if (is_bad)
-        error->second.throw_if_fatal(options_.reject, input_->name(), group, group.rows[i]);
+      if (is_bad) throw_if_fatal(error->second, group, group.rows[i]);
       must_stop_ = true;
       if (is_bad) {
         reject(error++->second, group, group.rows[i]);
@@ -298,12 +298,30 @@ class Appender {
     pass_.count(group.rows.size());
   }
 
+  void throw_if_fatal(BadRow bad, const RowGroup& group, const Row& row) const {
+    if (options_.reject && bad.can_pass(group)) return;
+    if (options_.writer.evolve) bad.can_evolve(false);
+    const auto column = rules_.schema.find(bad.column());
+    std::string other_way;
+    if (column && bad.reason().starts_with("wrong value") &&
+        widen(rules_.schema[*column].encoding.to_string(), "json")) {
+      std::string names;
+      for (const Column& each : rules_.schema) {
+        names += cat(names.empty() ? "" : ",", each.name, each.name == bad.column() ? "=json" : "");
+      }
+      other_way = cat(" To keep them, let the column hold any value: --columns ",
+                      printable(shell_word(names)));
+    }
+    bad.throw_if_fatal(options_.reject, input_->name(), group, row, other_way);
+  }
+
   void reject(const BadRow& bad, const RowGroup& group, const Row& row) {
     if (rejected_++ == options_.max_rejects) {
-      throw InvalidValue(
-          cat(bad.describe(input_->name(), group, row), "\nThis is one bad row more than the ",
-              *options_.max_rejects, " of --max-rejects."),
-          bad.column());
+      throw InvalidValue(cat(bad.describe(input_->name(), group, row),
+                             "\nThis is one bad row more than the ", *options_.max_rejects,
+                             " of --max-rejects. Later files wait until this one is mended, or "
+                             "left out with --exclude."),
+                         bad.column());
     }
     ++rejected_here_;
     pending_.reject(bad.reason(), bad.to_json(input_->name(), group, row));

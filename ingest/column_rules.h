@@ -22,6 +22,8 @@ struct ColumnRules {
   Names named;
   /// Those whose encoding nobody has chosen, so that no value is rounded or converted to fit it.
   Names inferred;
+  /// See IndexState.
+  Names nullable_text;
 };
 
 /// Whether `type` holds `number`, and with `exactly`, without rounding it.

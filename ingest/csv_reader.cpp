@@ -57,6 +57,12 @@ std::string CsvReader::finish(Ending ending) {
   record_.read(pending_, layout_.dialect);
   const bool is_open =
       record_.size == record_.raw.size() && !record_.is_blank() && ending != Ending::kFinal;
+  // It has swallowed the rows after it, which must not pass for one bad row.
+  if (record_.state == State::kInQuotes && record_.line_ends > 0 && ending != Ending::kGrowing) {
+    throw InvalidArgument(cat(
+        name_, ':', line_, ": a quote is never closed, so the rows after it cannot be told apart. ",
+        "Mend the file; or if its quotes are plain text, use --quoting none"));
+  }
   std::string unread;
   if (is_open && (ending == Ending::kGrowing || !problem().empty())) {
     unread = cat(name_, ':', line_, ": the last row has no line end and is not complete (",

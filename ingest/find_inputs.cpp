@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include <mdsio/warning.h>
+
 #include "base/text.h"
 #include "index/index_json.h"
 #include "index/names.h"
@@ -43,10 +45,21 @@ bool may_take_files(const Columns& columns) {
          });
 }
 
+// What a dataset with these columns was made of, if that was tars or images.
+std::optional<NamedAs> source_of(const Columns& columns) {
+  if (columns.contains(std::string(kSampleKey))) return NamedAs::kArchive;
+  const bool has_images = columns.contains("image") && columns.contains("path") &&
+                          columns.size() == 2 + columns.count("label");
+  return has_images ? std::optional(NamedAs::kImage) : std::nullopt;
+}
+
 class InputFinder {
  public:
   InputFinder(const Store& output, const InputOptions& options, const Columns& columns)
-      : output_(identity_of(output)), options_(options), takes_files_(may_take_files(columns)) {}
+      : output_(identity_of(output)),
+        options_(options),
+        takes_files_(may_take_files(columns)),
+        source_(source_of(columns)) {}
 
   void add(const std::string& given, const StorageOptions& storage) {
     if (given == "-") {
@@ -155,7 +168,7 @@ class InputFinder {
       }
     }
     if (options_.format != InputFormat::kFile && options_.include.empty())
-      pass_over_stray_files(first);
+      pass_over_stray_files(given, first);
     return !files.empty();
   }
 
@@ -170,31 +183,49 @@ class InputFinder {
     return is_state && saved.contains(folder_of(key)) ? "Hugging Face's state or cache" : nullptr;
   }
 
-  // Images and tars are a folder's data only if it has no other.
-  void pass_over_stray_files(std::size_t first) {
+  // Images and tars are a folder's data if it has no other, or if the dataset was made of them.
+  void pass_over_stray_files(const std::string& given, std::size_t first) {
     std::vector<Input>& inputs = found_.inputs;
     const auto begin = inputs.begin() + static_cast<std::ptrdiff_t>(first);
     const auto has = [&](auto test) {
       return std::any_of(begin, inputs.end(),
                          [&](const Input& input) { return test(named_as(input.key())); });
     };
+    const bool continues = has([&](NamedAs kind) { return kind == source_; });
     const bool takes_archives = takes_files_ && !has(is_records);
     const bool takes_images =
         takes_archives && !has([](NamedAs kind) { return kind == NamedAs::kArchive; });
+    std::uint64_t stray_bytes = 0, taken_bytes = 0;
+    bool has_captions = false;
     const auto is_stray = [&](const Input& input) {
       const NamedAs kind = named_as(input.key());
-      if (kind == NamedAs::kImage ? takes_images : kind != NamedAs::kArchive || takes_archives)
-        return false;
-      found_.passed_over["images or tars beside other data; --include takes them"].push_back(
-          input.name());
+      const bool is_taken = continues                 ? kind == source_
+                            : kind == NamedAs::kImage ? takes_images
+                                                      : kind != NamedAs::kArchive || takes_archives;
+      (is_taken ? taken_bytes : stray_bytes) += input.size();
+      has_captions |= basename_of(input.key()).starts_with("metadata.");
+      if (is_taken) return false;
+      found_
+          .passed_over[continues ? "not of the kind that the dataset was made of"
+                                 : "images or tars beside other data"]
+          .push_back(input.name());
       return true;
     };
     inputs.erase(std::remove_if(begin, inputs.end(), is_stray), inputs.end());
+    if (continues || stray_bytes == 0 || (stray_bytes <= taken_bytes && !has_captions)) return;
+    warn(cat(printable(given),
+             ": its images or tars are passed over, and only the other files are taken. ",
+             "For a dataset of those instead, name them with --include, as in --include '*.tar'",
+             has_captions
+                 ? ". To join images with their metadata file, write Parquet with Hugging Face's "
+                   "load_dataset(\"imagefolder\")"
+                 : ""));
   }
 
   std::string output_;
   const InputOptions& options_;
   bool takes_files_;
+  std::optional<NamedAs> source_;
   Inputs found_;
 };
 

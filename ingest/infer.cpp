@@ -90,10 +90,14 @@ class InferencePass {
     pass_.leave(input);
   }
 
-  Columns finish() {
+  Columns finish(ColumnRules::Names* text_keys) {
     SchemaInference inference(options_.writer.columns, base_);
     for (const InferTask& task : pool_.tasks()) inference.add(task.inference);
     for (const std::string& warning : inference.surprises()) warn(warning);
+    if (text_keys != nullptr) {
+      inference.find_text_keys(*text_keys);
+      partitions_.find_text_keys(*text_keys);
+    }
     if (inference.rows() > 0) sources_.push_back(inference.columns());
     // Text files decide the columns only if there are no records. Otherwise a stray text file could
     // turn a column into json.
@@ -210,10 +214,10 @@ class InferencePass {
 }  // namespace
 
 Columns infer_columns(std::span<Input> inputs, const IngestOptions& options,
-                      const ColumnRules& base) {
+                      const ColumnRules& base, ColumnRules::Names* text_keys) {
   InferencePass pass(inputs, options, base);
   for (Input& input : inputs) pass.add(input);
-  return pass.finish();
+  return pass.finish(text_keys);
 }
 
 }  // namespace mdsio::records

@@ -12,7 +12,8 @@ namespace mdsio::records {
 /// declare. Empty if there is no row. Throws InvalidValue for a row that would stop the ingestion.
 ///
 /// `base` has the dataset's columns so far. The result lacks those that no row has, but for json.
+/// `text_keys` gets the new keys whose values are all text or null.
 Columns infer_columns(std::span<Input> inputs, const IngestOptions& options,
-                      const ColumnRules& base = {});
+                      const ColumnRules& base = {}, ColumnRules::Names* text_keys = nullptr);
 
 }  // namespace mdsio::records

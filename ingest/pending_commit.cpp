@@ -31,9 +31,14 @@ CommitHook PendingCommit::take_hook() {
     for (const std::string& input : inputs) {
       if (edit.inputs.empty() || edit.inputs.back() != input) edit.inputs.push_back(input);
     }
-    std::vector<std::string>& inferred = edit.index.state.inferred;
-    for (const std::string& column : inferred_) {
-      if (std::ranges::count(inferred, column) == 0) inferred.push_back(column);
+    const auto add = [](const ColumnRules::Names& columns, std::vector<std::string>& kept) {
+      for (const std::string& column : columns) {
+        if (std::ranges::count(kept, column) == 0) kept.push_back(column);
+      }
+    };
+    if (rules_ != nullptr) {
+      add(rules_->inferred, edit.index.state.inferred);
+      add(rules_->nullable_text, edit.index.state.nullable_text);
     }
     edit.index.state.report.add_counts(counts);
     if (rejects) add_rejects(store_, *rejects, edit);

@@ -3,6 +3,7 @@
 // another.
 #pragma once
 
+#include "ingest/column_rules.h"
 #include "ingest/input_recorder.h"
 #include "store/scratch.h"
 #include "writer/append_transaction.h"
@@ -21,8 +22,8 @@ class PendingCommit {
   void reject(const std::string& reason, Bytes line);
   /// `input` is its name, for the log.
   void advance(Advance advance, const std::string& input);
-  /// Records that these columns were inferred.
-  void set_inferred(std::vector<std::string> columns) { inferred_ = std::move(columns); }
+  /// Records what the index keeps of `rules`, which must outlive this.
+  void set_rules(const ColumnRules& rules) { rules_ = &rules; }
   /// For a known input under a new name or stamp. It is not worth a commit of its own.
   void recognise(Advance advance) { advances_.push_back(std::move(advance)); }
 
@@ -43,7 +44,8 @@ class PendingCommit {
   std::uint64_t steps_ = 0;
   bool has_changes_ = false;
   std::vector<Advance> advances_;
-  std::vector<std::string> inputs_, inferred_;
+  std::vector<std::string> inputs_;
+  const ColumnRules* rules_ = nullptr;
   Report counts_;
   std::optional<Scratch> rejects_;
   std::optional<Extents> new_rejects_;

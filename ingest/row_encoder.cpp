@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/json_text.h"
 #include "base/text.h"
 #include "format/number.h"
 #include "ingest/schema_inference.h"
@@ -40,6 +41,7 @@ RowEncoder::RowEncoder(ColumnRules rules)
   for (std::size_t i = 0; i < schema_.size(); ++i) {
     column_positions_[schema_[i].name] = i;
     fields_[i].is_inferred = rules_.inferred.contains(schema_[i].name);
+    fields_[i].is_text = rules_.nullable_text.contains(schema_[i].name);
   }
 }
 
@@ -117,6 +119,11 @@ Value RowEncoder::convert_cell(const Column& column, const Member& member, Field
     if (const auto whole = parse_exactly<std::int64_t>(word)) return *whole;
     const auto real = parse_exactly<double>(word);
     if (real && is_float(*column.encoding.dtype)) return *real;
+  }
+  if (kind == Stored::kJson && field.is_text) {
+    field.quoted.clear();
+    append_json_string(field.quoted, text);
+    return Bytes(field.quoted);
   }
   if (kind == Stored::kJson) return parser_.json(field.member);
   return convert(column, {member.key, Kind::kText, text}, field);

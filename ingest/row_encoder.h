@@ -25,6 +25,8 @@ class RowEncoder {
   // Where a column's value is in the current row, and memory for converting it.
   struct Field {
     std::size_t member = kAbsent;
+    bool is_text = false;  // A json column that takes any cell as text.
+    std::string quoted;
     bool is_inferred = false, has_been_seen = false;
     std::string bytes;
     Shape shape;

@@ -45,12 +45,12 @@ std::string BadRow::describe(std::string_view input, const RowGroup& group, cons
 }
 
 void BadRow::throw_if_fatal(bool reject, std::string_view input, const RowGroup& group,
-                            const Row& row) const {
+                            const Row& row, std::string_view other_way) const {
   if (reject && can_pass(group)) return;
-  const char* advice = !can_pass(group)
-                           ? "The rows after it cannot be told apart, so the file must be mended."
-                       : can_evolve_ ? "Use --evolve to let the columns grow."
-                                     : "Use --on-error reject to set such rows aside.";
+  const std::string advice =
+      !can_pass(group) ? "The rows after it cannot be told apart, so the file must be mended."
+      : can_evolve_    ? "Use --evolve to let the columns grow."
+                       : cat("Use --on-error reject to set such rows aside.", other_way);
   throw InvalidValue(cat(describe(input, group, row), '\n', advice), column());
 }
 

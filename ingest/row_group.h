@@ -102,8 +102,9 @@ class BadRow : public InvalidValue {
   /// "day2.jsonl:4812:17: expected ':'"
   std::string describe(std::string_view input, const RowGroup& group, const Row& row) const;
   /// Throws InvalidValue, with the position and what to do, unless `reject` sets this row aside.
-  void throw_if_fatal(bool reject, std::string_view input, const RowGroup& group,
-                      const Row& row) const;
+  /// `other_way` follows the advice to set it aside.
+  void throw_if_fatal(bool reject, std::string_view input, const RowGroup& group, const Row& row,
+                      std::string_view other_way = {}) const;
   /// A line for a rejects file.
   std::string to_json(std::string_view input, const RowGroup& group, const Row& row) const;
 

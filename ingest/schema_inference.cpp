@@ -203,6 +203,13 @@ Columns SchemaInference::columns() const {
   return columns;
 }
 
+void SchemaInference::find_text_keys(ColumnRules::Names& keys) const {
+  for (const auto& [key, stats] : keys_) {
+    const bool is_text = (kinds_of(stats) & ~bit(Kind::kNull)) == bit(Kind::kText);
+    if (stats.base == nullptr && is_text && stats.kinds != bit(Kind::kNull)) keys.insert(key);
+  }
+}
+
 std::vector<std::string> SchemaInference::surprises() const {
   constexpr std::pair<unsigned, std::string_view> kGroups[] = {{kNumbers, "numbers"},
                                                                {kTexts, "text"},

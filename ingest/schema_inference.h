@@ -43,6 +43,8 @@ class SchemaInference {
   std::uint64_t rows() const { return rows_; }
   /// For each key that a row has. A column of `base` grows only for a null or a wider number.
   Columns columns() const;
+  /// Adds the new keys whose values are all text or null.
+  void find_text_keys(ColumnRules::Names& keys) const;
   /// A warning for each column that is json or text only because its values have mixed types.
   std::vector<std::string> surprises() const;
 

@@ -31,7 +31,8 @@ bool covers(const Columns& named, const Columns& existing) {
 
 // A run from cron should not read again what it has taken on earlier days.
 Columns infer_from_new(Store& dataset, const Index& index, std::vector<Input>& inputs,
-                       const IngestOptions& options, const ColumnRules& base) {
+                       const IngestOptions& options, const ColumnRules& base,
+                       ColumnRules::Names& text_keys) {
   IngestedInputs ingested;
   InputRecorder(dataset, false).load(index.state, [&](const InputRecord& record) {
     ingested.add(record);
@@ -43,13 +44,13 @@ Columns infer_from_new(Store& dataset, const Index& index, std::vector<Input>& i
     fresh.push_back(std::move(inputs[i]));
     places.push_back(i);
   }
-  Columns columns = infer_columns(fresh, options, base);
+  Columns columns = infer_columns(fresh, options, base, &text_keys);
   for (std::size_t i = 0; i < fresh.size(); ++i) inputs[places[i]] = std::move(fresh[i]);
   return columns;
 }
 
 Columns columns_to_append(Store& dataset, const Index& index, std::vector<Input>& inputs,
-                          const IngestOptions& options) {
+                          const IngestOptions& options, ColumnRules::Names& text_keys) {
   const Columns existing = dataset_columns(index), &named = options.writer.columns;
   const bool evolves = options.writer.evolve;
   const auto is_open = [&](const auto& column) {
@@ -59,7 +60,7 @@ Columns columns_to_append(Store& dataset, const Index& index, std::vector<Input>
   if (named.empty() ? evolves : std::ranges::any_of(named, is_open)) {
     const ColumnRules base{
         Schema(existing), {}, {index.state.inferred.begin(), index.state.inferred.end()}};
-    found = infer_from_new(dataset, index, inputs, options, base);
+    found = infer_from_new(dataset, index, inputs, options, base, text_keys);
   }
   if (named.empty()) return found.empty() ? existing : found;
   Columns columns;
@@ -95,13 +96,14 @@ std::optional<Settings> choose_settings(Store& dataset, const Index& index,
   Settings settings{options.writer};
   WriterOptions& writer = settings.writer;
   writer.mode = Mode::kAppend;
+  ColumnRules::Names text_keys(index.state.nullable_text.begin(), index.state.nullable_text.end());
   if (index.shards.empty()) {
     if (!writer.compression) writer.compression = "zstd";
     if (named.empty() || std::ranges::any_of(named, lacks_encoding))
-      writer.columns = infer_columns(inputs, options);
+      writer.columns = infer_columns(inputs, options, {}, &text_keys);
     if (writer.columns.empty()) return std::nullopt;
   } else {
-    writer.columns = columns_to_append(dataset, index, inputs, options);
+    writer.columns = columns_to_append(dataset, index, inputs, options, text_keys);
   }
   ColumnRules& rules = settings.rules;
   rules.schema = Schema(writer.columns);
@@ -117,6 +119,9 @@ std::optional<Settings> choose_settings(Store& dataset, const Index& index,
   }
   bool has_inferred = false;
   for (const auto& [name, encoding] : rules.schema.to_columns()) {
+    const bool is_text =
+        text_keys.contains(name) || (existing.contains(name) && existing.at(name) == "str");
+    if (is_text && encoding == "json") rules.nullable_text.insert(name);
     if (named.contains(name)) rules.named.insert(name);
     if (named.contains(name) && !named.at(name).empty()) continue;
     const bool is_new = !existing.contains(name) || !is_same(existing.at(name), encoding);

@@ -44,6 +44,11 @@ TableEncoder::TableEncoder(const std::string& name, const ArrowType& record,
     }
     if (column) bind(name, rules.schema[*column], sources_[*column]);
     if (column || !rules.named.empty() || field.is_pandas_index()) continue;
+    if (field.is_range_index) {
+      warn(cat(name, ": its index ", quote(field.name),
+               " is not a column of the dataset, so it is left out. Use --evolve to add it"));
+      continue;
+    }
     try {
       rules.refuse_key(field.name);
     } catch (const BadRow& error) {
@@ -88,7 +93,7 @@ void TableEncoder::bind_partition(Bytes partition) {
     if (sources_[i].field == nullptr) rest.push_back(rules_.schema[i]);
   }
   if (rest.empty()) return;
-  const ColumnRules rules{Schema(std::move(rest)), {}, rules_.inferred};
+  const ColumnRules rules{Schema(std::move(rest)), {}, rules_.inferred, rules_.nullable_text};
   partition_ = rules.known_fields(partition);
   try {
     const auto values = partition_encoder_.emplace(rules).convert_row(partition_, Syntax::kFields);

@@ -63,6 +63,8 @@ std::vector<TableField> TableField::all_of(const ArrowType& record) {
     if (is_file) {
       fields.push_back({type.name, &type.children[bytes], place, bytes});
       fields.push_back({type.name + "_path", &type.children[path], place, path});
+    } else if (constexpr Bytes kRange = "__range_index__"; type.name.starts_with(kRange)) {
+      fields.push_back({type.name.substr(kRange.size()), &type, place, {}, true});
     } else {
       fields.push_back({type.name, &type, place});
     }

@@ -25,6 +25,9 @@ struct TableField {
   const ArrowType* type = nullptr;
   std::size_t place = 0;
   std::optional<std::size_t> inner_place;
+  /// A named index that the Python package has made from pandas' metadata. Release 0.1.0 left it
+  /// out, so a dataset may lack it.
+  bool is_range_index = false;
 };
 
 bool holds_binary(const ArrowType& type);

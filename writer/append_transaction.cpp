@@ -56,6 +56,7 @@ void clear_dataset(IndexEdit& edit) {
   edit.index.shards.clear();
   edit.index.state.jobs.clear();
   edit.index.state.inferred.clear();
+  edit.index.state.nullable_text.clear();
   mark_evolved(edit.index, false);
   clear_records(edit);
   edit.new_lineage = true;

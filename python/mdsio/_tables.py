@@ -1,5 +1,7 @@
 """Reads and writes Parquet and Arrow files for the C++ library, through Arrow C streams."""
 
+import json
+from itertools import islice
 from typing import Any
 
 _BATCH_BYTES = 8 << 20
@@ -15,7 +17,8 @@ def _parquet_batches(file: Any) -> Any:
     groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
     widest = max((g.total_byte_size // g.num_rows for g in groups if g.num_rows), default=0)
     rows = min(_BATCH_BYTES // (widest + 1) + 1, _BATCH_ROWS)
-    return pa.RecordBatchReader.from_batches(parquet.schema_arrow, parquet.iter_batches(rows))
+    batches = pa.RecordBatchReader.from_batches(parquet.schema_arrow, parquet.iter_batches(rows))
+    return _with_range_index(batches, parquet.metadata.num_rows)
 
 
 def _batches(path: bytes) -> Any:
@@ -33,6 +36,29 @@ def _batches(path: bytes) -> Any:
     return pa.RecordBatchReader.from_batches(arrow.schema, batches)
 
 
+def _with_range_index(batches: Any, rows: int) -> Any:
+    """Adds a named index of evenly spaced numbers, which pandas keeps in the metadata alone."""
+    import pyarrow as pa
+
+    metadata = json.loads((batches.schema.metadata or {}).get(b"pandas", "{}"))
+    match metadata.get("index_columns"):
+        case [{"name": str(name), "start": int(start), "stop": int(stop), "step": int(step)}]:
+            numbers = range(start, stop, step)
+        case _:
+            return batches
+    # A partition has the metadata of the whole frame.
+    if len(numbers) != rows or name in batches.schema.names:
+        return batches
+    # See TableField.
+    field = pa.field(f"__range_index__{name}", pa.int64())
+    rest = iter(numbers)
+    longer = (
+        batch.append_column(field, pa.array(islice(rest, len(batch)), pa.int64()))
+        for batch in batches
+    )
+    return pa.RecordBatchReader.from_batches(batches.schema.append(field), longer)
+
+
 def read_table(path: bytes, stream_address: int) -> str | None:
     """Fills an ArrowArrayStream with the rows of a file. Returns an error message, or None."""
     try:
@@ -41,7 +67,7 @@ def read_table(path: bytes, stream_address: int) -> str | None:
         return "Parquet and Arrow files need pyarrow: pip install pyarrow"
     try:
         _batches(path)._export_to_c(stream_address)
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, ValueError) as error:
         return f"pyarrow cannot read it: {error}"
     return None
 

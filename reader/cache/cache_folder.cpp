@@ -43,7 +43,8 @@ bool can_write(const fs::path& path) { return ::access(nearest_existing(path).c_
 
 // Nothing if other users have the place.
 std::optional<fs::path> folder_in(const fs::path& base) {
-  const fs::path plain = base / kFolderName, own = base / cat(kFolderName, '-', ::geteuid());
+  fs::path plain = base / kFolderName;
+  const fs::path own = base / cat(kFolderName, '-', ::geteuid());
   if (is_shared(base) && can_write(plain)) return plain;
   std::error_code ignored;
   const fs::path nearest = nearest_existing(base);

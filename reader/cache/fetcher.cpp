@@ -150,7 +150,7 @@ void Fetcher::read(const ShardFile& file, const std::string& key, Range range,
     downloaded_ += bytes.size();
     sink(offset, bytes);
   };
-  add(file, [&](auto end) {
+  add(file, [&](const auto& end) {
     callbacks.on_done = [end, done = std::move(callbacks.on_done)](std::exception_ptr error) {
       end([&] { done(std::move(error)); });
     };
@@ -159,7 +159,7 @@ void Fetcher::read(const ShardFile& file, const std::string& key, Range range,
 }
 
 void Fetcher::stat(const ShardFile& file, StatCallback on_done) {
-  add(file, [&](auto end) {
+  add(file, [&](const auto& end) {
     return start_stat(file.store, file.entry.file().basename,
                       [end, done = std::move(on_done)](auto info, auto error) {
                         end([&] { done(std::move(info), std::move(error)); });

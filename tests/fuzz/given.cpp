@@ -58,7 +58,7 @@ std::optional<std::string> read_rows(Bytes input, InputFormat format, std::size_
 }
 
 void run_records(Bytes input) {
-  const auto format = static_cast<InputFormat>(take_choice(input, 3));
+  const auto format = static_cast<InputFormat>(take_choice(input, 4));
   const std::size_t chunk = 1 + take_choice(input, 64);
   // Sometimes more than the reader buffers to detect the format.
   const std::string text =

@@ -118,6 +118,8 @@ def test_a_later_cell_does_not_change_to_fit():
     append("ds", save("id,v\n1,5\n"))
     error = mds("append", "ds", save("id,v\n2,007\n", "b.csv"), status=1).stderr
     assert 'b.csv:2: column "v" is int' in error and "007" in error
+    append("ds", "b.csv", *error.split("any value: ")[1].split("\n")[0].replace("'", "").split())
+    assert [sample["v"] for sample in samples_of("ds")] == [5, "007"]
 
 
 @pytest.mark.parametrize(
@@ -158,6 +160,19 @@ def test_a_bad_row_is_set_aside_with_its_line(tmp_path):
     assert (report["accepted"], samples_of("ds")[1]) == (2, {"a": "w", "b": 4})
     [reject] = rejects_of(tmp_path / "ds")
     assert (reject["line"], reject["row"]) == (4, '{"unread": "z,2,3"}')
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_an_open_quote_does_not_swallow_the_file(compress):
+    save(compress(b'a,b\n1,x\n2,"open\n3,y\n4,z\n'))
+    [error] = append("ds", "in.csv", "--on-error=reject", status=1)["failed"].values()
+    assert "in.csv:3: a quote is never closed" in error
+
+
+def test_text_stays_text_in_a_column_that_some_files_lack():
+    append("ds", save("id\n1\n", "a.csv"), save("id,v\n2,1.10\n3,beta\n", "b.csv"))
+    append("ds", save("id,v\n4,true\n5,\n6,2.0\n"))
+    assert [s["v"] for s in samples_of("ds")] == [None, "1.10", "beta", "true", "", "2.0"]
 
 
 def test_a_growing_file_is_continued():

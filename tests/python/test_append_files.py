@@ -132,9 +132,19 @@ def test_images_get_labels_from_their_folders_and_keep_their_bytes():
 
 def test_an_image_beside_records_is_passed_over():
     save({"in/logo.png": image("PNG"), "in/a.jsonl": b'{"id": 1}\n'})
-    assert "--include takes them" in mds("append", "ds", "in").stdout
+    assert "name them with --include" in mds("append", "ds", "in").stderr
     assert samples_of("ds") == [{"id": 1}]
     assert append("images", "in", "--include", "*.png")["accepted"] == 1
+
+
+def test_a_stray_file_does_not_displace_the_tars_of_a_dataset():
+    Path("in").mkdir()
+    tar("in/0.tar", [("0.txt", b"a")])
+    append("ds", "in")
+    tar("in/1.tar", [("1.txt", b"b")])
+    save({"in/sizes.json": b'{"n": 2}'})
+    assert append("ds", "in", "--evolve")["ignored"] == ["in/sizes.json"]
+    assert samples_of("ds") == [{"__key__": "0", "txt": "a"}, {"__key__": "1", "txt": "b"}]
 
 
 def test_whole_files_are_samples():

@@ -86,6 +86,17 @@ def test_a_named_index_is_a_column():
     assert samples_of("ds") == ROWS
 
 
+def test_a_named_index_of_a_range_is_a_column():
+    for day in (1, 2):
+        index = pd.RangeIndex(2 * day, 2 * day + 2, name="id")
+        pd.DataFrame({"v": [7, 8]}, index=index).to_parquet(f"{day}.parquet")
+    mdsio.ingest("ds", ["1.parquet", "2.parquet"])
+    assert [(s["id"], s["v"]) for s in samples_of("ds")] == [(2, 7), (3, 8), (4, 7), (5, 8)]
+    mdsio.ingest("older", "1.parquet", columns=["v"])
+    with pytest.warns(UserWarning, match='its index "id" is not a column'):
+        assert mdsio.ingest("older", "2.parquet")["accepted"] == 2
+
+
 def test_a_dataset_without_the_partition_column_goes_on():
     table("first.parquet", id=[0])
     mdsio.ingest("ds", "first.parquet")

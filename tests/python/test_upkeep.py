@@ -442,3 +442,9 @@ def test_a_rewrite_gives_no_hash_to_a_bad_value_but_can_delete_it(tmp_path):
         mdsio.compact(tmp_path, hashes=["xxh3_64"])
     mdsio.delete_samples(tmp_path, [1], revision=1)
     assert list(mdsio.LocalDataset(tmp_path)) == [{"text": "first"}]
+
+
+def test_gc_says_what_to_do_with_shards_that_have_no_index(tmp_path):
+    (tmp_path / "shard.00000.mds").touch()
+    assert "`mds reindex`" in mds("gc", tmp_path, status=1).stderr
+    assert (tmp_path / "shard.00000.mds").exists()

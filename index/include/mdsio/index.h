@@ -124,6 +124,8 @@ struct IndexState {
   Time adopted;
   /// The columns whose encoding ingestion chose. No value is rounded or converted to fit those.
   std::vector<std::string> inferred;
+  /// The json columns of text or null, in which a CSV cell is text whatever else it spells.
+  std::vector<std::string> nullable_text;
 };
 
 struct Index {
