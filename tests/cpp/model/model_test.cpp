@@ -56,8 +56,11 @@ class Run {
     const World::Saved start = world_.save();
     Trouble trouble = with_rival(true);
     trouble.host = 0;
-    for (trouble.rival_at = 0; step(operation, trouble).rival; ++trouble.rival_at)
+    for (trouble.rival_at = 0; step(operation, trouble).rival;) {
       world_.restore(start);
+      // A wait for a dead host's lock makes thousands of calls, all alike.
+      trouble.rival_at += trouble.rival_at < 400 ? 1 : trouble.rival_at / 8;
+    }
   }
 
   // Takes one operation, and lets each fault and a rival strike at each of its steps in turn.
