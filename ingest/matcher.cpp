@@ -84,6 +84,12 @@ void Matcher::check_history() const {
   if (before != nullptr && before->head == prototype_.head && before->rows > known_rows()) {
     refuse_rewritten(name_, *before);
   }
+  // A last line without a line end has a record of its own, after that of the lines before it.
+  if (base_ && before != nullptr && before->head == prototype_.head &&
+      ingested_.next_count(prototype_.head, known_rows()) == known_rows() + 1) {
+    warn(cat(name_, ": row ", known_rows() + 1,
+             " was taken before it had a line end, and has changed since. The dataset gets both"));
+  }
   if (base_) return;
   if (before != nullptr) {
     warn(cat(name_, ": this file had other content when it was last taken, so all of it is added"));

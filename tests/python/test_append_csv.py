@@ -175,6 +175,12 @@ def test_text_stays_text_in_a_column_that_some_files_lack():
     assert [s["v"] for s in samples_of("ds")] == [None, "1.10", "beta", "true", "", "2.0"]
 
 
+def test_a_last_row_that_has_grown_gets_a_warning():
+    append("ds", save("a,b\nx,100\ny,20"))
+    assert mds("append", "ds", save("a,b\nx,100\ny,20\nz,30")).stderr == ""
+    assert "row 3 was taken before" in mds("append", "ds", save("a,b\nx,100\ny,20\nz,300\n")).stderr
+
+
 def test_a_growing_file_is_continued():
     assert "left unread" in mds("append", "ds", save('a,b\n1,x\n2,"unfin')).stderr
     assert append("ds", save('a,b\n1,x\n2,"unfinished"\n'))["accepted"] == 1

@@ -259,7 +259,8 @@ def test_a_store_without_conditions_needs_a_single_writer(lax_s3):
     write_ids("s3://b/d", range(3), storage_options=options)
     with pytest.raises(StoreError, match=r"does not honour conditional writes.*single_writer"):
         write_ids("s3://b/d", range(3), storage_options=options, mode="append")
-    assert sorted(objects) == ["/b/d/index.json", "/b/d/shard.00000.mds"]
+    # A second creator could overwrite a shard with Mosaic's name, and then remove it.
+    assert len(objects) == 2 and "/b/d/shard.00000.mds" not in objects
     write_ids("s3://b/d", [7], storage_options={**options, "single_writer": True}, mode="append")
     assert any(row(7)["text"].encode() in data for data in objects.values())
     assert b'"samples": 4' in objects["/b/d/index.json"]
