@@ -70,7 +70,7 @@ std::optional<OlderMatch> match_first_release(Input& input, const InputOptions& 
     }
   } catch (const Enough&) {           // Ignored: no longer record is left.
   } catch (const InvalidArgument&) {  // Ignored: that release got no further either.
-  } catch (const CorruptData&) {      // Ignored for the same reason.
+  } catch (const CorruptData&) {      // Ignored: nor did it here.
   }
   const std::optional<OlderMatch>& match = matcher.match();
   const InputRecord* before = ingested.latest(short_hash(input.url()));
