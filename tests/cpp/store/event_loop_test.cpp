@@ -135,15 +135,16 @@ TEST(EventLoop, ClosesManyIdleConnections) {
   constexpr int kReads = 64;
   const ScriptedServer server({kWhole});
   const auto store = open(server);
+  const auto descriptors = count_entries("/proc/self/fd");
   std::list<AsyncRead> reads;
   // They are started from the loop's thread, so that none ends before the last has begun.
   AsyncRead(store, "k", {}, [&] {
     for (int i = 0; i < kReads; ++i) reads.emplace_back(store, "k");
   }).bytes();
   for (AsyncRead& one : reads) EXPECT_EQ(one.bytes(), "abcdefghij");
-  const auto descriptors = count_entries("/proc/self/fd");
+  // Both ends of each connection are in this process.
   EXPECT_TRUE(
-      eventually([&] { return count_entries("/proc/self/fd") < descriptors - kReads / 2; }));
+      eventually([&] { return count_entries("/proc/self/fd") < descriptors + 3 * kReads / 2; }));
   EXPECT_EQ(read(server), "abcdefghij");
 }
 
