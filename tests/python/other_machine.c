@@ -29,8 +29,12 @@ static int fail_with(int error) {
   return -1;
 }
 
-// A lock that no other host sees.
-int flock(int fd, int operation) { return lacks("flock") ? fail_with(ENOSYS) : 0; }
+// A lock that no other host sees. Tests of ROOM keep the real one: their ranks meet in PyTorch's
+// FileStore, which is corrupted without it.
+int flock(int fd, int operation) {
+  if (getenv("ROOM")) return syscall(SYS_flock, fd, operation);
+  return lacks("flock") ? fail_with(ENOSYS) : 0;
+}
 
 int uname(struct utsname* system) {
   const int result = REAL(uname)(system);
