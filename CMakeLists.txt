@@ -50,7 +50,7 @@ mdsio_library(reader PUBLIC mdsio_index)
 mdsio_library(writer PUBLIC mdsio_reader mdsio_upload)
 mdsio_library(ingest PUBLIC mdsio_writer
   PRIVATE simdjson::simdjson Iconv::Iconv PkgConfig::mdsio_archives)
-mdsio_library(maintain PUBLIC mdsio_ingest)
+mdsio_library(maintain PUBLIC mdsio_ingest PRIVATE PkgConfig::mdsio_sqlite)
 mdsio_library(export PUBLIC mdsio_maintain)
 
 add_library(mdsio INTERFACE)

@@ -29,6 +29,10 @@ std::string printable(std::string_view text);
 std::string quote(std::string_view text, std::size_t limit = 200);
 /// `printable(text)` as one argument of a command that the user will paste.
 std::string shell_word(std::string_view text);
+/// The size of the UTF-8 byte order mark that `text` begins with, or 0.
+inline std::size_t bom_size(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+}
 bool is_ascii(std::string_view text);
 /// The offset of the first byte that is not part of valid UTF-8, or npos.
 std::size_t find_invalid_utf8(std::string_view text);

@@ -5,29 +5,9 @@
 #include "ingest/run.h"
 #include "ingest/settings.h"
 #include "maintain/json_report.h"
-#include "store/http/url.h"
 
 namespace mdsio::cli {
 namespace {
-
-// Parses "id=int,image=ndarray:uint8:32,32,3". Note that a shape contains commas too.
-Columns parse_columns(std::string_view text) {
-  Columns columns;
-  std::string* last = nullptr;
-  do {
-    std::string_view item = net::trim(net::take_until(text, ','));
-    if (last != nullptr && last->starts_with("ndarray:") && net::parse_unsigned(item)) {
-      *last += cat(',', item);
-      continue;
-    }
-    const std::string name(net::trim(net::take_until(item, '=')));
-    const auto [column, fresh] = columns.emplace(name, net::trim(item));
-    if (name.empty()) throw UsageError("--columns takes a list like id=int,text=str or id,text");
-    if (!fresh) throw UsageError(cat("--columns: ", quote(name), " is given twice"));
-    last = &column->second;
-  } while (!text.empty());
-  return columns;
-}
 
 void print_result(const IngestResult& result, bool dry_run) {
   const Report& report = result.report;

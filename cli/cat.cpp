@@ -1,18 +1,18 @@
 #include <algorithm>
+#include <deque>
 
 #include <mdsio/dataset.h>
 
 #include "base/text.h"
-#include "base/wait.h"
 #include "cli/commands.h"
-#include "format/column_selection.h"
+#include "cli/sample_printer.h"
 #include "format/number.h"
-#include "format/sample_json.h"
+#include "index/column_groups.h"
+#include "maintain/query/row_source.h"
 
 namespace mdsio::cli {
 namespace {
 
-constexpr std::size_t kFlushBytes = 1 << 16;
 constexpr std::size_t kTakeAtOnce = 1024;
 
 /// One item of --index. As in Python, negative numbers count from the end, and a range is clamped
@@ -50,77 +50,70 @@ class Selection {
   std::int64_t end_ = 0;
 };
 
-class Printer {
+/// The samples that --where lets through, up to --limit, go to the printer.
+class Filter {
  public:
-  Printer(const Dataset& dataset, std::vector<std::string> columns)
-      : dataset_(dataset), columns_(std::move(columns)) {
-    for (const StreamInfo& stream : dataset.streams()) {
-      stream_ends_.push_back((stream_ends_.empty() ? 0 : stream_ends_.back()) + stream.samples);
-      evolved_.push_back({Schema(stream.evolved_columns)});
-    }
+  /// `where` has an expression for each stream, or none.
+  Filter(const Dataset& dataset, SamplePrinter& printer, const std::deque<Expression>& where,
+         std::uint64_t limit)
+      : dataset_(dataset), printer_(printer), left_(limit) {
+    for (const Expression& expression : where) evaluators_.emplace_back(expression);
   }
+
+  bool wants_more() const { return left_ > 0; }
+  /// How many samples are worth fetching together.
+  std::uint64_t wanted() const { return evaluators_.empty() ? left_ : UINT64_MAX; }
 
   void add(const Sample& sample, std::uint64_t index) {
-    try {
-      append_sample_json(lines_, sample.schema(), sample.bytes(),
-                         selected_in(sample.schema(), index));
-    } catch (const CorruptData& error) {
-      throw CorruptData(cat(dataset_.describe(index), ": ", error.what()));
+    bool passes = wants_more();
+    if (passes && !evaluators_.empty()) {
+      Evaluator& where = evaluators_[printer_.stream_of(index)];
+      prefix_errors([&] { return dataset_.describe(index); },
+                    [&] { passes = where.is_true(sample.schema(), sample.bytes()); });
     }
-    if (lines_.size() >= kFlushBytes) flush();
-  }
-
-  void flush() {
-    print(std::exchange(lines_, {}));
-    lines_.reserve(2 * kFlushBytes);
-    check_interrupt();
+    if (!passes) return;
+    printer_.add(sample, index);
+    --left_;
   }
 
  private:
-  std::span<const SelectedColumn> selected_in(const Schema& schema, std::uint64_t index) {
-    if (std::exchange(schema_, &schema) == &schema) return selected_;
-    const EvolvedColumns& all =
-        evolved_[std::ranges::upper_bound(stream_ends_, index) - stream_ends_.begin()];
-    selected_ = select_columns(schema, all.schema.size() != 0 ? &all : nullptr, columns_);
-    return selected_;
-  }
-
   const Dataset& dataset_;
-  std::vector<std::string> columns_;
-  std::vector<std::uint64_t> stream_ends_;
-  std::vector<EvolvedColumns> evolved_;  // For each stream. Empty unless it has evolved.
-  const Schema* schema_ = nullptr;       // Of the last sample.
-  std::vector<SelectedColumn> selected_;
-  std::string lines_;
+  SamplePrinter& printer_;
+  std::deque<Evaluator> evaluators_;
+  std::uint64_t left_;
 };
 
 void print_selected(const Dataset& dataset, const std::vector<Selection>& selections,
-                    std::uint64_t limit, Printer& printer) {
+                    Filter& filter) {
   std::vector<std::pair<std::uint64_t, std::uint64_t>> ranges;
   ranges.reserve(selections.size());
   for (const Selection& selection : selections) ranges.push_back(selection.within(dataset.size()));
   std::vector<std::uint64_t> indices;
   const auto take = [&] {
     const std::vector<Sample> samples = dataset.take(indices);
-    for (std::size_t i = 0; i < samples.size(); ++i) printer.add(samples[i], indices[i]);
+    for (std::size_t i = 0; i < samples.size(); ++i) filter.add(samples[i], indices[i]);
     indices.clear();
   };
   for (const auto& [begin, end] : ranges) {
-    for (std::uint64_t index = begin; index < end && limit > 0; ++index, --limit) {
+    for (std::uint64_t index = begin; index < end && filter.wants_more(); ++index) {
       indices.push_back(index);
-      if (indices.size() == kTakeAtOnce) take();
+      if (indices.size() >= std::min<std::uint64_t>(kTakeAtOnce, filter.wanted())) take();
     }
   }
   take();
 }
 
-void print_epoch(const Dataset& dataset, std::uint64_t limit, Printer& printer) {
+void print_epoch(const Dataset& dataset, Filter& filter) {
   Epoch<Sample> epoch = dataset.epoch(0);
-  for (std::uint64_t i = 0; i < limit; ++i) {
-    const Sample* sample = epoch.next();
-    if (sample == nullptr) break;
-    printer.add(*sample, epoch.index());
+  while (const Sample* sample = filter.wants_more() ? epoch.next() : nullptr) {
+    filter.add(*sample, epoch.index());
   }
+}
+
+Columns columns_of(const Stream& stream) {
+  const auto store = stream.remote.open(stream.storage_options);
+  return all_columns(
+      load_revision(*store, load_existing(*store).index, {stream.revision, stream.tag}).index);
 }
 
 }  // namespace
@@ -129,46 +122,60 @@ void run_cat(Command command) {
   std::vector<std::string> datasets;
   bool shuffle = false;
   std::optional<std::uint64_t> seed;
-  std::vector<std::string> columns;
+  PrintOptions printing;
   std::uint64_t limit = UINT64_MAX;
   std::vector<std::string> index;
-  std::optional<std::uint64_t> revision;
-  StorageOptions storage;
+  std::optional<std::string> where;
+  Stream each;
   command.option("DATASET", datasets, "Folders or URLs, read as one", Need::kRequired)
       .flag("--shuffle", shuffle, "Mix the datasets, in the order of a first training epoch")
       .option("--seed", seed, "Shuffle with this seed")
-      .list("--columns", columns, "Only these columns, in this order: a,b")
+      .list("--columns", printing.columns, "Only these columns, in this order: a,b")
       .option("--limit", limit, "Stop after so many samples")
       .list("--index", index, "Only these samples, counted from 0: 5,10:20,-1")
-      .option("--revision", revision, "Read the dataset as it was at this revision")
-      .storage(storage)
-      .example("mds cat s3://bucket/corpus --index 5,10:20 --columns id,text")
+      .option("--where", where, "Only the samples for which this SQL expression is true")
+      .option("--view", each.view, "Read this view; --index then counts within it")
+      .revision("--revision", each.revision, each.tag,
+                "Read the dataset as it was at this revision")
+      .flag("--table", printing.as_table, "Print a table with sample numbers and shortened values")
+      .option("--extract", printing.extract,
+              "Write images and other binary values to files in this folder, and print their paths")
+      .storage(each.storage_options)
+      .example(
+          "mds cat s3://bucket/corpus --index 5,10:20 --columns id,text\n"
+          "mds cat photos --where \"label = 'cat'\" --limit 20 --table --extract cats")
       .parse();
 
   shuffle = shuffle || seed;
   if (shuffle && !index.empty()) throw UsageError("--index cannot be combined with a shuffle");
-  if (revision && datasets.size() > 1) throw UsageError("--revision needs one dataset");
+  if (each.revision && datasets.size() > 1) throw UsageError("--revision needs one dataset");
   std::vector<Selection> selections(index.begin(), index.end());
   // For a few samples from the start, range requests are cheaper than prefetching whole shards.
-  if (!shuffle && index.empty() && limit <= kTakeAtOnce) selections.emplace_back(":");
+  if (!shuffle && index.empty() && !where && limit <= kTakeAtOnce) selections.emplace_back(":");
 
   DatasetOptions options{
       .batch_size = std::clamp<std::uint64_t>(limit, 1, 32), .shuffle = shuffle, .world_size = 1};
-  options.columns = columns;
+  options.columns = printing.columns;
   if (seed) options.shuffle_seed = *seed;
   std::vector<Stream> streams;
-  streams.reserve(datasets.size());
+  std::deque<Expression> expressions;
   for (const std::string& url : datasets) {
-    streams.push_back({.remote = url, .revision = revision, .storage_options = storage});
+    each.remote = url;
+    streams.push_back(each);
+    if (!where) continue;
+    const Expression& expression = expressions.emplace_back("where", *where, columns_of(each));
+    if (printing.columns.empty()) continue;
+    std::ranges::move(expression.columns(), std::back_inserter(options.columns));
   }
   const Dataset dataset(std::move(streams), options);
 
-  Printer printer(dataset, columns);
+  SamplePrinter printer(dataset, printing);
+  Filter filter(dataset, printer, expressions, limit);
   try {
     if (selections.empty()) {
-      print_epoch(dataset, limit, printer);
+      print_epoch(dataset, filter);
     } else {
-      print_selected(dataset, selections, limit, printer);
+      print_selected(dataset, selections, filter);
     }
   } catch (const Error&) {
     printer.flush();

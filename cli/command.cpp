@@ -114,6 +114,21 @@ template Command& Command::option(const std::string&, std::optional<std::uint64_
 template Command& Command::option(const std::string&, std::vector<std::string>&, const std::string&,
                                   Need);
 
+Command& Command::revision(const std::string& name, std::optional<std::uint64_t>& number,
+                           std::string& tag, const std::string& help, Need need) {
+  const auto take = [&number, &tag, name](const std::string& text) {
+    if (text.find_first_not_of("+-0123456789") == std::string::npos) {
+      number = parse_number(name, text);
+    } else {
+      tag = text;
+    }
+  };
+  app_->add_option_function<std::string>(name, take, help)
+      ->type_name("N|TAG")
+      ->required(need == Need::kRequired);
+  return *this;
+}
+
 Command& Command::choice(const std::string& name, std::string& target,
                          const std::vector<std::string>& choices, const std::string& help) {
   app_->add_option(name, target, help)->check(CLI::IsMember(choices));

@@ -45,6 +45,9 @@ class Command {
   Command& dataset(std::string& target) {
     return option("DATASET", target, "A folder or URL", Need::kRequired);
   }
+  /// Takes the number of a revision or a tag, and sets one of the targets.
+  Command& revision(const std::string& name, std::optional<std::uint64_t>& number, std::string& tag,
+                    const std::string& help, Need need = Need::kOptional);
   Command& json(bool& target) { return flag("--json", target, "Report as JSON"); }
   /// Adds --storage-option KEY=VALUE.
   Command& storage(StorageOptions& target, const std::string& name = "--storage-option",

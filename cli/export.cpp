@@ -16,7 +16,10 @@ void run_export(const ArrowHooks& arrow, Command command) {
               "A path or URL that ends in .jsonl, .jsonl.gz, .jsonl.zst or .parquet; without it, "
               "JSON Lines go to standard output")
       .list("--columns", options.columns, "Only these columns, in this order: a,b")
-      .option("--revision", options.revision, "The dataset as it was at this revision")
+      .revision("--revision", options.revision, options.tag,
+                "The dataset as it was at this revision")
+      .option("--where", options.where, "Only the samples for which this SQL expression is true")
+      .option("--view", options.view, "Only the samples of this view")
       .option("--compression", target.compression,
               "For Parquet: zstd (the default), zstd:9, snappy, gzip, brotli, lz4 or none")
       .flag("--json-as-text", options.json_as_text,

@@ -48,6 +48,30 @@ void add_shard_rows(std::vector<Row>& rows, const DatasetInfo& info) {
   add_list(rows, "Columns", values);
 }
 
+void add_derived_rows(std::vector<Row>& rows, const DatasetInfo& info) {
+  const auto lag = [&](std::uint64_t covered) {
+    return covered == info.samples ? "" : cat(", only for the first ", counted(covered, "sample"));
+  };
+  std::vector<std::string> values;
+  for (const ColumnGroup& group : info.state.groups) {
+    for (const auto& [name, encoding] : group.columns) values.push_back(cat(name, ": ", encoding));
+    values.push_back(cat('(', format_size(group.bytes), ", by the job ", quote(group.job),
+                         lag(group.covered), ')'));
+  }
+  add_list(rows, "Added columns", std::exchange(values, {}));
+  for (const auto& [name, view] : info.state.views) {
+    values.push_back(cat(name, ": ", counted(view.kept, "sample"),
+                         view.is_list() ? ", listed" : lag(view.covered),
+                         view.where.empty() ? "" : ", where " + view.where,
+                         view.unique.empty() ? "" : ", unique " + view.unique));
+  }
+  add_list(rows, "Views", std::exchange(values, {}));
+  for (const auto& [name, tag] : info.state.tags) {
+    values.push_back(cat(name, ": revision ", tag.revision, ", ", counted(tag.samples, "sample")));
+  }
+  add_list(rows, "Tags", values);
+}
+
 }  // namespace
 
 void run_info(Command command) {
@@ -72,6 +96,7 @@ void run_info(Command command) {
                        info.parts == 0 ? "" : ", merged from " + counted(info.parts, "part"))},
       {"Size", describe_size(info)}};
   if (info.shards != 0) add_shard_rows(rows, info);
+  add_derived_rows(rows, info);
   std::vector<std::string> jobs;
   jobs.reserve(state.jobs.size());
   for (const auto& [name, job] : state.jobs) {

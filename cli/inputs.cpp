@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/report.h"
 #include "ingest/option_names.h"
+#include "store/http/url.h"
 
 namespace mdsio::cli {
 namespace {
@@ -61,6 +62,24 @@ InputOptions InputArguments::options(const ArrowHooks& arrow, ProgressLine& prog
           .exclude = exclude,
           .field = field.value_or(""),
           .csv = std::move(csv)};
+}
+
+Columns parse_columns(std::string_view text) {
+  Columns columns;
+  std::string* last = nullptr;
+  do {
+    std::string_view item = net::trim(net::take_until(text, ','));
+    if (last != nullptr && last->starts_with("ndarray:") && net::parse_unsigned(item)) {
+      *last += cat(',', item);
+      continue;
+    }
+    const std::string name(net::trim(net::take_until(item, '=')));
+    const auto [column, fresh] = columns.emplace(name, net::trim(item));
+    if (name.empty()) throw UsageError("--columns takes a list like id=int,text=str or id,text");
+    if (!fresh) throw UsageError(cat("--columns: ", quote(name), " is given twice"));
+    last = &column->second;
+  } while (!text.empty());
+  return columns;
 }
 
 std::string describe(const PassedOver& passed_over) {

@@ -1,4 +1,4 @@
-// The input options that `mds append` and `mds partition` share.
+// The input options that `mds append`, `mds add-columns` and `mds partition` share.
 #pragma once
 
 #include <mdsio/ingest.h>
@@ -19,6 +19,9 @@ struct InputArguments {
   void declare(Command& command);
   InputOptions options(const ArrowHooks& arrow, ProgressLine& progress) const;
 };
+
+/// Parses "id=int,image=ndarray:uint8:32,32,3", in which a shape has commas too.
+Columns parse_columns(std::string_view text);
 
 /// A line for each reason why files in input folders were passed over.
 std::string describe(const PassedOver& passed_over);

@@ -15,7 +15,7 @@ namespace {
 using Kind = OutColumn::Kind;
 
 void add_offset(OutColumn& column, std::uint64_t end) {
-  if (end > INT32_MAX) throw InvalidArgument("Parquet holds no value of 2 GiB or more");
+  if (end > INT32_MAX) throw InvalidArgument("a value of 2 GiB or more cannot be exported");
   column.offsets.push_back(static_cast<std::int32_t>(end));
 }
 
@@ -77,20 +77,6 @@ struct PrivateData {
   }
 };
 
-OwnedSchema export_schema(const OutColumn& column) {
-  auto owned = std::make_unique<PrivateData<ArrowSchema>>();
-  for (const OutColumn& child : column.children) owned->children.push_back(export_schema(child));
-  auto& [format, name, metadata] = owned->texts;
-  format = format_of(column);
-  name = column.name;
-  if (column.kind == Kind::kJsonText) metadata = json_metadata();
-  const ArrowSchema schema{.format = format.c_str(),
-                           .name = name.c_str(),
-                           .metadata = metadata.empty() ? nullptr : metadata.data(),
-                           .flags = ARROW_FLAG_NULLABLE};
-  return PrivateData<ArrowSchema>::finish(std::move(owned), schema);
-}
-
 void flip_bit(std::string& bits, std::int64_t i) { bits[i / 8] ^= static_cast<char>(1 << i % 8); }
 
 OwnedArray export_array(OutColumn column) {
@@ -127,9 +113,10 @@ OwnedArray export_array(OutColumn column) {
 }
 
 struct StreamState {
-  const OutColumn& record;
-  const FillBatch& fill;
+  OutColumn record;
+  FillBatch fill;
   std::exception_ptr failure;
+  std::string message;
 };
 
 // Runs a callback of `stream`. No exception may pass through the consumer, so the first is kept.
@@ -137,8 +124,9 @@ int guard(ArrowArrayStream* stream, const std::function<void(StreamState&)>& wor
   auto& state = *static_cast<StreamState*>(stream->private_data);
   try {
     if (!state.failure) work(state);
-  } catch (...) {
+  } catch (const std::exception& error) {
     state.failure = std::current_exception();
+    state.message = error.what();
   }
   return state.failure ? EIO : 0;
 }
@@ -154,7 +142,25 @@ int get_next(ArrowArrayStream* stream, ArrowArray* out) {
   });
 }
 
+const char* get_last_error(ArrowArrayStream* stream) {
+  return static_cast<StreamState*>(stream->private_data)->message.c_str();
+}
+
 }  // namespace
+
+OwnedSchema export_schema(const OutColumn& column) {
+  auto owned = std::make_unique<PrivateData<ArrowSchema>>();
+  for (const OutColumn& child : column.children) owned->children.push_back(export_schema(child));
+  auto& [format, name, metadata] = owned->texts;
+  format = format_of(column);
+  name = column.name;
+  if (column.kind == Kind::kJsonText) metadata = json_metadata();
+  const ArrowSchema schema{.format = format.c_str(),
+                           .name = name.c_str(),
+                           .metadata = metadata.empty() ? nullptr : metadata.data(),
+                           .flags = ARROW_FLAG_NULLABLE};
+  return PrivateData<ArrowSchema>::finish(std::move(owned), schema);
+}
 
 void OutColumn::add_null() {
   nulls.push_back(length);
@@ -178,15 +184,24 @@ void OutColumn::end_row() {
   ++length;
 }
 
+OwnedStream make_stream(OutColumn record, FillBatch fill) {
+  const auto release = [](ArrowArrayStream* stream) {
+    delete static_cast<StreamState*>(stream->private_data);
+    stream->release = nullptr;
+  };
+  ArrowArrayStream stream{get_schema, get_next, get_last_error, release,
+                          new StreamState{std::move(record), std::move(fill)}};
+  return OwnedStream(&stream);
+}
+
 void stream_batches(const OutColumn& record, const FillBatch& fill,
                     const std::function<void(ArrowArrayStream&)>& consumer) {
   StreamState state{record, fill};
-  ArrowArrayStream stream{
-      .get_schema = get_schema,
-      .get_next = get_next,
-      .get_last_error = [](ArrowArrayStream*) { return "mdsio could not make the rows"; },
-      .release = [](ArrowArrayStream* from) { from->release = nullptr; },
-      .private_data = &state};
+  ArrowArrayStream stream{.get_schema = get_schema,
+                          .get_next = get_next,
+                          .get_last_error = get_last_error,
+                          .release = [](ArrowArrayStream* from) { from->release = nullptr; },
+                          .private_data = &state};
   try {
     consumer(stream);
   } catch (...) {

@@ -54,8 +54,14 @@ struct OutColumn {
 /// Adds rows to `batch`, or returns false at the end.
 using FillBatch = std::function<bool(OutColumn& batch)>;
 
-/// Gives `consumer` an Arrow stream whose batches are copies of `record`, a struct without values,
-/// filled on demand. Rethrows any exception from `fill`, even if the consumer ignores it.
+OwnedSchema export_schema(const OutColumn& column);
+
+/// An Arrow stream whose batches are copies of `record`, a struct without values, filled on demand.
+/// An exception from `fill` becomes the stream's error.
+OwnedStream make_stream(OutColumn record, FillBatch fill);
+
+/// Gives `consumer` such a stream. Rethrows any exception from `fill`, even if the consumer ignores
+/// it.
 void stream_batches(const OutColumn& record, const FillBatch& fill,
                     const std::function<void(ArrowArrayStream&)>& consumer);
 

@@ -1,6 +1,7 @@
 #include <mdsio/export.h>
 
 #include "base/text.h"
+#include "export/arrow_scan.h"
 #include "export/parquet.h"
 #include "format/codec.h"
 #include "format/sample_json.h"
@@ -25,58 +26,60 @@ Codec codec_of_json_lines(std::string_view name, const std::optional<std::string
       cat(quote(name), ": the name must end in .jsonl, .jsonl.gz, .jsonl.zst or .parquet"));
 }
 
-// gzip and zstd streams can be concatenated, so each group is compressed separately.
-std::string compress(Codec codec, std::string text) {
-  if (codec.kind == Codec::Kind::kNone) return text;
-  std::string packed;
-  const auto compressor =
-      make_compressor(codec, text.size(), [&](Bytes bytes) { packed += bytes; });
-  compressor->write(text);
-  compressor->finish();
-  return packed;
-}
-
-void write_json_lines(const ExportSource& source, Codec codec, const ByteSink& sink) {
-  DatasetScanner scanner(
-      source.store(), source.shards(), source.samples(), [&](SampleGroup& group) {
-        const auto columns = source.columns_of(*group.shard);
-        std::string lines;
-        lines.reserve(group.data.size() + group.data.size() / 4);
-        source.for_each(group, [&](Bytes sample) {
-          append_sample_json(lines, group.shard->config->schema, sample, columns);
-        });
-        group.data = compress(codec, std::move(lines));
-      });
-  while (const auto group = scanner.next()) {
-    sink(group->data);
-    source.report(*group);
+// Returns the number of lines. gzip and zstd streams can be concatenated, so each group is
+// compressed separately.
+std::uint64_t write_json_lines(const RowSource& source, const ExportOptions& options, Codec codec,
+                               const ByteSink& sink) {
+  const auto scanner = source.scan([&](SampleGroup& group) {
+    const Schema& schema = source.schema_of(*group.shard);
+    const auto columns = source.columns_of(*group.shard);
+    std::string lines;
+    lines.reserve((group.data.size() + group.data.size() / 4) * group.selected.size() /
+                  group.size());
+    source.for_each(group, [&](std::uint64_t /*number*/, Bytes sample) {
+      append_sample_json(lines, schema, sample, columns);
+    });
+    if (codec.kind != Codec::Kind::kNone && !lines.empty()) lines = compress(codec, lines);
+    group.data.swap(lines);
+  });
+  std::uint64_t rows = 0;
+  while (const auto group = scanner->next()) {
+    if (!group->selected.empty()) sink(group->data);
+    rows += group->selected.size();
+    if (options.on_progress) options.on_progress(group->first + group->size(), source.samples());
   }
-  if (source.samples() == 0) sink(compress(codec, ""));
+  if (rows == 0) sink(compress(codec, ""));
+  return rows;
 }
 
 }  // namespace
 
 std::uint64_t export_json_lines(const Location& dataset, const ByteSink& sink,
                                 const ExportOptions& options) {
-  const ExportSource source(dataset, options);
-  write_json_lines(source, {}, sink);
-  return source.samples();
+  return write_json_lines(open_source(dataset, options), options, {}, sink);
 }
 
 std::uint64_t export_dataset(const Location& dataset, const ExportTarget& target,
                              const ExportOptions& options) {
   OutputFile out(target);
-  const ExportSource source(dataset, options);
+  const RowSource source = open_source(dataset, options);
+  std::uint64_t rows = 0;
   if (is_parquet(out.name())) {
     check_parquet(target);
-    write_parquet(source, target, out);
+    rows = write_parquet(source, options, target, out);
   } else {
     const Codec codec = codec_of_json_lines(out.name(), target.compression);
     Scratch& file = out.restart();
-    write_json_lines(source, codec, [&](Bytes bytes) { file.append(bytes); });
+    rows = write_json_lines(source, options, codec, [&](Bytes bytes) { file.append(bytes); });
   }
   out.publish();
-  return source.samples();
+  return rows;
+}
+
+void export_arrow(const Location& dataset, ArrowArrayStream& stream, const ExportOptions& options,
+                  const std::string& number_column) {
+  std::vector sources{open_source(dataset, options)};
+  stream = ArrowScan(std::move(sources), options.json_as_text, number_column).stream().release();
 }
 
 void export_stats(const Location& dataset, const ExportTarget& target,

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "export/sample_column.h"
-#include "format/convert.h"
-#include "format/decode.h"
+#include "export/arrow_table.h"
 
 namespace mdsio {
 namespace {
@@ -23,102 +21,23 @@ void write(const ExportTarget& target, OutputFile& out, const OutColumn& record,
                  [&](ArrowArrayStream& stream) { target.parquet(stream, fd, codec_of(target)); });
 }
 
-// A value does not fit the type inferred from earlier values.
-struct TypeChanged : std::exception {};
-
-// Parquet's readers fail on a list of fixed size that is null, so such arrays become plain lists.
-Column exported_column(const SelectedColumn& selected) {
-  const auto& [name, encoding] = *selected.column;
-  if (!selected.is_nullable || !encoding.shape) return *selected.column;
-  return {name, Encoding::parse(cat("ndarray:", name_of(*encoding.dtype)))};
+// Returns the number of rows. Throws TypeChanged.
+std::uint64_t write_rows(const RowSource& source, ArrowTable& table, const ExportOptions& options,
+                         const ExportTarget& target, OutputFile& out) {
+  const auto scanner = source.scan();
+  std::uint64_t rows = 0;
+  const OutColumn record = table.record();
+  write(target, out, record, [&](OutColumn& batch) {
+    while (const auto group = scanner->next()) {
+      table.fill(*group, batch);
+      if (options.on_progress) options.on_progress(group->first + group->size(), source.samples());
+      if (batch.length != 0) break;
+    }
+    rows += batch.length;
+    return batch.length != 0;
+  });
+  return rows;
 }
-
-class SampleTable {
- public:
-  explicit SampleTable(const ExportSource& source) : source_(source) {
-    const ShardConfig* checked = nullptr;
-    for (const ShardEntry& shard : source.shards()) {
-      if (checked == shard.config.get()) continue;
-      std::vector<Column> columns;
-      for (const SelectedColumn& selected : source_.columns_of(shard)) {
-        columns.push_back(exported_column(selected));
-      }
-      const Schema picked(std::move(columns));
-      if (std::exchange(checked, shard.config.get()) == nullptr) schema_ = picked;
-      if (picked == schema_) continue;
-      throw InvalidArgument(
-          cat(source.store().url(shard.file().basename),
-              ": a Parquet file has one set of columns, but this shard's differ: ",
-              schema_.describe_difference(picked)));
-    }
-    for (const Column& column : schema_) {
-      OutColumn type = arrow_type(column.encoding, source.options().json_as_text);
-      type.name = column.name;
-      infers_type_ |= type.kind == Kind::kNull;
-      record_.children.push_back(std::move(type));
-    }
-  }
-
-  // Widens the types for the values in `shards`. No sample of the dataset may precede them.
-  void infer_types(std::span<const ShardEntry> shards) {
-    if (!infers_type_) return;
-    DatasetScanner scanner(source_.store(), shards, source_.samples());
-    while (const auto group = scanner.next()) {
-      for_each_value(*group, [&](std::size_t i, std::optional<Bytes> value) {
-        if (value) widen(i, *value);
-      });
-    }
-  }
-
-  // Throws TypeChanged.
-  void write_to(const ExportTarget& target, OutputFile& out) {
-    DatasetScanner scanner(source_.store(), source_.shards(), source_.samples());
-    write(target, out, record_, [&](OutColumn& batch) {
-      const auto group = scanner.next();
-      if (!group) return false;
-      for_each_value(*group, [&](std::size_t i, std::optional<Bytes> value) {
-        if (!value) return batch.children[i].add_null();
-        if (widen(i, *value)) throw TypeChanged();
-        add_value(batch.children[i], schema_[i].encoding, *value);
-      });
-      batch.length = static_cast<std::int64_t>(group->size());
-      source_.report(*group);
-      return true;
-    });
-  }
-
- private:
-  bool widen(std::size_t i, Bytes value) {
-    check_encoded(schema_[i].encoding, value);
-    return widen_for_value(record_.children[i], schema_[i].encoding, value);
-  }
-
-  // Calls `take` with each value in the encoding of `schema_`, or nothing if the shard lacks it.
-  template <class Take>
-  void for_each_value(const SampleGroup& group, Take take) const {
-    const Schema& stored = group.shard->config->schema;
-    const auto columns = source_.columns_of(*group.shard);
-    std::vector<Bytes> values(stored.size());
-    std::string scratch;
-    const auto value_of = [&](std::size_t i) -> std::optional<Bytes> {
-      const auto at = columns[i].position;
-      if (!at) return std::nullopt;
-      return convert_value(stored[*at].encoding, schema_[i].encoding, values[*at], scratch);
-    };
-    source_.for_each(group, [&](Bytes sample) {
-      split_sample(stored, sample, values);
-      for (std::size_t i = 0; i < columns.size(); ++i) {
-        prefix_errors([&] { return "column " + quote(schema_[i].name); },
-                      [&] { take(i, value_of(i)); });
-      }
-    });
-  }
-
-  const ExportSource& source_;
-  Schema schema_;
-  OutColumn record_{.kind = Kind::kStruct};
-  bool infers_type_ = false;
-};
 
 void add_stats(OutColumn& batch, std::int64_t shard, const ShardStats& stats) {
   auto& columns = batch.children;
@@ -151,16 +70,19 @@ void check_parquet(const ExportTarget& target) {
 
 // The first shard nearly always gives the right types. Only if a later value does not fit are the
 // types inferred from the whole dataset and the file written again.
-void write_parquet(const ExportSource& source, const ExportTarget& target, OutputFile& out) {
-  SampleTable table(source);
-  const std::span shards(source.shards());
-  const auto first = std::ranges::find_if(shards, &ShardEntry::samples);
-  if (first != shards.end()) table.infer_types({first, 1});
+std::uint64_t write_parquet(const RowSource& source, const ExportOptions& options,
+                            const ExportTarget& target, OutputFile& out) {
+  ArrowTable table(source, options.json_as_text);
+  const std::vector<ShardEntry>& shards = source.shards();
+  const std::size_t first = std::ranges::find_if(shards, &ShardEntry::samples) - shards.begin();
+  std::vector<bool> later(shards.size(), true);
+  if (first < shards.size()) later[first] = false;
+  table.infer_types(std::move(later), /*filters=*/true);
   try {
-    table.write_to(target, out);
+    return write_rows(source, table, options, target, out);
   } catch (const TypeChanged&) {
-    table.infer_types(shards);
-    table.write_to(target, out);
+    table.infer_types({}, /*filters=*/true);
+    return write_rows(source, table, options, target, out);
   }
 }
 

@@ -40,7 +40,7 @@ bool widen_for_array(OutColumn& type, const Array& array) {
   if (dimensions != array.shape.size() || leaf->dtype != array.dtype) {
     throw InvalidArgument(cat("it is a ", array.shape.size(), "-dimensional array of ",
                               name_of(array.dtype), " after a ", dimensions, "-dimensional one of ",
-                              name_of(leaf->dtype), ", and a Parquet column has one type. ",
+                              name_of(leaf->dtype), ", and the column of a table has one type. ",
                               "Export to JSON Lines, or leave the column out"));
   }
   return false;

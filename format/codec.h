@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include <mdsio/buffer.h>
@@ -32,6 +33,9 @@ class Transcoder {
 
 /// Compresses exactly `size` bytes into one plain stream. Not for lz4, which is always in pieces.
 std::unique_ptr<Transcoder> make_compressor(Codec codec, std::uint64_t size, ByteSink sink);
+
+/// The same in one call. Without a codec, it copies.
+std::string compress(Codec codec, Bytes bytes);
 
 /// Decompresses one or more concatenated streams. Throws CorruptData for damage, for a truncated
 /// stream, and as soon as the output exceeds `limit` bytes.

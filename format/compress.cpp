@@ -153,4 +153,13 @@ std::unique_ptr<Transcoder> make_compressor(Codec codec, std::uint64_t size, Byt
   }
 }
 
+std::string compress(Codec codec, Bytes bytes) {
+  if (codec.kind == Codec::Kind::kNone) return std::string(bytes);
+  std::string packed;
+  const auto compressor = make_compressor(codec, bytes.size(), [&](Bytes part) { packed += part; });
+  compressor->write(bytes);
+  compressor->finish();
+  return packed;
+}
+
 }  // namespace mdsio

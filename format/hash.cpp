@@ -154,6 +154,11 @@ std::string hash_hex(std::string_view algorithm, Bytes bytes) {
 
 std::uint64_t checksum(Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
+std::array<std::uint64_t, 2> wide_checksum(Bytes bytes, std::uint64_t seed) {
+  const XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.data(), bytes.size(), seed);
+  return {hash.high64, hash.low64};
+}
+
 std::vector<std::string> normalize_hashes(std::vector<std::string> algorithms) {
   for (const std::string& name : algorithms) find_algorithm(name);
   std::ranges::sort(algorithms);

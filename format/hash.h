@@ -1,6 +1,7 @@
 // The hashes that an index can name.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -41,6 +42,8 @@ class MultiHasher {
 std::string hash_hex(std::string_view algorithm, Bytes bytes);
 /// XXH3, 64 bits.
 std::uint64_t checksum(Bytes bytes);
+/// XXH3, 128 bits.
+std::array<std::uint64_t, 2> wide_checksum(Bytes bytes, std::uint64_t seed = 0);
 
 /// Sorts the names and drops repeats. Throws InvalidArgument for an unknown one.
 std::vector<std::string> normalize_hashes(std::vector<std::string> algorithms);

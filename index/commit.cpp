@@ -9,10 +9,12 @@
 #include "base/slow_wait.h"
 #include "base/text.h"
 #include "base/wait.h"
+#include "index/column_groups.h"
 #include "index/columns.h"
 #include "index/history.h"
 #include "index/index_json.h"
 #include "index/names.h"
+#include "index/undo.h"
 #include "store/access.h"
 
 namespace mdsio {
@@ -41,7 +43,7 @@ IndexEdit start_edit(const IndexSnapshot& base, const std::string& id) {
   return edit;
 }
 
-// Saves the index that a new lineage replaces, for readers and checkpoints that still use it.
+// Saves the old index, for readers and checkpoints that still use it.
 void retire_index(Store& store, const Index& old, IndexEdit& edit) {
   const std::string name = retired_index_name(old.state.revision);
   const std::string text = serialize_index(old);
@@ -62,7 +64,14 @@ void name_inputs(LogEntry& entry, const std::vector<std::string>& inputs) {
 
 std::string finish_edit(Store& store, const IndexSnapshot& base, IndexEdit& edit,
                         std::string_view operation) {
-  if (base.exists() && edit.new_lineage) retire_index(store, base.index, edit);
+  check_added_names(store, edit.index);
+  edit.retires_index = base.exists() && (edit.retires_index || edit.new_lineage);
+  if (edit.retires_index) retire_index(store, base.index, edit);
+  if (edit.new_lineage) {
+    edit.index.state.undo.clear();
+  } else if (base.exists()) {
+    record_undo(base.index.state, edit.index.state);
+  }
   if (!base.exists() || edit.new_lineage) edit.index.state.lineage = new_lineage();
   log_commit(edit.index, edit.commit_id, operation);
   name_inputs(edit.index.state.log.back(), edit.inputs);
@@ -77,7 +86,7 @@ std::string finish_edit(Store& store, const IndexSnapshot& base, IndexEdit& edit
 // Removes what retire_index() saved, once the edit can no longer be published.
 void remove_retired_index(Store& store, const IndexEdit& edit) {
   try {
-    if (edit.existed && edit.new_lineage) store.remove(edit.index.state.retired.back().file);
+    if (edit.retires_index) store.remove(edit.index.state.retired.back().file);
   } catch (const StoreError&) {
     // Ignored: gc removes the file later.
   }

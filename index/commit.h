@@ -16,6 +16,8 @@ struct IndexEdit {
   std::string commit_id;  ///< The same in every attempt.
   /// Set this when a sample is renumbered or removed. The old index is then retired.
   bool new_lineage = false;
+  /// Set this when a view or a group is removed, to retire the old index within its lineage.
+  bool retires_index = false;
   std::vector<std::string> inputs;  ///< The names of those that it takes rows from, for the log.
 
   /// Records that the index no longer names `file`, so that gc removes it after the grace period.

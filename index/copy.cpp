@@ -7,6 +7,7 @@
 #include "index/columns.h"
 #include "index/commit.h"
 #include "index/names.h"
+#include "index/needed_files.h"
 #include "index/report.h"
 #include "store/scratch.h"
 
@@ -95,6 +96,7 @@ void copy_dataset(Store& source, Store& target) {
       edit.retire(before.shards[i].file().basename);
       edit.new_lineage = true;
     }
+    if (edit.new_lineage) refuse_views_and_groups(target, edit.index, "copy");
     edit.index.shards = shards;
     return true;
   });

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <unordered_map>
-#include <unordered_set>
 
 #include <mdsio/warning.h>
 
@@ -12,39 +11,35 @@
 #include "index/commit.h"
 #include "index/index_json.h"
 #include "index/names.h"
-#include "index/report.h"
+#include "index/needed_files.h"
 #include "store/access.h"
 #include "store/local/commit_lock.h"
 
 namespace mdsio {
 namespace {
 
-using Names = std::unordered_set<std::string>;
-
 constexpr std::size_t kRemoveThreads = 8;
 constexpr std::uint64_t kRoomForCommit = 1 << 20;  // Besides the index itself.
 
-// Adds the files below `prefix` that `index` names, relative to the prefix.
-void add_named(const Index& index, std::string_view prefix, Names& names) {
+// Adds the files below `prefix` that `index` needs, relative to the prefix.
+void add_named(NeededFiles& needed, const Index& index, std::string_view prefix, FileNames& names) {
   const auto add = [&](const std::string& name) {
     const std::string key = std::filesystem::path(name).lexically_normal();
     if (key.starts_with(prefix)) names.insert(key.substr(prefix.size()));
   };
-  for (const ShardEntry& shard : index.shards) {
-    add(shard.raw.basename);
-    add(shard.file().basename);
-  }
-  for (const std::string& file : side_files(index.state)) add(file);
+  for (const std::string& file : needed.with_tags(index)) add(file);
+  for (const ShardEntry& shard : index.shards) add(shard.raw.basename);
   for (const auto& part : index.state.part_reports) {
     for (const RejectsFile& rejects : part.second.rejects) add(rejects.file);
   }
 }
 
-Names named_above(const Location& dataset, const Store& store, const StorageOptions& options) {
-  Names names;
+FileNames named_above(const Location& dataset, const Store& store, const StorageOptions& options) {
+  FileNames names;
   for_each_index_above(dataset, store, options,
-                       [&](const Store& /*above*/, const Index& index, std::string_view prefix) {
-                         add_named(index, prefix, names);
+                       [&](Store& above, const Index& index, std::string_view prefix) {
+                         NeededFiles needed(above);
+                         add_named(needed, index, prefix, names);
                        });
   return names;
 }
@@ -59,7 +54,7 @@ const ObjectInfo* find_file(const std::vector<ObjectInfo>& files, std::string_vi
 // left out, so that checksums without a shard in the result are orphans.
 std::vector<ObjectInfo> list_files(Store& store) {
   std::vector<ObjectInfo> files = store.list();
-  Names missed;
+  FileNames missed;
   for (const ObjectInfo& file : files) {
     const std::string_view shard = shard_of_checksums(file.key);
     if (!shard.empty() && find_file(files, shard) == nullptr && store.stat(shard)) {
@@ -73,12 +68,13 @@ std::vector<ObjectInfo> list_files(Store& store) {
 // Selects the files to remove, and records that in `index`. Files retired or written up to
 // `deadline` are due. Another tool changed the index at `edited`, and may have dropped any file
 // from it. Returns false if nothing changes.
-bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_above, Time deadline,
-                    Time edited, Index& index, Garbage& result) {
+bool select_garbage(const std::vector<ObjectInfo>& files, NeededFiles& own,
+                    const FileNames& needed_above, Time deadline, Time edited, Index& index,
+                    Garbage& result) {
   result = {};
   IndexState& state = index.state;
-  Names needed = needed_above;
-  add_named(index, "", needed);
+  FileNames needed = needed_above;
+  add_named(own, index, "", needed);
   Folders datasets;
   for (const ObjectInfo& file : files) {
     if (basename_of(file.key) == kIndexName) datasets.emplace(folder_of(file.key));
@@ -95,7 +91,7 @@ bool select_garbage(const std::vector<ObjectInfo>& files, const Names& needed_ab
     const bool was_committed = retirement != retired.end();
     // An unknown shard in a subfolder may belong to a part that has not committed yet.
     const std::string_view folder = folder_of(file.key);
-    const bool is_in_part = !folder.empty() && !is_lock_folder(folder);
+    const bool is_in_part = !folder.empty() && !is_lock_folder(folder) && folder != kHiddenFolder;
     if (was_committed ? lies_within(file.key, datasets) : is_in_part) continue;
     const ObjectInfo* shard = is_checksums ? find_file(files, key) : nullptr;
     const Time written = shard != nullptr ? shard->modified : file.modified;
@@ -138,10 +134,10 @@ class Collection {
         // With no grace period every file is due, even if another machine's clock is ahead.
         deadline_(grace.count() == 0 ? Time::max() : now() - grace) {}
 
-  Garbage find() const {
+  Garbage find() {
     Garbage garbage;
     Index index = snapshot_.index;
-    select_garbage(files_, needed_above_, deadline_, last_edit(snapshot_), index, garbage);
+    select_garbage(files_, needed_, needed_above_, deadline_, last_edit(snapshot_), index, garbage);
     return garbage;
   }
 
@@ -156,29 +152,36 @@ class Collection {
     return garbage;
   }
 
+  bool is_outdated() const { return load_snapshot(*store_).version != snapshot_.version; }
+
  private:
   Garbage commit_cutoff() {
     store_->check_writable(false);
     Garbage garbage;
     commit(*store_, snapshot_, "gc", [&](IndexEdit& edit) {
       if (!edit.existed) throw Conflict(cat(store_->url(), ": the index was removed meanwhile"));
-      return select_garbage(files_, needed_above_, deadline_, last_edit(snapshot_), edit.index,
-                            garbage);
+      return select_garbage(files_, needed_, needed_above_, deadline_, last_edit(snapshot_),
+                            edit.index, garbage);
     });
     return garbage;
   }
 
-  // No commit can name a retired file again, so those need no cut-off.
   Garbage commit_on_full_disk() {
-    Names retired;
-    for (const RetiredFile& file : snapshot_.index.state.retired) retired.insert(file.file);
-    std::vector<ObjectInfo> safe, uncommitted;
+    FileNames names;
+    for (const RetiredFile& file : snapshot_.index.state.retired) names.insert(file.file);
+    std::vector<ObjectInfo> temporary, retired, uncommitted;
     for (const ObjectInfo& file : find().due) {
       const std::string key(is_checksums_name(file.key) ? shard_of_checksums(file.key) : file.key);
-      const bool is_safe = retired.contains(key) || key.ends_with(kTemporarySuffix);
-      (is_safe ? safe : uncommitted).push_back(file);
+      const bool is_temporary = key.ends_with(kTemporarySuffix);
+      (is_temporary ? temporary : names.contains(key) ? retired : uncommitted).push_back(file);
     }
-    remove(safe);
+    remove(temporary);
+    try {
+      return commit_in_place_of(retired);
+    } catch (const DiskFull&) {
+      // Only a revert or a tag could name them again, and the disk has no room for those either.
+      remove(retired);
+    }
     try {
       return commit_cutoff();
     } catch (const DiskFull&) {
@@ -187,10 +190,10 @@ class Collection {
     return commit_in_place_of(std::move(uncommitted));
   }
 
-  // A running writer could still commit these files. So the oldest, as many as make room for the
+  // Another commit could still name these files. So the oldest, as many as make room for the
   // index, are held in memory, and are put back unless the cut-off turns out to cover them.
-  Garbage commit_in_place_of(std::vector<ObjectInfo> uncommitted) {
-    std::ranges::sort(uncommitted, {}, &ObjectInfo::modified);
+  Garbage commit_in_place_of(std::vector<ObjectInfo> files) {
+    std::ranges::sort(files, {}, &ObjectInfo::modified);
     std::map<std::string, Buffer> held;
     const auto put_back = [&] {
       for (const auto& [key, bytes] : held) store_->create(key, BytesPayload(bytes.view()));
@@ -198,7 +201,7 @@ class Collection {
     Garbage garbage;
     try {
       std::uint64_t freed = 0;
-      for (const ObjectInfo& file : uncommitted) {
+      for (const ObjectInfo& file : files) {
         if (freed > 2 * snapshot_.file.size + kRoomForCommit) break;
         auto object = store_->get(file.key, Range::kToEnd);
         if (!object) continue;
@@ -229,7 +232,8 @@ class Collection {
   const std::shared_ptr<Store> store_;
   const std::vector<ObjectInfo> files_;
   IndexSnapshot snapshot_;
-  const Names needed_above_;
+  NeededFiles needed_{*store_};
+  const FileNames needed_above_;
   const Time deadline_;
 };
 
@@ -266,8 +270,15 @@ void for_each_index_above(const Location& dataset, const Store& store,
 // 3. Remove the files. If the disk is too full for step 2, some of them go before it.
 Garbage remove_garbage(const Location& dataset, const StorageOptions& options,
                        std::chrono::seconds grace, bool dry_run) {
-  Collection collection(dataset, options, grace);
-  return dry_run ? collection.find() : collection.run();
+  for (;;) {
+    Collection collection(dataset, options, grace);
+    try {
+      return dry_run ? collection.find() : collection.run();
+    } catch (const NotFound&) {
+      // Another gc may have removed the list of a view, a group or a tag that was just replaced.
+      if (!collection.is_outdated()) throw;
+    }
+  }
 }
 
 }  // namespace mdsio

@@ -55,7 +55,8 @@ void log_commit(Index& index, std::string id, std::string_view operation) {
   for (std::size_t i = 0; i < excess; ++i) add_to_history(state.history, state.log[i]);
   state.log.erase(state.log.begin(), state.log.begin() + static_cast<std::ptrdiff_t>(excess));
   std::erase_if(state.history, [&](const EarlierRevisions& earlier) {
-    return earlier.lineage != state.lineage &&
+    const auto is_of_it = [&](const auto& tag) { return tag.second.lineage == earlier.lineage; };
+    return earlier.lineage != state.lineage && std::ranges::none_of(state.tags, is_of_it) &&
            std::ranges::count(state.retired, earlier.lineage, &RetiredFile::lineage) == 0;
   });
 }

@@ -290,9 +290,7 @@ ShardConfig parse_config(Bytes text) {
 }
 
 Index parse_index(const Buffer& text, std::string_view where) {
-  constexpr Bytes kByteOrderMark = "\xEF\xBB\xBF";
-  Bytes body = text.view();
-  if (body.starts_with(kByteOrderMark)) body.remove_prefix(kByteOrderMark.size());
+  const Bytes body = text.view().substr(bom_size(text.view()));
   const auto place = [&] { return where; };
   return with_context(place, [&] {
     try {

@@ -10,6 +10,7 @@
 #include "index/commit.h"
 #include "index/mirror.h"
 #include "index/names.h"
+#include "index/needed_files.h"
 #include "index/parts.h"
 #include "index/report.h"
 
@@ -173,6 +174,7 @@ MergeResult merge_index(const Location& root, const MergeOptions& options) {
     if (result.changed) merger.check_names(merged);
     if (result.changed && !options.evolve) merger.check_columns(edit.index, merged);
     edit.new_lineage = std::ranges::mismatch(old, merged).in1 != old.end();
+    if (edit.new_lineage) refuse_views_and_groups(*store, edit.index, "merge");
     edit.index.shards = std::move(merged);
     if (result.changed) mark_if_evolved(*store, edit.index);
     if (merge_reports(*store, found.parts, result.removed, options.dry_run, edit)) {
@@ -191,6 +193,11 @@ MergeResult merge_index(const Location& root, const MergeOptions& options) {
   }
   if (mirror) write_mirror(*mirror, snapshot.index);
   result.revision = snapshot.index.state.revision;
+  for (const Part& part : found.parts) {
+    if (part.index.state.views.empty() && part.index.state.groups.empty()) continue;
+    warn(cat(store->url(part.folder), ": a merge does not take the views and added columns of ",
+             "this part. Make them on the merged dataset"));
+  }
   for (const std::string& folder : result.removed) {
     warn(cat(store->url(folder), ": this folder is gone, so the merge leaves its samples out"));
   }

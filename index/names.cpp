@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "format/block_checksums.h"
 #include "format/codec.h"
+#include "format/number.h"
 
 namespace mdsio {
 namespace {
@@ -56,6 +57,19 @@ std::string retired_index_name(std::uint64_t revision) {
 std::string rejects_name() { return cat("rejects.", random_token(kTokenDigits), ".jsonl"); }
 std::string input_list_name() { return cat("inputs.", random_token(kTokenDigits), ".list"); }
 
+std::string hidden_name(std::string_view kind, std::string_view suffix) {
+  return cat(kHiddenFolder, '/', kind, '.', random_token(kTokenDigits), '.', suffix);
+}
+
+std::string tagged_index_name(std::uint64_t revision) {
+  return cat(kHiddenFolder, '/', retired_index_name(revision));
+}
+
+std::uint64_t revision_in_name(std::string_view key) {
+  const auto parts = split_at_dots(basename_of(key));
+  return parts.size() < 2 ? 0 : parse_exactly<std::uint64_t>(parts[1]).value_or(0);
+}
+
 bool is_shard_name(std::string_view key) {
   auto parts = split_at_dots(basename_of(key));
   if (is_codec_suffix(parts.back())) parts.pop_back();
@@ -85,11 +99,20 @@ bool is_our_name(std::string_view key) {
   }
   const auto parts = split_at_dots(name);
   if (parts.size() == 3 && is_token(parts[1])) {
-    return (parts[0] == "rejects" && parts[2] == "jsonl") ||
+    return (basename_of(folder_of(key)) == kHiddenFolder &&
+            (parts[2] == "list" || parts[2] == "bits")) ||
+           (parts[0] == "rejects" && parts[2] == "jsonl") ||
            (parts[0] == "inputs" && parts[2] == "list");
   }
   return parts.size() == 4 && parts[0] == "index" && is_number(parts[1]) && is_token(parts[2]) &&
          parts[3] == "old";
+}
+
+std::vector<std::string> files_of(std::span<const ShardEntry> shards) {
+  std::vector<std::string> files;
+  files.reserve(shards.size());
+  for (const ShardEntry& shard : shards) files.push_back(shard.file().basename);
+  return files;
 }
 
 std::string_view folder_of(std::string_view key) {

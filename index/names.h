@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,15 @@ std::string rejects_name();
 /// "inputs.<token>.list"
 std::string input_list_name();
 
+/// The folder of tags, views and added columns.
+inline constexpr std::string_view kHiddenFolder = ".mdsio";
+/// ".mdsio/<kind>.<token>.<suffix>"
+std::string hidden_name(std::string_view kind, std::string_view suffix);
+/// ".mdsio/index.<revision>.<token>.old"
+std::string tagged_index_name(std::uint64_t revision);
+/// The revision in the name of a retired or tagged index.
+std::uint64_t revision_in_name(std::string_view key);
+
 /// Whether the last part of `key` is a name that we or Mosaic give to a shard, compressed or not.
 bool is_shard_name(std::string_view key);
 /// "a/shard.00017.mds" for "a/shard.00017.mds.sums". Empty if `key` is not the name of a shard's
@@ -32,6 +42,9 @@ bool is_unique_shard_name(std::string_view key);
 bool is_rejects_name(std::string_view key);
 /// Whether the last part of `key` is a name that we give to any file but index.json.
 bool is_our_name(std::string_view key);
+
+/// The names of the files that are stored for `shards`.
+std::vector<std::string> files_of(std::span<const ShardEntry> shards);
 
 /// "a/b" for "a/b/c", and "" for "c".
 std::string_view folder_of(std::string_view key);

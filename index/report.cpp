@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "index/index_json.h"
 #include "index/names.h"
+#include "store/access.h"
 #include "store/scratch.h"
 
 namespace mdsio {
@@ -30,11 +31,8 @@ Scratch join(Store& store, std::span<const RejectsFile> files) {
   return joined;
 }
 
-RejectsFile store_rejects(Store& store, const Payload& rows) {
-  for (;;) {
-    std::string name = rejects_name();
-    if (store.create(name, rows)) return {std::move(name), rows.size()};
-  }
+RejectsFile store_rejects(Store& store, const Payload& rows, std::uint64_t revision = 0) {
+  return {create_unique(store, rejects_name, rows), rows.size(), revision};
 }
 
 std::vector<RejectsFile> rejects_of_parts(const std::map<std::string, Report>& reports) {
@@ -120,10 +118,10 @@ void add_rejects(Store& store, const Payload& rows, IndexEdit& edit) {
   std::ranges::copy_if(files, std::back_inserter(small), is_small);
   if (small.size() >= kMaxSmallRejectsFiles) {
     std::erase_if(files, is_small);
-    files.push_back(store_rejects(store, join(store, small)));
+    files.push_back(store_rejects(store, join(store, small), small.front().revision));
     for (const RejectsFile& rejects : small) edit.retire(rejects.file);
   }
-  files.push_back(store_rejects(store, rows));
+  files.push_back(store_rejects(store, rows, edit.index.state.revision));
 }
 
 bool merge_reports(Store& root, std::span<const Part> parts, std::span<const std::string> removed,

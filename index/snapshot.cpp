@@ -37,14 +37,6 @@ std::string derive_lineage(Store& store, const std::vector<ShardEntry>& shards) 
   return hash_hex("xxh3_128", text).substr(0, kLineageDigits);
 }
 
-std::optional<std::vector<ShardEntry>> first_samples(const Index& index, std::uint64_t samples) {
-  auto end = index.shards.begin();
-  std::uint64_t held = 0;
-  while (held < samples && end != index.shards.end()) held += (end++)->samples;
-  if (held < samples) return std::nullopt;
-  return std::vector(index.shards.begin(), end);
-}
-
 }  // namespace
 
 std::uint64_t Index::samples() const {
@@ -78,18 +70,6 @@ IndexSnapshot load_existing(Store& store) {
 
 Index read_index(const Location& dataset, const StorageOptions& options) {
   return load_existing(*dataset.open(options)).index;
-}
-
-std::optional<std::vector<ShardEntry>> shards_at(Store& store, const Index& current,
-                                                 const DatasetVersion& version) {
-  if (version.lineage == current.state.lineage) return first_samples(current, version.samples);
-  for (const RetiredFile& retired : current.state.retired) {
-    if (retired.lineage.empty() || retired.lineage != version.lineage) continue;
-    if (const auto old = store.get(retired.file, kMaxIndexBytes)) {
-      return first_samples(parse_index(old->data, store.url(retired.file)), version.samples);
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace mdsio

@@ -1,4 +1,4 @@
-// Reads the current index, and finds the shards of earlier versions.
+// Reads the current index.
 #pragma once
 
 #include <optional>
@@ -33,11 +33,5 @@ struct DatasetVersion {
   std::uint64_t samples = 0;
   bool operator==(const DatasetVersion&) const = default;
 };
-
-/// The shards that hold the samples of `version`: from `current`, or from the retired index of that
-/// lineage. The last shard may have grown since, and hold more samples than `version` counts.
-/// Returns nothing if the dataset does not have that lineage, or has too few samples in it.
-std::optional<std::vector<ShardEntry>> shards_at(Store& store, const Index& current,
-                                                 const DatasetVersion& version);
 
 }  // namespace mdsio

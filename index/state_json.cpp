@@ -13,6 +13,9 @@ using Json = nlohmann::json;
 
 namespace {
 
+// Only a state with tags, views or added columns has version 2, which release 0.1.0 cannot change.
+constexpr std::uint64_t kNewestStateVersion = 2, kInputListVersion = 1;
+
 std::int64_t to_millis(Time time) { return time.time_since_epoch().count(); }
 
 std::uint64_t count_at(const Json& json, const std::string& key) {
@@ -43,6 +46,19 @@ void put_optional(Json& json, const char* key, const T& value) {
 template <class T>
 void get_optional(const Json& json, const char* key, T& value) {
   if (json.contains(key)) json.at(key).get_to(value);
+}
+
+std::uint64_t count_or_zero(const Json& json, const char* key) {
+  return json.contains(key) ? count_at(json, key) : 0;
+}
+
+template <class Container>
+void put_unless_empty(Json& json, const char* key, const Container& items) {
+  if (!items.empty()) json[key] = items;
+}
+
+bool has_records(const IndexState& state) {
+  return !state.jobs.empty() || !state.inputs.empty() || state.report != Report();
 }
 
 std::map<std::string, std::uint64_t> counts_at(const Json& json, const char* key) {
@@ -80,7 +96,7 @@ static void from_json(const Json& json, LogEntry& entry) {
            .samples = count_at(json, "samples"),
            .lineage = json.at("lineage")};
   get_optional(json, "inputs", entry.inputs);
-  if (json.contains("input_count")) entry.input_count = count_at(json, "input_count");
+  entry.input_count = count_or_zero(json, "input_count");
 }
 
 static void to_json(Json& json, const Job& job) {
@@ -102,7 +118,7 @@ static void to_json(Json& json, const RetiredFile& retired) {
 static void from_json(const Json& json, RetiredFile& retired) {
   retired = {
       .file = file_in(json), .time = time_at(json, "time"), .lineage = json.value("lineage", "")};
-  if (json.contains("tail_bytes")) retired.tail_bytes = count_at(json, "tail_bytes");
+  retired.tail_bytes = count_or_zero(json, "tail_bytes");
 }
 
 static void to_json(Json& json, const EarlierRevisions& earlier) {
@@ -123,10 +139,11 @@ static void from_json(const Json& json, EarlierRevisions& earlier) {
 
 static void to_json(Json& json, const RejectsFile& rejects) {
   json = {{"file", rejects.file}, {"bytes", rejects.bytes}};
+  put_optional(json, "revision", rejects.revision);
 }
 
 static void from_json(const Json& json, RejectsFile& rejects) {
-  rejects = {.file = file_in(json), .bytes = count_at(json, "bytes")};
+  rejects = {file_in(json), count_at(json, "bytes"), count_or_zero(json, "revision")};
 }
 
 static void to_json(Json& json, const Report& report) {
@@ -148,6 +165,8 @@ static void to_json(Json& json, const InputRecord& input) {
   put_optional(json, "source", input.source);
   put_optional(json, "stamp", input.stamp);
   put_optional(json, "job", input.job);
+  put_optional(json, "revision", input.revision);
+  if (input.first_revision != input.revision) json["first_revision"] = input.first_revision;
 }
 
 static void from_json(const Json& json, InputRecord& input) {
@@ -157,6 +176,9 @@ static void from_json(const Json& json, InputRecord& input) {
   get_optional(json, "source", input.source);
   get_optional(json, "stamp", input.stamp);
   get_optional(json, "job", input.job);
+  input.revision = count_or_zero(json, "revision");
+  input.first_revision =
+      json.contains("first_revision") ? count_at(json, "first_revision") : input.revision;
 }
 
 static void to_json(Json& json, const InputList& list) {
@@ -168,15 +190,91 @@ static void from_json(const Json& json, InputList& list) {
   list.file = file_in(json);
 }
 
+static void to_json(Json& json, const TaggedRevision& tag) {
+  json = {{"revision", tag.revision},
+          {"time", to_millis(tag.time)},
+          {"lineage", tag.lineage},
+          {"samples", tag.samples},
+          {"file", tag.file}};
+}
+
+static void from_json(const Json& json, TaggedRevision& tag) {
+  tag = {.revision = count_at(json, "revision"),
+         .time = time_at(json, "time"),
+         .lineage = json.at("lineage"),
+         .samples = count_at(json, "samples"),
+         .file = file_in(json)};
+}
+
+static void to_json(Json& json, const StoredView& view) {
+  json = {{"id", view.id},
+          {"revision", view.revision},
+          {"covered", view.covered},
+          {"kept", view.kept},
+          {"file", view.file}};
+  put_optional(json, "where", view.where);
+  put_optional(json, "unique", view.unique);
+}
+
+static void from_json(const Json& json, StoredView& view) {
+  view = {.id = json.at("id"),
+          .revision = count_at(json, "revision"),
+          .where = json.value("where", ""),
+          .unique = json.value("unique", ""),
+          .covered = count_at(json, "covered"),
+          .kept = count_at(json, "kept"),
+          .file = file_in(json)};
+}
+
+static void to_json(Json& json, const ColumnGroup& group) {
+  json = {{"id", group.id},    {"revision", group.revision}, {"columns", group.columns},
+          {"job", group.job},  {"covered", group.covered},   {"bytes", group.bytes},
+          {"file", group.file}};
+}
+
+static void from_json(const Json& json, ColumnGroup& group) {
+  group = {.id = json.at("id"),
+           .revision = count_at(json, "revision"),
+           .columns = json.at("columns"),
+           .job = json.at("job"),
+           .covered = count_at(json, "covered"),
+           .bytes = count_at(json, "bytes"),
+           .file = file_in(json)};
+}
+
+static void to_json(Json& json, const Undo& undo) {
+  json = {{"first", undo.first}, {"begin", to_millis(undo.begin)}};
+  if (undo.last != undo.first) json.update({{"last", undo.last}, {"end", to_millis(undo.end)}});
+  for (const auto& [name, job] : undo.jobs) json["jobs"][name] = job ? Json(*job) : Json();
+  if (undo.report) json["report"] = *undo.report;
+  put_optional(json, "covered", undo.covered);
+}
+
+static void from_json(const Json& json, Undo& undo) {
+  const bool is_single = !json.contains("last");
+  undo = {.first = count_at(json, "first"),
+          .last = count_at(json, is_single ? "first" : "last"),
+          .begin = time_at(json, "begin"),
+          .end = time_at(json, is_single ? "begin" : "end"),
+          .covered = counts_at(json, "covered")};
+  if (json.contains("jobs")) {
+    for (const auto& [name, job] : json["jobs"].items()) {
+      undo.jobs[name] = job.is_null() ? std::nullopt : std::optional(job.get<Job>());
+    }
+  }
+  if (json.contains("report")) json["report"].get_to(undo.report.emplace());
+}
+
 void parse_state(std::string_view text, Index& index) {
   try {
     const Json json = Json::parse(text);
-    if (const std::uint64_t version = count_at(json, "version"); version > kStateVersion) {
+    if (const std::uint64_t version = count_at(json, "version"); version > kNewestStateVersion) {
       index.read_only_reason = cat("a newer mdsio wrote it (format version ", version,
-                                   "; this one knows ", kStateVersion, "). Upgrade mdsio");
+                                   "; this one knows ", kNewestStateVersion, "). Upgrade mdsio");
       return;
     }
     IndexState& state = index.state;
+    get_optional(json, "tags", state.tags);  // Each has an index of its own.
     if (json.at("fingerprint") != fingerprint(index.shards)) {
       // Whatever has been edited, readers may still be using these files.
       get_optional(json, "retired", state.retired);
@@ -198,6 +296,11 @@ void parse_state(std::string_view text, Index& index) {
     get_optional(json, "report", state.report);
     get_optional(json, "part_reports", state.part_reports);
     if (json.contains("part_rejects")) json.at("part_rejects").get_to(state.part_rejects.emplace());
+    get_optional(json, "views", state.views);
+    get_optional(json, "groups", state.groups);
+    get_optional(json, "undo", state.undo);
+    state.undo_from = has_records(state) ? state.revision : 0;
+    if (json.contains("undo_from")) state.undo_from = count_at(json, "undo_from");
   } catch (const Json::exception& error) {
     throw_corrupt(error);
   }
@@ -205,7 +308,8 @@ void parse_state(std::string_view text, Index& index) {
 
 std::string serialize_state(const Index& index) {
   const IndexState& state = index.state;
-  Json json = {{"version", kStateVersion},
+  const bool is_plain = state.tags.empty() && state.views.empty() && state.groups.empty();
+  Json json = {{"version", is_plain ? 1 : kNewestStateVersion},
                {"fingerprint", fingerprint(index.shards)},
                {"lineage", state.lineage},
                {"revision", state.revision},
@@ -223,6 +327,11 @@ std::string serialize_state(const Index& index) {
   put_optional(json, "report", state.report);
   put_optional(json, "part_reports", state.part_reports);
   if (state.part_rejects) json["part_rejects"] = *state.part_rejects;
+  put_unless_empty(json, "tags", state.tags);
+  put_unless_empty(json, "views", state.views);
+  put_unless_empty(json, "groups", state.groups);
+  put_unless_empty(json, "undo", state.undo);
+  if (has_records(state) || state.undo_from != 0) json["undo_from"] = state.undo_from;
   // ASCII, because Mosaic reads the index in the locale's encoding.
   return json.dump(-1, ' ', true);
 }
@@ -230,7 +339,7 @@ std::string serialize_state(const Index& index) {
 std::vector<InputRecord> parse_input_list(std::string_view text) {
   try {
     const Json json = Json::parse(text);
-    if (count_at(json, "version") > kStateVersion) throw CorruptData("a newer mdsio wrote it");
+    if (count_at(json, "version") > kInputListVersion) throw CorruptData("a newer mdsio wrote it");
     return json.at("inputs");
   } catch (const Json::exception& error) {
     throw_corrupt(error);
@@ -238,7 +347,7 @@ std::vector<InputRecord> parse_input_list(std::string_view text) {
 }
 
 std::string serialize_input_list(const std::vector<InputRecord>& inputs) {
-  return Json{{"version", kStateVersion}, {"inputs", inputs}}.dump();
+  return Json{{"version", kInputListVersion}, {"inputs", inputs}}.dump();
 }
 
 }  // namespace mdsio

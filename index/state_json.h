@@ -7,8 +7,6 @@
 
 namespace mdsio {
 
-inline constexpr std::uint64_t kStateVersion = 1;
-
 /// Sets the state of `index`, whose shards must be parsed already. A newer format version sets
 /// read_only_reason instead, and a state for another shard list is ignored. Throws CorruptData.
 void parse_state(std::string_view text, Index& index);

@@ -123,7 +123,7 @@ Reading best_for(char separator, Bytes start, std::size_t at, bool is_whole,
 }
 
 Reading choose_reading(Bytes start, bool is_whole, const CsvOptions& options, char likely) {
-  std::size_t at = start.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+  std::size_t at = bom_size(start);
   std::optional<char> given = options.separator;
   // Excel's way to name the separator.
   if (start.substr(at).starts_with("sep=") && start.size() > at + 5 && is_line_end(start[at + 5])) {
@@ -244,7 +244,7 @@ bool CsvRecord::is_blank() const { return cells.size() == 1 && net::trim(raw, " 
 CsvLayout find_csv_layout(Bytes start, bool is_whole, const CsvOptions& options,
                           char likely_separator) {
   const Reading reading = choose_reading(start, is_whole, options, likely_separator);
-  CsvLayout layout{reading.dialect, options.names, start.starts_with("\xEF\xBB\xBF") ? 3U : 0U};
+  CsvLayout layout{reading.dialect, options.names, bom_size(start)};
   if (!options.names.empty()) return layout;
   if (reading.lines.empty()) {
     if (!is_whole) throw InvalidArgument("its header does not end within the first 64 KiB");

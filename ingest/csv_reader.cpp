@@ -98,7 +98,7 @@ std::string CsvReader::problem() const {
 // As files that are joined with `cat` have. With one column, that could as well be a value.
 bool CsvReader::is_header() const {
   const auto is_name = [](Bytes cell, const std::string& name) {
-    if (cell.starts_with("\xEF\xBB\xBF")) cell.remove_prefix(3);
+    cell.remove_prefix(bom_size(cell));
     return net::trim(cell) == name;
   };
   return layout_.names.size() > 1 && std::ranges::equal(record_.cells, layout_.names, is_name);

@@ -4,9 +4,7 @@
 
 #include "base/text.h"
 #include "format/hash.h"
-#include "index/index_json.h"
-#include "index/names.h"
-#include "index/state_json.h"
+#include "index/input_lists.h"
 
 namespace mdsio::records {
 namespace {
@@ -18,23 +16,40 @@ std::uint64_t key_of(const InputRecord& record) {
   return checksum(cat(record.head, ' ', record.rows, ' ', record.content));
 }
 
-// Of records that differ only in their stamps, keeps the last.
+// Of records that differ only in their stamps, keeps the last, with the revisions of the first.
 void drop_repeats(std::vector<InputRecord>& records) {
-  std::unordered_set<std::string> seen;
+  std::unordered_map<std::string, std::size_t> places;
   std::vector<InputRecord> kept;
   for (auto record = records.rbegin(); record != records.rend(); ++record) {
-    if (seen.insert(cat(key_of(*record), ' ', record->source, ' ', record->job)).second) {
+    const auto [place, is_new] =
+        places.emplace(cat(key_of(*record), ' ', record->source, ' ', record->job), kept.size());
+    if (is_new) {
       kept.push_back(std::move(*record));
+    } else {
+      kept[place->second].first_revision = record->first_revision;
+      kept[place->second].revision = record->revision;
     }
   }
   records.assign(std::move_iterator(kept.rbegin()), std::move_iterator(kept.rend()));
 }
 
+// Removes the checkpoint `base`, and returns the revision of its first rows if it was there.
+std::optional<std::uint64_t> take_out(std::vector<InputRecord>& records, InputRecord base) {
+  const auto found = std::ranges::find_if(records, [&](const InputRecord& record) {
+    base.first_revision = record.first_revision;
+    base.revision = record.revision;
+    return record == base;
+  });
+  if (found == records.end()) return std::nullopt;
+  records.erase(found);
+  return base.first_revision;
+}
+
 }  // namespace
 
 std::vector<InputRecord> InputRecorder::read_list(const InputList& list) {
-  const auto text = store_.get(list.file, kMaxIndexBytes);
-  if (!text) {
+  auto records = load_input_list(store_, list);
+  if (!records) {
     if (std::ranges::count(load_snapshot(store_).index.state.input_lists, list) == 0) {
       throw Conflict(cat(store_.url(list.file), ": another writer has replaced this file"));
     }
@@ -42,15 +57,9 @@ std::vector<InputRecord> InputRecorder::read_list(const InputList& list) {
         cat(store_.url(list.file),
             ": this file is missing. It says which inputs the dataset has, so restore it"));
   }
-  try {
-    std::vector<InputRecord> records = parse_input_list(text->data.view());
-    auto& keys = lists_[list.file];
-    for (const InputRecord& record : records) keys.insert(key_of(record));
-    return records;
-  } catch (const CorruptData& error) {
-    throw CorruptData(
-        cat(store_.url(list.file), ": the list of inputs is damaged: ", error.what()));
-  }
+  auto& keys = lists_[list.file];
+  for (const InputRecord& record : *records) keys.insert(key_of(record));
+  return std::move(*records);
 }
 
 void InputRecorder::load(const IndexState& state,
@@ -100,8 +109,10 @@ void InputRecorder::record(IndexEdit& edit, std::uint64_t step, std::span<const 
     if (exclusive_ && base && !holds(state, *base)) {
       throw Conflict(cat(store_.url(), ": the dataset was replaced while an input was taken"));
     }
-    if (replaces_base) std::erase(state.inputs, *base);
-    state.inputs.push_back(record);
+    const auto begun = replaces_base ? take_out(state.inputs, *base) : std::nullopt;
+    InputRecord& added = state.inputs.emplace_back(record);
+    added.first_revision = begun.value_or(state.revision);
+    added.revision = state.revision;
     steps_.emplace(key_of(record), step);
   }
   drop_repeats(state.inputs);
@@ -126,11 +137,7 @@ void InputRecorder::move_to_list(IndexEdit& edit) {
     state.input_lists.pop_back();
   }
   drop_repeats(records);
-  const std::string text = serialize_input_list(records);
-  InputList list{.records = records.size()};
-  do {
-    list.file = input_list_name();
-  } while (!store_.create(list.file, BytesPayload(text)));
+  InputList list = store_input_list(store_, records);
   auto& keys = lists_[list.file];
   for (const InputRecord& record : records) keys.insert(key_of(record));
   state.input_lists.push_back(std::move(list));

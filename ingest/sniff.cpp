@@ -163,8 +163,8 @@ Layout sniff_layout(std::string_view name, Bytes start, InputFormat format) {
   Layout layout;
   if (start.find('\n') == Bytes::npos && start.find('\r') < start.size() - 1)
     layout.line_end = '\r';
-  const Bytes text = start.substr(std::min(
-      start.find_first_not_of(kSpace, start.starts_with("\xEF\xBB\xBF") ? 3 : 0), start.size()));
+  const Bytes text =
+      start.substr(std::min(start.find_first_not_of(kSpace, bom_size(start)), start.size()));
   const auto lines = first_lines(text, layout.line_end);
   const NamedAs named = named_as(name);
   const bool by_content = format == InputFormat::kAuto;

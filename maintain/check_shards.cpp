@@ -9,7 +9,6 @@
 #include "reader/shard/scan.h"
 
 namespace mdsio {
-namespace {
 
 ShardOutcome check_one(Store& store, const ShardEntry& shard, const ShardCheck& check) {
   const ShardFile file = ShardFile::in(store, shard);
@@ -21,8 +20,6 @@ ShardOutcome check_one(Store& store, const ShardEntry& shard, const ShardCheck& 
     return {error.what()};
   }
 }
-
-}  // namespace
 
 std::vector<ShardOutcome> check_shards(Store& store, Index& index, const ShardCheck& check,
                                        const Progress::Listener& on_progress) {

@@ -24,6 +24,8 @@ struct ShardOutcome {
 /// Runs on several threads. NotFound and CorruptData become the shard's problem.
 using ShardCheck = std::function<ShardOutcome(const ShardFile&)>;
 
+ShardOutcome check_one(Store& store, const ShardEntry& shard, const ShardCheck& check);
+
 /// Runs `check` on every shard of `index`, and returns the outcomes in order. A shard that was
 /// replaced and collected meanwhile is no damage: `index` is then read again, and the successor is
 /// checked instead.

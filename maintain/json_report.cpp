@@ -35,6 +35,12 @@ Json bad_to_json(const std::vector<BadShard>& shards) {
   return bad;
 }
 
+Json tag_to_json(const TaggedRevision& tag) {
+  return {{"revision", tag.revision}, {"samples", tag.samples}, {"time", net::iso_date(tag.time)}};
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 }  // namespace
 
 std::string json_line(const Json& json) {
@@ -47,6 +53,20 @@ std::string json_report(const DatasetInfo& info) {
   Json jobs = Json::object();
   for (const auto& [name, job] : info.state.jobs) {
     jobs[name] = {{"samples", job.samples}, {"cursor", or_null(job.cursor)}};
+  }
+  Json tags = Json::object(), views = Json::object(), added = Json::array();
+  for (const auto& [name, tag] : info.state.tags) tags[name] = tag_to_json(tag);
+  for (const auto& [name, view] : info.state.views) {
+    views[name] = {{"where", text_or_null(view.where)},
+                   {"unique", text_or_null(view.unique)},
+                   {"samples", view.kept},
+                   {"covered", view.covered}};
+  }
+  for (const ColumnGroup& group : info.state.groups) {
+    added.push_back({{"columns", group.columns},
+                     {"job", group.job},
+                     {"covered", group.covered},
+                     {"bytes", group.bytes}});
   }
   return json_line(
       {{"url", info.url},
@@ -67,6 +87,9 @@ std::string json_report(const DatasetInfo& info) {
        {"compression", codecs},
        {"hashes", info.config.hashes},
        {"jobs", jobs},
+       {"tags", tags},
+       {"views", views},
+       {"added_columns", added},
        {"report", report_to_json(info.report)},
        {"reclaimable_bytes", or_null(info.reclaimable_bytes)}});
 }
@@ -146,6 +169,32 @@ std::string json_report(const PartitionResult& result) {
                     {"ignored", result.ignored}});
 }
 
+std::string json_report(const TaggedRevision& tag) { return json_line(tag_to_json(tag)); }
+
+std::string json_report(const ViewResult& result) {
+  return json_line({{"samples", result.samples},
+                    {"covered", result.covered},
+                    {"added", result.added},
+                    {"revision", result.revision}});
+}
+
+std::string json_report(const AddColumnsResult& result) {
+  return json_line({{"columns", result.columns},
+                    {"samples", result.samples},
+                    {"unused_rows", result.unused_rows},
+                    {"revision", result.revision}});
+}
+
+std::string json_report(const RevertResult& result, bool dry_run) {
+  return json_line({{"dry_run", dry_run},
+                    {"restored", result.restored},
+                    {"revision", result.revision},
+                    {"samples_before", result.samples_before},
+                    {"samples", result.samples},
+                    {"removed_views", result.removed_views},
+                    {"removed_columns", result.removed_columns}});
+}
+
 std::string json_report(const GcResult& result, bool dry_run) {
   return json_line({{"dry_run", dry_run},
                     {"files", result.files},
@@ -187,12 +236,15 @@ std::string json_report(const ReindexResult& result, bool dry_run) {
 }
 
 std::string json_report(const RewriteResult& result, bool dry_run) {
+  Json tags = Json::object();
+  for (const auto& [name, samples] : result.holding_tags) tags[name] = or_null(samples);
   return json_line({{"dry_run", dry_run},
                     {"old_shards", result.old_shards},
                     {"old_bytes", result.old_bytes},
                     {"new_shards", dry_run ? Json() : Json(result.new_shards)},
                     {"new_bytes", dry_run ? Json() : Json(result.new_bytes)},
                     {"deleted", result.deleted},
+                    {"holding_tags", tags},
                     {"samples", result.samples},
                     {"revision", result.revision}});
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include <mdsio/checksum.h>
+#include <mdsio/columns.h>
 #include <mdsio/gc.h>
 #include <mdsio/info.h>
 #include <mdsio/ingest.h>
@@ -15,7 +16,9 @@
 #include <mdsio/rejects.h>
 #include <mdsio/rewrite.h>
 #include <mdsio/stats.h>
+#include <mdsio/tags.h>
 #include <mdsio/verify.h>
+#include <mdsio/views.h>
 
 namespace mdsio {
 
@@ -29,6 +32,10 @@ std::string json_report(const VerifyResult& result);
 std::string json_report(const ChecksumResult& result);
 std::string json_report(const IngestResult& result);
 std::string json_report(const PartitionResult& result);
+std::string json_report(const TaggedRevision& tag);
+std::string json_report(const ViewResult& result);
+std::string json_report(const AddColumnsResult& result);
+std::string json_report(const RevertResult& result, bool dry_run);
 std::string json_report(const GcResult& result, bool dry_run);
 std::string json_report(const MergeResult& result, bool dry_run);
 std::string json_report(const PurgeResult& result, bool dry_run);

@@ -6,10 +6,14 @@
 #include "base/executor.h"
 #include "base/text.h"
 #include "format/decode.h"
+#include "index/column_groups.h"
 #include "index/commit.h"
 #include "index/names.h"
+#include "maintain/carrier.h"
+#include "maintain/ranges.h"
 #include "reader/shard/dataset_scanner.h"
 #include "reader/shard/shard_file.h"
+#include "store/access.h"
 #include "writer/shard_writer.h"
 
 namespace mdsio {
@@ -30,12 +34,6 @@ std::uint64_t count_samples(std::span<const ShardEntry> shards) {
   return count;
 }
 
-std::uint64_t count_dropped(const Replacement& replacement) {
-  std::uint64_t count = 0;
-  for (const SampleRange& range : replacement.dropped) count += range.end - range.begin;
-  return count;
-}
-
 void add_to(RewriteResult& result, const Replacement& replacement, const Index& index) {
   for (const ShardEntry& shard : sources_of(replacement, index)) {
     ++result.old_shards;
@@ -45,26 +43,75 @@ void add_to(RewriteResult& result, const Replacement& replacement, const Index& 
     ++result.new_shards;
     result.new_bytes += shard.file().bytes;
   }
-  result.deleted += count_dropped(replacement);
-}
-
-std::vector<ShardEntry> apply(std::span<const Replacement> plan, IndexEdit& edit) {
-  const auto old = edit.index.shards.begin();
-  std::vector<ShardEntry> shards;
-  std::size_t kept_from = 0;
-  for (const Replacement& replacement : plan) {
-    shards.insert(shards.end(), old + kept_from, old + replacement.begin);
-    shards.insert(shards.end(), replacement.shards.begin(), replacement.shards.end());
-    for (const ShardEntry& shard : sources_of(replacement, edit.index)) {
-      edit.retire(shard.file().basename);
-    }
-    kept_from = replacement.end;
-  }
-  shards.insert(shards.end(), old + kept_from, edit.index.shards.end());
-  return shards;
+  result.deleted += count_below(replacement.dropped);
 }
 
 }  // namespace
+
+std::vector<Replacement> plan_deletion(std::span<const ShardEntry> shards,
+                                       std::span<const SampleRange> ranges) {
+  std::vector<Replacement> plan;
+  std::uint64_t first = 0;
+  for (std::size_t i = 0; i < shards.size() && !ranges.empty(); ++i) {
+    const std::uint64_t end = first + shards[i].samples;
+    Replacement replacement{.begin = i, .end = i + 1, .config = shards[i].config};
+    while (first != end && !ranges.empty() && ranges.front().begin < end) {
+      const SampleRange& range = ranges.front();
+      replacement.dropped.push_back(
+          {std::max(range.begin, first) - first, std::min(range.end, end) - first});
+      if (range.end > end) break;
+      ranges = ranges.subspan(1);
+    }
+    first = end;
+    if (!replacement.dropped.empty()) plan.push_back(std::move(replacement));
+  }
+  return plan;
+}
+
+std::vector<ShardEntry> rewrite_shards(const std::shared_ptr<Store>& store,
+                                       std::span<const ShardEntry> sources, const Replacement& how,
+                                       Progress* progress) {
+  const std::uint64_t samples = count_samples(sources);
+  // Nothing is read, so that a damaged or missing shard can be deleted.
+  if (count_below(how.dropped) == samples) {
+    if (progress != nullptr) progress->add(samples);
+    return {};
+  }
+  const bool is_added = folder_of(sources.front().file().basename) == kHiddenFolder;
+  ShardWriter shard_writer(is_added ? substore(store, kHiddenFolder) : store,
+                           {.config = how.config, .first_number = how.begin});
+  DatasetScanner scanner(*store, sources, samples);
+  auto dropped = how.dropped.begin();
+  while (const auto group = scanner.next()) {
+    // Damage that no hash has ruled out must not get a valid hash in the new shard.
+    const bool checks_values = !has_hash(*group->shard);
+    const ShardFile file{.store = store, .entry = *group->shard};
+    for (std::size_t i = 0; i < group->size(); ++i) {
+      const std::uint64_t number = group->first + i;
+      if (dropped != how.dropped.end() && dropped->end <= number) ++dropped;
+      if (dropped != how.dropped.end() && number >= dropped->begin) continue;
+      const Bytes sample = (*group)[i];
+      if (checks_values)
+        file.with_context([&] { check_sample(file.entry.config->schema, sample); });
+      shard_writer.append(sample);
+    }
+    if (progress != nullptr) progress->add(group->size());
+  }
+  return is_added ? in_hidden_folder(shard_writer.take_all()) : shard_writer.take_all();
+}
+
+std::vector<ShardEntry> replace_shards(std::span<const ShardEntry> shards,
+                                       std::span<const Replacement> plan, IndexEdit& edit) {
+  std::vector<ShardEntry> result;
+  std::size_t next = 0;
+  for (const Replacement& replacement : plan) {
+    while (next < replacement.begin) result.push_back(shards[next++]);
+    while (next < replacement.end) edit.retire(shards[next++].file().basename);
+    result.insert(result.end(), replacement.shards.begin(), replacement.shards.end());
+  }
+  while (next < shards.size()) result.push_back(shards[next++]);
+  return result;
+}
 
 Rewriter::Rewriter(const Location& dataset, const StorageOptions& storage, std::string operation,
                    bool dry_run)
@@ -101,31 +148,7 @@ void Rewriter::check_lineage(const Index& index, const std::string& lineage) con
 
 std::vector<ShardEntry> Rewriter::rewrite(std::span<const ShardEntry> sources,
                                           const Replacement& how, Progress* progress) {
-  const std::uint64_t samples = count_samples(sources);
-  // Nothing is read, so that a damaged or missing shard can be deleted.
-  if (count_dropped(how) == samples) {
-    if (progress != nullptr) progress->add(samples);
-    return {};
-  }
-  ShardWriter shard_writer(store_, {.config = how.config, .first_number = how.begin});
-  DatasetScanner scanner(*store_, sources, samples);
-  auto dropped = how.dropped.begin();
-  while (const auto group = scanner.next()) {
-    // Damage that no hash has ruled out must not get a valid hash in the new shard.
-    const bool checks_values = !has_hash(*group->shard);
-    const ShardFile file{.store = store_, .entry = *group->shard};
-    for (std::size_t i = 0; i < group->size(); ++i) {
-      const std::uint64_t number = group->first + i;
-      if (dropped != how.dropped.end() && dropped->end <= number) ++dropped;
-      if (dropped != how.dropped.end() && number >= dropped->begin) continue;
-      const Bytes sample = (*group)[i];
-      if (checks_values)
-        file.with_context([&] { check_sample(file.entry.config->schema, sample); });
-      shard_writer.append(sample);
-    }
-    if (progress != nullptr) progress->add(group->size());
-  }
-  auto shards = shard_writer.take_all();
+  auto shards = rewrite_shards(store_, sources, how, progress);
   const std::lock_guard lock(mutex_);
   unpublished_.insert(unpublished_.end(), shards.begin(), shards.end());
   return shards;
@@ -148,7 +171,8 @@ void Rewriter::add_fence() {
 
 // False if `last`, the last shard to be replaced, is no longer in its place. Within a lineage no
 // other one can have changed.
-bool Rewriter::try_commit(std::span<const Replacement> plan, const ShardEntry& last) {
+bool Rewriter::try_commit(std::span<const Replacement> plan, const ShardEntry& last,
+                          Carrier& carrier) {
   std::vector<std::string> files;
   for (const Replacement& replacement : plan) {
     for (const ShardEntry& shard : replacement.shards) files.push_back(shard.file().basename);
@@ -161,7 +185,8 @@ bool Rewriter::try_commit(std::span<const Replacement> plan, const ShardEntry& l
     check_lineage(edit.index, base_.state.lineage);
     check_not_collected(*store_, edit.index, base_.state.gc_revision, files);
     if (edit.index.shards.at(plan.back().end - 1) != last) return false;
-    edit.index.shards = apply(plan, edit);
+    carrier.carry(plan, edit);
+    edit.index.shards = replace_shards(edit.index.shards, plan, edit);
     if (fence_ && std::erase(edit.index.shards, *fence_) != 0) edit.retire(fence_->file().basename);
     edit.new_lineage = true;
     return true;
@@ -195,8 +220,9 @@ RewriteResult Rewriter::run(std::vector<Replacement> plan, const Progress::Liste
                  [&](std::size_t i) {
                    plan[i].shards = rewrite(sources_of(plan[i], base_), plan[i], &progress);
                  });
+    Carrier carrier(store_, base_.state.gc_revision);
     for (bool lost = false; !plan.empty(); lost = true) {
-      if (try_commit(plan, before.shards[plan.back().end - 1])) break;
+      if (try_commit(plan, before.shards[plan.back().end - 1], carrier)) break;
       if (lost && fence && !fence_) add_fence();
       before = snapshot_.index;
       rebase(plan.back(), before);

@@ -9,9 +9,11 @@
 #include <mdsio/rewrite.h>
 
 #include "base/progress.h"
-#include "index/snapshot.h"
+#include "index/commit.h"
 
 namespace mdsio {
+
+class Carrier;
 
 /// The shards [begin, end) of the index, and the new `shards` that take their place.
 struct Replacement {
@@ -22,6 +24,21 @@ struct Replacement {
   std::vector<SampleRange> dropped;
   std::vector<ShardEntry> shards;
 };
+
+/// One replacement for each of `shards` that has a sample in the normalized `ranges`. Numbers past
+/// the last shard are ignored.
+std::vector<Replacement> plan_deletion(std::span<const ShardEntry> shards,
+                                       std::span<const SampleRange> ranges);
+
+/// Stores the samples of `sources`, except `how.dropped`, as new shards. Those of added columns go
+/// to the hidden folder. Thread-safe.
+std::vector<ShardEntry> rewrite_shards(const std::shared_ptr<Store>& store,
+                                       std::span<const ShardEntry> sources, const Replacement& how,
+                                       Progress* progress = nullptr);
+
+/// `shards` with the replacements, which are in order. Retires those that they replace.
+std::vector<ShardEntry> replace_shards(std::span<const ShardEntry> shards,
+                                       std::span<const Replacement> plan, IndexEdit& edit);
 
 /// Not thread-safe. The destructor removes the new shards that no commit can have published.
 class Rewriter {
@@ -34,6 +51,7 @@ class Rewriter {
   ~Rewriter();
 
   Store& store() const { return *store_; }
+  const std::shared_ptr<Store>& shared_store() const { return store_; }
   /// The index as it was read at the start.
   const Index& base() const { return base_; }
 
@@ -42,7 +60,7 @@ class Rewriter {
   /// Throws Conflict unless `index` is still in `lineage`.
   void check_lineage(const Index& index, const std::string& lineage) const;
 
-  /// Stores the samples of `sources`, except `how.dropped`, as new shards. Thread-safe.
+  /// rewrite_shards(), for shards that this is to commit.
   std::vector<ShardEntry> rewrite(std::span<const ShardEntry> sources, const Replacement& how,
                                   Progress* progress = nullptr);
 
@@ -57,7 +75,7 @@ class Rewriter {
 
  private:
   void add_fence();
-  bool try_commit(std::span<const Replacement> plan, const ShardEntry& last);
+  bool try_commit(std::span<const Replacement> plan, const ShardEntry& last, Carrier& carrier);
 
   std::shared_ptr<Store> store_;
   std::string operation_;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <mdsio/verify.h>
 #include <mdsio/warning.h>
 
@@ -8,6 +10,7 @@
 #include "index/report.h"
 #include "index/snapshot.h"
 #include "maintain/check_shards.h"
+#include "maintain/verify_derived.h"
 #include "reader/shard/scan.h"
 
 namespace mdsio {
@@ -106,6 +109,9 @@ VerifyResult verify(const Location& dataset, const VerifyOptions& options) {
                       .shards = index.shards.size(),
                       .samples = index.samples(),
                       .bad = bad_shards(index, outcomes)};
+  std::ranges::move(
+      check_derived(*store, index, options.quick ? check_quickly : check_fully, !options.quick),
+      std::back_inserter(result.bad));
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     result.bytes += index.shards[i].file().bytes;
     result.pieces += outcomes[i].pieces;

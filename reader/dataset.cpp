@@ -119,6 +119,10 @@ std::string Dataset::describe(std::uint64_t index) const {
   return open_->snapshot()->describe(index);
 }
 
+std::uint64_t Dataset::stored_number(std::uint64_t index) const {
+  return open_->snapshot()->stored_number(index);
+}
+
 Batch Dataset::load(const Batch& batch) const {
   return open_->snapshot()->reader()->load(batch, open_->snapshot()->locate(batch.indices()));
 }

@@ -11,9 +11,9 @@ namespace {
 
 // With `copies`, a long list does not keep all its pieces, and no sample lies in a mapping.
 ResolvedSamples resolve(const std::shared_ptr<ShardCache>& cache, std::span<const SampleRef> refs,
-                        bool copies) {
+                        bool copies, bool joins = true) {
   const Placement placement = Placement::for_random_access(cache->table());
-  ResolvedSamples resolved(*cache, {refs.begin(), refs.end()}, copies);
+  ResolvedSamples resolved(*cache, {refs.begin(), refs.end()}, copies, joins);
   if (!resolved.find_loaded(placement)) {
     const auto start = std::chrono::steady_clock::now();
     blocking([&] {
@@ -51,6 +51,10 @@ std::shared_ptr<ShardCache> SampleReader::cache() const {
 
 Sample SampleReader::get(const SampleRef& ref) const {
   return resolve(cache(), {&ref, 1}, /*copies=*/true).samples().front().keep();
+}
+
+Sample SampleReader::get_stored(const SampleRef& ref) const {
+  return resolve(cache(), {&ref, 1}, /*copies=*/true, /*joins=*/false).samples().front().keep();
 }
 
 Sample SampleReader::borrow(const SampleRef& ref) const {

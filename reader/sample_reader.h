@@ -48,6 +48,8 @@ class SampleReader {
   Sample get(const SampleRef& ref) const;
   /// The same without a copy. The sample may lie in a mapping: see check_mapped().
   Sample borrow(const SampleRef& ref) const;
+  /// A sample as its own shard has it, without added columns.
+  Sample get_stored(const SampleRef& ref) const;
   /// The samples in the order asked for.
   std::vector<Sample> take(std::span<const SampleRef> refs) const;
   Batch gather(std::span<const SampleRef> refs) const;

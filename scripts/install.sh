@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(g++ cmake ninja-build ccache pkg-config python3-dev python3-venv
   libzstd-dev liblz4-dev zlib1g-dev libbz2-dev libbrotli-dev libsnappy-dev libxxhash-dev libssl-dev
   libboost-dev libcurl4-openssl-dev libpugixml-dev nlohmann-json3-dev libsimdjson-dev libcli11-dev
-  libarchive-dev liblzma-dev)
+  libarchive-dev liblzma-dev libsqlite3-dev)
 TEST_PACKAGES=(git libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev dict-gcide time zstd lz4
   default-jre-headless libfuse3-dev fuse3 s3fs)
 LINT_PACKAGES=(clang-22 clang-format-22 clang-tidy-22)

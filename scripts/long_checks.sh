@@ -19,6 +19,9 @@ MUTANTS=(
   "the commit's lock, with a lock on the folder in its place" store/local/local_store.cpp
   's|#include <fcntl.h>|&\n#include <sys/file.h>|
    s|if (needs_lock()) lock.emplace(path);|const File folder(root_, O_RDONLY); ::flock(folder.fd(), LOCK_EX);|'
+  "gc's look at the tags" index/needed_files.cpp '/files.merge(of(tag));/d'
+  "the check that a revert's files are not being collected" maintain/restorer.cpp
+  '/if (!retired.contains(file)) throw/d;/if (!found\[i\]) throw/d'
   "the look past a host's cache" store/local/local_store.cpp '/forget_cached_name(/d'
 )
 
@@ -45,12 +48,22 @@ catch_mutants() (
   done
 )
 
+# Builds the commands of release 0.1.0, and shows what they make of today's datasets.
+check_first_release() (
+  copy=$(mktemp -d)
+  trap 'rm -rf "$copy"' EXIT
+  git archive c71e8c9 | tar -x -C "$copy"
+  cmake -S "$copy" -B "$copy/build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None >/dev/null
+  compile "$copy/build" mds
+  MDSIO_FIRST_RELEASE=$copy/build/bin/mds python -m pytest -q tests/python/first_release.py
+)
+
 # The model test brings its own disk, so its files may as well be in memory.
 in_memory() { if [[ -w /dev/shm ]]; then TMPDIR=/dev/shm "$@"; else "$@"; fi; }
 
 # run_soak [FAULTS]
 run_soak() {
-  build model_test _core
+  build model_test _core mds
   # This one only waits, so it runs beside the rest.
   MDSIO_OUTAGE=300 python -m pytest -q tests/python/test_outages.py -k outlasts_an_outage &
   local outage=$!
@@ -58,6 +71,8 @@ run_soak() {
   # The program's tests run side by side. Two strike 4/9 of the faults each, and the third 1/9.
   printf '%s\n' 0 1 2 | MDSIO_MODEL_FAULTS=$(((4 * ${1:-100000} + 8) / 9)) GTEST_TOTAL_SHARDS=3 \
     in_memory xargs -P 3 -I {} env GTEST_SHARD_INDEX={} build/bin/model_test --gtest_brief=1
+  say "Release 0.1.0 beside tags, views and added columns"
+  check_first_release
   say "1,000 forks during HTTPS reads"
   MDSIO_FORKS=1000 python -m pytest -q tests/python/test_processes.py -k forks
   say "An outage of five minutes"

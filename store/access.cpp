@@ -84,6 +84,15 @@ Buffer read_range(Store& store, std::string_view key, Range range) {
   return out;
 }
 
+// After a lost reply the name seems taken. That copy is left for gc.
+std::string create_unique(Store& store, const std::function<std::string()>& make_name,
+                          const Payload& data) {
+  for (;;) {
+    std::string name = make_name();
+    if (store.create(name, data)) return name;
+  }
+}
+
 std::shared_ptr<Store> substore(std::shared_ptr<Store> store, std::string_view folder) {
   if (folder.empty()) return store;
   return std::make_shared<Substore>(std::move(store), folder);

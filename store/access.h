@@ -13,6 +13,10 @@ bool is_safe_key(std::string_view key);
 /// Exactly the bytes of `range`. Throws CorruptData if the object ends before the range does.
 Buffer read_range(Store& store, std::string_view key, Range range);
 
+/// Stores `data` under a random name that `make_name` gives, and returns the name.
+std::string create_unique(Store& store, const std::function<std::string()>& make_name,
+                          const Payload& data);
+
 /// The result of stat() for each of `keys`, from parallel requests or from one listing.
 std::vector<std::optional<ObjectInfo>> stat_all(Store& store, std::span<const std::string> keys);
 

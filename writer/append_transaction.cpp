@@ -12,6 +12,7 @@
 #include "index/index_json.h"
 #include "index/mirror.h"
 #include "index/names.h"
+#include "index/needed_files.h"
 #include "index/report.h"
 #include "reader/shard/scan.h"
 
@@ -45,13 +46,8 @@ Job job_in(const Index& index, const std::string& name) {
   return found == index.state.jobs.end() ? Job() : found->second;
 }
 
-std::vector<std::string> files_of(std::span<const ShardEntry> shards) {
-  std::vector<std::string> files;
-  for (const ShardEntry& shard : shards) files.push_back(shard.file().basename);
-  return files;
-}
-
-void clear_dataset(IndexEdit& edit) {
+void clear_dataset(Store& store, IndexEdit& edit) {
+  clear_views_and_groups(store, edit);
   for (const ShardEntry& shard : edit.index.shards) edit.retire(shard.file().basename);
   edit.index.shards.clear();
   edit.index.state.jobs.clear();
@@ -293,7 +289,7 @@ std::uint64_t AppendTransaction::publish(std::vector<ShardEntry> shards,
     }
     check(edit);
     check_not_collected(*store_, edit.index, gc_revision_, files_of(shards));
-    if (mode_ == Mode::kOverwrite) clear_dataset(edit);
+    if (mode_ == Mode::kOverwrite) clear_dataset(*store_, edit);
     if (tail_ && !shards.empty()) replace_tail(edit, shards.front(), superseded);
     edit.index.shards.insert(edit.index.shards.end(), shards.begin(), shards.end());
     if (evolve_ && !shards.empty()) mark_if_evolved(*store_, edit.index);

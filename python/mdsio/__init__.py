@@ -7,10 +7,21 @@ from . import base as base
 from . import errors
 from ._core import __version__
 from .batch import Batch
+from .columns import ColumnJob, add_columns, add_columns_from_files, remove_columns
 from .errors import Error
 from .merge import merge_index
 from .ragged import Ragged
 from .records import ingest, partition
+from .selections import (
+    add_tag,
+    delete_samples,
+    export_dataset,
+    make_view,
+    remove_tag,
+    remove_view,
+    revert,
+    scan,
+)
 from .stream import Stream
 from .upkeep import (
     add_checksums,
@@ -19,8 +30,6 @@ from .upkeep import (
     dataset_info,
     dataset_log,
     dataset_stats,
-    delete_samples,
-    export_dataset,
     purge_rejects,
     read_rejects,
     reindex,
@@ -35,6 +44,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Batch",
+    "ColumnJob",
     "Error",
     "LocalDataset",
     "MDSWriter",
@@ -44,6 +54,9 @@ __all__ = [
     "StreamingDataset",
     "__version__",
     "add_checksums",
+    "add_columns",
+    "add_columns_from_files",
+    "add_tag",
     "collect_garbage",
     "compact",
     "dataset_info",
@@ -53,11 +66,17 @@ __all__ = [
     "errors",
     "export_dataset",
     "ingest",
+    "make_view",
     "merge_index",
     "partition",
     "purge_rejects",
     "read_rejects",
     "reindex",
+    "remove_columns",
+    "remove_tag",
+    "remove_view",
+    "revert",
+    "scan",
     "verify",
 ]
 

@@ -95,3 +95,28 @@ def storage(options: Mapping[str, Any] | None) -> dict[str, Any]:
         **_settings({**options, "credentials": None}),
         "credentials": lambda: _settings(callback()),
     }
+
+
+def text(name: str, value: Any) -> str:
+    if not isinstance(value, str) or value != value.encode(errors="replace").decode():
+        raise InvalidArgument(f"{name} must be text, not {value!r}")
+    return value
+
+
+def name(what: str, value: Any) -> str:
+    if not text(what, value):
+        raise InvalidArgument(f"{what} must not be empty")
+    return str(value)
+
+
+def revision(value: Any) -> dict[str, Any]:
+    """A number or a tag, in the form that the extension takes."""
+    if isinstance(value, str) and value.strip("+-0123456789"):
+        return {"revision": None, "tag": text("revision", value)}
+    return {"revision": None if value is None else count("revision", value), "tag": ""}
+
+
+def names(name: str, value: Sequence[str] | None) -> list[str]:
+    if isinstance(value, str) or not all(isinstance(item, str) for item in value or ()):
+        raise InvalidArgument(f"{name} must be a list of names, not {value!r}")
+    return list(value or ())

@@ -56,7 +56,7 @@ class Handle:
                 is_copy=True,
                 **world | ({"world_size": self.options.get("world_size")} if is_default else {}),
             )
-            self._open = core.at_versions(versions, False)
+            self._open = at_versions(core, versions, False)
         return self._open
 
     @core.setter
@@ -89,5 +89,11 @@ def checkpoint_of(state: _core.EpochState) -> dict[str, Any]:
 
 
 def versions_of(core: _core.Dataset) -> list[list[Any]]:
-    """Each stream's lineage and size, which name its revision in any copy of the data."""
-    return [[lineage, samples] for _, lineage, samples, _, _ in core.streams()]
+    """What names each stream's samples in any copy of the data, as JSON gives it back."""
+    return [list(version) for version in core.versions()]
+
+
+def at_versions(core: _core.Dataset, versions: list[list[Any]], agreed: bool) -> _core.Dataset:
+    # Release 0.1.0 pickled only a lineage and a size: no view, the full scale, no added columns.
+    padded = [[*version, "", 1024, []][:5] for version in versions]
+    return core.at_versions(padded, agreed)

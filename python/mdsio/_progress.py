@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import _core, _ranks, _torch, integrations
-from ._handle import Handle, checkpoint_of, versions_of
+from ._handle import Handle, at_versions, checkpoint_of, versions_of
 from ._record import Record, is_launching
 from .errors import Error, InvalidArgument
 
@@ -83,7 +83,7 @@ class Progress:
             return
         core = self._handle.core.with_choices(*choices)
         if agreed or versions != versions_of(core):
-            core = core.at_versions(versions, agreed)
+            core = at_versions(core, versions, agreed)
         self._handle.core = core.following(followed) if followed else core
         self._applied = wanted
 
@@ -104,9 +104,9 @@ class Progress:
             record["room"] = None
             return
         urls = [stream[0] for stream in handle.core.streams()]
-        revisions = [stream.revision for stream in handle.streams]
+        revisions = [(stream.revision, stream.view) for stream in handle.streams]
         settings = [options[name] for name in ("batch_size", "shuffle", "shuffle_seed", "exact")]
-        topic = (urls, revisions, settings, world_size)
+        topic = (urls, revisions, settings, handle._columns, world_size)
         versions, ranks_per_node, room = _ranks.agree(
             job, topic, [record["pins"], ranks_per_node, handle.core.room()]
         )

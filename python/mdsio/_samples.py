@@ -120,6 +120,14 @@ class Samples:
         core = self._handle.core
         return core.take(sample_numbers("indices", indices, core.size()))
 
+    def stored_number(self, index: int) -> int:
+        """A sample's number in its own stored dataset, which differs in a view, a subset or a mix."""
+        return self._handle.core.stored_number(int(sample_numbers("index", [index], self.size)[0]))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """All stored samples in their order, untransformed, for DuckDB, Polars or pandas."""
+        return self._handle.core.scan().stream()
+
     def load(self, batch: Batch) -> Batch:
         """Gives a batch of `batches(load=False)` its columns."""
         return Batch._wrap(self._handle.core.load(batch._native))

@@ -75,24 +75,23 @@ class Shards(Sequence[Shard]):
         return shard
 
     def spanner(self) -> Spanner:
-        if all(stream.indices is None for stream in self._streams):
+        if all(stream.indices is None and not stream.view for stream in self._streams):
             return Spanner(self.samples)
         return _SubsetSpanner(self)
 
 
 class _SubsetSpanner(Spanner):
-    """For streams with `indices`, whose samples are not numbered as the stored ones are."""
+    """For streams with `indices` or a view, whose samples are not numbered as the stored ones are."""
 
     def __init__(self, shards: Shards) -> None:
         super().__init__(shards.samples)
         self._stored = Spanner(shards.samples)
         self._by_stream = Spanner([stream[-1] for stream in shards._core.streams()])
         self._starts = self.shard_bounds[shards.per_stream.cumsum() - shards.per_stream]
-        self._indices = [stream.indices for stream in shards._streams]
+        self._core = shards._core
         self.num_samples = self._by_stream.num_samples
 
     def __getitem__(self, index: int) -> tuple[int, int]:
-        stream, number = self._by_stream[index]
-        if (indices := self._indices[stream]) is not None:
-            number = operator.index(indices[number])
+        stream, _ = self._by_stream[index]
+        number = self._core.stored_number(operator.index(index))
         return self._stored[int(self._starts[stream]) + number]

@@ -32,8 +32,8 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
     """Streams samples as dicts. Each iteration is the next epoch, and yields this rank's part.
 
     Give either `streams`, or `remote` and `local` for a single one. `split`, `download_retry`,
-    `download_timeout`, `validate_hash`, `keep_zip` and `storage_options` are the defaults of the
-    streams; see `Stream`. docs/from-mosaic.md describes every argument.
+    `download_timeout`, `validate_hash`, `keep_zip`, `storage_options`, `view` and `revision` are
+    the defaults of the streams; see `Stream`. docs/from-mosaic.md describes every argument.
 
     Args:
         epoch_size: The samples in an epoch, for streams with proportions or with no weights.
@@ -96,6 +96,8 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         storage_options: Mapping[str, Any] | None = None,
         shuffle_window: int | str | None = None,
         order_version: int | None = None,
+        view: str | None = None,
+        revision: int | str | None = None,
     ) -> None:
         self.predownload = predownload
         self.cache_limit = _arguments.size("cache_limit", cache_limit) if cache_limit else None
@@ -122,6 +124,8 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             "validate_hash": validate_hash,
             "keep_zip": keep_zip,
             "storage_options": storage_options,
+            "view": view,
+            "revision": revision,
         }
         chosen = _streams(streams, remote, local, stream_name, stream_config)
         block_size = optional_count("shuffle_block_size", shuffle_block_size)

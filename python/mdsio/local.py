@@ -20,6 +20,8 @@ class LocalDataset(Samples, _torch.Dataset[Any]):
         split: A subfolder of it.
         columns: The columns to decode; by default all.
         allow_unsafe_types: Allows pickled columns, which can run any code.
+        view: Reads only the samples of this stored view.
+        revision: Reads the dataset as it was at this revision, given by its number or its tag.
     """
 
     def __init__(
@@ -29,8 +31,10 @@ class LocalDataset(Samples, _torch.Dataset[Any]):
         *,
         columns: Sequence[str] | None = None,
         allow_unsafe_types: bool = False,
+        view: str | None = None,
+        revision: int | str | None = None,
     ) -> None:
-        stream = Stream(local=local, split=split)
+        stream = Stream(local=local, split=split, view=view, revision=revision)
         self.local = stream.local
         self.split = stream.split
         self._handle = Handle([stream], {}, column_names(columns), bool(allow_unsafe_types))

@@ -7,7 +7,7 @@ from typing import Any
 
 from . import _arguments, _core
 from .stream import optional_count
-from .writer import _text, _Unset, writer_settings
+from .writer import _Unset, writer_settings
 
 _FORMATS = ("auto", "json", "text", "csv", "file")
 _CSV_OPTIONS = ("separator", "quoting", "header_line", "names")
@@ -16,10 +16,18 @@ Patterns = str | Sequence[str]
 
 
 def _texts(name: str, given: Patterns | None) -> list[str]:
-    return [_text(name, each) for each in ([given] if isinstance(given, str) else given or [])]
+    return [
+        _arguments.text(name, each) for each in ([given] if isinstance(given, str) else given or [])
+    ]
 
 
-def _reading(
+def input_locations(inputs: _arguments.Path | Iterable[_arguments.Path]) -> list[str]:
+    is_one = isinstance(inputs, str | bytes | os.PathLike) or not isinstance(inputs, Iterable)
+    given: Any = [inputs] if is_one else inputs
+    return [_arguments.location("an input", each) for each in given]
+
+
+def reading_settings(
     format: str,
     include: Patterns | None,
     exclude: Patterns | None,
@@ -32,7 +40,9 @@ def _reading(
     for key in csv:
         _arguments.choice("a key of csv", key, _CSV_OPTIONS)
     texts = {"field": field, "separator": csv.get("separator"), "quoting": csv.get("quoting")}
-    return {name: None if text is None else _text(name, text) for name, text in texts.items()} | {
+    return {
+        name: None if text is None else _arguments.text(name, text) for name, text in texts.items()
+    } | {
         "format": _arguments.choice("format", format, _FORMATS),
         "include": _texts("include", include),
         "exclude": _texts("exclude", exclude),
@@ -102,13 +112,11 @@ def ingest(
         job=job,
         storage_options=storage_options,
     )
-    is_one = isinstance(inputs, str | bytes | os.PathLike) or not isinstance(inputs, Iterable)
-    given: Any = [inputs] if is_one else inputs
     report = _core.ingest(
         _arguments.location("out", out),
-        [_arguments.location("an input", each) for each in given],
+        input_locations(inputs),
         settings,
-        _reading(format, include, exclude, field, csv, input_storage_options),
+        reading_settings(format, include, exclude, field, csv, input_storage_options),
         _arguments.choice("on_error", on_error, ("fail", "reject")) == "reject",
         optional_count("max_rejects", max_rejects),
         bool(force),
@@ -144,8 +152,8 @@ def partition(
         _arguments.location("input", input),
         _arguments.location("out", out),
         _arguments.count("parts", parts),
-        None if stratify is None else _text("stratify", stratify),
-        _reading(format, include, exclude, field, csv, input_storage_options),
+        None if stratify is None else _arguments.text("stratify", stratify),
+        reading_settings(format, include, exclude, field, csv, input_storage_options),
         _arguments.storage(storage_options),
     )
     return dict(json.loads(report))

@@ -30,13 +30,16 @@ class Stream:
         download_timeout: The seconds that a request may go without progress.
         validate_hash: A hash that every shard must have and match.
         keep_zip: Has no effect: the cache chooses by its room.
-        revision: Reads the dataset as it was at this revision.
+        revision: Reads the dataset as it was at this revision, given by its number or its tag.
+        view: Makes the stream the samples of this stored view.
         indices: Makes the stream just these samples, in this order.
         storage_options: The endpoint and credentials for this stream.
 
     Settings that are left out come from the dataset. The dataset's `streams` are copies in which
     `proportion`, `repeat`, `choose` and `revision` are all filled in.
     """
+
+    view: str | None = None  # Release 0.1.0 pickled none.
 
     def __init__(
         self,
@@ -51,9 +54,10 @@ class Stream:
         download_timeout: float | None = None,
         validate_hash: str | None = None,
         keep_zip: bool | None = None,
-        revision: int | None = None,
+        revision: int | str | None = None,
         indices: Iterable[int] | None = None,
         storage_options: Mapping[str, Any] | None = None,
+        view: str | None = None,
     ) -> None:
         self.remote = _arguments.location("remote", remote) if remote else None
         self.local = _arguments.location("local", local) if local else None
@@ -66,6 +70,7 @@ class Stream:
         self.validate_hash = validate_hash
         self.keep_zip = keep_zip
         self.revision = revision
+        self.view = view
         self.indices = None if indices is None else sample_numbers("indices", indices)
         self.storage_options = storage_options
         self._original: Stream | None = None
@@ -85,7 +90,8 @@ class Stream:
         stream.proportion = choose / epoch_size if epoch_size else 0.0
         stream.repeat = choose / samples if samples else 0.0
         stream.choose = choose
-        stream.revision = revision
+        if not _arguments.revision(self.revision)["tag"]:
+            stream.revision = revision
         stream._original = self
         return stream
 
@@ -118,7 +124,8 @@ class Stream:
             "proportion": _weight("proportion", self.proportion),
             "repeat": _weight("repeat", self.repeat),
             "choose": optional_count("choose", self.choose),
-            "revision": optional_count("revision", self.revision),
+            **_arguments.revision(self.revision),
+            "view": "" if self.view is None else _arguments.name("view", self.view),
             "indices": None if self.indices is None else sample_numbers("indices", self.indices),
             "validate_hash": str(self.validate_hash or ""),
             "storage_options": retrying | _arguments.storage(self.storage_options),

@@ -1,13 +1,17 @@
 """Inspecting, repairing and trimming a dataset. Each report is what the command's --json prints."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
 from . import _arguments, _core
 from ._arguments import Path
 from .errors import InvalidArgument
+
+# Release 0.1.0 had these two here.
+from .selections import delete_samples as delete_samples
+from .selections import export_dataset as export_dataset
 
 _Storage = Mapping[str, Any] | None
 
@@ -19,24 +23,6 @@ def _open(dataset: Path, storage_options: _Storage) -> _core.Upkeep:
 
 def _report(text: str) -> dict[str, Any]:
     return dict(json.loads(text))
-
-
-def _names(name: str, value: Sequence[str] | None) -> list[str]:
-    if isinstance(value, str) or not all(isinstance(item, str) for item in value or ()):
-        raise InvalidArgument(f"{name} must be a list of names, not {value!r}")
-    return list(value or ())
-
-
-def _ranges(item: int | range) -> list[tuple[int, int]]:
-    # A mask would otherwise delete samples 0 and 1.
-    if isinstance(item, str) or "bool" in f"{type(item)} {getattr(item, 'dtype', '')}":
-        raise InvalidArgument(f"indices must be sample numbers or ranges, not {item!r}")
-    if not isinstance(item, range):
-        number = _arguments.count("a sample number", item)
-        item = range(number, number + 1)
-    if item and (min(item[0], item[-1]) < 0 or max(item[0], item[-1]) >= 2**63):
-        raise InvalidArgument(f"sample numbers must be between 0 and 2**63, not {item!r}")
-    return [(item.start, item.stop)] if item and item.step == 1 else [(i, i + 1) for i in item]
 
 
 def dataset_info(dataset: Path, *, storage_options: _Storage = None) -> dict[str, Any]:
@@ -53,7 +39,9 @@ def dataset_stats(
     dataset: Path, *, columns: Sequence[str] | None = None, storage_options: _Storage = None
 ) -> list[dict[str, Any]]:
     """One row for each shard, column and statistic, ready for ``pandas.DataFrame``."""
-    return list(json.loads(_open(dataset, storage_options).stats(_names("columns", columns))))
+    return list(
+        json.loads(_open(dataset, storage_options).stats(_arguments.names("columns", columns)))
+    )
 
 
 def verify(
@@ -121,29 +109,8 @@ def compact(
     return _report(
         _open(dataset, storage_options).compact(
             "" if compression == "none" else compression,
-            None if hashes is None else _names("hashes", hashes),
+            None if hashes is None else _arguments.names("hashes", hashes),
             None if size_limit is None else _arguments.size("size_limit", size_limit),
-            bool(dry_run),
-        )
-    )
-
-
-def delete_samples(
-    dataset: Path,
-    indices: Iterable[int | range],
-    *,
-    revision: int,
-    dry_run: bool = False,
-    storage_options: _Storage = None,
-) -> dict[str, Any]:
-    """Deletes the samples that had these numbers in `revision`. Later samples move up."""
-    if isinstance(indices, bytes | str) or not isinstance(indices, Iterable):
-        raise InvalidArgument(f"indices must be a list of sample numbers, not {indices!r}")
-    items = [indices] if isinstance(indices, range) else indices
-    return _report(
-        _open(dataset, storage_options).delete(
-            [pair for item in items for pair in _ranges(item)],
-            _arguments.count("revision", revision),
             bool(dry_run),
         )
     )
@@ -162,25 +129,3 @@ def purge_rejects(
     The report's "remaining" names each copy that was left, and why.
     """
     return _report(_open(dataset, storage_options).purge(bool(dry_run)))
-
-
-def export_dataset(
-    dataset: Path,
-    file: Path,
-    *,
-    columns: Sequence[str] | None = None,
-    revision: int | None = None,
-    compression: str | None = None,
-    json_as_text: bool = False,
-    overwrite: bool = False,
-    storage_options: _Storage = None,
-) -> int:
-    """Writes a .jsonl, .jsonl.gz, .jsonl.zst or .parquet file, and returns its number of rows."""
-    return _open(dataset, storage_options).export(
-        _arguments.location("file", file),
-        _names("columns", columns),
-        None if revision is None else _arguments.count("revision", revision),
-        compression,
-        bool(json_as_text),
-        bool(overwrite),
-    )

@@ -23,31 +23,22 @@ class _Unset(enum.Enum):
         return "<default>"
 
 
-def _text(name: str, value: Any) -> str:
-    if not isinstance(value, str) or value != value.encode(errors="replace").decode():
-        raise InvalidArgument(f"{name} must be text, not {value!r}")
-    return value
-
-
 def _columns(columns: Any) -> dict[str, str]:
     if not isinstance(columns, Mapping):
         raise InvalidArgument('columns must be a dict such as {"id": "int", "text": "str"}')
     return {
-        _text("a column's name", name): writer_encoding(
-            _text(f"the encoding of column {name!r}", encoding)
+        _arguments.text("a column's name", name): writer_encoding(
+            _arguments.text(f"the encoding of column {name!r}", encoding)
         )
         for name, encoding in columns.items()
     }
 
 
 def _hashes(hashes: Any) -> list[str]:
-    return [_text("a hash", name) for name in ([hashes] if isinstance(hashes, str) else hashes)]
-
-
-def _job(job: Any) -> str:
-    if not _text("job", job):
-        raise InvalidArgument("job must not be empty")
-    return str(job)
+    return [
+        _arguments.text("a hash", name)
+        for name in ([hashes] if isinstance(hashes, str) else hashes)
+    ]
 
 
 def _show_progress(shards: int, samples: int, size: int) -> None:
@@ -59,13 +50,13 @@ def writer_settings(**arguments: Any) -> dict[str, Any]:
     """Checks the arguments that all writers share, and drops those that were left out."""
     checks: dict[str, Any] = {
         "columns": _columns,
-        "compression": lambda value: _text("compression", value or ""),
+        "compression": lambda value: _arguments.text("compression", value or ""),
         "hashes": _hashes,
         "size_limit": lambda value: _arguments.size("size_limit", value or 0),
         "max_samples": lambda value: _arguments.count("max_samples", value),
         "mode": lambda value: _arguments.choice("mode", value, ("create", "append", "overwrite")),
         "tail": lambda value: _arguments.choice("tail", value, ("fill", "new")),
-        "job": _job,
+        "job": lambda value: _arguments.name("job", value),
         "auto_commit": bool,
         "keep_local": bool,
         "retry": lambda value: min(_arguments.count("retry", value), 1000),
@@ -110,7 +101,7 @@ class _BaseWriter:
         The amount is committed with the samples written before this call, so count a sample after
         writing it.
         """
-        self._writer.count(_text("counter", counter), _arguments.count("amount", amount))
+        self._writer.count(_arguments.text("counter", counter), _arguments.count("amount", amount))
 
     def write_batch(self, batch: Any) -> None:
         """Adds many samples: all of them, or after a refused value none.
@@ -215,11 +206,11 @@ class MDSWriter(_BaseWriter):
 
     def commit(self, cursor: str | None = None) -> None:
         """Publishes all samples so far. `cursor` needs a job with ``auto_commit=False``."""
-        self._writer.commit(None if cursor is None else _text("cursor", cursor))
+        self._writer.commit(None if cursor is None else _arguments.text("cursor", cursor))
 
     def finish(self, cursor: str | None = None) -> None:
         """Commits and closes. A second call does nothing."""
-        self._writer.finish(None if cursor is None else _text("cursor", cursor))
+        self._writer.finish(None if cursor is None else _arguments.text("cursor", cursor))
         if self._ends_line and sys.stderr.isatty():
             print(file=sys.stderr)
         self._ends_line = False

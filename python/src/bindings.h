@@ -23,6 +23,8 @@ void bind_shard_list(nb::module_& module);
 void bind_ingest(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_upkeep(nb::module_& module);
+void bind_selections(nb::module_& module);
+void bind_columns(nb::module_& module);
 void bind_format(nb::module_& module);
 
 }  // namespace mdsio::python

@@ -6,11 +6,13 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
+#include "export/arrow_scan.h"
 #include "python/src/host.h"
 #include "python/src/iterators.h"
 #include "reader/epoch/epoch_tracker.h"
@@ -22,7 +24,9 @@ using Output = EpochReader::Output;
 using Count = std::optional<std::uint64_t>;
 using Indices = nb::ndarray<const std::uint64_t, nb::ndim<1>, nb::c_contig>;
 using RoomSizes = std::pair<std::uint64_t, std::uint64_t>;
-using Versions = std::vector<std::pair<std::string, std::uint64_t>>;
+// The fields of a StreamVersion.
+using Versions = std::vector<
+    std::tuple<std::string, std::uint64_t, std::string, std::uint64_t, std::vector<std::string>>>;
 
 template <class T>
 void read(const nb::dict& settings, const char* key, T& target) {
@@ -39,6 +43,8 @@ Stream to_stream(const nb::dict& settings) {
   read(settings, "repeat", stream.repeat);
   read(settings, "choose", stream.choose);
   read(settings, "revision", stream.revision);
+  read(settings, "tag", stream.tag);
+  read(settings, "view", stream.view);
   read(settings, "validate_hash", stream.validate_hash);
   if (!settings["indices"].is_none()) {
     const auto indices = nb::cast<Indices>(settings["indices"]);
@@ -109,9 +115,19 @@ class PyDataset {
   PyDataset refreshed() const {
     return with(without_gil([&] { return dataset_.refreshed(); }));
   }
-  PyDataset at_versions(const Versions& pairs, bool agreed) const {
-    std::vector<DatasetVersion> versions;
-    for (const auto& [lineage, samples] : pairs) versions.push_back({lineage, samples});
+  Versions versions() const {
+    Versions all;
+    for (const OpenStream& stream : snapshot().streams()) {
+      const StreamVersion& is = stream.version();
+      all.emplace_back(is.lineage, is.samples, is.view, is.scale, is.groups.value());
+    }
+    return all;
+  }
+  PyDataset at_versions(const Versions& fields, bool agreed) const {
+    std::vector<StreamVersion> versions;
+    for (const auto& [lineage, samples, view, scale, groups] : fields) {
+      versions.push_back({{lineage, samples}, view, scale, groups});
+    }
     return with(without_gil([&] { return dataset_.at_versions(versions, agreed); }));
   }
   PyDataset following(const EpochState& state) const { return with(dataset_.following(state)); }
@@ -146,7 +162,7 @@ class PyDataset {
   }
   nb::bytes shard_sizes(std::size_t number) const {
     const OpenStream& stream = snapshot().streams().at(number);
-    std::vector<std::uint32_t> sizes = stream.shard_sizes(stream.version().samples);
+    std::vector<std::uint32_t> sizes = stream.shard_sizes();
     const auto& shards = *stream.source().shards;
     // Shards past the revision that is read are no part of the dataset.
     while (!sizes.empty() && sizes.back() == 0 && shards[sizes.size() - 1].samples > 0) {
@@ -175,7 +191,7 @@ class PyDataset {
     for (std::size_t i = 0; i < stream; ++i) {
       ref.shard += snapshot().streams().at(i).source().shards->size();
     }
-    const Sample stored = snapshot().reader()->take({&ref, 1}).at(0);
+    const Sample stored = snapshot().reader()->get_stored(ref);
     return nb::bytes(stored.bytes().data(), stored.bytes().size());
   }
   nb::dict counters() const {
@@ -201,6 +217,17 @@ class PyDataset {
                                  refs[i].index));
     }
     return dicts;
+  }
+  std::uint64_t stored_number(std::uint64_t index) const { return snapshot().stored_number(index); }
+  ArrowScan scan() const {
+    std::vector<RowSource> sources;
+    for (const OpenStream& stream : snapshot().streams()) {
+      if (stream.settings().indices) {
+        throw InvalidArgument("a stream with indices cannot be an Arrow stream; make it a view");
+      }
+      sources.emplace_back(stream, dataset_.options().columns);
+    }
+    return without_gil([&] { return ArrowScan(std::move(sources), false, ""); });
   }
   Batch load(const Batch& batch) const {
     return snapshot().reader()->load(batch, snapshot().locate(batch.indices()));
@@ -295,6 +322,9 @@ void bind_dataset(nb::module_& module) {
   nb::class_<PyDataset>(module, "Dataset")
       .def_static("open", &PyDataset::open)
       .def("refreshed", &PyDataset::refreshed)
+      .def("versions", &PyDataset::versions)
+      .def("stored_number", &PyDataset::stored_number)
+      .def("scan", &PyDataset::scan)
       .def("at_versions", &PyDataset::at_versions)
       .def("following", &PyDataset::following)
       .def("with_world", &PyDataset::with_world, nb::arg().none(), nb::arg().none(),

@@ -1,3 +1,5 @@
+#include "python/src/ingest.h"
+
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -11,9 +13,7 @@
 #include "python/src/writer.h"
 
 namespace mdsio::python {
-namespace {
 
-// From mdsio.records._reading().
 InputOptions input_options(const nb::dict& reading) {
   using Texts = std::vector<std::string>;
   using Text = std::optional<std::string>;
@@ -29,6 +29,8 @@ InputOptions input_options(const nb::dict& reading) {
               nb::cast<std::optional<std::uint64_t>>(reading["header_line"]),
               nb::cast<Texts>(reading["names"]))};
 }
+
+namespace {
 
 std::string ingest_files(nb::handle out, const nb::list& inputs, const nb::dict& settings,
                          const nb::dict& reading, bool reject,

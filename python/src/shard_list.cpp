@@ -5,6 +5,7 @@
 
 #include <mdsio/batch.h>
 #include <mdsio/index.h>
+#include <mdsio/warning.h>
 
 #include "base/text.h"
 #include "format/column_selection.h"
@@ -25,6 +26,10 @@ nb::list list_shards(nb::handle dataset, nb::handle storage) {
   const Location location = to_location(dataset);
   const StorageOptions options = storage_options(storage);
   const Index index = without_gil([&] { return read_index(location, options); });
+  if (!index.state.groups.empty()) {
+    warn(cat(printable(location.open(options)->url()), ": whole shards are read here, without the ",
+             "added columns. mdsio.scan() gives those as an Arrow stream"));
+  }
   nb::list shards;
   const ShardConfig* config = nullptr;
   nb::object columns = nb::cast(dataset_columns(index));

@@ -1,15 +1,11 @@
 // Merging and maintenance. Each report is the JSON text that the command prints for --json.
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-
-#include <mdsio/export.h>
 
 #include "base/wait.h"
 #include "maintain/json_report.h"
 #include "python/src/host.h"
-#include "python/src/tables.h"
 
 namespace mdsio::python {
 namespace {
@@ -62,15 +58,6 @@ class Upkeep {
     return json_report(mdsio::compact(url_, options), dry_run);
   }
 
-  std::string delete_ranges(const std::vector<std::pair<std::uint64_t, std::uint64_t>>& pairs,
-                            std::uint64_t revision, bool dry_run) const {
-    std::vector<SampleRange> ranges;
-    ranges.reserve(pairs.size());
-    for (const auto& [begin, end] : pairs) ranges.push_back({begin, end});
-    const DeleteOptions options{dry_run, nullptr, storage_};
-    return json_report(delete_samples(url_, std::move(ranges), revision, options), dry_run);
-  }
-
   std::string merge(const nb::list& parts, nb::handle keep_local, bool copy, bool skip_incomplete,
                     bool dry_run, bool evolve) const {
     MergeOptions options{to_locations(parts), copy, skip_incomplete, dry_run,
@@ -78,15 +65,6 @@ class Upkeep {
     options.storage = storage_;
     options.evolve = evolve;
     return without_gil([&] { return json_report(merge_index(url_, options), dry_run); });
-  }
-
-  std::uint64_t export_to(nb::handle file, const Names& columns,
-                          std::optional<std::uint64_t> revision,
-                          const std::optional<std::string>& compression, bool json_as_text,
-                          bool overwrite) const {
-    const ExportTarget target{to_location(file), overwrite, compression, write_parquet, storage_};
-    const ExportOptions options{columns, revision, json_as_text, nullptr, storage_};
-    return without_gil([&] { return export_dataset(url_, target, options); });
   }
 
  private:
@@ -109,12 +87,9 @@ void bind_upkeep(nb::module_& module) {
       .def("reindex", &Upkeep::reindex, released)
       .def("compact", &Upkeep::compact, nb::arg().none(), nb::arg().none(), nb::arg().none(),
            nb::arg(), released)
-      .def("delete", &Upkeep::delete_ranges, released)
       .def("rejects", &Upkeep::rejects)
       .def("purge", &Upkeep::purge, released)
-      .def("merge", &Upkeep::merge)
-      .def("export", &Upkeep::export_to, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
-           nb::arg(), nb::arg());
+      .def("merge", &Upkeep::merge);
 }
 
 }  // namespace mdsio::python

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "index/snapshot.h"
+#include "index/revisions.h"
 
 namespace mdsio {
 namespace {
@@ -15,15 +15,16 @@ std::optional<ShardEntry> find_successor(const ShardTable& table, std::uint32_t 
   if (std::ranges::any_of(all.subspan(number + 1), &ShardEntry::samples)) return std::nullopt;
   std::uint64_t first = 0;
   for (const ShardEntry& entry : all.first(number)) first += entry.samples;
-  std::optional<std::vector<ShardEntry>> shards;
+  std::optional<Index> index;
   try {
-    shards = shards_at(*stream.store, load_existing(*stream.store).index,
-                       {stream.lineage, first + all[number].samples});
+    index = find_version(*stream.store, load_existing(*stream.store).index,
+                         {stream.lineage, first + all[number].samples});
   } catch (const StoreError&) {  // Ignored: the caller reports the error of the shard itself.
   }
   // A tail is never split, so its successor begins with the same sample.
   std::uint64_t at = 0;
-  for (const ShardEntry& entry : shards.value_or(std::vector<ShardEntry>())) {
+  if (!index) return std::nullopt;
+  for (const ShardEntry& entry : index->shards) {
     if (at == first && entry.samples >= all[number].samples) return entry;
     at += entry.samples;
   }

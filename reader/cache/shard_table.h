@@ -1,4 +1,5 @@
-// The shards of all streams under one numbering, and where each stream's are read from. Immutable.
+// The shards of all streams under one numbering, and where each stream's are read from. Each group
+// of added columns is a further stream here, after those of the dataset. Immutable.
 #pragma once
 
 #include <chrono>
@@ -14,7 +15,12 @@ namespace mdsio {
 class ShardTable {
  public:
   struct Stream : StreamShards {
+    std::uint32_t number = 0;  ///< Of the dataset's stream that it belongs to.
     std::uint32_t first_shard = 0;
+    /// With added columns: the streams that hold the parts of its samples.
+    std::vector<std::uint32_t> parts;
+    /// With added columns, and for a group: where each shard begins, in samples.
+    std::vector<std::uint64_t> bounds;
     /// Whether shards are fetched into the cache, rather than read where they are.
     bool remote = false;
     std::filesystem::path cache;  ///< The folder of its cache files.
@@ -31,6 +37,14 @@ class ShardTable {
   /// "<url>: sample 7", for messages.
   std::string describe(const SampleRef& ref) const;
 
+  bool has_added_columns() const { return has_added_columns_; }
+  /// Appends where the parts of a sample are stored.
+  void find_parts(const SampleRef& ref, std::vector<SampleRef>& parts) const;
+  /// The same for ranges of samples.
+  std::vector<ShardRange> find_parts(const std::vector<ShardRange>& ranges) const;
+  /// The mean size of a shard's samples, with all their parts.
+  std::uint64_t bytes_per_sample(std::uint32_t shard) const;
+
   const std::vector<std::string>& columns() const { return options_.columns; }
   const DiskCache& cache() const { return *cache_; }
   /// As the user gave it.
@@ -46,11 +60,13 @@ class ShardTable {
   std::chrono::system_clock::time_point opened_at() const { return opened_at_; }
 
  private:
-  void add(StreamShards shards);
+  void add(StreamShards shards, std::uint32_t number);
+  void add_groups(std::uint32_t number);
 
   ReadOptions options_;
   std::vector<Stream> streams_;
   std::uint64_t size_ = 0;
+  bool has_added_columns_ = false;
   std::uint64_t local_decoded_bytes_ = 0, mapped_bytes_ = 0;
   std::optional<DiskCache> cache_;
   std::string token_;

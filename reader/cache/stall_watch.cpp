@@ -1,5 +1,7 @@
 #include "reader/cache/stall_watch.h"
 
+#include <algorithm>
+
 #include <mdsio/warning.h>
 
 #include "base/text.h"
@@ -21,7 +23,8 @@ void StallWatch::check() {
 
 std::string StallWatch::subject() const {
   const ShardTable& table = fetcher_.cache().table();
-  const std::size_t others = table.streams().size() - 1;
+  const std::size_t others =
+      std::ranges::max(table.streams(), {}, &ShardTable::Stream::number).number;
   return cat(printable(table.streams().front().store->url()),
              others > 0 ? cat(" and ", others, " more") : "", ": nothing has been read for ",
              wait_.elapsed().count(), " s. A file system does not answer, or another process ",

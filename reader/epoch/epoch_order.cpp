@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "reader/epoch/view_cursor.h"
 #include "reader/order/order.h"
 
 namespace mdsio {
@@ -39,9 +40,9 @@ Groups group_subset(const OpenStream& stream, bool shuffle) {
 
 /// A group costs its whole shard, or a run for each of its samples if that is less.
 std::vector<std::uint64_t> bytes_of(const Groups& groups, const OpenStream& stream,
-                                    std::uint64_t samples, std::uint64_t unit) {
-  const std::vector<std::uint64_t> bytes = stream.shard_bytes(samples);
-  const std::vector<std::uint32_t> sizes = stream.shard_sizes(samples);
+                                    std::uint64_t unit) {
+  const std::vector<std::uint64_t> bytes = stream.shard_bytes();
+  const std::vector<std::uint32_t> sizes = stream.shard_sizes();
   std::vector<std::uint64_t> costs;
   for (const std::uint32_t shard : groups.shards) {
     const std::uint64_t each = std::max(unit, bytes[shard] / std::max(sizes[shard], 1U));
@@ -50,8 +51,15 @@ std::vector<std::uint64_t> bytes_of(const Groups& groups, const OpenStream& stre
   return costs;
 }
 
-/// Turns the order's numbers into the snapshot's. They differ where a stream is a subset, or has
-/// grown since the epoch began.
+/// For each shard, how many samples the order may take from it.
+std::vector<std::uint32_t> items_of(const OpenStream& stream) {
+  std::vector<std::uint32_t> sizes = stream.shard_sizes();
+  for (std::size_t i = 0; stream.view() && i < sizes.size(); ++i) sizes[i] = stream.view()->kept(i);
+  return sizes;
+}
+
+/// Turns the order's numbers into the snapshot's. They differ where a stream is a subset or a view,
+/// or has grown since the epoch began.
 class Renumbered final : public SampleSource {
  public:
   Renumbered(std::shared_ptr<const DatasetSnapshot> snapshot, std::unique_ptr<SampleSource> order,
@@ -64,13 +72,20 @@ class Renumbered final : public SampleSource {
       samples_.push_back(std::accumulate(stream.begin(), stream.end(), samples_.back()));
       shards_.push_back(shards_.back() + stream.size());
     }
+    for (const OpenStream& stream : snapshot_->streams()) {
+      views_.push_back(stream.view() ? std::make_unique<ViewCursor>(stream.view()) : nullptr);
+      has_views_ |= stream.view() != nullptr;
+    }
   }
 
   bool next_batch(std::vector<SampleRef>& refs) override {
     const std::size_t first = refs.size();
     if (!order_->next_batch(refs)) return false;
+    if (has_views_) load_bitmaps(std::span(refs).subspan(first));
     for (SampleRef& ref : std::span(refs).subspan(first)) {
       const std::uint32_t stream = order::part_at(samples_, ref.index);
+      if (views_[stream])
+        ref.sample = views_[stream]->select(ref.shard - shards_[stream], ref.sample);
       const Groups& groups = groups_[stream];
       std::uint64_t index = ref.index - samples_[stream];
       if (!groups.picks.empty()) index = groups.picks[index];
@@ -82,14 +97,49 @@ class Renumbered final : public SampleSource {
   }
 
   ReadAhead read_ahead() override {
-    ReadAhead read_ahead = order_->read_ahead();
-    for (auto* ranges : {&read_ahead.current, &read_ahead.next}) {
-      for (ShardRange& range : *ranges) range = translate(range);
+    const ReadAhead items = order_->read_ahead();
+    if (has_views_) load_bitmaps(items.current);
+    ReadAhead stored{translate(items.current), translate(items.next)};
+    for (const auto& view : views_) {
+      if (view) view->release_unused();
     }
-    return read_ahead;
+    return stored;
   }
 
  private:
+  template <class Items>
+  void load_bitmaps(const Items& items) {
+    for (const auto& item : items) {
+      const std::uint32_t stream = order::part_at(shards_, item.shard);
+      if (views_[stream]) views_[stream]->want(item.shard - shards_[stream]);
+    }
+    for (const auto& view : views_) {
+      if (view) view->load();
+    }
+  }
+
+  // A range whose bitmap is still on its way is listed by a later call.
+  std::vector<ShardRange> translate(const std::vector<ShardRange>& ranges) {
+    std::vector<ShardRange> stored;
+    stored.reserve(ranges.size());
+    for (ShardRange range : ranges) {
+      const std::uint32_t stream = order::part_at(shards_, range.shard);
+      if (!views_[stream]) {
+        stored.push_back(translate(range));
+        continue;
+      }
+      range.shard -= shards_[stream];
+      if (!views_[stream]->try_hold(range.shard)) continue;
+      const std::size_t first = stored.size();
+      const ShardEntry& entry = (*snapshot_->streams()[stream].source().shards)[range.shard];
+      views_[stream]->translate(range, entry.raw.bytes / entry.samples, stored);
+      for (ShardRange& part : std::span(stored).subspan(first)) {
+        part.shard += snapshot_->first_shard(stream);
+      }
+    }
+    return stored;
+  }
+
   ShardRange translate(ShardRange range) const {
     const std::uint32_t number = order::part_at(shards_, range.shard);
     const Groups& groups = groups_[number];
@@ -120,6 +170,8 @@ class Renumbered final : public SampleSource {
   std::shared_ptr<const DatasetSnapshot> snapshot_;
   std::unique_ptr<SampleSource> order_;
   std::vector<Groups> groups_;
+  std::vector<std::unique_ptr<ViewCursor>> views_;  // Null for the streams that are no views.
+  bool has_views_ = false;
   bool is_sorted_;                         // Whether the samples of a group rise.
   std::vector<std::uint64_t> samples_{0};  // The streams' bounds, as the order counts.
   std::vector<std::uint64_t> shards_{0};
@@ -127,7 +179,9 @@ class Renumbered final : public SampleSource {
 
 /// Order 1 reads ahead in whole shards, which is a waste where it takes only a few samples of each.
 bool is_sparse(const OpenStream& stream, const order::Settings& settings, std::uint64_t draws) {
-  if (settings.version != 1 || settings.granularity != 1 || stream.settings().indices) return false;
+  if (settings.version != 1 || settings.granularity != 1 || stream.settings().indices ||
+      stream.view())
+    return false;
   const std::uint64_t bytes = stream.bytes(order::kWholeShards);
   const std::uint64_t each = order::kRunBytes + bytes / stream.size();  // With the rest of a piece.
   return bytes / draws > 2 * each && !stream.is_read_whole();
@@ -148,24 +202,26 @@ class WithoutReadAhead final : public SampleSource {
 }  // namespace
 
 std::unique_ptr<SampleSource> epoch_order(std::shared_ptr<const DatasetSnapshot> snapshot,
+                                          const std::vector<OpenStream>& planned,
                                           const EpochState& state, const order::Layout& layout) {
   order::ShardSizes sizes;
   order::ShardBytes bytes;
   std::vector<Groups> groups(state.streams.size());
   bool same_numbers = true, all_sparse = true;
   for (std::size_t i = 0; i < state.streams.size(); ++i) {
-    const OpenStream& stream = snapshot->streams()[i];
+    const OpenStream &stream = planned[i], &own = snapshot->streams()[i];
     const bool is_subset = stream.settings().indices.has_value();
     if (is_subset) groups[i] = group_subset(stream, state.order.shuffle);
-    const std::uint64_t samples = state.streams[i].version.samples;
     if (state.order.version > 1) {
-      bytes.push_back(is_subset ? bytes_of(groups[i], stream, samples, state.order.windows[i].unit)
-                                : stream.shard_bytes(samples));
+      const std::uint64_t unit = state.order.windows[i].unit;
+      bytes.push_back(is_subset ? bytes_of(groups[i], stream, unit) : stream.kept_bytes(unit));
     }
-    sizes.push_back(is_subset ? std::move(groups[i].sizes) : stream.shard_sizes(samples));
+    sizes.push_back(is_subset ? std::move(groups[i].sizes) : items_of(stream));
     const std::uint64_t draws = state.order.draws[i];
     all_sparse = all_sparse && (draws == 0 || is_sparse(stream, state.order, draws));
-    same_numbers = same_numbers && !is_subset && stream.version() == state.streams[i].version;
+    same_numbers = same_numbers && !is_subset && !stream.view() &&
+                   stream.version().samples == own.version().samples &&
+                   sizes[i].size() == own.source().shards->size();
   }
   std::unique_ptr<SampleSource> order =
       std::make_unique<order::Order>(state.order, sizes, layout, state.position, bytes);

@@ -7,8 +7,9 @@
 namespace mdsio {
 
 /// The samples that are left of `state` for one worker, as `snapshot` numbers them. The snapshot
-/// must hold all of them.
+/// must hold all of them. `planned` are its streams at the versions of `state`.
 std::unique_ptr<SampleSource> epoch_order(std::shared_ptr<const DatasetSnapshot> snapshot,
+                                          const std::vector<OpenStream>& planned,
                                           const EpochState& state, const order::Layout& layout);
 
 }  // namespace mdsio

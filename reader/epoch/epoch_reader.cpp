@@ -127,6 +127,9 @@ class EpochReader::Producer {
     if (is_read_ahead_due()) {
       since_read_ahead_ = since_read_ahead_bytes_ = 0;
       read_ahead = source_->read_ahead();
+      if (const ShardTable& table = cache_->table(); table.has_added_columns()) {
+        read_ahead = {table.find_parts(read_ahead->current), table.find_parts(read_ahead->next)};
+      }
       read_ahead_size_ = read_ahead->current.size() + read_ahead->next.size();
     }
     std::vector<SampleRef> refs;
@@ -138,9 +141,7 @@ class EpochReader::Producer {
       const std::size_t begin = refs.size();
       has_more = source_->next_batch(refs);
       if (!has_more) break;
-      const ShardEntry& shard = cache_->table()[refs.at(begin).shard];
-      bytes +=
-          (refs.size() - begin) * (shard.raw.bytes / std::max<std::uint64_t>(shard.samples, 1));
+      bytes += (refs.size() - begin) * cache_->table().bytes_per_sample(refs.at(begin).shard);
       batch_ends.push_back(refs.size());
     } while (refs.size() < chunk_samples_ && bytes < chunk_bytes_);
     if (refs.empty()) return false;

@@ -63,8 +63,11 @@ bool has(const Json& object, const char* key) {
 void read_streams(const Json& details, EpochState& state) {
   std::uint64_t room = order::kMaxEpochSize;
   for (const Json& stream : member(details, "streams", Json::value_t::array, "a list")) {
-    state.streams.push_back({{text(stream, "lineage"), number(stream, "samples")},
-                             has(stream, "indices") ? text(stream, "indices") : ""});
+    StreamVersion version{{text(stream, "lineage"), number(stream, "samples")}};
+    if (has(stream, "view")) version.view = text(stream, "view");
+    if (has(stream, "scale")) version.scale = number(stream, "scale", 1, order::kMaxEpochSize);
+    state.streams.push_back(
+        {std::move(version), has(stream, "indices") ? text(stream, "indices") : ""});
     state.order.draws.push_back(number(stream, "choose", 0, room));
     room -= state.order.draws.back();
     if (state.order.version == 1) continue;
@@ -113,6 +116,8 @@ Json details_of(const EpochState& state) {
     Json stream = {
         {"lineage", version.lineage}, {"samples", version.samples}, {"choose", order.draws[i]}};
     if (!subset.empty()) stream["indices"] = subset;
+    if (!version.view.empty()) stream["view"] = version.view;
+    if (version.scale != StreamVersion::kFullScale) stream["scale"] = version.scale;
     if (order.version > 1) {
       stream["unit"] = order.windows[i].unit;
       stream["window"] = order.windows[i].bytes;

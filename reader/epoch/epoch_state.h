@@ -7,14 +7,14 @@
 #include <string_view>
 #include <vector>
 
-#include "index/snapshot.h"
+#include "reader/epoch/stream_version.h"
 #include "reader/order/settings.h"
 
 namespace mdsio {
 
 /// The samples that a stream had when an epoch began.
 struct StreamState {
-  DatasetVersion version;
+  StreamVersion version;
   std::string subset;  ///< A hash of the stream's `indices`, where it has any.
 };
 

@@ -83,8 +83,10 @@ OpenDataset::OpenDataset(std::vector<Stream> streams, DatasetOptions options)
       lanes_(options_->num_canonical_nodes) {
   check_weights(streams, *options_);
   check_options(*options_, streams.size());
-  set_streams(
-      open_all(streams.size(), [&](std::size_t i) { return OpenStream(std::move(streams[i])); }));
+  set_streams(open_all(streams.size(), [&](std::size_t i) {
+    return OpenStream(std::move(streams[i]), options_->columns);
+  }));
+  for (const OpenStream& stream : snapshot_->streams()) stream.coverage().warn();
 }
 
 void OpenDataset::set_streams(std::vector<OpenStream> streams) {
@@ -102,10 +104,11 @@ OpenDataset OpenDataset::refreshed() const {
   dataset.set_streams(
       open_all(streams.size(), [&](std::size_t i) { return streams[i].refreshed(); }));
   dataset.agreed_ = false;
+  for (const OpenStream& stream : dataset.snapshot_->streams()) stream.coverage().warn();
   return dataset;
 }
 
-OpenDataset OpenDataset::at_versions(const std::vector<DatasetVersion>& versions,
+OpenDataset OpenDataset::at_versions(const std::vector<StreamVersion>& versions,
                                      bool agreed) const {
   std::vector<OpenStream> streams;
   for (const OpenStream& stream : snapshot_->streams()) {
@@ -200,6 +203,7 @@ EpochState OpenDataset::start_of(std::uint64_t epoch) const {
                    .planned_epoch = epoch};
   for (const OpenStream& stream : snapshot_->streams()) {
     state.streams.push_back({stream.version(), stream.subset()});
+    state.streams.back().version.groups.reset();
   }
   return state;
 }
@@ -217,6 +221,10 @@ std::vector<OpenStream> OpenDataset::streams_of(const EpochState& state) const {
   for (const OpenStream& stream : snapshot_->streams()) {
     const auto& [version, subset] = state.streams[streams.size()];
     if (subset != stream.subset()) throw other_data(cat(stream.url(), " has other indices"));
+    if (version.view != stream.version().view) {
+      throw other_data(
+          cat(stream.url(), " is read through another view, or one that was made anew"));
+    }
     std::optional<OpenStream> moved = stream.at(version);
     if (!moved || (moved->size() == 0 && state.order.draws[streams.size()] > 0)) {
       throw other_data(cat(stream.url(), " does not have the ", version.samples,
@@ -301,7 +309,8 @@ void OpenDataset::warn_of_changes(const EpochState& saved,
 void OpenDataset::warn_of_disagreement() const {
   if (agreed_ || world_.size == 1) return;
   for (const OpenStream& stream : snapshot_->streams()) {
-    if (!stream.has_grown() || stream.settings().revision) continue;
+    const Stream& settings = stream.settings();
+    if (!stream.has_grown() || settings.revision || !settings.tag.empty()) continue;
     if (warned_->of_disagreement.test_and_set()) return;
     warn(cat(stream.url(), " has been appended to, so ranks that open it at different times may ",
              "see different data. Give the stream revision=", stream.revision(),
@@ -327,13 +336,14 @@ Iteration OpenDataset::iterate(const EpochState& state, Worker worker,
                                EpochReader::Output output) const {
   world_.check_rank();
   if (worker.number == 0) warn_of_disagreement();
-  std::vector<OpenStream> streams = streams_of(state);
+  const std::vector<OpenStream> streams = streams_of(state);
   const Footprint footprint =
       footprint_of(state.order, streams, order::divide_up(state.order.lanes, nodes_of(layout_)));
   std::shared_ptr<const DatasetSnapshot> snapshot = snapshot_;
   const auto is_within = [](const OpenStream& planned, const OpenStream& own) {
     return planned.version().lineage == own.version().lineage &&
-           planned.version().samples <= own.version().samples;
+           planned.version().samples <= own.version().samples &&
+           planned.version().groups == own.version().groups;
   };
   if (!std::ranges::equal(streams, snapshot_->streams(), is_within)) {
     if (output == EpochReader::Output::kIndices) {
@@ -341,8 +351,7 @@ Iteration OpenDataset::iterate(const EpochState& state, Worker worker,
           "the checkpoint's epoch is of another revision, whose sample numbers load() would not "
           "find; open the streams at that revision, or finish the epoch with loaded batches");
     }
-    snapshot =
-        std::make_shared<const DatasetSnapshot>(std::move(streams), *options_, snapshot_.get());
+    snapshot = std::make_shared<const DatasetSnapshot>(streams, *options_, snapshot_.get());
   }
   order::Layout layout = layout_;
   layout.worker = worker.number;
@@ -352,9 +361,9 @@ Iteration OpenDataset::iterate(const EpochState& state, Worker worker,
   const Pace pace =
       is_paced ? pace_of(state, layout, footprint, processes, snapshot->reader()->room().cache)
                : Pace();
-  return {snapshot,
-          std::make_unique<EpochReader>(*snapshot->reader(), epoch_order(snapshot, state, layout),
-                                        output, processes, footprint, pace)};
+  return {snapshot, std::make_unique<EpochReader>(*snapshot->reader(),
+                                                  epoch_order(snapshot, streams, state, layout),
+                                                  output, processes, footprint, pace)};
 }
 
 }  // namespace mdsio

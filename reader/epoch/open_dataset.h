@@ -39,7 +39,7 @@ class OpenDataset {
   OpenDataset refreshed() const;
   /// At the versions that another process chose, and which all ranks use if `agreed`.
   /// Throws InvalidArgument for other data.
-  OpenDataset at_versions(const std::vector<DatasetVersion>& versions, bool agreed) const;
+  OpenDataset at_versions(const std::vector<StreamVersion>& versions, bool agreed) const;
   /// With the seed, the lanes and the order of a checkpoint.
   OpenDataset following(const EpochState& state) const;
   OpenDataset with_world(World world) const;

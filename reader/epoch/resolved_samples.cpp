@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "reader/shard/added_columns.h"
 
 namespace mdsio {
 namespace {
@@ -20,14 +21,18 @@ struct Copies {
 
 }  // namespace
 
-ResolvedSamples::ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs, bool copies)
-    : cache_(&cache),
-      refs_(std::move(refs)),
-      copies_(copies),
-      samples_(refs_.size()),
-      positions_(refs_.size()),
-      extents_(refs_.size()),
-      owner_of_(refs_.size()) {
+ResolvedSamples::ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs, bool copies,
+                                 bool joins)
+    : cache_(&cache), refs_(std::move(refs)), copies_(copies) {
+  if (joins && cache.table().has_added_columns()) {
+    unjoined_.swap(refs_);
+    for (const SampleRef& ref : unjoined_) cache.table().find_parts(ref, refs_);
+    if (refs_.size() == unjoined_.size()) unjoined_.clear();
+  }
+  samples_.resize(refs_.size());
+  positions_.resize(refs_.size());
+  extents_.resize(refs_.size());
+  owner_of_.resize(refs_.size());
   split_into_parts();
 }
 
@@ -94,7 +99,60 @@ bool ResolvedSamples::advance_all(Fetcher* fetcher, const Placement& placement) 
     samples_[i].shard = &owners_[owner_of_[i]];
     samples_[i].index = refs_[i].index;
   }
+  if (!unjoined_.empty()) join();
   return true;
+}
+
+// Copies each sample's parts together, and releases their pieces.
+void ResolvedSamples::join() {
+  std::size_t total = 0;
+  for (const ResolvedSample& part : samples_) total += part.bytes.size();
+  const auto copies = std::make_shared<Copies>();
+  copies->bytes = copies_ ? std::make_shared<Buffer>(total) : cache_->buffers()->take(total);
+  const ShardTable& table = cache_->table();
+  std::vector<ResolvedSample> joined;
+  joined.reserve(unjoined_.size());
+  std::vector<SampleOwner> owners;
+  std::vector<SamplePart> parts;
+  char* out = copies->bytes->data();
+  std::size_t next = 0;
+  for (const SampleRef& ref : unjoined_) {
+    const ShardTable::Stream& stream = table.stream_of(ref.shard);
+    const ShardEntry& entry = (*stream.shards)[ref.shard - stream.first_shard];
+    const auto& config = stream.added ? stream.added->config_of(entry) : entry.config;
+    auto owner = std::ranges::find_if(owners, [&](const SampleOwner& known) {
+      return known.schema == &config->schema && known.stream == stream.number;
+    });
+    if (owner == owners.end()) {
+      owner = owners.insert(owner, {&config->schema, copies, stream.number});
+      copies->configs.push_back(config);
+    }
+    parts.resize(std::max<std::size_t>(stream.parts.size(), 1));
+    for (SamplePart& part : parts) {
+      prefetch_after(samples_, next);
+      part = {samples_[next].shard->schema, samples_[next].bytes};
+      ++next;
+    }
+    const auto check_mappings = [&] {
+      for (const SamplePart& part : parts) check_mapped(part.bytes);
+    };
+    char* begin = out;
+    try {
+      out = join_sample(parts, out);
+    } catch (const CorruptData& error) {
+      check_mappings();
+      throw CorruptData(cat(table.describe(ref), ": ", error.what()));
+    }
+    check_mappings();
+    owner_of_[joined.size()] = owner - owners.begin();
+    joined.push_back({{begin, out}, nullptr, ref.index});
+  }
+  owners_ = std::move(owners);
+  for (std::size_t i = 0; i < joined.size(); ++i) joined[i].shard = &owners_[owner_of_[i]];
+  samples_ = std::move(joined);
+  refs_ = std::exchange(unjoined_, {});
+  is_in_cache_ = is_mapped_ = false;
+  is_packed_ = true;
 }
 
 bool ResolvedSamples::advance(Part& part, Fetcher* fetcher, const Placement& placement) {
@@ -163,7 +221,7 @@ void ResolvedSamples::take_samples(Part& part, const Placement& placement) {
   const ShardPieces& pieces = part.pieces;
   const ShardFile& file = pieces.layout().file();
   const std::shared_ptr<const ShardConfig>& config = file.entry.config;
-  const std::uint32_t stream = cache_->table().stream_number(pieces.handle().number);
+  const std::uint32_t stream = cache_->table().stream_of(pieces.handle().number).number;
   if (configs_.empty() || configs_.back() != config) configs_.push_back(config);
   const std::size_t first_owner = owners_.size();
   if (placement.is_iteration) {
@@ -209,6 +267,7 @@ void ResolvedSamples::take_samples(Part& part, const Placement& placement) {
 }
 
 void ResolvedSamples::pack() {
+  if (is_packed_) return;
   std::size_t total = 0;
   for (const ResolvedSample& sample : samples_) total += sample.bytes.size();
   const std::shared_ptr<Buffer> buffer = cache_->buffers()->take(total);

@@ -38,8 +38,10 @@ inline void prefetch_after(std::span<const ResolvedSample> samples, std::size_t 
 class ResolvedSamples {
  public:
   /// Takes a handle on each shard. Opens nothing. With `copies`, the samples are copied out of
-  /// their pieces, and only a bounded number of those is held at a time.
-  ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs, bool copies = false);
+  /// their pieces, and only a bounded number of those is held at a time. Without `joins`, the
+  /// samples lack their added columns.
+  ResolvedSamples(ShardCache& cache, std::vector<SampleRef> refs, bool copies = false,
+                  bool joins = true);
   ResolvedSamples(ResolvedSamples&&) = default;
 
   /// Finds the samples whose pieces are loaded, without waiting. True if those were all.
@@ -55,8 +57,7 @@ class ResolvedSamples {
   /// Copies the samples into one buffer, in their order, and releases their pieces.
   void pack();
 
-  const std::vector<SampleRef>& refs() const { return refs_; }
-  /// In the order of refs().
+  /// In the order asked for.
   std::span<const ResolvedSample> samples() const { return samples_; }
   /// The shards that they are in.
   const std::vector<std::uint32_t>& shards() const { return shards_; }
@@ -83,8 +84,11 @@ class ResolvedSamples {
   bool let_in(Part& part);
   void want_offsets(Part& part) const;
   void take_samples(Part& part, const Placement& placement);
+  void join();
 
   ShardCache* cache_;
+  // With added columns, `refs_` has the parts of these samples until they have been joined.
+  std::vector<SampleRef> unjoined_;
   std::vector<SampleRef> refs_;
   bool copies_;
   std::vector<ResolvedSample> samples_;
@@ -92,7 +96,7 @@ class ResolvedSamples {
   std::vector<std::uint32_t> shards_;
   std::vector<std::shared_ptr<const ShardConfig>> configs_;
   std::vector<std::shared_ptr<const void>> sources_;
-  bool is_in_cache_ = false, is_mapped_ = false;
+  bool is_in_cache_ = false, is_mapped_ = false, is_packed_ = false;
 
   // These are needed until all samples are found.
   std::vector<std::uint32_t> positions_;  // Grouped by shard.

@@ -1,12 +1,15 @@
 #include "reader/epoch/snapshot.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "format/column_selection.h"
 #include "reader/cache/shard_cache.h"
 #include "reader/order/mix.h"
+#include "reader/shard/added_columns.h"
 
 namespace mdsio {
 namespace {
@@ -32,8 +35,9 @@ DatasetSnapshot::DatasetSnapshot(std::vector<OpenStream> streams, const DatasetO
   for (const OpenStream& stream : streams_) {
     if (same_shards) {
       const StreamShards& before = earlier->streams_[sources.size()].source();
-      same_shards =
-          stream.source().shards == before.shards && stream.source().evolved == before.evolved;
+      same_shards = stream.source().shards == before.shards &&
+                    stream.source().evolved == before.evolved &&
+                    stream.source().added == before.added;
     }
     has_evolved_ |= stream.source().evolved != nullptr;
     sources.push_back(stream.source());
@@ -59,10 +63,34 @@ SampleRef DatasetSnapshot::locate(std::uint64_t index) const {
 }
 
 std::vector<SampleRef> DatasetSnapshot::locate(std::span<const std::uint64_t> indices) const {
+  if (std::ranges::any_of(streams_, [](const OpenStream& stream) { return !!stream.view(); })) {
+    load_bitmaps(indices);
+  }
   std::vector<SampleRef> refs;
   refs.reserve(indices.size());
   for (const std::uint64_t index : indices) refs.push_back(locate(index));
   return refs;
+}
+
+void DatasetSnapshot::load_bitmaps(std::span<const std::uint64_t> indices) const {
+  std::map<std::uint32_t, std::set<std::uint32_t>> needed;
+  for (const std::uint64_t index : indices) {
+    if (index >= size()) continue;
+    const std::uint32_t stream = order::part_at(sample_bounds_, index);
+    const auto& view = streams_[stream].view();
+    if (!view) continue;
+    const std::uint32_t shard = view->locate(index - sample_bounds_[stream]).first;
+    if (view->has_bitmap(shard)) needed[stream].insert(shard);
+  }
+  for (const auto& [stream, shards] : needed) {
+    streams_[stream].view()->get(std::vector(shards.begin(), shards.end()));
+  }
+}
+
+std::uint64_t DatasetSnapshot::stored_number(std::uint64_t index) const {
+  locate(index);  // Checks the range.
+  const std::uint32_t stream = order::part_at(sample_bounds_, index);
+  return streams_[stream].stored_number(index - sample_bounds_[stream]);
 }
 
 const OpenStream& DatasetSnapshot::stream_of(std::uint64_t index) const {
@@ -75,11 +103,12 @@ std::string DatasetSnapshot::describe(std::uint64_t index) const {
 
 std::vector<const Schema*> DatasetSnapshot::schemas() const {
   std::vector<const Schema*> schemas;
-  const Schema* last = nullptr;
   for (const OpenStream& stream : streams_) {
+    const ShardConfig* previous = nullptr;
     for (const ShardEntry& shard : *stream.source().shards) {
-      if (shard.samples == 0 || &shard.config->schema == last) continue;
-      last = &shard.config->schema;
+      if (shard.samples == 0 || std::exchange(previous, shard.config.get()) == shard.config.get())
+        continue;
+      const Schema* last = &joined_schema(stream.source().added.get(), shard);
       const auto is_same = [&](const Schema* schema) { return *schema == *last; };
       if (std::ranges::none_of(schemas, is_same)) schemas.push_back(last);
     }

@@ -28,6 +28,7 @@ class DatasetSnapshot {
   /// These throw OutOfRange.
   SampleRef locate(std::uint64_t index) const;
   std::vector<SampleRef> locate(std::span<const std::uint64_t> indices) const;
+  std::uint64_t stored_number(std::uint64_t index) const;
   /// The shard's URL and the sample's place in it, for messages.
   std::string describe(std::uint64_t index) const;
 
@@ -40,6 +41,8 @@ class DatasetSnapshot {
   std::vector<const Schema*> schemas() const;
 
  private:
+  /// Fetches those of a list of samples together, rather than one by one.
+  void load_bitmaps(std::span<const std::uint64_t> indices) const;
   const OpenStream& stream_of(std::uint64_t index) const;
 
   std::vector<OpenStream> streams_;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/pieces.h"
 #include "reader/order/draws.h"
+#include "reader/shard/added_columns.h"
 #include "reader/shard/advice.h"
 
 namespace mdsio {
@@ -41,15 +42,20 @@ std::uint64_t counted_size(const ShardEntry& shard) {
 Cached cached_part(const OpenStream& stream) {
   const StreamShards& source = stream.source();
   const bool in_place = source.cache_folder.empty() && source.store->local_path("index.json");
+  const AddedColumns* added = source.added.get();
   Cached cached;
   std::uint64_t samples = 0;
-  for (const ShardEntry& shard : *source.shards) {
-    if (samples >= stream.version().samples) break;
+  for (std::size_t i = 0; i < source.shards->size() && samples < stream.version().samples; ++i) {
+    const ShardEntry& shard = (*source.shards)[i];
     samples += shard.samples;
-    if (in_place && !shard.zip) continue;
-    cached.bytes += counted_size(shard);
-    cached.largest = std::max(cached.largest, counted_size(shard));
-    cached.is_compressed |= shard.zip.has_value();
+    if (stream.view() && stream.view()->kept(i) == 0) continue;
+    const bool caches_own = (!in_place || shard.zip) && (!added || added->reads_own());
+    if (!caches_own && !added) continue;
+    std::uint64_t size = caches_own ? counted_size(shard) : 0;
+    if (added) size += static_cast<std::uint64_t>(added->bytes_per_sample() * shard.samples);
+    cached.bytes += size;
+    cached.largest = std::max(cached.largest, size);
+    cached.is_compressed |= !caches_own || shard.zip.has_value();
     ++cached.shards;
   }
   return cached;
@@ -72,7 +78,7 @@ std::vector<Cached> agreed_parts(const order::Settings& settings,
   for (std::size_t i = 0; i < streams.size(); ++i) {
     if (parts[i].shards == 0) continue;
     parts[i].bytes = streams[i].bytes(order::kWholeShards);
-    parts[i].largest = std::ranges::max(streams[i].shard_bytes(streams[i].version().samples));
+    parts[i].largest = std::ranges::max(streams[i].shard_bytes());
   }
   return parts;
 }

@@ -24,9 +24,10 @@ std::size_t choose_threads(const Store& store, std::span<const ShardEntry> shard
 }  // namespace
 
 DatasetScanner::DatasetScanner(Store& store, std::span<const ShardEntry> shards,
-                               std::uint64_t samples, Prepare prepare)
+                               std::uint64_t samples, Prepare prepare, std::vector<bool> skipped)
     : store_(store),
-      waiting_(shards),
+      shards_(shards),
+      skipped_(std::move(skipped)),
       samples_(samples),
       prepare_(std::move(prepare)),
       threads_(choose_threads(store, shards)),
@@ -36,10 +37,13 @@ std::optional<SampleGroup> DatasetScanner::next() {
   check_interrupt();
   while (ready_.empty()) {
     // One job more than threads, so that all of them work while the consumer has a shard.
-    for (; !waiting_.empty() && queue_.status().jobs <= threads_; waiting_ = waiting_.subspan(1)) {
-      queue_.push_yielding([this, &shard = waiting_.front(), first = started_samples_](
-                               const Queue::Yield& yield) { return scan(shard, first, yield); });
-      started_samples_ += waiting_.front().samples;
+    for (; started_ < shards_.size() && queue_.status().jobs <= threads_; ++started_) {
+      const ShardEntry& shard = shards_[started_];
+      const std::uint64_t first = std::exchange(started_samples_, started_samples_ + shard.samples);
+      if (started_ < skipped_.size() && skipped_[started_]) continue;
+      if (first >= samples_ && shard.samples != 0) continue;
+      queue_.push_yielding(
+          [this, &shard, first](const Queue::Yield& yield) { return scan(shard, first, yield); });
     }
     std::optional<Groups> groups = queue_.pop();
     if (!groups) return std::nullopt;

@@ -6,7 +6,7 @@
 #include "base/wait.h"
 #include "index/index_json.h"
 #include "index/names.h"
-#include "index/snapshot.h"
+#include "index/revisions.h"
 #include "reader/shard/shard_file.h"
 
 namespace mdsio {
@@ -52,7 +52,7 @@ void IndexWatch::look_at_index() {
       info->size != known_.size) {
     const IndexSnapshot now = load_snapshot(store);
     is_listed_.reset();
-    if (!now.exists() || !shards_at(store, now.index, {stream_.lineage, 0})) {
+    if (!now.exists() || !find_version(store, now.index, {stream_.lineage, 0})) {
       std::unordered_map<std::string_view, const ShardEntry*> listed;
       for (const ShardEntry& entry : now.index.shards) listed[entry.file().basename] = &entry;
       is_listed_.emplace();

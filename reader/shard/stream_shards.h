@@ -12,6 +12,7 @@
 
 namespace mdsio {
 
+class AddedColumns;
 struct EvolvedColumns;
 
 struct StreamShards {
@@ -29,6 +30,8 @@ struct StreamShards {
   ObjectInfo index_file;
   /// The columns that every sample shows. Null unless the dataset has evolved.
   std::shared_ptr<const EvolvedColumns> evolved{};
+  /// Null unless added columns are read.
+  std::shared_ptr<const AddedColumns> added{};
   /// Learnt from the first reply.
   std::shared_ptr<std::atomic<bool>> ignores_ranges = std::make_shared<std::atomic<bool>>();
 };

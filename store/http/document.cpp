@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <pugixml.hpp>
 
+#include "base/text.h"
 #include "store/http/url.h"
 
 namespace mdsio::net {
@@ -48,7 +49,7 @@ const Node& Node::operator[](std::string_view child) const {
 }
 
 Node parse_document(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text.remove_prefix(bom_size(text));
   text = trim(text);
   if (text.starts_with('<')) {
     pugi::xml_document document;

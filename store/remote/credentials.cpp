@@ -227,7 +227,7 @@ std::optional<std::string> read_text_file(const std::string& path) {
   if (file.size() > kMaxFileSize) throw AccessDenied(cat(path, " is too large for its purpose"));
   std::string text(file.size(), '\0');
   text.resize(file.read_at(0, text));
-  return std::string(trim(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0)));
+  return std::string(trim(std::string_view(text).substr(bom_size(text))));
 }
 
 std::string read_named_file(const std::string& path) {

@@ -57,6 +57,22 @@ def test_create_append_and_read(ray, place, tmp_path):
     assert sorted(rows, key=lambda each: each["id"]) == [{"id": i} for i in range(400)]
 
 
+def test_added_columns_are_computed_by_tasks(ray, s3):
+    options = {"storage_options": s3.options}
+    with mdsio.MDSWriter(out=s3.url, columns={"id": "int", "blob": "bytes"}, **options) as writer:
+        writer.write_batch({"id": range(1500), "blob": [bytes(8000)] * 1500})
+
+    def measure(batch):
+        return {"size": batch["id"] + [len(blob) for blob in batch["blob"].to_list()]}
+
+    job = mdsio.ColumnJob(s3.url, {"size": "int"}, function=measure, **options)
+    run = ray.remote(lambda job, part: job.run(part))
+    assert len(ray.get([run.remote(job, part) for part in job.parts()])) > 1
+    assert job.commit()["samples"] == 1500
+    dataset = mdsio.StreamingDataset(remote=s3.url, columns=["size"], **options)
+    assert [sample["size"] for sample in dataset] == list(range(8000, 9500))
+
+
 def test_a_task_that_dies_after_staging_is_run_again(ray, tmp_path):
     died = tmp_path / "died"
 

@@ -1,4 +1,4 @@
-// Writes a dataset out as JSON Lines or Parquet, in order and in bounded memory.
+// Writes a dataset out as JSON Lines, Parquet or an Arrow stream, in order and in bounded memory.
 #pragma once
 
 #include <cstdint>
@@ -40,6 +40,10 @@ struct ExportOptions {
   /// Reports progress in samples. Calls never overlap.
   std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
   StorageOptions storage;
+  std::string tag{};   ///< Instead of `revision`.
+  std::string view{};  ///< Only the samples of this view.
+  /// Only those for which this SQL expression is true. See docs/selecting.md.
+  std::optional<std::string> where{};
 };
 
 /// Returns the number of samples. Throws AlreadyExists before it reads any.
@@ -49,6 +53,13 @@ std::uint64_t export_dataset(const Location& dataset, const ExportTarget& target
 /// Passes JSON Lines to `sink`, whole lines at a time, and returns their number.
 std::uint64_t export_json_lines(const Location& dataset, const ByteSink& sink,
                                 const ExportOptions& options = {});
+
+/// Fills `stream` with the samples, which are read as its batches are asked for. The caller must
+/// release it. With `number_column`, a first column of that name has the samples' numbers.
+/// A `json` column of scalars gets their type, judged by the first and last shards; any other is
+/// JSON text. `on_progress` is not used.
+void export_arrow(const Location& dataset, ArrowArrayStream& stream,
+                  const ExportOptions& options = {}, const std::string& number_column = {});
 
 /// Writes dataset_stats() as Parquet, with the columns shard, file, column, statistic and value.
 void export_stats(const Location& dataset, const ExportTarget& target,

@@ -61,6 +61,7 @@ struct RetiredFile {
 struct RejectsFile {
   std::string file;
   std::uint64_t bytes = 0;
+  std::uint64_t revision = 0;  ///< The one that set its first row aside; 0 if unknown.
 
   bool operator==(const RejectsFile&) const = default;
 };
@@ -86,6 +87,8 @@ struct InputRecord {
   std::string source;   ///< Of the input's path or URL; may be empty.
   std::string stamp;    ///< Of its name, size and version. May be empty, as after a partial read.
   std::string job;
+  /// The revisions that added the first and the last of those rows; 0 if unknown.
+  std::uint64_t first_revision = 0, revision = 0;
 
   bool operator==(const InputRecord&) const = default;
 };
@@ -97,6 +100,48 @@ struct InputList {
   std::uint64_t records = 0;
 
   bool operator==(const InputList&) const = default;
+};
+
+/// A revision that is kept readable under a name.
+struct TaggedRevision {
+  std::uint64_t revision = 0;
+  Time time;  ///< When it was tagged.
+  std::string lineage;
+  std::uint64_t samples = 0;
+  std::string file;  ///< A copy of that revision's index.
+};
+
+/// A stored selection among a dataset's first samples.
+struct StoredView {
+  std::string id;              ///< Random. It stays while the view is extended.
+  std::uint64_t revision = 0;  ///< The one that made it.
+  /// Its definition. Both are empty if it was made from a list of samples.
+  std::string where, unique;
+  std::uint64_t covered = 0;  ///< It has judged so many samples,
+  std::uint64_t kept = 0;     ///< and holds so many of them.
+  std::string file;           ///< Its count for each shard, and where the bitmaps are.
+
+  bool is_list() const { return where.empty() && unique.empty(); }
+};
+
+/// Columns that were added together to a dataset's first samples, in shards of their own.
+struct ColumnGroup {
+  std::string id;              ///< Random. It stays while the group is extended.
+  std::uint64_t revision = 0;  ///< The one that made it.
+  Columns columns;
+  std::string job;  ///< What made the values. Only the same job may add more.
+  std::uint64_t covered = 0;
+  std::uint64_t bytes = 0;  ///< Of its shards, as stored.
+  std::string file;         ///< The list of its shards.
+};
+
+/// What the commits `first` to `last` changed besides the shards, as it was before them.
+struct Undo {
+  std::uint64_t first = 0, last = 0;
+  Time begin, end;                                 ///< Of those two commits.
+  std::map<std::string, std::optional<Job>> jobs;  ///< Nothing for one that was new.
+  std::optional<Report> report;                    ///< Without its files.
+  std::map<std::string, std::uint64_t> covered;    ///< Of views and groups, by their ids.
 };
 
 /// The value of the key "mdsio" in index.json.
@@ -126,6 +171,13 @@ struct IndexState {
   std::vector<std::string> inferred;
   /// The json columns of text or null, in which a CSV cell is text whatever else it spells.
   std::vector<std::string> nullable_text;
+
+  std::map<std::string, TaggedRevision> tags;
+  std::map<std::string, StoredView> views;
+  std::vector<ColumnGroup> groups;
+  std::vector<Undo> undo;  ///< Within this lineage, oldest first.
+  /// The jobs and inputs of earlier revisions are unknown, because release 0.1.0 committed since.
+  std::uint64_t undo_from = 0;
 };
 
 struct Index {

@@ -2,6 +2,8 @@
 // commit that begins a new lineage, and leave the old files for gc. So they are safe beside running
 // appenders and readers. An error before the commit leaves the dataset unchanged.
 //
+// Views and added columns are taken along in that commit. Tags keep what they had.
+//
 // Both throw Conflict if another lineage began first, and InvalidArgument if they would have to
 // rewrite a shard that belongs to a merged part.
 #pragma once
@@ -44,6 +46,25 @@ struct DeleteOptions {
   StorageOptions storage;
 };
 
+/// Which samples to delete: a list, or those that `where`, `duplicates` or both describe.
+struct DeleteSelection {
+  /// Their numbers in `revision` or `tag`, one of which is then needed.
+  std::optional<std::vector<SampleRange>> samples;
+  /// An SQL expression that is true for them. See docs/selecting.md.
+  std::optional<std::string> where;
+  /// A column or an expression. Of the samples that share a value, all but the first are deleted.
+  std::optional<std::string> duplicates;
+  /// Later samples are left alone.
+  std::optional<std::uint64_t> revision;
+  std::string tag;
+};
+
+/// A tag that still has samples which a delete was meant to erase.
+struct HoldingTag {
+  std::string name;
+  std::optional<std::uint64_t> samples;  ///< Nothing if that cannot be told, so it may have none.
+};
+
 struct RewriteResult {
   std::uint64_t old_shards = 0;  ///< Replaced; 0 if there was nothing to do.
   std::uint64_t old_bytes = 0;
@@ -52,6 +73,7 @@ struct RewriteResult {
   std::uint64_t deleted = 0;
   std::uint64_t samples = 0;  ///< In the dataset afterwards.
   std::uint64_t revision = 0;
+  std::vector<HoldingTag> holding_tags{};  ///< Each also gets a warning. Not for duplicates.
 };
 
 /// Joins neighbouring shards that fit into one. Every sample keeps its number.
@@ -61,5 +83,10 @@ RewriteResult compact(const Location& dataset, const CompactOptions& options = {
 /// overlap and come in any order. Throws OutOfRange for a number that the revision did not have.
 RewriteResult delete_samples(const Location& dataset, std::vector<SampleRange> samples,
                              std::uint64_t revision, const DeleteOptions& options = {});
+
+/// The same for any selection. Throws InvalidArgument if it needs an added column that lags, since
+/// samples would then be missed.
+RewriteResult delete_selected(const Location& dataset, const DeleteSelection& selection,
+                              const DeleteOptions& options = {});
 
 }  // namespace mdsio

@@ -19,7 +19,7 @@ struct VerifyOptions {
 };
 
 struct BadShard {
-  std::uint64_t shard = 0;  ///< Its place in the index.
+  std::uint64_t shard = 0;  ///< Its place in the index, or in that of its group or tag.
   std::string file;
   std::uint64_t first_sample = 0;
   std::uint64_t samples = 0;
@@ -38,8 +38,9 @@ struct VerifyResult {
   std::uint64_t shards_without_checksums = 0;
 };
 
-/// Checks the sizes, hashes, pieces, block checksums and samples of all shards. Missing or damaged
-/// shards are listed in the result. Throws if the index is damaged or the store fails.
+/// Checks the sizes, hashes, pieces, block checksums and samples of all shards, those of added
+/// columns and tags too, and the views. Missing or damaged files are listed in the result. Throws
+/// if the index is damaged or the store fails.
 VerifyResult verify(const Location& dataset, const VerifyOptions& options = {});
 
 }  // namespace mdsio

@@ -142,6 +142,9 @@ class Dataset {
   std::vector<Sample> take(std::span<const std::uint64_t> indices) const;
   /// Where a sample is stored, in words for a message: its file and its place there.
   std::string describe(std::uint64_t index) const;
+  /// The number of a sample in its own stored dataset, which `mds delete` takes. It differs from
+  /// `index` in a view, a subset or a mix.
+  std::uint64_t stored_number(std::uint64_t index) const;
   /// Gives a batch that has only indices its columns.
   Batch load(const Batch& batch) const;
 

@@ -33,6 +33,11 @@ struct Stream {
   /// A hash that every shard must have and match. It rules out range reads of uncompressed shards.
   std::string validate_hash;
   StorageOptions storage_options;
+
+  /// Instead of `revision`: reads the revision that has this tag.
+  std::string tag{};
+  /// Makes the stream the samples of this stored view. It rules out `indices`.
+  std::string view{};
 };
 
 /// Whether a stream that gives only a part of its samples gives other ones in each shuffled epoch.
@@ -69,7 +74,8 @@ struct DatasetOptions {
   /// For evaluation: repeats no sample to even out the ranks, which may then differ by a batch.
   bool exact = false;
 
-  /// The columns that batches hold. Empty for all.
+  /// The columns that batches hold. Empty for all. Added columns are fetched only if they are
+  /// among these, and a dataset's own only if any of them is.
   std::vector<std::string> columns;
   /// In bytes; by default half of the free disk. The shuffle's windows shrink to fit.
   std::optional<std::uint64_t> cache_limit;

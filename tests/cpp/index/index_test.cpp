@@ -4,6 +4,7 @@
 #include "index/commit.h"
 #include "index/history.h"
 #include "index/index_json.h"
+#include "index/revisions.h"
 #include "tests/cpp/support/hooked_store.h"
 #include "tests/cpp/support/ids.h"
 #include "tests/cpp/support/support.h"
@@ -166,9 +167,9 @@ TEST_F(IndexTest, AnEarlierRevisionIsTheFirstSamples) {
   const Index index = read_index(folder.path());
   const DatasetVersion pin = version_of_revision(hooked, index, 1);
   EXPECT_EQ(pin.samples, 100);
-  EXPECT_EQ(shards_at(hooked, index, pin)->size(), before.size());
-  EXPECT_FALSE(shards_at(hooked, index, {"other", 100}));
-  EXPECT_FALSE(shards_at(hooked, index, {pin.lineage, 201}));
+  EXPECT_EQ(find_version(hooked, index, pin)->shards.size(), before.size());
+  EXPECT_FALSE(find_version(hooked, index, {"other", 100}));
+  EXPECT_FALSE(find_version(hooked, index, {pin.lineage, 201}));
   EXPECT_ERROR(version_of_revision(hooked, index, 9), InvalidArgument, "the log has 1 to 2");
 }
 

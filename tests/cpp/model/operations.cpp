@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
+#include <mdsio/columns.h>
 #include <mdsio/dataset.h>
 #include <mdsio/gc.h>
 #include <mdsio/merge.h>
 #include <mdsio/rewrite.h>
+#include <mdsio/tags.h>
+#include <mdsio/views.h>
 #include <mdsio/writer.h>
 
 #include "base/text.h"
-#include "index/checksums_file.h"
 #include "index/snapshot.h"
-#include "reader/shard/scan.h"
 
 namespace mdsio::test {
 namespace {
@@ -24,15 +25,6 @@ constexpr std::uint64_t kSizeLimit = 420;  // About five samples.
 
 std::size_t origin_of(std::int64_t id) { return id / kIdsPerOrigin; }
 bool is_of_part(std::int64_t id) { return origin_of(id) == 1 || origin_of(id) == 2; }
-std::string text_of(std::int64_t id) { return cat(id, std::string(id % 23, '.')); }
-
-std::int64_t id_of(const Sample& sample) {
-  const auto id = sample.get<std::int64_t>("id");
-  if (sample.get<std::string_view>("text") != text_of(id)) {
-    throw Violation(cat("sample ", id, " has the wrong text"));
-  }
-  return id;
-}
 
 void put(Writer& writer, std::int64_t id) { writer.write({{"id", id}, {"text", text_of(id)}}); }
 
@@ -58,7 +50,7 @@ void merge_model(State& state) {
   state[0].exists = true;
 }
 
-Operation merge() {
+Operation merge(const Contents& root) {
   return {.name = "merge",
           .run =
               [](const Location& root) {
@@ -66,7 +58,8 @@ Operation merge() {
                 return Seen();
               },
           .apply = merge_model,
-          .makes_durable = true};
+          .makes_durable = true,
+          .may_fail = root.viewed || root.doubled};
 }
 
 Operation collect(std::size_t dataset) {
@@ -80,39 +73,36 @@ Operation collect(std::size_t dataset) {
           .collects = true};
 }
 
+Operation on_root(std::string name, std::function<void(const Location&)> run,
+                  std::function<void(Contents&)> apply, bool may_fail = false) {
+  return {.name = std::move(name),
+          .run =
+              [run = std::move(run)](const Location& root) {
+                run(root);
+                return Seen();
+              },
+          .apply = [apply = std::move(apply)](State& state) { apply(state[0]); },
+          .makes_durable = true,
+          .may_fail = may_fail};
+}
+
+void add_doubles(const Location& root) {
+  const ColumnJobOptions options{
+      .columns = {{"twice", "int"}}, .inputs = {"id"}, .compression = ""};
+  add_columns(root, options, [](const Batch& batch, Writer& out) {
+    for (const std::int64_t id : batch["id"].values<std::int64_t>()) out.write({{"twice", 2 * id}});
+  });
+}
+
 Dataset open_dataset(const Location& location, const std::filesystem::path& cache) {
-  return Dataset({{.remote = location, .local = cache}},
-                 {.shuffle = true, .shuffle_block_size = 12, .rank = 0, .world_size = 1});
+  return Dataset({{.remote = location, .local = cache}}, {.shuffle = true,
+                                                          .shuffle_block_size = 12,
+                                                          .columns = {"id", "text"},
+                                                          .rank = 0,
+                                                          .world_size = 1});
 }
 
 }  // namespace
-
-std::string describe(const Contents& contents) {
-  std::string text = contents.exists ? "[" : "nothing [";
-  for (const std::int64_t id : contents.ids) text += cat(' ', id);
-  for (const auto& [job, samples] : contents.jobs) text += cat(' ', job, '=', samples);
-  return text + " ]";
-}
-
-Contents observe(const std::filesystem::path& folder) {
-  try {
-    const auto store = Location(folder).open();
-    const IndexSnapshot snapshot = load_snapshot(*store);
-    Contents contents{.exists = snapshot.exists()};
-    for (const ShardEntry& shard : snapshot.index.shards) {
-      if (needs_block_checksums(shard) && !load_block_checksums(*store, shard)) {
-        throw Violation(cat(shard.raw.basename, " has no checksums"));
-      }
-      scan_shard(*store, shard, [&](Bytes sample) {
-        contents.ids.push_back(id_of({shard.config->schema, sample, nullptr}));
-      });
-    }
-    for (const auto& [name, job] : snapshot.index.state.jobs) contents.jobs[name] = job.samples;
-    return contents;
-  } catch (const Error& error) {
-    throw Violation(cat("the dataset cannot be read: ", error.what()));
-  }
-}
 
 OperationSource::OperationSource(std::filesystem::path root, std::filesystem::path cache,
                                  unsigned seed)
@@ -130,6 +120,12 @@ Operation OperationSource::any(const State& state, const std::optional<Bookmark>
 }
 
 Operation OperationSource::change(const State& state) {
+  if (state[0].exists) {
+    const std::vector<LogEntry> log = read_index(root_ / kFolders[0]).state.log;
+    revisions_[log.back().id] = state[0];
+    if (below(4) == 0) return derive(state);
+    if (auto operation = below(7) == 0 ? go_back(state) : std::nullopt) return *operation;
+  }
   for (;;) {
     const std::size_t dataset = below(4) != 0 ? 0 : 1 + below(2);
     const bool exists = state[dataset].exists;
@@ -137,7 +133,7 @@ Operation OperationSource::change(const State& state) {
     if (choice < 12) return write(dataset, false);
     if (choice < 14) return write(0, true);
     if (choice < 20) return run_job(state);
-    if (choice < 23 && (state[1].exists || state[2].exists)) return merge();
+    if (choice < 23 && (state[1].exists || state[2].exists)) return merge(state[0]);
     if (choice >= 23 && choice < 28 && exists) return compact(dataset, state);
     if (choice >= 28 && choice < 34 && !std::ranges::all_of(state[0].ids, is_of_part)) {
       return erase(state);
@@ -151,7 +147,7 @@ Operation OperationSource::write(std::size_t dataset, bool overwrite) {
   for (std::int64_t& id : ids) id = static_cast<std::int64_t>(dataset) * kIdsPerOrigin + next_id_++;
   WriterOptions options = writer_options(any_codec(), below(3) != 0, next_id_ % 2 == 0);
   options.mode = overwrite ? Mode::kOverwrite : Mode::kAppend;
-  return {.name = cat(overwrite ? "overwrite " : "append ", describe({true, ids})),
+  return {.name = cat(overwrite ? "overwrite " : "append ", describe(ids)),
           .dataset = dataset,
           .run =
               [=](const Location& out) {
@@ -163,7 +159,7 @@ Operation OperationSource::write(std::size_t dataset, bool overwrite) {
           .apply =
               [=](State& state) {
                 Contents& contents = state[dataset];
-                if (overwrite) contents = {};
+                if (overwrite) contents = {.tags = contents.tags};
                 contents.exists = true;
                 contents.ids.insert(contents.ids.end(), ids.begin(), ids.end());
               },
@@ -236,7 +232,7 @@ Operation OperationSource::erase(const State& state) {
     ranges.push_back({begin, end});
   }
   const std::uint64_t revision = read_index(root_ / kFolders[0]).state.revision;
-  return {.name = "delete " + describe({true, ids}),
+  return {.name = "delete " + describe(ids),
           .run =
               [=](const Location& root) {
                 delete_samples(root, ranges, revision);
@@ -244,10 +240,80 @@ Operation OperationSource::erase(const State& state) {
               },
           .apply =
               [=](State& state) {
-                std::erase_if(state[0].ids,
-                              [&](std::int64_t id) { return std::ranges::count(ids, id) != 0; });
+                const auto is_gone = [&](std::int64_t id) {
+                  return std::ranges::count(ids, id) != 0;
+                };
+                std::erase_if(state[0].ids, is_gone);
+                if (state[0].viewed) std::erase_if(*state[0].viewed, is_gone);
+                if (state[0].doubled) std::erase_if(*state[0].doubled, is_gone);
               },
           .makes_durable = true};
+}
+
+// Makes, extends or removes the view, the added column or a tag.
+Operation OperationSource::derive(const State& state) {
+  const Contents& now = state[0];
+  const unsigned choice = below(now.ids.empty() ? 1 : 3);
+  const bool removes = below(5) == 0;
+  if (choice == 1 && removes && now.viewed) {
+    return on_root(
+        "remove the view", [](const Location& root) { remove_view(root, "view"); },
+        [](Contents& root) { root.viewed.reset(); });
+  }
+  if (choice == 1) {
+    return on_root(
+        "view", [](const Location& root) { make_view(root, "view", {.where = kViewRule}); },
+        [](Contents& root) { root.viewed = root.ids; });
+  }
+  if (choice == 2 && removes && now.doubled) {
+    return on_root(
+        "remove the column", [](const Location& root) { remove_columns(root, {"twice"}); },
+        [](Contents& root) { root.doubled.reset(); });
+  }
+  if (choice == 2) {
+    return on_root("add the column", add_doubles, [](Contents& root) { root.doubled = root.ids; });
+  }
+  const std::string name = cat("tag", below(2));
+  if (now.tags.contains(name)) {
+    return on_root(
+        "remove " + name, [=](const Location& root) { remove_tag(root, name); },
+        [=](Contents& root) { root.tags.erase(name); });
+  }
+  return on_root(
+      "add " + name, [=](const Location& root) { add_tag(root, name); },
+      [=](Contents& root) { root.tags.emplace(name, root); });
+}
+
+// Reverts to a tag, or tags or reverts to one of the last revisions.
+std::optional<Operation> OperationSource::go_back(const State& state) {
+  const auto revert_to = [](const RevisionOptions& to, const Revision& past, bool may_fail) {
+    return on_root(
+        cat("revert to ", to.tag, to.revision.value_or(0)),
+        [=](const Location& root) { revert(root, to); },
+        [=](Contents& root) { static_cast<Revision&>(root) = past; }, may_fail);
+  };
+  const std::string name = cat("tag", below(2));
+  const bool has_tag = state[0].tags.contains(name);
+  if (has_tag && below(2) == 0) return revert_to({.tag = name}, state[0].tags.at(name), false);
+
+  const std::vector<LogEntry> log = read_index(root_ / kFolders[0]).state.log;
+  const std::size_t back = 1 + below(6);
+  if (back >= log.size()) return std::nullopt;
+  const LogEntry& target = log[log.size() - 1 - back];
+  if (!revisions_.contains(target.id)) return std::nullopt;
+  const Revision past = revisions_.at(target.id);
+  bool may_fail = std::ranges::any_of(past.ids, is_of_part);
+  for (const LogEntry& commit : std::span(log).last(back)) {
+    // What was removed since comes back or not, depending on gc.
+    if (commit.operation == "remove-view" || commit.operation == "remove-columns")
+      return std::nullopt;
+    may_fail |= commit.operation == "gc";
+  }
+  if (has_tag || below(3) != 0) return revert_to({.revision = target.revision}, past, may_fail);
+  return on_root(
+      cat("add ", name, " to ", target.revision),
+      [=](const Location& root) { add_tag(root, name, {.revision = target.revision}); },
+      [=](Contents& root) { root.tags.emplace(name, past); }, may_fail);
 }
 
 Operation OperationSource::read() {
@@ -280,8 +346,8 @@ Operation OperationSource::resume(const Bookmark& bookmark) {
               rest.push_back(id_of(sample));
             }
             if (rest == bookmark.rest) return Seen();
-            throw Violation(cat("the epoch went on with ", describe({true, rest}), ", not ",
-                                describe({true, bookmark.rest})));
+            throw Violation(
+                cat("the epoch went on with ", describe(rest), ", not ", describe(bookmark.rest)));
           },
       .only_reads = true,
       .may_fail = bookmark.may_be_collected};

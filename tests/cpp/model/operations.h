@@ -1,44 +1,20 @@
 // What the model test does to datasets, each beside what it does to a list in memory.
 #pragma once
 
-#include <array>
-#include <compare>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
 #include <optional>
 #include <random>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include <mdsio/store.h>
 
-#include "tests/cpp/support/ids.h"
+#include "tests/cpp/model/contents.h"
 
 namespace mdsio::test {
-
-/// A promise was broken.
-struct Violation : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// The model of one dataset.
-struct Contents {
-  bool exists = false;
-  Ids ids;
-  std::map<std::string, std::uint64_t> jobs;
-  auto operator<=>(const Contents&) const = default;
-};
-
-/// The root, and two parts below it.
-inline constexpr std::array<std::string_view, 3> kFolders = {"data", "data/a", "data/b"};
-using State = std::array<Contents, kFolders.size()>;
-
-std::string describe(const Contents& contents);
-/// Reads every shard. Throws Violation for any damage.
-Contents observe(const std::filesystem::path& folder);
 
 /// An epoch that was stopped, and what was left of it.
 struct Bookmark {
@@ -83,6 +59,8 @@ class OperationSource {
   Operation run_job(const State& state);
   Operation compact(std::size_t dataset, const State& state);
   Operation erase(const State& state);
+  Operation derive(const State& state);
+  std::optional<Operation> go_back(const State& state);
   Operation read();
   Operation resume(const Bookmark& bookmark);
 
@@ -90,6 +68,7 @@ class OperationSource {
   std::filesystem::path cache_;
   std::mt19937 random_;
   std::int64_t next_id_ = 0;
+  std::map<std::string, Revision> revisions_;  // The root's that were seen, by their commit's id.
 };
 
 }  // namespace mdsio::test

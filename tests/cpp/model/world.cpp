@@ -146,7 +146,7 @@ void World::judge_read(const Attempt& read, const std::set<State>& states) {
   const Ids ids = sorted(*read.seen.epoch);
   if (std::ranges::none_of(states,
                            [&](const State& state) { return sorted(state[0].ids) == ids; })) {
-    throw Violation("the epoch was " + describe(Contents{true, ids}));
+    throw Violation("the epoch was " + describe(ids));
   }
   model_.bookmark = read.seen.bookmark;
 }
