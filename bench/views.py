@@ -15,7 +15,7 @@ from harness import RUNS, apart, mebibytes, print_table, seconds
 from mdsio import StreamingDataset
 from trial import memory
 
-ROWS, MOSAICS_ROWS = 20_000_000, 200_000
+ROWS, MOSAICS_ROWS = 10_000_000, 50_000
 COLUMNS = {"id": "int", "score": "float64", "text": "str"}
 SHARDS, SHARD_SIZE, BATCH = 200_000, 50_000, 32
 
@@ -25,7 +25,7 @@ def write_rows(folder: Path, count: int) -> None:
     with mdsio.MDSWriter(out=folder, columns=COLUMNS, compression="zstd") as writer:
         for first in range(0, count, 100_000):
             ids = np.arange(first, min(first + 100_000, count))
-            texts = [f"a short text, number {i}" for i in ids % 15_000_000]
+            texts = [f"a short text, number {i}" for i in ids % 7_500_000]
             writer.write_batch({"id": ids, "score": rng.random(len(ids)), "text": texts})
 
 
@@ -43,7 +43,7 @@ def making(folder: Path) -> Iterator[list[object]]:
     data, small = folder / "rows", folder / "few"
     write_rows(data, ROWS)
     write_rows(small, MOSAICS_ROWS)
-    theirs = streaming.StreamingDataset(local=str(small), batch_size=1)
+    theirs = streaming.StreamingDataset(local=str(small), batch_size=1024)
 
     def filter_in_mosaic() -> list[int]:
         return [i for i, sample in enumerate(theirs) if sample["score"] > 0.8]
