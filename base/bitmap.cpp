@@ -20,6 +20,13 @@ std::uint64_t Bitmap::count() const {
   return count;
 }
 
+void Bitmap::append_set(std::uint64_t count) {
+  const std::uint64_t size = size_ + count;
+  if (size_ % 64 != 0) words_.back() |= UINT64_MAX << size_ % 64;
+  words_.resize((size + 63) / 64, UINT64_MAX);
+  resize(size);
+}
+
 void Bitmap::resize(std::uint64_t size) {
   words_.resize((size + 63) / 64);
   size_ = size;

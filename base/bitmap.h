@@ -29,6 +29,8 @@ class Bitmap {
     if (bit) set(size_);
     ++size_;
   }
+  /// Appends `count` set bits.
+  void append_set(std::uint64_t count);
   /// New bits are clear.
   void resize(std::uint64_t size);
 

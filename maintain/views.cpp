@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <mdsio/views.h>
 
 #include "base/random.h"
@@ -38,6 +40,14 @@ class Selection {
     if (number < judged_) return;
     move_to(number);
     bits_.push_back(true);
+  }
+
+  void keep(SampleRange range) {
+    for (auto next = std::max(range.begin, judged_); next < range.end;
+         next = first_ + bits_.size()) {
+      move_to(next);
+      bits_.append_set(std::min(range.end, first_ + shards_[shard_].samples) - next);
+    }
   }
 
   std::vector<std::string> finish(Store& store, StoredView& view, std::uint64_t samples) {
@@ -115,9 +125,7 @@ std::uint64_t select_listed(const Store& store, const Index& index, const ViewOp
   }
   const std::vector<SampleRange> ranges = normalize(*options.samples);
   check_within(store, ranges, name, version.samples);
-  for (const auto& [begin, end] : ranges) {
-    for (std::uint64_t number = begin; number < end; ++number) selection.keep(number);
-  }
+  for (const SampleRange& range : ranges) selection.keep(range);
   return index.samples();
 }
 

@@ -137,6 +137,15 @@ def test_a_list_of_samples_as_people_save_it(data, tmp_path):
         mdsio.make_view(data, "bad", indices=[201])
 
 
+def test_listed_ranges_may_cross_words_of_a_bitmap_and_shards(tmp_path):
+    with mdsio.MDSWriter(out=tmp_path, columns={"id": "int"}, size_limit=4000) as writer:
+        writer.write_batch({"id": range(1500)})
+    assert mdsio.dataset_info(tmp_path)["shards"] > 3
+    ranges = [range(1, 3), range(5, 64), range(65, 200), range(256, 1100), range(1499, 1500)]
+    mdsio.make_view(tmp_path, "v", indices=ranges)
+    assert stored_ids(tmp_path, view="v") == [i for numbers in ranges for i in numbers]
+
+
 @pytest.mark.filterwarnings("ignore:.*covers only the first")
 @pytest.mark.parametrize("seed", range(6))
 def test_deletes_and_compactions_carry_views_and_columns_along(tmp_path, seed):
