@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -24,6 +24,11 @@ def is_relative(location: Path | None) -> bool:
     """Whether its meaning depends on the working folder."""
     text = os.fspath(location or "")
     return bool(text) and not (f"{text}/".startswith(("/", "~/")) or "://" in text)
+
+
+def absolute(location: str) -> str:
+    """Makes a local path absolute, because tasks have another working directory."""
+    return os.path.abspath(location) if is_relative(location) else location
 
 
 def split_out(out: Any) -> tuple[str, str]:
@@ -114,6 +119,15 @@ def revision(value: Any) -> dict[str, Any]:
     if isinstance(value, str) and value.strip("+-0123456789"):
         return {"revision": None, "tag": text("revision", value)}
     return {"revision": None if value is None else count("revision", value), "tag": ""}
+
+
+def column_names(columns: Sequence[str] | None) -> list[str]:
+    if columns is None:
+        return []
+    names = list(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else []
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InvalidArgument(f"columns must be a list of one or more names, not {columns!r}")
+    return list(dict.fromkeys(names))
 
 
 def names(name: str, value: Sequence[str] | None) -> list[str]:

@@ -1,7 +1,7 @@
 """Random access, which StreamingDataset and LocalDataset share."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from multiprocessing.context import get_spawning_popen
 from typing import Any, Generic, TypeVar
 
@@ -37,15 +37,6 @@ class derived(Generic[_Value]):
             known[self] = self._compute(samples)
         value: _Value = known[self]
         return value
-
-
-def column_names(columns: Sequence[str] | None) -> list[str]:
-    if columns is None:
-        return []
-    names = list(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else []
-    if not names or not all(isinstance(name, str) for name in names):
-        raise InvalidArgument(f"columns must be a list of one or more names, not {columns!r}")
-    return list(dict.fromkeys(names))
 
 
 class Samples:
@@ -121,7 +112,7 @@ class Samples:
         return core.take(sample_numbers("indices", indices, core.size()))
 
     def stored_number(self, index: int) -> int:
-        """A sample's number in its own stored dataset, which differs in a view, a subset or a mix."""
+        """A sample's number in its stored dataset, which differs in a view, a subset or a mix."""
         return self._handle.core.stored_number(int(sample_numbers("index", [index], self.size)[0]))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:

@@ -2,23 +2,16 @@
 
 import hashlib
 import json
-import multiprocessing
-import os
-import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import lru_cache, partial
 from types import CodeType
 from typing import Any
 
 from . import _arguments, _core
-from ._arguments import Path
-from ._samples import column_names
+from ._arguments import Path, column_names
 from ._write_batch import write_batch
 from .batch import Batch
-from .distributed import _absolute
 from .errors import InvalidArgument
 from .records import Patterns, input_locations, reading_settings
 from .writer import writer_settings
@@ -72,7 +65,7 @@ class ColumnJob:
     ) -> None:
         if not callable(function):
             raise InvalidArgument(f"function must be callable, not {function!r}")
-        self._dataset = _absolute(_arguments.location("dataset", dataset))
+        self._dataset = _arguments.absolute(_arguments.location("dataset", dataset))
         self._function = function
         self._unsafe = bool(allow_unsafe_types)
         self._settings = writer_settings(
@@ -131,37 +124,6 @@ class ColumnJob:
         return dict(json.loads(self._native.commit()))
 
 
-_job_of_worker: list[ColumnJob] = []
-
-
-def _start_worker(job: ColumnJob) -> None:
-    _job_of_worker.append(job)
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)  # Its threads do not survive a fork.
-
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-def _run_in_worker(part: range) -> None:
-    _job_of_worker[0].run(part)
-
-
-def _run_on_all_cores(job: ColumnJob, parts: list[range], workers: int) -> None:
-    """Forks, so that the function need not be picklable."""
-    fork = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(workers, fork, initializer=_start_worker, initargs=(job,))
-    try:
-        for done in as_completed([pool.submit(_run_in_worker, part) for part in parts]):
-            done.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 def add_columns(
     dataset: Path,
     columns: Mapping[str, str],
@@ -192,6 +154,8 @@ def add_columns(
         batch_size: The most samples in a batch.
         allow_unsafe_types: Allows pickled inputs, which can run any code.
     """
+    from ._forked import run_parts  # Importing multiprocessing is slow.
+
     work = ColumnJob(
         dataset,
         columns,
@@ -208,15 +172,11 @@ def add_columns(
     begin, end = work._native.samples()
     if (done := end - begin - sum(map(len, parts))) and job is None:
         warnings.warn(
-            f"going on from an earlier call, which has done {done:,} of {end - begin:,} samples. If "
-            "the function now gives other values, pass a new name as job= to begin anew",
+            f"going on from an earlier call, which has done {done:,} of {end - begin:,} samples. "
+            "If the function now gives other values, pass a new name as job= to begin anew",
             stacklevel=2,
         )
-    if min(count, len(parts)) > 1 and not multiprocessing.current_process().daemon:
-        _run_on_all_cores(work, parts, min(count, len(parts)))
-    else:
-        for part in parts:
-            work.run(part)
+    run_parts(work.run, parts, count)
     return work.commit()
 
 

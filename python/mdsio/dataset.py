@@ -16,7 +16,7 @@ from ._arguments import Path
 from ._handle import Handle, checkpoint_of
 from ._iterators import Batches, failing, get_transformed
 from ._progress import Progress
-from ._samples import Samples, column_names, derived
+from ._samples import Samples, derived
 from ._stack import caller
 from .errors import InvalidArgument
 from .integrations import torchdata
@@ -153,7 +153,7 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         self._handle = Handle(
             [stream._with_defaults(defaults) for stream in chosen],
             options,
-            column_names(columns),
+            _arguments.column_names(columns),
             self.allow_unsafe_types,
         )
         self._progress = Progress(self._handle)

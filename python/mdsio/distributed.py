@@ -4,7 +4,6 @@
 """
 
 import dataclasses
-import os
 import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -21,11 +20,6 @@ def columns_from_arrow(schema: Any) -> dict[str, str]:
     if not hasattr(schema, "__arrow_c_schema__"):
         raise InvalidArgument(f"an Arrow schema is needed, not {type(schema).__name__}")
     return _core.arrow_columns(schema.__arrow_c_schema__())
-
-
-def _absolute(location: str) -> str:
-    """Makes a local path absolute, because tasks have another working directory."""
-    return os.path.abspath(location) if _arguments.is_relative(location) else location
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,7 +80,7 @@ class DistributedWrite:
                 "leave out auto_commit and tail"
             )
         settings = writer_settings(**arguments)
-        dataset, settings["local"] = map(_absolute, _arguments.split_out(out))
+        dataset, settings["local"] = map(_arguments.absolute, _arguments.split_out(out))
         self._write = _core.DistributedWrite(dataset, settings)
         self._lock = threading.Lock()
         storage = arguments.get("storage_options")

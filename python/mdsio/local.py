@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from . import _torch
-from ._arguments import Path
+from ._arguments import Path, column_names
 from ._handle import Handle
 from ._iterators import get_transformed
-from ._samples import Samples, column_names
+from ._samples import Samples
 from .stream import Stream
 
 

@@ -14,9 +14,9 @@ except ImportError as error:
     raise ImportError("mdsio.ray needs Ray Data: pip install 'ray[data]'") from error
 
 from . import _arguments, _core
-from ._samples import column_names
+from ._arguments import column_names
 from ._sinks import check_no_others, write_partition
-from .distributed import DistributedWrite, _absolute, columns_from_arrow
+from .distributed import DistributedWrite, columns_from_arrow
 from .errors import InvalidArgument
 
 __all__ = ["MDSDatasink", "MDSDatasource"]
@@ -147,7 +147,7 @@ class MDSDatasource(ray.data.Datasource):  # type: ignore[misc]
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        self._dataset = _absolute(_arguments.location("dataset", dataset))
+        self._dataset = _arguments.absolute(_arguments.location("dataset", dataset))
         self._storage = storage_options
         listed = _core.list_shards(self._dataset, _arguments.storage(storage_options))
         self._shards = [_Shard(*shard) for shard in listed]

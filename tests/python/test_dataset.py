@@ -347,7 +347,7 @@ def test_torch_is_imported_only_for_datasets_and_is_not_needed(data):
     script = """
 import sys, mdsio, mdsio.base.util
 stream = mdsio.Stream(local=sys.argv[1])
-assert "torch" not in sys.modules
+assert not {"torch", "multiprocessing"} & sys.modules.keys()
 sys.modules["torch"] = None
 from mdsio import *
 dataset = StreamingDataset(streams=[stream], shuffle=True, batch_size=4)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ... import _arguments, spark
-from ...distributed import DistributedWrite, PartWriter, Plan, _absolute
+from ...distributed import DistributedWrite, PartWriter, Plan
 from ...errors import InvalidArgument
 from ...writer import MDSWriter
 
@@ -75,7 +75,7 @@ def dataframe_to_mds(
         raise InvalidArgument("the DataFrame is None")
     dataset, local = _arguments.split_out(arguments.pop("out"))
     paths = (local, dataset) if local or "://" in dataset else (dataset, "")
-    places = _absolute(paths[0]), _absolute(paths[1])
+    places = _arguments.absolute(paths[0]), _arguments.absolute(paths[1])
     if not merge_index:
         if arguments.pop("job", None) or arguments.pop("mode", None) not in (None, "create"):
             raise InvalidArgument("merge_index=False makes new datasets: leave out mode and job")
