@@ -121,7 +121,7 @@ def opening(folder: Path) -> Iterator[list[object]]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         print_table(
-            f"Millions of rows a second, of about 50 bytes: {ROWS:,}, and {MOSAICS_ROWS:,} for Mosaic",
+            f"Millions of rows a second, over {ROWS:,} small rows ({MOSAICS_ROWS:,} for Mosaic)",
             ["Job                    ", "mdsio", "Mosaic", "Ratio"],
             making(Path(name)),
         )

@@ -83,7 +83,7 @@ def train(corpus: str, checkpoint: Path, port: int, rank: int, ranks: int, dies_
         tokens = torch.from_numpy(batch["tokens"].astype(np.int64))
         guesses = model(tokens[:, :-1]).transpose(1, 2)
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(guesses, tokens[:, 1:]).backward()
+        torch.nn.CrossEntropyLoss()(guesses, tokens[:, 1:]).backward()
         optimizer.step()
         used: list[Any] = [None] * ranks
         dist.all_gather_object(used, batch["id"].tolist())

@@ -37,6 +37,7 @@ void check_restorable(const Store& store, const IndexState& state,
             "samples, and `mds append --force` takes an input again"));
   }
   std::vector<Span> spans;
+  spans.reserve(state.undo.size());
   for (const Undo& undo : state.undo) spans.push_back({undo.first, undo.last});
   for (const auto* records : {&listed, &state.inputs}) {
     for (const InputRecord& input : *records)

@@ -95,5 +95,5 @@ def versions_of(core: _core.Dataset) -> list[list[Any]]:
 
 def at_versions(core: _core.Dataset, versions: list[list[Any]], agreed: bool) -> _core.Dataset:
     # Release 0.1.0 pickled only a lineage and a size: no view, the full scale, no added columns.
-    padded = [[*version, "", 1024, []][:5] for version in versions]
+    padded: list[list[Any]] = [[*version, "", 1024, []][:5] for version in versions]
     return core.at_versions(padded, agreed)

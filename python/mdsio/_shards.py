@@ -81,7 +81,7 @@ class Shards(Sequence[Shard]):
 
 
 class _SubsetSpanner(Spanner):
-    """For streams with `indices` or a view, whose samples are not numbered as the stored ones are."""
+    """For streams with `indices` or a view, which number their samples anew."""
 
     def __init__(self, shards: Shards) -> None:
         super().__init__(shards.samples)

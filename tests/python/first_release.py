@@ -1,4 +1,4 @@
-"""What the `mds` of release 0.1.0 makes of today's datasets. `./run soak` builds it and runs this."""
+"""What the `mds` of release 0.1.0 makes of today's datasets. `./run soak` runs this."""
 
 import json
 import os

@@ -5,18 +5,16 @@ import pickle
 import signal
 import subprocess
 import sys
-import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import mdsio
-from helpers import contents, index_of, mds, mosaic_read, row, write_ids
-from living import add_twice, append_ids, collect, read, revision_of, write_lines
+from helpers import contents, index_of, mds, mosaic_read, row
+from living import add_twice, append_ids, collect, read, write_lines
 from mdsio.errors import AlreadyExists, Conflict, InvalidArgument, InvalidValue
-from reading import batch_ids, data, flat, ids, other, shuffled
+from reading import data, ids, other, shuffled
 from servers.counting import CountingServer
 
 __all__ = ["data", "other"]
@@ -126,9 +124,11 @@ def test_a_column_lags_with_a_warning_until_it_is_filled_in(data):
     assert [add_twice(data)["samples"] for _ in range(2)] == [50, 0]
     assert read(data)[-1] == row(249) | {"twice": 498}
     assert "twice" not in read(data, revision=1)[0]
-    with pytest.raises(InvalidArgument, match="cannot bring it along"):
-        with mdsio.MDSWriter(out=data, mode="append", evolve=True) as writer:
-            writer.write(row(250) | {"twice": 500})
+    with (
+        pytest.raises(InvalidArgument, match="cannot bring it along"),
+        mdsio.MDSWriter(out=data, mode="append", evolve=True) as writer,
+    ):
+        writer.write(row(250) | {"twice": 500})
 
 
 @pytest.mark.parametrize(
@@ -172,7 +172,8 @@ def score(batch):
         print(os.getpid(), flush=True)
         time.sleep(100)
     return {"pid": [os.getpid()] * len(batch), "same": batch["id"]}
-print(mdsio.add_columns(sys.argv[1], {"pid": "int", "same": "int"}, function=score, workers=2)["samples"])
+columns = {"pid": "int", "same": "int"}
+print(mdsio.add_columns(sys.argv[1], columns, function=score, workers=2)["samples"])
 """
 
 

@@ -134,7 +134,7 @@ def test_an_erasure_names_each_tag_that_holds_the_samples(data):
     mdsio.revert(data, "early")  # Only the tag has these ten now.
     done = mds("delete", data, "--where", "id in (205, 206)", "--json")
     assert json.loads(done.stdout)["holding_tags"] == {"late": 2}
-    assert f'"late" still holds 2 of these samples' in done.stderr
+    assert '"late" still holds 2 of these samples' in done.stderr
     assert f"mds tag {data} late --remove" in done.stderr
     with pytest.warns(UserWarning, match="may still hold"):
         report = mdsio.delete_samples(data, [3], revision=revision_of(data))
