@@ -19,7 +19,7 @@ from workloads import WORKLOADS
 
 BENCH = Path(__file__).parent
 #: The parts that are programs of their own.
-PROGRAMS = ("shuffle", "mixing", "stream", "open", "views", "append", "spark", "commit")
+PROGRAMS = ("shuffle", "mixing", "stream", "open", "views", "packing", "append", "spark", "commit")
 PARTS = ("peers", "native", "cores", "codecs", "columns", "scale", "remote", *PROGRAMS)
 
 

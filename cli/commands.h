@@ -22,6 +22,7 @@ void run_tag(Command command);
 void run_revert(Command command);
 void run_view(Command command);
 void run_add_columns(const ArrowHooks& arrow, Command command);
+void run_count_tokens(Command command);
 void run_rejects(Command command);
 void run_export(const ArrowHooks& arrow, Command command);
 void run_stats(const ArrowHooks& arrow, Command command);

@@ -29,6 +29,7 @@ int run_mds(const std::vector<std::string>& args, const ArrowHooks& arrow) {
       {"view", "Store a selection of samples, which training can read by name", run_view},
       {"add-columns", "Add columns from files, without rewriting a shard",
        std::bind_front(run_add_columns, arrow)},
+      {"count-tokens", "Store each shard's count of tokens, which packing needs", run_count_tokens},
       {"rejects", "Show the rows that append set aside, or remove them for good", run_rejects},
       {"export", "Write a dataset out as JSON Lines or Parquet",
        std::bind_front(run_export, arrow)},

@@ -50,11 +50,11 @@ std::vector<ShardEntry> load_group(Store& store, const ColumnGroup& group) {
 }
 
 void store_group(Store& store, ColumnGroup& group, std::vector<ShardEntry> shards) {
-  const Index list{.shards = std::move(shards)};
+  Index list{.shards = std::move(shards)};
   group.covered = list.samples();
   group.bytes = 0;
   for (const ShardEntry& shard : list.shards) group.bytes += shard.file().bytes;
-  const std::string text = serialize_index(list);
+  const std::string text = serialize_list(std::move(list));
   group.file =
       create_unique(store, [] { return hidden_name("columns", "list"); }, BytesPayload(text));
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "format/hash.h"
 #include "format/layout.h"
+#include "index/elements.h"
 #include "index/index_json.h"
 #include "index/state_json.h"
 
@@ -68,6 +69,13 @@ std::string serialize_index(const Index& index) {
   append_json_list(out, index.shards, [&](const ShardEntry& shard) { writer.append(out, shard); });
   out += R"(, "version": 2})";
   return out;
+}
+
+std::string serialize_list(Index list) {
+  if (const std::string elements = elements_to_text(list.shards); !elements.empty()) {
+    list.other_keys[std::string(kListElementsKey)] = cat('"', elements, '"');
+  }
+  return serialize_index(list);
 }
 
 std::string fingerprint(std::span<const ShardEntry> shards) {

@@ -146,6 +146,14 @@ std::string json_report(const ChecksumResult& result) {
                     {"bad", bad_to_json(result.bad)}});
 }
 
+std::string json_report(const CountResult& result) {
+  return json_line({{"shards", result.shards},
+                    {"counted", result.counted},
+                    {"documents", result.documents},
+                    {"tokens", result.tokens},
+                    {"rows", result.rows}});
+}
+
 std::string json_report(const IngestResult& result) {
   return json_line({{"accepted", result.report.accepted},
                     {"rejected", result.report.rejected},

@@ -8,6 +8,7 @@
 
 #include <mdsio/checksum.h>
 #include <mdsio/columns.h>
+#include <mdsio/count_tokens.h>
 #include <mdsio/gc.h>
 #include <mdsio/info.h>
 #include <mdsio/ingest.h>
@@ -30,6 +31,7 @@ std::string json_report(std::span<const LogEntry> log);
 std::string json_report(std::span<const ShardStats> stats);
 std::string json_report(const VerifyResult& result);
 std::string json_report(const ChecksumResult& result);
+std::string json_report(const CountResult& result);
 std::string json_report(const IngestResult& result);
 std::string json_report(const PartitionResult& result);
 std::string json_report(const TaggedRevision& tag);

@@ -1,3 +1,4 @@
+#include <mutex>
 #include <utility>
 
 #include <mdsio/dataset.h>
@@ -16,6 +17,10 @@ Checkpoint Checkpoint::from_json(std::string_view text) {
 std::string Checkpoint::to_json() const { return checkpoint_to_json(*state_); }
 std::uint64_t Checkpoint::epoch() const { return state_->order.epoch; }
 std::uint64_t Checkpoint::position() const { return state_->position; }
+std::uint64_t Checkpoint::step() const { return state_->step(); }
+Checkpoint Checkpoint::skipping(std::span<const std::uint64_t> steps) const {
+  return Checkpoint(state_->skipping(steps));
+}
 
 template <class Item>
 struct Epoch<Item>::State {
@@ -85,18 +90,25 @@ Checkpoint Epoch<Item>::checkpoint() const {
 template class Epoch<Sample>;
 template class Epoch<Batch>;
 
+/// The epoch that began last, if later ones depend on it.
+struct Dataset::Run {
+  std::mutex mutex;
+  std::optional<EpochState> last;
+};
+
 Dataset::Dataset(std::vector<Stream> streams, DatasetOptions options)
-    : open_(std::make_shared<const OpenDataset>(std::move(streams), std::move(options))) {}
+    : open_(std::make_shared<const OpenDataset>(std::move(streams), std::move(options))),
+      run_(std::make_shared<Run>()) {}
 
 Dataset::Dataset(Location location, DatasetOptions options)
     : Dataset(std::vector{Stream{.remote = std::move(location)}}, std::move(options)) {}
 
 std::uint64_t Dataset::size() const { return open_->snapshot()->size(); }
 
-std::uint64_t Dataset::epoch_size() const { return open_->start_of(0).order.total_draws(); }
+std::uint64_t Dataset::epoch_size() const { return open_->outline(0).order.total_draws(); }
 
 std::vector<StreamInfo> Dataset::streams() const {
-  const std::vector<std::uint64_t> draws = open_->start_of(0).order.draws;
+  const std::vector<std::uint64_t> draws = open_->outline(0).order.draws;
   std::vector<StreamInfo> streams;
   for (const OpenStream& stream : open_->snapshot()->streams()) {
     streams.push_back({stream.url(), stream.revision(), stream.size(), draws[streams.size()]});
@@ -127,12 +139,10 @@ Batch Dataset::load(const Batch& batch) const {
   return open_->snapshot()->reader()->load(batch, open_->snapshot()->locate(batch.indices()));
 }
 
-Epoch<Sample> Dataset::epoch(std::uint64_t number) const {
-  return {*open_, open_->start_of(number), true};
-}
+Epoch<Sample> Dataset::epoch(std::uint64_t number) const { return {*open_, begin(number), true}; }
 
 Epoch<Batch> Dataset::batches(std::uint64_t epoch, BatchOptions options) const {
-  return {*open_, open_->start_of(epoch), options.load};
+  return {*open_, begin(epoch), options.load};
 }
 
 Epoch<Sample> Dataset::epoch(const Checkpoint& from) {
@@ -145,9 +155,25 @@ Epoch<Batch> Dataset::batches(const Checkpoint& from, BatchOptions options) {
   return {*open_, std::move(state), options.load};
 }
 
+Batch Dataset::documents(const Checkpoint& of, std::uint64_t step) const {
+  return open_->documents(*of.state_, step);
+}
+
+std::vector<StreamUse> Dataset::dry_run(std::optional<std::uint64_t> positions) const {
+  return open_->dry_run(open_->start_of(0), positions);
+}
+
+EpochState Dataset::begin(std::uint64_t epoch) const {
+  const std::lock_guard lock(run_->mutex);
+  EpochState state = (run_->last ? open_->following(*run_->last) : *open_).start_of(epoch);
+  if (state.is_remembered()) run_->last = state;
+  return state;
+}
+
 EpochState Dataset::resume(const Checkpoint& from) {
   EpochState state = open_->resume(*from.state_);
   open_ = std::make_shared<const OpenDataset>(open_->following(state));
+  run_ = std::make_shared<Run>();
   return state;
 }
 

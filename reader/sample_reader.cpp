@@ -5,6 +5,7 @@
 #include "reader/batch/gather.h"
 #include "reader/cache/stall_watch.h"
 #include "reader/epoch/resolved_samples.h"
+#include "reader/shard/added_columns.h"
 
 namespace mdsio {
 namespace {
@@ -80,6 +81,40 @@ Batch SampleReader::gather(std::span<const SampleRef> refs) const {
 
 Batch SampleReader::load(const Batch& batch, std::span<const SampleRef> refs) const {
   return batch.is_ready() ? batch : gather(refs).union_with(batch);
+}
+
+std::vector<std::uint32_t> SampleReader::sample_sizes(std::uint32_t stream,
+                                                      std::optional<std::size_t> group,
+                                                      std::uint32_t shard,
+                                                      std::uint32_t count) const {
+  const ShardTable& table = *state_->table;
+  const ShardTable::Stream& own = table.streams()[stream];
+  if (group) stream = own.parts[*group + (own.added->reads_own() ? 1 : 0)];
+  const std::shared_ptr<ShardCache> cache = this->cache();
+  ShardPieces pieces(*cache, cache->handle(table.streams()[stream].first_shard + shard));
+  const Placement placement = Placement::for_random_access(table);
+  const Extent extent = ShardPieces::offsets_of(0, count);
+  blocking([&] {
+    Fetcher fetcher(cache, placement, 1);
+    do {
+      pieces.open_and_wait(fetcher);
+      pieces.want(extent);
+    } while (!pieces.load_and_wait(fetcher));
+  });
+  for (const WantedPiece& wanted : pieces.wanted()) {
+    if (placement.keeps_idle(table, pieces.layout().file(), *wanted.piece)) {
+      cache->keep_idle(pieces.handle(), wanted.piece);
+    }
+  }
+  std::vector<std::uint32_t> offsets(std::size_t{count} + 1);
+  pieces.copy(extent, reinterpret_cast<char*>(offsets.data()));
+  pieces.extent_of(0, count);  // These two throw if the offsets are damaged.
+  for (std::uint32_t i = 0; i < count; ++i) {
+    if (offsets[i + 1] < offsets[i]) pieces.extent_of(i);
+    offsets[i] = offsets[i + 1] - offsets[i];
+  }
+  offsets.pop_back();
+  return offsets;
 }
 
 Batch SampleReader::unloaded_batch(std::span<const SampleRef> refs) const {

@@ -55,6 +55,10 @@ class SampleReader {
   Batch gather(std::span<const SampleRef> refs) const;
   /// Fills `batch`, whose samples are `refs`. Its tags and added columns stay.
   Batch load(const Batch& batch, std::span<const SampleRef> refs) const;
+  /// The sizes of the first `count` samples of a shard, from its offsets. With a `group`, it is a
+  /// shard of that one among the stream's added columns.
+  std::vector<std::uint32_t> sample_sizes(std::uint32_t stream, std::optional<std::size_t> group,
+                                          std::uint32_t shard, std::uint32_t count) const;
   /// The batch of `refs` with indices and streams only. Does no I/O.
   Batch unloaded_batch(std::span<const SampleRef> refs) const;
 

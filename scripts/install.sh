@@ -67,6 +67,9 @@ install_for_tests() {
   install_requirements "$TEST_ENV" scripts/requirements-test.txt
   [[ -n $(compgen -G "$TEST_ENV/lib/*/site-packages/mosaicml-$COMPOSER_VERSION.dist-info") ]] ||
     "$TEST_ENV/bin/python" -m pip install -q --no-deps "mosaicml==$COMPOSER_VERSION"
+  # For the test of examples/pretrain.py.
+  [[ -f $TOOLS/gpt2/tokenizer.json ]] || "$TEST_ENV/bin/python" -c 'import sys, huggingface_hub as hub
+hub.hf_hub_download("openai-community/gpt2", "tokenizer.json", local_dir=sys.argv[1])' "$TOOLS/gpt2"
   install_servers
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/ordered_queue.h"
 #include "base/wait.h"
+#include "format/array_lengths.h"
 #include "format/block_checksums.h"
 #include "format/hash.h"
 #include "format/layout.h"
@@ -33,6 +34,19 @@ FileRecord describe(const Payload& file, const ShardConfig& config,
     });
   }
   return {.bytes = file.size(), .hashes = hasher.digests()};
+}
+
+std::optional<std::uint64_t> count_elements(const Schema& schema,
+                                            std::span<const std::uint32_t> ends) {
+  const std::optional<ArrayLengths> lengths = ArrayLengths::of(schema);
+  if (!lengths) return std::nullopt;
+  std::uint64_t total = 0, begin = 0;
+  for (const std::uint32_t end : ends) {
+    const std::optional<std::uint32_t> length = lengths->length(end - std::exchange(begin, end));
+    if (!length) return std::nullopt;
+    total += *length;
+  }
+  return total;
 }
 
 }  // namespace
@@ -164,7 +178,8 @@ void ShardBuilder::close() {
 }
 
 ShardBuilder::Sealed ShardBuilder::seal() {
-  ShardEntry entry{.config = config_, .samples = samples()};
+  ShardEntry entry{
+      .config = config_, .samples = samples(), .elements = count_elements(config_->schema, ends_)};
   if (config_->compression.empty()) {
     BlockChecksumsBuilder blocks;
     entry.raw = describe(*raw_, *config_, &blocks);

@@ -63,7 +63,7 @@ void store_receipt(Store& store, const std::string& job, const PartReceipt& rece
                      {"revision", receipt.revision},
                      {"gc_revision", receipt.gc_revision}};
   const std::string text =
-      serialize_index({.shards = receipt.shards, .other_keys = {{kKey, part.dump()}}});
+      serialize_list({.shards = receipt.shards, .other_keys = {{kKey, part.dump()}}});
   create_unique(store, [&] { return hidden_name(kind_of(job), "list"); }, BytesPayload(text));
 }
 

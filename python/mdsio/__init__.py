@@ -7,9 +7,11 @@ from . import base as base
 from . import errors
 from ._core import __version__
 from .batch import Batch
+from .checkpoints import next_step, skip_steps
 from .columns import ColumnJob, add_columns, add_columns_from_files, remove_columns
 from .errors import Error
 from .merge import merge_index
+from .pack import Pack, count_tokens
 from .ragged import Ragged
 from .records import ingest, partition
 from .selections import (
@@ -48,6 +50,7 @@ __all__ = [
     "Error",
     "LocalDataset",
     "MDSWriter",
+    "Pack",
     "Ragged",
     "Stream",
     "StreamingDataLoader",
@@ -59,6 +62,7 @@ __all__ = [
     "add_tag",
     "collect_garbage",
     "compact",
+    "count_tokens",
     "dataset_info",
     "dataset_log",
     "dataset_stats",
@@ -68,6 +72,7 @@ __all__ = [
     "ingest",
     "make_view",
     "merge_index",
+    "next_step",
     "partition",
     "purge_rejects",
     "read_rejects",
@@ -77,6 +82,7 @@ __all__ = [
     "remove_view",
     "revert",
     "scan",
+    "skip_steps",
     "verify",
 ]
 

@@ -138,7 +138,7 @@ class Progress:
             core = self._handle.core
             if self._skips_iteration:
                 self._skips_iteration = False
-                start = core.start_of(0)
+                start = core.outline(0)
                 end = start.advanced(core.progress(start, 0, True), True)
                 return core, core.counter(end, 0, 1), 0
             counter, skip = self._next_counter(tracker, record, name or "")
@@ -219,7 +219,7 @@ class Progress:
         if self._own and self.state().epoch == epoch:
             return
         with self._move() as tracker:
-            self._handle.core.start_of(epoch)  # Refuses a number that is too large.
+            self._handle.core.outline(epoch)  # Refuses a number that is too large.
             tracker.set_epoch(epoch)
 
     def seek(self, epoch: int, samples: int) -> None:
@@ -235,7 +235,7 @@ class Progress:
         self._handle.core = self.core().with_batches(batch_size, replication)
 
     def refresh(self) -> None:
-        first_epoch = checkpoint_of(self.core().start_of(0))
+        first_epoch = checkpoint_of(self.core().outline(0))
         with self._record.edit() as record:
             record["order"] = first_epoch["mdsio"]["order"]  # A run keeps it as the data grows.
             self._handle.core = self._handle.core.refreshed()

@@ -140,6 +140,14 @@ class Batch:
         """uint8 for a column that holds neither numbers nor arrays."""
         return {name: self._column(name).values().dtype for name in self.columns}
 
+    @property
+    def cu_seqlens(self) -> NDArray[np.int32]:
+        """For packed rows laid end to end: where each segment begins, and where the last one ends.
+
+        A row's padding is a segment too.
+        """
+        return np.array(self._core_batch.cu_seqlens(), np.int32)
+
     def shapes(self, name: str) -> list[tuple[int, ...]]:
         """The shape of each sample in a column: () for a number, (length,) for text or bytes."""
         return Ragged(self._column(name)).shapes

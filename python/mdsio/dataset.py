@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _arguments, _core, _ranks, _torch, integrations
+from . import _arguments, _core, _ranks, _schedule, _torch, integrations
 from ._arguments import Path
 from ._handle import Handle, checkpoint_of
 from ._iterators import Batches, failing, get_transformed
 from ._progress import Progress
 from ._samples import Samples, derived
 from ._stack import caller
+from .batch import Batch
+from .checkpoints import state_of
 from .errors import InvalidArgument
 from .integrations import torchdata
+from .pack import Pack, settings_of
 from .stream import Stream, optional_count
 
 _SHUFFLE_ALGOS = ("py1e", "py1b", "py1br", "py1s", "py2s", "naive")
@@ -55,6 +58,10 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         rank: With `world_size` and `ranks_per_node`, the place of this process. By default they
             come from the environment, or else from torch.distributed or jax.distributed. It may
             also be the data-parallel DeviceMesh or process group, "slurm" or "mpi".
+        pack: Makes epochs of packed rows. All that counts an epoch's samples then counts rows, and
+            weights are shares of tokens. `dataset[i]` is still a document.
+        schedule: Pairs of a position and the weights from there on, by the streams' names.
+            Positions count the samples or rows of all ranks, through the epochs.
     """
 
     #: A subclass sets this if its `__iter__` keeps no sample in a buffer between two items.
@@ -98,6 +105,8 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         order_version: int | None = None,
         view: str | None = None,
         revision: int | str | None = None,
+        pack: Pack | None = None,
+        schedule: _schedule.Schedule | None = None,
     ) -> None:
         self.predownload = predownload
         self.cache_limit = _arguments.size("cache_limit", cache_limit) if cache_limit else None
@@ -150,6 +159,10 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             "replication": 1 if self.replication is None else self.replication,
             **_ranks.options(rank, world_size, ranks_per_node),
         }
+        if pack is not None:
+            options["pack"] = settings_of(pack)
+        if schedule is not None:
+            options["schedule"] = _schedule.stages_of(schedule)
         self._handle = Handle(
             [stream._with_defaults(defaults) for stream in chosen],
             options,
@@ -162,7 +175,7 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
 
     @derived
     def _first_epoch(self) -> dict[str, Any]:
-        return checkpoint_of(self._handle.core.start_of(0))
+        return checkpoint_of(self._handle.core.outline(0))
 
     @derived
     def _stream_states(self) -> list[dict[str, Any]]:
@@ -176,7 +189,7 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
     @derived
     def length(self) -> int:
         """The samples that this rank gets in a whole epoch."""
-        return self._handle.core.length(self._handle.core.start_of(0))
+        return self._handle.core.length(self._handle.core.outline(0))
 
     @derived
     def num_canonical_nodes(self) -> int:
@@ -206,10 +219,11 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
     def streams(self) -> list[Stream]:
         """Copies of the streams, with all three weights and the revision filled in."""
         draws = [stream["choose"] for stream in self._stream_states]
-        opened = zip(self._handle.streams, self._handle.core.streams(), draws, strict=True)
+        core = self._handle.core
+        opened = zip(self._handle.streams, core.streams(), core.items(), draws, strict=True)
         return [
-            stream._derived(samples, choose, sum(draws), revision)
-            for stream, (*_, revision, samples), choose in opened
+            stream._derived(items, choose, sum(draws), revision)
+            for stream, (*_, revision, _), items, choose in opened
         ]
 
     @derived
@@ -349,10 +363,8 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
 
     def load_state_dict(self, obj: Mapping[str, Any]) -> None:
         """Makes the next iteration go on from a checkpoint, and checks then that it fits."""
-        if not isinstance(obj, Mapping):
-            raise InvalidArgument(f"a checkpoint is a dict, not {type(obj).__name__}")
+        state = state_of(obj)
         integrations.attach()
-        state = _core.EpochState.from_json(json.dumps(obj, default=_plain))
         if state.worker and (state.worker[0] or _torch.worker() or torchdata.is_loading()):
             self._progress.load_own(state)
         else:
@@ -360,6 +372,26 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         if caller(_COMPOSER):
             self._progress.set_epoch(state.epoch)  # See integrations/composer.py.
         self._moves += 1
+
+    def documents(self, checkpoint: Mapping[str, Any], step: int) -> Batch:
+        """The samples that all ranks have in a step of the checkpoint's run, before or after it.
+
+        The batch has their `indices` and `streams`, and `load()` fills it. See `mdsio.next_step`.
+        """
+        core = self._progress.core()
+        return Batch._wrap(core.documents(state_of(checkpoint), _arguments.count("step", step)))
+
+    def dry_run(self, positions: int | str | None = None) -> list[dict[str, Any]]:
+        """Prints what the run takes of each stream in each stage, and returns it. Reads no sample.
+
+        It covers so many samples or rows from the run's start: by default, up to the end of the
+        epoch in which the last stage begins. After `load_state_dict()`, it is the resumed run.
+        """
+        start = self._progress.upcoming_counter().start
+        rows = self._handle.core.dry_run(start, optional_count("positions", positions))
+        uses = _schedule.uses_of(rows)
+        print(_schedule.table_of(uses, "pack" in self._handle.options))
+        return uses
 
     def _overrides_iteration(self) -> bool:
         """Without a checkpoint of its own."""
@@ -408,12 +440,3 @@ def _streams(
     if bool(streams) == bool(remote or local):
         raise InvalidArgument("give either streams, or remote and local for a single stream")
     return list(streams or [Stream(**{**(config or {}), "remote": remote, "local": local})])
-
-
-def _plain(value: Any) -> Any:
-    """Checkpoint libraries give numbers back as arrays and tensors, and dicts as other mappings."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise InvalidArgument(f"the checkpoint is not valid: it holds a {type(value).__name__}")

@@ -32,6 +32,7 @@ class Stream:
         keep_zip: Has no effect: the cache chooses by its room.
         revision: Reads the dataset as it was at this revision, given by its number or its tag.
         view: Makes the stream the samples of this stored view.
+        name: What a schedule and its checkpoints call the stream.
         indices: Makes the stream just these samples, in this order.
         storage_options: The endpoint and credentials for this stream.
 
@@ -39,7 +40,9 @@ class Stream:
     `proportion`, `repeat`, `choose` and `revision` are all filled in.
     """
 
-    view: str | None = None  # Release 0.1.0 pickled none.
+    # Release 0.1.0 pickled neither.
+    view: str | None = None
+    name: str | None = None
 
     def __init__(
         self,
@@ -58,6 +61,7 @@ class Stream:
         indices: Iterable[int] | None = None,
         storage_options: Mapping[str, Any] | None = None,
         view: str | None = None,
+        name: str | None = None,
     ) -> None:
         self.remote = _arguments.location("remote", remote) if remote else None
         self.local = _arguments.location("local", local) if local else None
@@ -71,6 +75,8 @@ class Stream:
         self.keep_zip = keep_zip
         self.revision = revision
         self.view = view
+        if name is not None:  # A subclass may have set one.
+            self.name = _arguments.name("name", name)
         self.indices = None if indices is None else sample_numbers("indices", indices)
         self.storage_options = storage_options
         self._original: Stream | None = None
@@ -107,9 +113,9 @@ class Stream:
 
     def _settings(self) -> dict[str, Any]:
         """Checked, and in the form that the extension takes."""
-        if sum(weight is not None for weight in (self.proportion, self.repeat, self.choose)) > 1:
+        if sum(value is not None for value in (self.proportion, self.repeat, self.choose)) > 1:
             raise InvalidArgument("give a stream only one of proportion, repeat and choose")
-        timeout = _weight("download_timeout", self.download_timeout)
+        timeout = weight("download_timeout", self.download_timeout)
         if timeout == 0:
             raise InvalidArgument("download_timeout must be above 0")
         retries = optional_count("download_retry", self.download_retry)
@@ -121,11 +127,12 @@ class Stream:
             "remote": _arguments.location("remote", self.remote or ""),
             "local": _arguments.location("local", self.local or ""),
             "split": _arguments.location("split", self.split),
-            "proportion": _weight("proportion", self.proportion),
-            "repeat": _weight("repeat", self.repeat),
+            "proportion": weight("proportion", self.proportion),
+            "repeat": weight("repeat", self.repeat),
             "choose": optional_count("choose", self.choose),
             **_arguments.revision(self.revision),
             "view": "" if self.view is None else _arguments.name("view", self.view),
+            "name": self.name if isinstance(self.name, str) else "",
             "indices": None if self.indices is None else sample_numbers("indices", self.indices),
             "validate_hash": str(self.validate_hash or ""),
             "storage_options": retrying | _arguments.storage(self.storage_options),
@@ -154,7 +161,7 @@ def sample_numbers(name: str, values: Any, size: int = 0) -> NDArray[np.uint64]:
     return np.ascontiguousarray(array, dtype=np.uint64)
 
 
-def _weight(name: str, value: Any) -> float | None:
+def weight(name: str, value: Any) -> float | None:
     if value is None:
         return None
     if not isinstance(value, Real) or not 0 <= float(value) < float("inf"):

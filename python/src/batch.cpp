@@ -222,6 +222,7 @@ void bind_batch(nb::module_& module) {
       .def("reorder",
            [](const Batch& batch, const Positions& order) { return batch.reorder(order); })
       .def("chunk", &Batch::chunk)
+      .def("cu_seqlens", &Batch::cu_seqlens)
       .def("chunk_by_stream", &Batch::chunk_by_stream)
       .def_static("concat",
                   [](const std::vector<Batch>& batches) { return Batch::concat(batches); })

@@ -15,6 +15,7 @@
 #include "export/arrow_scan.h"
 #include "python/src/host.h"
 #include "python/src/iterators.h"
+#include "python/src/pack.h"
 #include "reader/epoch/epoch_tracker.h"
 
 namespace mdsio::python {
@@ -45,6 +46,7 @@ Stream to_stream(const nb::dict& settings) {
   read(settings, "revision", stream.revision);
   read(settings, "tag", stream.tag);
   read(settings, "view", stream.view);
+  read(settings, "name", stream.name);
   read(settings, "validate_hash", stream.validate_hash);
   if (!settings["indices"].is_none()) {
     const auto indices = nb::cast<Indices>(settings["indices"]);
@@ -75,6 +77,8 @@ DatasetOptions to_options(const nb::dict& settings) {
     read(settings, "shuffle_window", options.shuffle_window);
     read(settings, "order_version", options.order_version);
   }
+  if (settings.contains("pack")) options.pack = to_pack(nb::cast<nb::dict>(settings["pack"]));
+  if (settings.contains("schedule")) options.schedule = to_schedule(settings["schedule"]);
   if (settings.contains("launcher")) {
     const bool is_slurm = nb::cast<std::string>(settings["launcher"]) == "slurm";
     options.launcher = is_slurm ? Launcher::kSlurm : Launcher::kMpi;
@@ -235,6 +239,23 @@ class PyDataset {
 
   std::optional<std::string> check_rank() const { return dataset_.world().check_rank(); }
   EpochState start_of(std::uint64_t epoch) const { return dataset_.start_of(epoch); }
+  EpochState outline(std::uint64_t epoch) const { return dataset_.outline(epoch); }
+  std::vector<std::uint64_t> items() const {
+    std::vector<std::uint64_t> items;
+    for (const OpenStream& stream : snapshot().streams()) items.push_back(stream.items());
+    return items;
+  }
+  Batch documents(const EpochState& saved, std::uint64_t step) const {
+    return without_gil([&] { return dataset_.documents(saved, step); });
+  }
+  nb::list dry_run(const EpochState& state, Count positions) const {
+    nb::list uses;
+    for (const StreamUse& use : without_gil([&] { return dataset_.dry_run(state, positions); })) {
+      uses.append(nb::make_tuple(nb::bytes(use.stream.c_str()), use.begin, use.end, use.rows,
+                                 use.tokens, use.passes));
+    }
+    return uses;
+  }
   std::uint64_t length(const EpochState& state) const { return dataset_.length(state); }
   std::uint64_t progress(const EpochState& state, std::uint64_t samples, bool is_finished) const {
     return dataset_.progress(state, samples, is_finished);
@@ -294,6 +315,11 @@ void bind_dataset(nb::module_& module) {
   nb::class_<EpochState>(module, "EpochState")
       .def_static("from_json", checkpoint_from_json)
       .def("to_json", checkpoint_to_json)
+      .def("step", &EpochState::step)
+      .def("skipping",
+           [](const EpochState& state, const std::vector<std::uint64_t>& steps) {
+             return state.skipping(steps);
+           })
       .def("advanced", &EpochState::advanced)
       .def_prop_ro("epoch", [](const EpochState& state) { return state.order.epoch; })
       .def_ro("position", &EpochState::position)
@@ -345,6 +371,10 @@ void bind_dataset(nb::module_& module) {
       .def("load", &PyDataset::load)
       .def("check_rank", &PyDataset::check_rank)
       .def("start_of", &PyDataset::start_of)
+      .def("outline", &PyDataset::outline)
+      .def("items", &PyDataset::items)
+      .def("documents", &PyDataset::documents)
+      .def("dry_run", &PyDataset::dry_run, nb::arg(), nb::arg().none())
       .def("progress", &PyDataset::progress)
       .def("length", &PyDataset::length)
       .def("resume_worker", &PyDataset::resume_worker)

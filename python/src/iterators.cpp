@@ -83,10 +83,7 @@ nb::object SampleIterator::next() {
     return {};
   }
   counter_->add(1);
-  if (!yields_indices_) {
-    return decode_sample(decoder_, *iteration_.snapshot, *sample->shard->schema, sample->bytes,
-                         sample->index);
-  }
+  if (!yields_indices_) return decode(*sample->shard->schema, sample->bytes, sample->index);
   current_ = sample;
   return nb::int_(sample->index);
 }
@@ -111,7 +108,12 @@ nb::object SampleIterator::get(std::uint64_t index) {
     return read_sample(decoder_, *iteration_.snapshot, index);
   }
   const Sample sample = current_->keep();
-  return decode_sample(decoder_, *iteration_.snapshot, sample.schema(), sample.bytes(), index);
+  return decode(sample.schema(), sample.bytes(), index);
+}
+
+nb::object SampleIterator::decode(const Schema& schema, Bytes sample, std::uint64_t index) {
+  if (iteration_.is_packed) return row_decoder_.decode(schema, sample, nullptr);
+  return decode_sample(decoder_, *iteration_.snapshot, schema, sample, index);
 }
 
 Batch BatchIterator::next() {

@@ -34,11 +34,12 @@ class SampleIterator {
 
  private:
   nb::object next();
+  nb::object decode(const Schema& schema, Bytes sample, std::uint64_t index);
   void poll(bool at_end);
 
   Iteration iteration_;
   std::shared_ptr<SampleCounter> counter_;
-  SampleDecoder decoder_;
+  SampleDecoder decoder_, row_decoder_{{}, false};
   bool yields_indices_;
   nb::object report_;
   std::chrono::steady_clock::time_point next_report_;

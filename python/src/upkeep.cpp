@@ -6,6 +6,7 @@
 #include "base/wait.h"
 #include "maintain/json_report.h"
 #include "python/src/host.h"
+#include "python/src/pack.h"
 
 namespace mdsio::python {
 namespace {
@@ -31,6 +32,13 @@ class Upkeep {
   }
 
   std::string checksum() const { return json_report(add_checksums(url_, {.storage = storage_})); }
+
+  std::string count_tokens(const nb::dict& settings, const std::string& view, bool replace) const {
+    const Pack pack = to_pack(settings);
+    return without_gil([&] {
+      return json_report(mdsio::count_tokens(url_, pack, {view, replace, nullptr, storage_}));
+    });
+  }
 
   std::string gc(std::int64_t seconds, bool dry_run) const {
     const GcOptions options{std::chrono::seconds(seconds), dry_run, storage_};
@@ -83,6 +91,7 @@ void bind_upkeep(nb::module_& module) {
       .def("stats", &Upkeep::stats, released)
       .def("verify", &Upkeep::verify, released)
       .def("checksum", &Upkeep::checksum, released)
+      .def("count_tokens", &Upkeep::count_tokens)
       .def("gc", &Upkeep::gc, released)
       .def("reindex", &Upkeep::reindex, released)
       .def("compact", &Upkeep::compact, nb::arg().none(), nb::arg().none(), nb::arg().none(),

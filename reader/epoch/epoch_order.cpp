@@ -4,8 +4,13 @@
 #include <numeric>
 #include <utility>
 
+#include "base/text.h"
+#include "reader/epoch/schedule_plan.h"
+#include "reader/epoch/stream_items.h"
 #include "reader/epoch/view_cursor.h"
 #include "reader/order/order.h"
+#include "reader/pack/row_packer.h"
+#include "reader/pack/row_planner.h"
 
 namespace mdsio {
 namespace {
@@ -49,13 +54,6 @@ std::vector<std::uint64_t> bytes_of(const Groups& groups, const OpenStream& stre
     costs.push_back(std::min(bytes[shard], groups.sizes[costs.size()] * each));
   }
   return costs;
-}
-
-/// For each shard, how many samples the order may take from it.
-std::vector<std::uint32_t> items_of(const OpenStream& stream) {
-  std::vector<std::uint32_t> sizes = stream.shard_sizes();
-  for (std::size_t i = 0; stream.view() && i < sizes.size(); ++i) sizes[i] = stream.view()->kept(i);
-  return sizes;
 }
 
 /// Turns the order's numbers into the snapshot's. They differ where a stream is a subset or a view,
@@ -199,37 +197,111 @@ class WithoutReadAhead final : public SampleSource {
   std::unique_ptr<SampleSource> order_;
 };
 
-}  // namespace
+/// `sizes` are the samples in each stream's shards. With a `planner`, the order is of its rows.
+std::unique_ptr<order::Order> scheduled_order(const std::vector<OpenStream>& planned,
+                                              const EpochState& state, const order::Layout& layout,
+                                              const order::ShardSizes& sizes, RowPlanner* planner) {
+  const auto find_items = [&](const std::string& name) -> order::StreamPasses::FindItems {
+    const OpenStream* stream = find_named(planned, name);
+    if (stream == nullptr || state_of(*stream) != state.sources.at(name)) {
+      return [name](auto&&...) -> order::Items {
+        throw InvalidArgument(cat("this step of the run needs the stream ", quote(name),
+                                  ", with the data that it had then"));
+      };
+    }
+    const auto number = static_cast<std::uint32_t>(stream - planned.data());
+    SampleRef origin;
+    for (std::uint32_t i = 0; i < number; ++i) {
+      origin.index += planned[i].size();
+      origin.shard += sizes[i].size();
+    }
+    return [stream = *stream, number, origin, planner](
+               std::uint64_t first, const order::StreamSize& size, order::Window window) {
+      return planner != nullptr ? row_items(stream, number, first, size, window, *planner)
+                                : sample_items(stream, origin, first, size, window);
+    };
+  };
+  return std::make_unique<order::Order>(state.order, layout, state.position, find_items);
+}
 
-std::unique_ptr<SampleSource> epoch_order(std::shared_ptr<const DatasetSnapshot> snapshot,
-                                          const std::vector<OpenStream>& planned,
-                                          const EpochState& state, const order::Layout& layout) {
+std::unique_ptr<order::Order> order_of_rows(const std::vector<OpenStream>& planned,
+                                            const EpochState& state, const order::Layout& layout,
+                                            RowPlanner& planner) {
+  order::Settings settings = state.order;
   order::ShardSizes sizes;
   order::ShardBytes bytes;
+  for (std::uint32_t i = 0; i < planned.size(); ++i) {
+    order::Window& window = settings.windows.at(i);
+    order::Items items = row_items(planned[i], i, 0, size_of(planned[i], window), window, planner);
+    sizes.push_back(std::move(items.sizes));
+    bytes.push_back(std::move(items.bytes));
+    window = items.window;
+  }
+  return std::make_unique<order::Order>(settings, sizes, layout, state.position, bytes);
+}
+
+std::unique_ptr<SampleSource> order_of_samples(const std::vector<OpenStream>& planned,
+                                               const EpochState& state, const order::Layout& layout,
+                                               const order::ShardSizes& sizes,
+                                               const std::vector<Groups>& groups) {
+  if (state.order.schedule) return scheduled_order(planned, state, layout, sizes, nullptr);
+  order::ShardBytes bytes;
+  bool all_sparse = true;
+  for (std::size_t i = 0; i < planned.size(); ++i) {
+    const OpenStream& stream = planned[i];
+    if (state.order.version > 1) {
+      const std::uint64_t unit = state.order.windows[i].unit;
+      bytes.push_back(stream.settings().indices ? bytes_of(groups[i], stream, unit)
+                                                : stream.kept_bytes(unit));
+    }
+    const std::uint64_t draws = state.order.draws[i];
+    all_sparse = all_sparse && (draws == 0 || is_sparse(stream, state.order, draws));
+  }
+  auto order = std::make_unique<order::Order>(state.order, sizes, layout, state.position, bytes);
+  // In a mix with a dense stream, waiting for each chunk would cost more than it saves.
+  if (all_sparse) return std::make_unique<WithoutReadAhead>(std::move(order));
+  return order;
+}
+
+EpochSource packed_rows(const DatasetSnapshot& snapshot, const std::vector<OpenStream>& planned,
+                        const EpochState& state, const order::Layout& layout,
+                        const order::ShardSizes& sizes) {
+  auto owner = std::make_unique<RowPlanner>(*snapshot.reader(), state.order, sizes);
+  RowPlanner& planner = *owner;
+  planner.follow(state.order.schedule ? scheduled_order(planned, state, layout, sizes, &planner)
+                                      : order_of_rows(planned, state, layout, planner));
+  EpochSource source(std::move(owner));
+  source.planner = &planner;
+  source.packer =
+      std::make_shared<const RowPacker>(planned.front().packed()->pack(), snapshot.schemas());
+  return source;
+}
+
+}  // namespace
+
+EpochSource epoch_order(std::shared_ptr<const DatasetSnapshot> snapshot,
+                        const std::vector<OpenStream>& planned, const EpochState& state,
+                        const order::Layout& layout) {
+  order::ShardSizes sizes;
   std::vector<Groups> groups(state.streams.size());
-  bool same_numbers = true, all_sparse = true;
+  bool same_numbers = true;
   for (std::size_t i = 0; i < state.streams.size(); ++i) {
     const OpenStream &stream = planned[i], &own = snapshot->streams()[i];
     const bool is_subset = stream.settings().indices.has_value();
     if (is_subset) groups[i] = group_subset(stream, state.order.shuffle);
-    if (state.order.version > 1) {
-      const std::uint64_t unit = state.order.windows[i].unit;
-      bytes.push_back(is_subset ? bytes_of(groups[i], stream, unit) : stream.kept_bytes(unit));
-    }
-    sizes.push_back(is_subset ? std::move(groups[i].sizes) : items_of(stream));
-    const std::uint64_t draws = state.order.draws[i];
-    all_sparse = all_sparse && (draws == 0 || is_sparse(stream, state.order, draws));
+    sizes.push_back(is_subset ? groups[i].sizes : items_of(stream));
     same_numbers = same_numbers && !is_subset && !stream.view() &&
                    stream.version().samples == own.version().samples &&
                    sizes[i].size() == own.source().shards->size();
   }
-  std::unique_ptr<SampleSource> order =
-      std::make_unique<order::Order>(state.order, sizes, layout, state.position, bytes);
-  // In a mix with a dense stream, waiting for each chunk would cost more than it saves.
-  if (all_sparse) order = std::make_unique<WithoutReadAhead>(std::move(order));
-  if (same_numbers) return order;
-  return std::make_unique<Renumbered>(std::move(snapshot), std::move(order), sizes,
-                                      std::move(groups), state.order.shuffle);
+  EpochSource source = planned.front().packed()
+                           ? packed_rows(*snapshot, planned, state, layout, sizes)
+                           : order_of_samples(planned, state, layout, sizes, groups);
+  if (!same_numbers) {
+    source.samples = std::make_unique<Renumbered>(std::move(snapshot), std::move(source.samples),
+                                                  sizes, std::move(groups), state.order.shuffle);
+  }
+  return source;
 }
 
 }  // namespace mdsio

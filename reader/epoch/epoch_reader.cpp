@@ -7,6 +7,8 @@
 #include "reader/cache/hash_checker.h"
 #include "reader/cache/prefetcher.h"
 #include "reader/cache/stall_watch.h"
+#include "reader/pack/row_packer.h"
+#include "reader/pack/row_planner.h"
 
 namespace mdsio {
 namespace {
@@ -41,17 +43,20 @@ std::uint64_t chunk_bytes(const ShardTable& table, const Footprint& footprint,
 // The part of an EpochReader that runs on other threads.
 class EpochReader::Producer {
  public:
-  Producer(std::shared_ptr<ShardCache> cache, std::unique_ptr<SampleSource> source, Output output,
+  Producer(std::shared_ptr<ShardCache> cache, EpochSource source, Output output,
            std::size_t processes, const Footprint& footprint, Pace pace)
       : cache_(std::move(cache)),
-        source_(std::move(source)),
+        source_(std::move(source.samples)),
+        rows_(source.planner),
+        row_packer_(std::move(source.packer)),
         gathers_(output == Output::kBatches),
         hands_out_bytes_(output == Output::kSamples),
         packs_(output == Output::kPackedSamples && default_threads() >= 2 * processes),
         processes_(processes),
         workers_(
             std::clamp<std::size_t>(default_threads() / processes, 1, gathers_ ? kMaxWorkers : 1)),
-        chunk_bytes_(chunk_bytes(cache_->table(), footprint, processes, gathers_ || packs_)),
+        chunk_bytes_(
+            chunk_bytes(cache_->table(), footprint, processes, gathers_ || packs_ || rows_)),
         fetcher_(cache_, Placement::for_iteration(*cache_, footprint, processes),
                  std::max<std::size_t>(default_threads() / processes, 1)),
         prefetcher_(fetcher_),
@@ -141,7 +146,9 @@ class EpochReader::Producer {
       const std::size_t begin = refs.size();
       has_more = source_->next_batch(refs);
       if (!has_more) break;
-      bytes += (refs.size() - begin) * cache_->table().bytes_per_sample(refs.at(begin).shard);
+      bytes = rows_ != nullptr ? row_packer_->bytes(rows_->plans())
+                               : bytes + (refs.size() - begin) *
+                                             cache_->table().bytes_per_sample(refs.at(begin).shard);
       batch_ends.push_back(refs.size());
     } while (refs.size() < chunk_samples_ && bytes < chunk_bytes_);
     if (refs.empty()) return false;
@@ -149,7 +156,10 @@ class EpochReader::Producer {
     const std::size_t most =
         std::clamp(kSamplesPerRange * read_ahead_size_, kChunkSamples, 4 * kChunkSamples);
     chunk_samples_ = std::min(most, 2 * std::max(chunk_samples_, refs.size()));
-    since_read_ahead_ += unpaced_samples_ = refs.size();
+    std::optional<RowPlans> plans;
+    if (rows_ != nullptr) plans = rows_->take_plans();
+    unpaced_samples_ = plans ? plans->row_count() : refs.size();
+    since_read_ahead_ += refs.size();
     since_read_ahead_bytes_ += bytes;
     auto samples = std::make_shared<ResolvedSamples>(*cache_, std::move(refs));
     if (read_ahead) {
@@ -158,25 +168,32 @@ class EpochReader::Producer {
       prefetcher_.follow(*read_ahead);
     }
     for (const std::uint32_t shard : samples->shards()) checker_.include(shard);
-    auto job = [this, samples = std::move(samples), ends = std::move(batch_ends), bytes] {
-      return fill(samples, ends, bytes);
+    auto job = [this, samples = std::move(samples), ends = std::move(batch_ends),
+                plans = std::move(plans), bytes] {
+      samples->fetch_rest(fetcher_);
+      prefetcher_.adopt(samples->take_sources());
+      return plans ? write_rows(*samples, *plans) : fill(samples, ends, bytes);
     };
     // With one worker, another thread would only add wake-ups.
     workers_ == 1 ? queue_.push_result(job(), bytes) : queue_.push(std::move(job), bytes);
     return has_more;
   }
 
+  Chunk write_rows(const ResolvedSamples& documents, const RowPlans& plans) {
+    if (gathers_) return {.batches = row_packer_->batches(documents, plans, *cache_->buffers())};
+    const auto written = row_packer_->samples(documents, plans, *cache_->buffers());
+    return {written->rows, written};
+  }
+
   Chunk fill(const std::shared_ptr<ResolvedSamples>& samples,
              const std::vector<std::size_t>& batch_ends, std::uint64_t bytes) {
-    samples->fetch_rest(fetcher_);
-    prefetcher_.adopt(samples->take_sources());
     // Samples that wait in the queue should not keep files in the cache. And a mapping can fail
     // under whoever reads it, which the library's user could not notice.
     if ((packs_ && bytes <= std::min(kLargestPacked * batch_ends.back(), kQueuedBytes / 2)) ||
         (!gathers_ && samples->is_in_cache()) || (hands_out_bytes_ && samples->is_mapped())) {
       samples->pack();
     }
-    if (!gathers_) return {.samples = samples};
+    if (!gathers_) return {samples->samples(), samples};
     Chunk chunk;
     std::size_t begin = 0;
     for (const std::size_t end : batch_ends) {
@@ -188,6 +205,8 @@ class EpochReader::Producer {
 
   const std::shared_ptr<ShardCache> cache_;
   const std::unique_ptr<SampleSource> source_;
+  RowPlanner* const rows_;
+  const std::shared_ptr<const RowPacker> row_packer_;
   const bool gathers_, hands_out_bytes_, packs_;
   const std::size_t processes_, workers_;
   const std::uint64_t chunk_bytes_;
@@ -207,7 +226,7 @@ class EpochReader::Producer {
   TaskGroup planner_{1};
 };
 
-EpochReader::EpochReader(SampleReader reader, std::unique_ptr<SampleSource> source, Output output,
+EpochReader::EpochReader(SampleReader reader, EpochSource source, Output output,
                          std::size_t processes, Footprint footprint, Pace pace)
     : reader_(std::move(reader)),
       source_(std::move(source)),
@@ -233,7 +252,7 @@ bool EpochReader::next_chunk() {
   chunk_ = {};
   at_ = end_ = nullptr;
   next_batch_ = 0;
-  if (source_) {
+  if (source_.samples) {
     try {
       blocking([&] {
         producer_.get_or_create(std::make_unique<Producer>(reader_.cache(), std::move(source_),
@@ -248,10 +267,8 @@ bool EpochReader::next_chunk() {
     try {
       if (std::optional<Chunk> chunk = (*producer)->take()) {
         chunk_ = std::move(*chunk);
-        if (chunk_.samples) {
-          at_ = chunk_.samples->samples().data();
-          end_ = at_ + chunk_.samples->samples().size();
-        }
+        at_ = chunk_.samples.data();
+        end_ = at_ + chunk_.samples.size();
         return true;
       }
     } catch (...) {
@@ -266,7 +283,8 @@ bool EpochReader::next_chunk() {
 std::optional<Batch> EpochReader::next_batch() {
   if (output_ == Output::kIndices) {
     std::vector<SampleRef> refs;
-    return source_->next_batch(refs) ? std::optional(reader_.unloaded_batch(refs)) : std::nullopt;
+    return source_.samples->next_batch(refs) ? std::optional(reader_.unloaded_batch(refs))
+                                             : std::nullopt;
   }
   if (next_batch_ >= chunk_.batches.size() && !next_chunk()) return std::nullopt;
   return std::move(chunk_.batches[next_batch_++]);

@@ -2,7 +2,7 @@
 //
 // 1. A planning task takes a few batches at a time from the SampleSource: a chunk.
 // 2. It tells the Prefetcher which runs come next.
-// 3. A job, in an OrderedQueue, finds the chunk's bytes, and gathers batches if they are wanted.
+// 3. A job, in an OrderedQueue, finds the chunk's bytes, and gathers batches or packs rows.
 // 4. The consumer pops the chunks in the source's order.
 //
 // The work starts at the first call, and stops at the end, at an error or in the destructor. A call
@@ -24,6 +24,20 @@
 
 namespace mdsio {
 
+class RowPlanner;
+class RowPacker;
+
+/// What an EpochReader reads.
+struct EpochSource {
+  template <std::derived_from<SampleSource> Source>
+  EpochSource(std::unique_ptr<Source> source) : samples(std::move(source)) {}
+
+  std::unique_ptr<SampleSource> samples;
+  /// With these two, the samples are the documents of packed rows. `samples` owns the planner.
+  RowPlanner* planner = nullptr;
+  std::shared_ptr<const RowPacker> packer;
+};
+
 class EpochReader {
  public:
   enum class Output {
@@ -39,9 +53,8 @@ class EpochReader {
   /// `processes` is how many on this machine read the same shards: its ranks times their workers.
   /// They share the cores, and decompress each piece once, into the cache. If `footprint` fits
   /// nowhere, the first call throws InvalidArgument.
-  EpochReader(SampleReader reader, std::unique_ptr<SampleSource> source,
-              Output output = Output::kSamples, std::size_t processes = 1, Footprint footprint = {},
-              Pace pace = {});
+  EpochReader(SampleReader reader, EpochSource source, Output output = Output::kSamples,
+              std::size_t processes = 1, Footprint footprint = {}, Pace pace = {});
   ~EpochReader();
 
   /// For the two outputs of samples. Valid until the next call; null at the end.
@@ -56,7 +69,8 @@ class EpochReader {
 
  private:
   struct Chunk {
-    std::shared_ptr<ResolvedSamples> samples;
+    std::span<const ResolvedSample> samples;
+    std::shared_ptr<const void> owner;  // Of the samples.
     std::vector<Batch> batches;
   };
   class Producer;
@@ -65,7 +79,7 @@ class EpochReader {
   void stop();
 
   SampleReader reader_;
-  std::unique_ptr<SampleSource> source_;  // Until the producer takes it.
+  EpochSource source_;  // Until the producer takes it.
   Output output_;
   std::size_t processes_;
   Footprint footprint_;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "reader/epoch/step_count.h"
 #include "reader/epoch/stream_version.h"
 #include "reader/order/settings.h"
 
@@ -15,7 +17,10 @@ namespace mdsio {
 /// The samples that a stream had when an epoch began.
 struct StreamState {
   StreamVersion version;
-  std::string subset;  ///< A hash of the stream's `indices`, where it has any.
+  std::string subset;                  ///< A hash of the stream's `indices`, where it has any.
+  std::uint64_t rows = 0, tokens = 0;  ///< With packing.
+
+  bool operator==(const StreamState&) const = default;
 };
 
 /// Makes a state that of one worker of one rank, whose next batch is in the step at the position.
@@ -36,6 +41,23 @@ struct EpochState {
   /// The epoch that `order` was made for. A trainer may edit `order.epoch` to go to another one.
   std::uint64_t planned_epoch = 0;
   std::optional<WorkerState> worker;
+
+  std::string packing{};  ///< What describe_rows() gives, or empty.
+  /// For each stream of the schedule, the data of its last size. The dataset need not have all.
+  std::map<std::string, StreamState> sources{};
+  /// Only a run with packing or a schedule has any, and only with random batches.
+  std::vector<Period> periods{};
+  /// The epochs before this one had other data or settings, which the state does not tell.
+  std::uint64_t known_from = 0;
+
+  /// Whether the epochs that follow depend on this one.
+  bool is_remembered() const { return !periods.empty(); }
+  /// Throws InvalidArgument if it has no periods, as do the next two.
+  StepCount steps() const;
+  /// The steps that the run has had.
+  std::uint64_t step() const { return steps().step_at(order.epoch, position); }
+  /// For a run that leaves out the steps with these `numbers`. They must lie ahead.
+  EpochState skipping(std::span<const std::uint64_t> numbers) const;
 
   /// Without `worker`. Throws InvalidArgument if the other workers or ranks may stand elsewhere.
   EpochState for_any_layout() const;

@@ -68,6 +68,7 @@ void EpochTracker::follow(EpochState checkpoint) {
 void EpochTracker::begin_at(const EpochState& state) {
   current_ = state;
   next_epoch_ = state.order.epoch + 1;
+  if (state.is_remembered()) followed_ = state;
 }
 
 void EpochTracker::set_epoch(std::uint64_t epoch) {
@@ -88,9 +89,8 @@ EpochState EpochTracker::begin(const OpenDataset& dataset, const std::string& na
                                std::uint64_t workers) {
   auto open = std::ranges::find(iterations_, name, &OpenIteration::name);
   if (open == iterations_.end()) {
-    current_ = loaded_ ? dataset.resume(*loaded_, move_on_) : dataset.start_of(next_epoch_);
+    begin_at(loaded_ ? dataset.resume(*loaded_, move_on_) : dataset.start_of(next_epoch_));
     loaded_.reset();
-    next_epoch_ = current_->order.epoch + 1;
     open = iterations_.insert(open, {name, *current_, workers});
   }
   EpochState state = open->state;

@@ -24,8 +24,8 @@ class EpochTracker {
   void follow(EpochState checkpoint);
   /// Says that one of them has begun there.
   void begin_at(const EpochState& state);
-  /// The last checkpoint that was loaded. Later epochs keep its seed and lanes, so the `dataset` of
-  /// the calls below must be OpenDataset::following() it.
+  /// The last checkpoint that was loaded, or the last epoch that is remembered. Later epochs depend
+  /// on it, so the `dataset` of the calls below must be OpenDataset::following() it.
   const std::optional<EpochState>& followed() const { return followed_; }
 
   /// Starts an iteration for one of its `workers`, which all give the same `name`. The first takes

@@ -10,8 +10,10 @@
 #include "base/text.h"
 #include "format/hash.h"
 #include "reader/epoch/epoch_order.h"
+#include "reader/epoch/schedule_plan.h"
 #include "reader/epoch/weights.h"
 #include "reader/order/order.h"
+#include "reader/pack/row_packer.h"
 
 namespace mdsio {
 namespace {
@@ -30,6 +32,20 @@ void check_options(const DatasetOptions& options, std::size_t streams) {
         "exact conflicts with batches of one stream, which pad each stream's last batch; use "
         "random batching, or one dataset for each stream");
   }
+}
+
+DatasetOptions with_packed_columns(DatasetOptions options) {
+  if (!options.pack) return options;
+  check_pack(*options.pack);
+  const std::vector<std::string> packed = packed_columns(*options.pack);
+  for (const std::string& name : options.columns) {
+    if (std::ranges::count(packed, name) > 0) continue;
+    throw InvalidArgument(
+        cat("a packed row has parts of several samples, so it cannot have their column ",
+            quote(name), ". Leave out columns; one with a value for each token can be aligned"));
+  }
+  options.columns = packed;
+  return options;
 }
 
 void check_lanes(std::uint64_t lanes, std::size_t streams) {
@@ -76,16 +92,16 @@ std::uint64_t nodes_of(const order::Layout& layout) {
 }  // namespace
 
 OpenDataset::OpenDataset(std::vector<Stream> streams, DatasetOptions options)
-    : options_(std::make_shared<const DatasetOptions>(std::move(options))),
+    : options_(std::make_shared<const DatasetOptions>(with_packed_columns(std::move(options)))),
       world_(World::detect(*options_)),
       layout_(world_.layout(*options_)),
       seed_(options_->shuffle_seed),
       lanes_(options_->num_canonical_nodes) {
   check_weights(streams, *options_);
+  check_schedule(streams, *options_);
   check_options(*options_, streams.size());
-  set_streams(open_all(streams.size(), [&](std::size_t i) {
-    return OpenStream(std::move(streams[i]), options_->columns);
-  }));
+  set_streams(open_all(streams.size(),
+                       [&](std::size_t i) { return OpenStream(std::move(streams[i]), options_); }));
   for (const OpenStream& stream : snapshot_->streams()) stream.coverage().warn();
 }
 
@@ -95,6 +111,7 @@ void OpenDataset::set_streams(std::vector<OpenStream> streams) {
       std::make_shared<const DatasetSnapshot>(std::move(streams), *options_, snapshot_.get());
   if (is_first && options_->shuffle) room_ = snapshot_->reader()->room();
   settings(snapshot_->streams(), 0);  // Throws for a wrong setting now, not at the first epoch.
+  if (options_->pack) RowPacker(*options_->pack, snapshot_->schemas());
 }
 
 OpenDataset OpenDataset::refreshed() const {
@@ -130,6 +147,8 @@ OpenDataset OpenDataset::following(const EpochState& state) const {
   dataset.seed_ = state.order.seed;
   dataset.lanes_ = state.order.lanes == 0 ? options_->num_canonical_nodes : state.order.lanes;
   dataset.initial_nodes_ = state.initial_nodes;
+  const bool is_past = state.is_remembered() && misfit(state).empty();
+  dataset.past_ = is_past ? std::make_shared<const EpochState>(state) : nullptr;
   // An unshuffled epoch says nothing of how a run wants to be shuffled.
   if (!state.is_from_mosaic() && state.order.shuffle) {
     dataset.choices_.order_version = state.order.version;
@@ -170,41 +189,56 @@ order::Settings OpenDataset::settings(const std::vector<OpenStream>& streams,
   const std::uint64_t nodes = nodes_of(layout_);
   const std::uint64_t lanes = lanes_.value_or(nodes);
   check_lanes(lanes, streams.size());
-  order::Settings settings{.seed = seed_,
-                           .epoch = epoch,
-                           .lanes = static_cast<std::uint32_t>(lanes),
-                           .shuffle = options.shuffle,
-                           .sampling = options.sampling_method,
-                           .granularity = options.sampling_granularity,
-                           .draws = count_draws(streams, options, layout_.global_batch())};
+  order::Settings settings{
+      .seed = seed_,
+      .epoch = epoch,
+      .lanes = static_cast<std::uint32_t>(lanes),
+      .shuffle = past_ && past_->order.schedule ? past_->order.shuffle : options.shuffle,
+      .sampling = options.sampling_method,
+      .granularity = options.sampling_granularity,
+      .draws = count_draws(streams, options, layout_.global_batch())};
   // With one stream, random batches satisfy every batching method, and need no padding.
   if (std::ranges::count_if(settings.draws, [](std::uint64_t draws) { return draws > 0; }) > 1) {
     settings.batching = options.batching_method;
   }
+  choose_windows(settings, streams);
+  order::fit_legs(settings, layout_, 0);
+  return settings;
+}
+
+void OpenDataset::choose_windows(order::Settings& settings,
+                                 const std::vector<OpenStream>& streams) const {
   RunChoices choices = choices_;
   if (!choices.room && world_.size == 1) choices.room = room_;
-  const WindowWarnings warnings =
-      choose_windows(settings, streams, options, choices, order::divide_up(lanes, nodes));
+  const WindowWarnings warnings = mdsio::choose_windows(
+      settings, streams, *options_, choices, order::divide_up(settings.lanes, nodes_of(layout_)));
   const auto warn_once = [](const std::string& warning, std::atomic_flag& has_warned) {
     if (!warning.empty() && !has_warned.test_and_set()) warn(warning);
   };
   warn_once(warnings.whole_shards, warned_->of_whole_shards);
   warn_once(warnings.shrunk, warned_->of_shrinking);
-  order::fit_legs(settings, layout_, 0);
-  return settings;
 }
 
-EpochState OpenDataset::start_of(std::uint64_t epoch) const {
+EpochState OpenDataset::outline(std::uint64_t epoch) const {
   if (epoch > order::kMaxEpochSize) {
     throw InvalidArgument(cat("the epoch must be at most ", order::kMaxEpochSize));
   }
   EpochState state{.order = settings(snapshot_->streams(), epoch),
                    .initial_nodes = initial_nodes_.value_or(nodes_of(layout_)),
-                   .planned_epoch = epoch};
-  for (const OpenStream& stream : snapshot_->streams()) {
-    state.streams.push_back({stream.version(), stream.subset()});
-    state.streams.back().version.groups.reset();
-  }
+                   .planned_epoch = epoch,
+                   .packing = options_->pack ? describe_rows(*options_->pack) : ""};
+  for (const OpenStream& stream : snapshot_->streams()) state.streams.push_back(state_of(stream));
+  return state;
+}
+
+EpochState OpenDataset::start_of(std::uint64_t epoch) const {
+  EpochState state = outline(epoch);
+  const std::vector<Stage>& schedule = options_->schedule;
+  // Trainers ask for a state before they load the checkpoint that makes a stream needless.
+  const bool remembers = schedule.empty()
+                             ? options_->pack && state.order.batching == Batching::kRandom
+                             : past_ || !missing_stream(schedule, snapshot_->streams(), 0);
+  if (remembers) continue_run(state, state.order.total_draws(), true);
   return state;
 }
 
@@ -219,20 +253,24 @@ std::vector<OpenStream> OpenDataset::streams_of(const EpochState& state) const {
   }
   std::vector<OpenStream> streams;
   for (const OpenStream& stream : snapshot_->streams()) {
-    const auto& [version, subset] = state.streams[streams.size()];
-    if (subset != stream.subset()) throw other_data(cat(stream.url(), " has other indices"));
-    if (version.view != stream.version().view) {
-      throw other_data(
-          cat(stream.url(), " is read through another view, or one that was made anew"));
+    const std::uint64_t draws = state.order.draws[streams.size()];
+    std::variant<OpenStream, std::string> moved = reopen(stream, state.streams[streams.size()]);
+    if (const std::string* why = std::get_if<std::string>(&moved)) throw other_data(*why);
+    streams.push_back(std::move(std::get<OpenStream>(moved)));
+    if (streams.back().items() == 0 && draws > 0 && !state.order.schedule) {
+      throw other_data(cat("it takes samples of ", stream.url(), ", which then had none"));
     }
-    std::optional<OpenStream> moved = stream.at(version);
-    if (!moved || (moved->size() == 0 && state.order.draws[streams.size()] > 0)) {
-      throw other_data(cat(stream.url(), " does not have the ", version.samples,
-                           " samples of lineage ", quote(version.lineage)));
-    }
-    streams.push_back(std::move(*moved));
   }
   return streams;
+}
+
+bool OpenDataset::holds(const std::vector<OpenStream>& planned) const {
+  return std::ranges::equal(planned, snapshot_->streams(),
+                            [](const OpenStream& part, const OpenStream& own) {
+                              return part.version().lineage == own.version().lineage &&
+                                     part.version().samples <= own.version().samples &&
+                                     part.version().groups == own.version().groups;
+                            });
 }
 
 EpochState OpenDataset::resume_from_mosaic(const EpochState& saved) const {
@@ -250,9 +288,15 @@ EpochState OpenDataset::resume(EpochState saved, bool move_on) const {
   saved = saved.for_any_layout();
   const OpenDataset next = following(saved);
   if (saved.is_from_mosaic()) return next.resume_from_mosaic(saved);
+  const std::uint64_t epoch = saved.order.epoch;
+  if (const std::string why = misfit(saved); !why.empty()) {
+    const bool has_schedule = saved.order.schedule || !options_->schedule.empty();
+    if (saved.position > 0 || (epoch > 0 && has_schedule)) throw InvalidArgument(why);
+    return next.start_of(epoch);
+  }
+  if (saved.order.schedule) return next.resume_schedule(saved, move_on);
   const std::vector<OpenStream> streams = streams_of(saved);
   check_lanes(saved.order.lanes, streams.size());
-  const std::uint64_t epoch = saved.order.epoch;
   if (saved.position == 0 && epoch != saved.planned_epoch) return next.start_of(epoch);
 
   std::erase_if(saved.order.legs, [&](order::Leg leg) { return leg.origin > saved.position; });
@@ -263,6 +307,7 @@ EpochState OpenDataset::resume(EpochState saved, bool move_on) const {
     return move_on && saved.position > 0 ? next.start_of(epoch + 1) : saved;
   }
   next.warn_of_changes(saved, streams);
+  if (saved.is_remembered()) next.continue_run(saved, saved.order.total_draws(), false);
   return saved;
 }
 
@@ -335,17 +380,17 @@ std::uint64_t OpenDataset::progress(const EpochState& state, std::uint64_t sampl
 Iteration OpenDataset::iterate(const EpochState& state, Worker worker,
                                EpochReader::Output output) const {
   world_.check_rank();
+  check_streams_of_schedule(state);
+  if (options_->pack && output == EpochReader::Output::kIndices) {
+    throw InvalidArgument(
+        "packed rows have no numbers that load() could fill; take loaded batches");
+  }
   if (worker.number == 0) warn_of_disagreement();
   const std::vector<OpenStream> streams = streams_of(state);
   const Footprint footprint =
       footprint_of(state.order, streams, order::divide_up(state.order.lanes, nodes_of(layout_)));
   std::shared_ptr<const DatasetSnapshot> snapshot = snapshot_;
-  const auto is_within = [](const OpenStream& planned, const OpenStream& own) {
-    return planned.version().lineage == own.version().lineage &&
-           planned.version().samples <= own.version().samples &&
-           planned.version().groups == own.version().groups;
-  };
-  if (!std::ranges::equal(streams, snapshot_->streams(), is_within)) {
+  if (!holds(streams)) {
     if (output == EpochReader::Output::kIndices) {
       throw InvalidArgument(
           "the checkpoint's epoch is of another revision, whose sample numbers load() would not "
@@ -361,9 +406,11 @@ Iteration OpenDataset::iterate(const EpochState& state, Worker worker,
   const Pace pace =
       is_paced ? pace_of(state, layout, footprint, processes, snapshot->reader()->room().cache)
                : Pace();
-  return {snapshot, std::make_unique<EpochReader>(*snapshot->reader(),
-                                                  epoch_order(snapshot, streams, state, layout),
-                                                  output, processes, footprint, pace)};
+  return {snapshot,
+          std::make_unique<EpochReader>(*snapshot->reader(),
+                                        epoch_order(snapshot, streams, state, layout), output,
+                                        processes, footprint, pace),
+          options_->pack.has_value()};
 }
 
 }  // namespace mdsio

@@ -121,6 +121,31 @@ OpenStream::OpenStream(Stream stream, std::vector<std::string> columns)
   check_indices();
 }
 
+OpenStream::OpenStream(Stream stream, std::shared_ptr<const DatasetOptions> options)
+    : OpenStream(std::move(stream), options->columns) {
+  options_ = std::move(options);
+  count_rows(true);
+}
+
+void OpenStream::count_rows(bool anew) {
+  if (!options_ || !options_->pack) return;
+  if (settings_->indices) {
+    throw InvalidArgument(cat(printable(url()), ": a stream with indices cannot be packed; store ",
+                              "them as a view with make_view, and read that"));
+  }
+  if (anew) {
+    packed_ = std::make_shared<const PackedStream>(
+        TokenColumn(*options_->pack, source_, version_.samples, view_, version_.view),
+        ReadOptions{.cache_limit = options_->cache_limit, .columns = columns_}, settings_->view,
+        [&] { return is_read_whole(); });
+  }
+  rows_ = tokens_ = 0;
+  for (const PackedShard& shard : packed_->shards(0, size())) {
+    rows_ += shard.rows;
+    tokens_ += shard.tokens;
+  }
+}
+
 void OpenStream::load_local_copy() {
   source_.store = Location(std::exchange(source_.cache_folder, {})).open();
   is_local_copy_ = true;
@@ -133,12 +158,17 @@ void OpenStream::load_local_copy() {
 OpenStream OpenStream::refreshed() const {
   OpenStream stream = *this;
   if (settings_->revision || !settings_->tag.empty()) return stream;
-  if (is_local_copy_) return {*settings_, columns_};  // The remote may be back.
+  if (is_local_copy_) {  // The remote may be back.
+    return options_ ? OpenStream(*settings_, options_) : OpenStream(*settings_, columns_);
+  }
   stream.load(std::nullopt);
   stream.check_indices();
   // If the list stays the same object, the next snapshot keeps the open shards.
-  if (stream.version_ == version_ && *stream.source_.shards == *source_.shards)
+  if (stream.version_ == version_ && *stream.source_.shards == *source_.shards) {
     stream.source_ = source_;
+  } else {
+    stream.count_rows(true);
+  }
   return stream;
 }
 
@@ -167,6 +197,7 @@ std::optional<OpenStream> OpenStream::at(const StreamVersion& version) const {
       stream.revision_ = commit.revision;
   }
   stream.check_indices();
+  stream.count_rows(!is_within);
   return stream;
 }
 

@@ -11,6 +11,7 @@
 
 #include "index/coverage.h"
 #include "reader/epoch/stream_version.h"
+#include "reader/pack/packed_stream.h"
 #include "reader/sample_reader.h"
 #include "reader/shard/open_view.h"
 
@@ -22,6 +23,8 @@ class OpenStream {
   /// it warns and reads that. Throws InvalidArgument, StoreError and CorruptData.
   /// `columns` are those that will be read, or empty for all.
   OpenStream(Stream stream, std::vector<std::string> columns);
+  /// The same with the columns of `options`. With its pack, this also counts the rows.
+  OpenStream(Stream stream, std::shared_ptr<const DatasetOptions> options);
 
   /// At the newest revision, unless the stream names one.
   OpenStream refreshed() const;
@@ -46,6 +49,12 @@ class OpenStream {
     if (view_) return view_->size();
     return settings_->indices ? settings_->indices->size() : version_.samples;
   }
+  /// What an order deals out: the samples, or with packing the rows.
+  std::uint64_t items() const { return packed_ ? rows_ : size(); }
+  /// In all rows, without padding. Without packing, each sample counts as one.
+  std::uint64_t tokens() const { return packed_ ? tokens_ : size(); }
+  /// Null without packing. It can hold documents that were appended after version().
+  const std::shared_ptr<const PackedStream>& packed() const { return packed_; }
   /// A hash of `indices`, or an empty string.
   const std::string& subset() const { return subset_; }
   /// For each shard, how many of the version's stored samples it holds.
@@ -74,6 +83,8 @@ class OpenStream {
                                                     const StreamVersion& version) const;
   void take_shards(Index index, std::span<const ColumnGroup> groups);
   std::uint64_t measure_scale() const;
+  /// With `anew`, the shards have changed; else only the version has.
+  void count_rows(bool anew);
   /// Moves to the dataset in the cache folder. Throws unless all of its shards are there.
   void load_local_copy();
   /// For an evolved dataset: finds the columns that it had at version().
@@ -83,6 +94,9 @@ class OpenStream {
 
   std::shared_ptr<const Stream> settings_;
   std::vector<std::string> columns_;
+  std::shared_ptr<const DatasetOptions> options_;  // May be null.
+  std::shared_ptr<const PackedStream> packed_;
+  std::uint64_t rows_ = 0, tokens_ = 0;
   std::string subset_;
   std::shared_ptr<const OpenView> view_;
   Coverage coverage_;

@@ -34,13 +34,14 @@ EpochState SampleCounter::worker_checkpoint() {
 
 // A position has the same sample on any layout, and a sample that comes twice has two.
 std::vector<std::uint32_t> SampleCounter::seeds() {
-  const std::uint64_t key =
-      order::derive(start_.order.seed, order::Use::kSampleSeed, start_.order.epoch);
+  const std::uint64_t key = order::derive(start_.order.seed, order::Use::kSampleSeed,
+                                          start_.order.schedule ? 0 : start_.order.epoch);
   std::vector<std::uint32_t> seeds;
   for (std::uint64_t sample = samples_ - last_item_; sample < samples_; ++sample) {
     if (dealt_step_ != step_of(sample))
       steps().deal(dealt_step_.emplace(step_of(sample)), positions_);
-    seeds.push_back(order::derive(key, positions_.at(sample % dataset_.layout().batch_size)) >> 32);
+    const std::uint64_t position = positions_.at(sample % dataset_.layout().batch_size);
+    seeds.push_back(order::derive(key, steps().timeline().in_run(position)) >> 32);
   }
   return seeds;
 }

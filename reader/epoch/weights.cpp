@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "reader/epoch/stages.h"
 #include "reader/order/order.h"
 
 namespace mdsio {
@@ -33,23 +34,28 @@ void check_weight(const Stream& stream, std::size_t number) {
 
 std::uint64_t absolute_draws(const OpenStream& stream) {
   const Stream& settings = stream.settings();
-  if (!settings.repeat) return settings.choose.value_or(stream.size());
-  const double draws = *settings.repeat * static_cast<double>(stream.size());
+  if (!settings.repeat) return settings.choose.value_or(stream.items());
+  const double draws = *settings.repeat * static_cast<double>(stream.items());
   if (draws > static_cast<double>(order::kMaxEpochSize)) refuse_size();
   return static_cast<std::uint64_t>(draws);
 }
 
 /// The weights as whole numbers, so that the rest needs no floating point.
 Counts relative_weights(const std::vector<OpenStream>& streams) {
+  // A stream with more padding needs more rows for its share of the tokens.
+  const auto in_items = [](const OpenStream& stream) {
+    const double proportion = stream.settings().proportion.value_or(0);
+    if (!stream.packed() || stream.items() == 0) return proportion;
+    return proportion *
+           (static_cast<double>(stream.items()) / static_cast<double>(stream.tokens()));
+  };
   double largest = 0;
-  for (const OpenStream& stream : streams) {
-    largest = std::max(largest, stream.settings().proportion.value_or(0));
-  }
+  for (const OpenStream& stream : streams) largest = std::max(largest, in_items(stream));
   Counts weights;
   for (const OpenStream& stream : streams) {
-    const std::optional<double> proportion = stream.settings().proportion;
-    weights.push_back(proportion ? static_cast<std::uint64_t>(*proportion / largest * 0x1p53)
-                                 : stream.size());
+    weights.push_back(stream.settings().proportion
+                          ? static_cast<std::uint64_t>(in_items(stream) / largest * 0x1p53)
+                          : stream.items());
   }
   return weights;
 }
@@ -88,6 +94,7 @@ void check_weights(const std::vector<Stream>& streams, const DatasetOptions& opt
 
 Counts count_draws(const std::vector<OpenStream>& streams, const DatasetOptions& options,
                    std::uint64_t global_batch) {
+  if (!options.schedule.empty()) return outline_draws(streams, options);
   Counts draws;
   std::uint64_t total = 0;
   for (const OpenStream& stream : streams) {
@@ -107,9 +114,10 @@ Counts count_draws(const std::vector<OpenStream>& streams, const DatasetOptions&
                 : order::apportion(total, weights);
   }
   for (std::size_t i = 0; i < streams.size(); ++i) {
-    if (draws[i] > 0 && streams[i].size() == 0) {
-      throw InvalidArgument(cat(streams[i].url(), " has no samples, but its weight asks for ",
-                                draws[i], "; leave the stream out"));
+    if (draws[i] > 0 && streams[i].items() == 0) {
+      throw InvalidArgument(cat(streams[i].url(), " has no ",
+                                streams[i].packed() ? "tokens" : "samples",
+                                ", but its weight asks for ", draws[i], "; leave the stream out"));
     }
   }
   return draws;

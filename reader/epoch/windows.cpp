@@ -1,6 +1,8 @@
 #include "reader/epoch/windows.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "base/executor.h"
 #include "base/text.h"
@@ -142,7 +144,7 @@ std::uint64_t choose_version(const order::Settings& settings,
                              const std::vector<OpenStream>& streams, const DatasetOptions& options,
                              const RunChoices& choices) {
   if (options.order_version) return *options.order_version;
-  if (options.shuffle_window) return 2;
+  if (options.shuffle_window || options.pack || !options.schedule.empty()) return 2;
   if (options.shuffle_block_size) return 1;
   if (choices.order_version) return *choices.order_version;
   Wide window = 0;
@@ -168,7 +170,7 @@ std::vector<order::Window> share_window(const order::Settings& settings,
   for (std::size_t i = 0; i < streams.size(); ++i) {
     if (settings.draws[i] == 0) continue;
     drawn[i] =
-        narrow(Wide{streams[i].bytes(windows[i].unit)} * settings.draws[i] / streams[i].size());
+        narrow(Wide{streams[i].bytes(windows[i].unit)} * settings.draws[i] / streams[i].items());
     total += drawn[i];
   }
   total = std::max<Wide>(total, 1);
@@ -221,7 +223,7 @@ std::uint64_t samples_in_window(const order::Settings& settings,
     if (settings.draws[i] == 0) continue;
     const order::Window window = settings.windows[i];
     const std::uint64_t bytes = streams[i].bytes(window.unit);
-    samples += Wide{std::min(window.bytes, bytes)} * streams[i].size() / bytes;
+    samples += Wide{std::min(window.bytes, bytes)} * streams[i].items() / bytes;
   }
   return std::max<std::uint64_t>(narrow(samples / settings.lanes), 1);
 }
@@ -242,6 +244,32 @@ std::string warn_of_whole_shards(const order::Settings& settings,
   return {};
 }
 
+/// That of the epoch's stage that needs the most.
+Footprint largest_footprint(order::Settings settings, const std::vector<OpenStream>& streams,
+                            std::uint64_t lanes) {
+  const auto stages = std::exchange(settings.schedule, std::nullopt).value().stages;
+  const std::vector<order::Window> windows = settings.windows;
+  const std::uint64_t total = footprint_of(settings, streams, lanes).total;
+  std::set<std::vector<std::uint64_t>> mixes;
+  for (const order::Schedule::Stage& stage : stages) {
+    std::vector<std::uint64_t> draws = settings.draws;
+    for (std::size_t i = 0; i < streams.size(); ++i) {
+      if (!stage.shares.contains(streams[i].settings().name)) draws[i] = 0;
+    }
+    mixes.insert(std::move(draws));
+  }
+  Footprint largest;
+  for (const std::vector<std::uint64_t>& draws : mixes) {
+    settings.draws = draws;
+    for (std::size_t i = 0; i < draws.size(); ++i)
+      settings.windows[i].bytes = draws[i] > 0 ? windows[i].bytes : 0;
+    const Footprint footprint = footprint_of(settings, streams, lanes);
+    if (footprint.wanted >= largest.wanted) largest = footprint;
+  }
+  largest.total = total;
+  return largest;
+}
+
 }  // namespace
 
 void check_order_options(const DatasetOptions& options) {
@@ -251,6 +279,12 @@ void check_order_options(const DatasetOptions& options) {
   if (options.shuffle_window && *options.shuffle_window < order::kRunBytes) {
     throw InvalidArgument(cat("shuffle_window is ", *options.shuffle_window, " bytes, but must be ",
                               "at least 1 MiB. It is a size, such as \"512mb\", not a count"));
+  }
+  if ((options.pack || !options.schedule.empty()) &&
+      (options.order_version == 1 || options.shuffle_block_size)) {
+    throw InvalidArgument(
+        "packing and schedules need order 2, so leave out order_version, shuffle_block_size and "
+        "shuffle_algo; shuffle_window sets how much is mixed");
   }
   const std::uint64_t version = options.order_version.value_or(options.shuffle_window ? 2 : 1);
   if (version == 0 || version > order::kNewestOrder) {
@@ -321,6 +355,7 @@ WindowWarnings choose_windows(order::Settings& settings, const std::vector<OpenS
 
 Footprint footprint_of(const order::Settings& settings, const std::vector<OpenStream>& streams,
                        std::uint64_t lanes) {
+  if (settings.schedule) return largest_footprint(settings, streams, lanes);
   const std::vector<Cached> parts = cached_parts(settings, streams);
   Wide least = 0, wanted = 0, total = 0;
   std::uint64_t largest = 0;

@@ -36,6 +36,8 @@ enum class Use : std::uint64_t {
   kRun = 12,
   kSampleSeed = 13,
   kIndexSeed = 14,
+  kSchedule = 15,
+  kDocuments = 16,
 };
 
 /// A new key from `key` and some numbers.

@@ -86,9 +86,13 @@ std::uint64_t Rotation::count(std::uint64_t first, std::uint64_t length, std::ui
 
 Mix::Mix(const std::vector<std::uint64_t>& counts, std::uint32_t lanes,
          std::optional<std::uint64_t> key)
+    : Mix(counts, lanes,
+          Rotation(bounds_of(counts).back(), lanes, counts.size() > 1 ? key : std::nullopt)) {}
+
+Mix::Mix(const std::vector<std::uint64_t>& counts, std::uint32_t lanes, const Rotation& rotation)
     : lanes_(lanes),
       bounds_(bounds_of(counts)),
-      rotation_(size(), lanes, counts.size() > 1 ? key : std::nullopt),
+      rotation_(rotation),
       walks_(lanes),
       counts_(counts.size() * lanes) {
   for (std::uint32_t lane = 0; lane < lanes; ++lane) walks_[lane].point = rotation_(lane);

@@ -52,6 +52,9 @@ class Mix {
   /// Without a key, the streams come one after the other.
   Mix(const std::vector<std::uint64_t>& counts, std::uint32_t lanes,
       std::optional<std::uint64_t> key);
+  /// With a rotation of the sum of `counts` points, and a stride of `lanes`. Positions past that
+  /// sum go round the circle again.
+  Mix(const std::vector<std::uint64_t>& counts, std::uint32_t lanes, const Rotation& rotation);
 
   std::uint64_t size() const { return bounds_.back(); }
   std::uint32_t stream_at(std::uint64_t position) const;

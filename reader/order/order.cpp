@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "format/hash.h"
+
 namespace mdsio::order {
 
 Steps::Steps(const Settings& settings, const Layout& layout, std::uint64_t start)
@@ -26,6 +28,10 @@ void Steps::deal(std::uint64_t step, std::vector<std::uint64_t>& positions) {
   const std::uint64_t end = timeline_.size();
   const std::uint64_t grain = timeline_.grain();
   const std::uint64_t share = std::min(layout_.batch_size, divide_up(end - first, layout_.ranks));
+  if (layout_.ranks == 1) {
+    positions.resize(share);
+    return std::iota(positions.begin(), positions.end(), first);
+  }
   const auto& offsets = this->offsets(step, divide_up(share, grain));
   positions.resize(offsets.size() * grain);
   if (grain == 1) {
@@ -84,13 +90,45 @@ Order::Order(const Settings& settings, const ShardSizes& sizes, const Layout& la
   shard_is_listed_.resize(first.shard);
 }
 
+Order::Order(const Settings& settings, const Layout& layout, std::uint64_t start,
+             const std::function<StreamPasses::FindItems(const std::string& name)>& find_items)
+    : steps_(settings, layout, start),
+      step_(layout.worker),
+      workers_(layout.workers),
+      streams_in_turn_(false),
+      scheduled_mix_(std::in_place, settings.schedule.value(), settings.lanes, settings.seed),
+      lane_is_used_(settings.lanes) {
+  for (const auto& [name, stream] : settings.schedule->streams) {
+    const auto cursor = [&, number = scheduled_.size()](std::uint32_t lane,
+                                                        std::uint64_t position) {
+      return scheduled_mix_->cursor(number, lane, position);
+    };
+    scheduled_.emplace_back(settings, derive(settings.seed, Use::kSchedule, checksum(name)), stream,
+                            cursor, find_items(name));
+  }
+}
+
+void Order::look_up_scheduled(std::span<SampleRef> refs) {
+  for (std::uint64_t& position : positions_) position = steps_.timeline().in_run(position);
+  scheduled_mix_->locate(positions_, draw_ids_);
+  scheduled_passes_.resize(refs.size());
+  for (std::size_t i = 0; i < refs.size(); ++i) {
+    const DrawId id = draw_ids_[i];
+    std::tie(refs[i], scheduled_passes_[i]) = scheduled_[id.stream].at(id.lane, id.draw);
+  }
+}
+
+std::uint64_t Order::pass_of(std::size_t i) const {
+  const DrawId id = draw_ids_[i];
+  return scheduled_mix_ ? scheduled_passes_[i] : run_draws_[id.stream].pass_at(id.lane, id.draw);
+}
+
 bool Order::next_batch(std::vector<SampleRef>& refs) {
   if (step_ >= steps_.count()) return false;
   steps_.deal(step_, positions_);
   if (lane_is_used_.size() > 1) steps_.flag_used_lanes(step_, lane_is_used_);
   step_ += workers_;
   draw_ids_.resize(positions_.size());
-  steps_.timeline().locate(positions_, draw_ids_);
   const std::size_t first = refs.size();
   refs.resize(first + draw_ids_.size());
   const auto look_up = [&](auto& streams) {
@@ -98,7 +136,12 @@ bool Order::next_batch(std::vector<SampleRef>& refs) {
       refs[first + i] = streams[draw_ids_[i].stream].at(draw_ids_[i].lane, draw_ids_[i].draw);
     }
   };
-  run_draws_.empty() ? look_up(draws_) : look_up(run_draws_);
+  if (scheduled_mix_) {
+    look_up_scheduled(std::span(refs).subspan(first));
+  } else {
+    steps_.timeline().locate(positions_, draw_ids_);
+    run_draws_.empty() ? look_up(draws_) : look_up(run_draws_);
+  }
   samples_since_read_ahead_ += draw_ids_.size();
   return !draw_ids_.empty();
 }
@@ -113,27 +156,34 @@ ReadAhead Order::read_ahead() {
   for (std::uint64_t step = step_; step < steps_.count() && looked_at < horizon; step += workers_) {
     looked_at += steps_.flag_used_lanes(step, lane_is_used_);
   }
-  read_ahead_ = run_draws_.empty() ? list_shards() : list_runs();
-  read_ahead_cost_ = std::ranges::count(lane_is_used_, true) * (draws_.size() + run_draws_.size());
+  read_ahead_ = draws_.empty() ? list_runs() : list_shards();
+  read_ahead_cost_ = std::ranges::count(lane_is_used_, true) *
+                     (draws_.size() + run_draws_.size() + scheduled_.size());
   samples_since_read_ahead_ = 0;
   return read_ahead_;
 }
 
+void Order::list_runs(std::uint32_t lane, Rounds& rounds) {
+  const std::uint64_t position = steps_.begin(step_), in_run = steps_.timeline().in_run(position);
+  for (std::uint32_t stream = 0; stream < scheduled_.size(); ++stream) {
+    if (!scheduled_mix_->has_share(stream, in_run)) continue;
+    scheduled_[stream].read_ahead(lane, scheduled_mix_->cursor(stream, lane, in_run), rounds);
+  }
+  std::size_t round = 0;
+  for (std::uint32_t stream = 0; stream < run_draws_.size(); ++stream) {
+    const auto id = steps_.timeline().upcoming(stream, lane, position);
+    if (!id) continue;
+    const Rounds& own = run_draws_[stream].read_ahead(id->lane, id->draw);
+    add_rounds(rounds, own, round);
+    if (streams_in_turn_) round += own.size();
+    if (round > RunDraws::kRoundsAheadInOrder) break;
+  }
+}
+
 ReadAhead Order::list_runs() {
-  std::vector<std::vector<ShardRange>> by_round(1);
+  Rounds by_round(1);
   for (std::uint32_t lane = 0; lane < lane_is_used_.size(); ++lane) {
-    std::size_t round = 0;
-    for (std::uint32_t stream = 0; lane_is_used_[lane] && stream < run_draws_.size(); ++stream) {
-      const auto id = steps_.timeline().upcoming(stream, lane, steps_.begin(step_));
-      if (!id) continue;
-      if (!streams_in_turn_) round = 0;
-      for (const auto& runs : run_draws_[stream].read_ahead(id->lane, id->draw)) {
-        if (round == by_round.size()) by_round.emplace_back();
-        by_round[round].insert(by_round[round].end(), runs.begin(), runs.end());
-        ++round;
-      }
-      if (streams_in_turn_ && round > RunDraws::kRoundsAheadInOrder) break;
-    }
+    if (lane_is_used_[lane]) list_runs(lane, by_round);
   }
   ReadAhead read_ahead{.current = std::move(by_round.front())};
   for (const auto& runs : std::span(by_round).subspan(1)) {

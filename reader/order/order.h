@@ -7,6 +7,8 @@
 //   Timeline  position          -> stream, lane, draw
 //   Draws     stream, lane, draw -> shard, sample; RunDraws in order 2
 //
+// With a schedule, ScheduledMix and StreamPasses take the place of the last two.
+//
 // Time and memory are O(shards + lanes * streams). Not thread-safe.
 #pragma once
 
@@ -17,7 +19,9 @@
 #include "reader/order/draws.h"
 #include "reader/order/run_draws.h"
 #include "reader/order/sample_source.h"
+#include "reader/order/scheduled_mix.h"
 #include "reader/order/settings.h"
+#include "reader/order/stream_passes.h"
 #include "reader/order/timeline.h"
 
 namespace mdsio::order {
@@ -64,11 +68,18 @@ class Order final : public SampleSource {
   /// A stream with draws must have samples.
   Order(const Settings& settings, const ShardSizes& sizes, const Layout& layout,
         std::uint64_t start, const ShardBytes& bytes = {});
+  /// For settings with a schedule. `find_items` gives the function for the stream of that name.
+  Order(const Settings& settings, const Layout& layout, std::uint64_t start,
+        const std::function<StreamPasses::FindItems(const std::string& name)>& find_items);
 
   bool next_batch(std::vector<SampleRef>& refs) override;
   ReadAhead read_ahead() override;
+  /// In order 2: the number of the pass that sample `i` of the last batch is in.
+  std::uint64_t pass_of(std::size_t i) const;
 
  private:
+  void look_up_scheduled(std::span<SampleRef> refs);
+  void list_runs(std::uint32_t lane, Rounds& rounds);
   ReadAhead list_shards();
   void list_shards(std::uint32_t lane, ReadAhead& read_ahead);
   ReadAhead list_runs();
@@ -77,9 +88,12 @@ class Order final : public SampleSource {
   std::uint64_t step_;
   std::uint64_t workers_;
   bool streams_in_turn_;
-  // One of these two has an element for each stream.
+  // One of these three has an element for each stream.
   std::vector<Draws> draws_;
   std::vector<RunDraws> run_draws_;
+  std::vector<StreamPasses> scheduled_;
+  std::optional<ScheduledMix> scheduled_mix_;
+  std::vector<std::uint64_t> scheduled_passes_;  // Of the last batch.
   std::vector<std::uint64_t> positions_;
   std::vector<DrawId> draw_ids_;
 

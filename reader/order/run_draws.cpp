@@ -239,6 +239,14 @@ SampleRef RunDraws::at(std::uint32_t lane_number, std::uint64_t draw) {
   return sample_of(round.shares[number], shuffle_ ? round.within_runs[number](in_run) : in_run);
 }
 
+std::uint64_t RunDraws::pass_at(std::uint32_t lane, std::uint64_t draw) const {
+  draw += demand_[lane];
+  const std::uint64_t parts = lanes_.size(), part = part_at(supply_, draw);
+  const std::uint64_t pass =
+      (draw - supply_[part] + in_lane(cursor_, part, parts)) / in_lane(whole_.samples, part, parts);
+  return pass == chosen_pass_ ? UINT64_MAX : first_pass_ + pass;
+}
+
 const std::vector<std::vector<ShardRange>>& RunDraws::read_ahead(std::uint32_t lane_number,
                                                                  std::uint64_t draw) {
   const std::uint64_t lane_begin = demand_[lane_number], lane_end = demand_[lane_number + 1];

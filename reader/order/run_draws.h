@@ -35,6 +35,8 @@ class RunDraws {
            const std::vector<std::uint64_t>& lane_sizes);
 
   SampleRef at(std::uint32_t lane, std::uint64_t draw);
+  /// The number of the pass that `draw` is in. That over a fixed choice is the same in all epochs.
+  std::uint64_t pass_at(std::uint32_t lane, std::uint64_t draw) const;
 
   /// The runs of the round that holds `draw`, and then those that each of the next few rounds adds.
   const std::vector<std::vector<ShardRange>>& read_ahead(std::uint32_t lane, std::uint64_t draw);

@@ -7,7 +7,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <numeric>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include <mdsio/dataset_options.h>
@@ -44,6 +47,44 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
+/// Positions that an epoch leaves out. They are counted as if it left out none.
+struct Skip {
+  std::uint64_t epoch = 0, begin = 0, end = 0;
+
+  auto operator<=>(const Skip&) const = default;
+};
+
+/// What a stream of a schedule holds from one position of the run on. Its items are what the order
+/// deals out: samples, or packed rows.
+struct StreamSize {
+  std::uint64_t from = 0;
+  std::uint64_t samples = 0, items = 0;
+  std::uint64_t tokens = 0;      ///< Without packing, each sample counts as one.
+  std::uint64_t item_bytes = 1;  ///< On average.
+  std::uint64_t added = 0;       ///< The items that the appended samples make on their own.
+};
+
+/// A run that is one endless sequence, which its epochs only cut into lengths. Positions count from
+/// the start of the run here. What comes at a position depends on nothing that begins after it.
+struct Schedule {
+  /// What the shares of a stage add up to.
+  static constexpr std::uint64_t kAllShares = std::uint64_t{1} << 32;
+
+  struct Stage {
+    std::uint64_t from = 0;
+    std::map<std::string, std::uint64_t> shares;  ///< Of the tokens. None is 0.
+  };
+  struct Stream {
+    Window window;
+    std::vector<StreamSize> sizes;  ///< The first is from 0, and each has more samples.
+  };
+
+  std::vector<Stage> stages;              ///< Those that begin before the epoch ends.
+  std::map<std::string, Stream> streams;  ///< All that have a share in any of them.
+  std::uint64_t begin = 0, end = 0;       ///< Of the epoch.
+  std::uint64_t item_tokens = 1;          ///< The length of a row.
+};
+
 struct Settings {
   std::uint64_t version = 1;
   std::uint64_t seed = 0;
@@ -57,8 +98,12 @@ struct Settings {
   std::vector<std::uint64_t> draws;  ///< How many samples the epoch takes from each stream.
   std::vector<Window> windows;       ///< Of each stream, in order 2.
   std::vector<Leg> legs;             ///< By rising origin, from 0.
+  std::vector<Skip> skips{};         ///< Of the whole run, in rising order, without overlaps.
+  /// With one, the order does not depend on `draws` and `windows`, which only describe it.
+  std::optional<Schedule> schedule{};
 
   std::uint64_t total_draws() const {
+    if (schedule) return schedule->end - schedule->begin;
     return std::accumulate(draws.begin(), draws.end(), std::uint64_t{0});
   }
 };

@@ -9,12 +9,23 @@
 namespace mdsio::order {
 
 Timeline::Timeline(const Settings& settings)
-    : streams_(settings.draws.size()),
+    : streams_(settings.schedule ? 1 : settings.draws.size()),
       lanes_(settings.lanes),
-      schedule_(Schedule::create(settings, settings.draws,
-                                 settings.legs.empty() ? 1 : settings.legs.front().group)),
-      lane_sizes_(taken_at(schedule_->size())),
-      leg_sizes_(lane_sizes_) {
+      interleaving_(Interleaving::create(
+          settings, settings.schedule ? std::vector{settings.total_draws()} : settings.draws,
+          settings.legs.empty() ? 1 : settings.legs.front().group)),
+      lane_sizes_(taken_at(interleaving_->size())),
+      leg_sizes_(lane_sizes_),
+      start_in_run_(settings.schedule ? settings.schedule->begin : 0) {
+  for (Skip skip : settings.skips) {
+    skip.end = std::min(skip.end, interleaving_->size());
+    if (skip.epoch != settings.epoch || skip.begin >= skip.end) continue;
+    if (settings.batching != Batching::kRandom) {
+      throw InvalidArgument("steps can be skipped only with the batching method \"random\"");
+    }
+    skips_.push_back(skip);
+    skipped_ += skip.end - skip.begin;
+  }
   for (std::size_t i = 1; i < settings.legs.size(); ++i) {
     const Leg& leg = settings.legs[i];
     if (leg.origin > size()) {
@@ -29,8 +40,8 @@ Timeline::Timeline(const Settings& settings)
       counts.push_back(link.old_bounds.emplace_back(bounds_of(left)).back());
     }
     origin_ = leg.origin;
-    schedule_ = Schedule::create(settings, counts, leg.group);
-    leg_sizes_ = taken_at(schedule_->size());
+    interleaving_ = Interleaving::create(settings, counts, leg.group);
+    leg_sizes_ = taken_at(interleaving_->size());
     for (const auto& sizes : leg_sizes_) link.new_bounds.push_back(bounds_of(sizes));
   }
 }
@@ -39,7 +50,7 @@ Timeline::Table Timeline::taken_at(std::uint64_t position) const {
   Table table(streams_, std::vector<std::uint64_t>(lanes_));
   for (std::uint32_t stream = 0; stream < streams_; ++stream) {
     for (std::uint32_t lane = 0; lane < lanes_; ++lane) {
-      table[stream][lane] = schedule_->taken(stream, lane, position);
+      table[stream][lane] = interleaving_->taken(stream, lane, position);
     }
   }
   return table;
@@ -56,15 +67,18 @@ DrawId Timeline::trace(DrawId id) const {
 }
 
 void Timeline::locate(std::span<std::uint64_t> positions, std::span<DrawId> ids) {
-  if (links_.empty()) return schedule_->locate(positions, ids);
+  if (!skips_.empty()) {
+    for (std::uint64_t& position : positions) position = in_run(position);
+  }
+  if (links_.empty()) return interleaving_->locate(positions, ids);
   for (std::uint64_t& position : positions) position -= origin_;
-  schedule_->locate(positions, ids);
+  interleaving_->locate(positions, ids);
   for (DrawId& id : ids) id = trace(id);
 }
 
 std::optional<DrawId> Timeline::upcoming(std::uint32_t stream, std::uint32_t lane,
                                          std::uint64_t position) const {
-  const std::uint64_t draw = schedule_->taken(stream, lane, position - origin_);
+  const std::uint64_t draw = interleaving_->taken(stream, lane, in_run(position) - origin_);
   if (draw == leg_sizes_[stream][lane]) return std::nullopt;
   return trace({stream, lane, draw});
 }

@@ -3,6 +3,8 @@
 // Every batching method but the random one lays the epoch out for one batch size. When training
 // resumes with another size, a new leg lays out the remaining draws, so batches keep their
 // composition and nothing is repeated or lost.
+//
+// Skipped positions are not counted, so an epoch that has any is shorter.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +12,7 @@
 #include <span>
 #include <vector>
 
-#include "reader/order/schedule.h"
+#include "reader/order/interleaving.h"
 #include "reader/order/settings.h"
 
 namespace mdsio::order {
@@ -19,15 +21,22 @@ namespace mdsio::order {
 /// Not thread-safe.
 class Timeline {
  public:
-  /// Throws InvalidArgument if a leg begins past the end of the one before it.
+  /// Throws InvalidArgument if a leg begins past the end of the one before it, or if there are both
+  /// legs and skips. With a schedule, locate() and what follows it do not apply.
   explicit Timeline(const Settings& settings);
 
   /// The first position of the last leg, and the end of the epoch.
   std::uint64_t origin() const { return origin_; }
-  std::uint64_t size() const { return origin_ + schedule_->size(); }
-  std::uint64_t grain() const { return schedule_->grain(); }
+  std::uint64_t size() const { return origin_ + interleaving_->size() - skipped_; }
+  std::uint64_t grain() const { return interleaving_->grain(); }
   std::uint64_t first_lane(std::uint64_t position) const {
-    return schedule_->first_lane(position - origin_);
+    return interleaving_->first_lane(in_run(position) - origin_);
+  }
+  /// What `position` would be if none were skipped. With a schedule, it is counted from the start
+  /// of the run.
+  std::uint64_t in_run(std::uint64_t position) const {
+    for (const Skip& skip : skips_) position += position >= skip.begin ? skip.end - skip.begin : 0;
+    return start_in_run_ + position;
   }
 
   /// How many draws each lane takes from `stream` in the whole epoch.
@@ -57,10 +66,12 @@ class Timeline {
   std::size_t streams_;
   std::uint32_t lanes_;
   std::uint64_t origin_ = 0;
-  std::unique_ptr<Schedule> schedule_;
+  std::unique_ptr<Interleaving> interleaving_;
   Table lane_sizes_;
   Table leg_sizes_;
   std::vector<Link> links_;
+  std::vector<Skip> skips_;  // Of this epoch.
+  std::uint64_t skipped_ = 0, start_in_run_ = 0;
 };
 
 /// Makes the last leg of `settings` fit `layout` from `position` on, adding a leg if needed.

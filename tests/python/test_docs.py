@@ -53,7 +53,7 @@ def test_each_diagram_names_a_few_real_types():
 def test_every_help_has_an_example():
     overview = mds("--help").stdout
     commands = re.findall(r"^  ([\w-]+)  ", overview.partition("Subcommands:")[2], re.MULTILINE)
-    assert len(commands) == 20
+    assert len(commands) == 21
     for command in commands:
         assert f"mds {command} " in mds(command, "--help").stdout.partition("Example:")[2]
     assert "Example:" in overview

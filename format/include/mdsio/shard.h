@@ -53,6 +53,9 @@ struct ShardEntry {
   std::uint64_t samples = 0;
   FileRecord raw;
   std::optional<FileRecord> zip;
+  /// The sum of the samples' lengths, if the writer found that all columns of varying size may be
+  /// 1-D arrays of one length. It is stored beside the entry, and is no part of its identity.
+  std::optional<std::uint64_t> elements{};
 
   /// The file that is stored: the compressed one where there is one.
   const FileRecord& file() const { return zip ? *zip : raw; }

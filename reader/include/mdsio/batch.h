@@ -152,6 +152,10 @@ class Batch {
   /// This batch with more columns. Their names must be new.
   Batch add_columns(const std::vector<BatchColumn>& columns) const;
 
+  /// For packed rows laid end to end: where each segment begins, and where the last one ends.
+  /// A row's padding is a segment too.
+  std::vector<std::int32_t> cu_seqlens() const;
+
  private:
   void add(BatchColumn column);
   Batch without_columns(std::span<const std::size_t> positions) const;

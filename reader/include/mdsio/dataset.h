@@ -14,6 +14,7 @@
 #include <initializer_list>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,6 +42,14 @@ class Checkpoint {
   std::uint64_t epoch() const;
   /// The samples that all ranks together have had of the epoch.
   std::uint64_t position() const;
+
+  // A run with a pack or a schedule numbers its steps from 0, through the epochs. A step is one
+  // batch of every rank. For other runs, these throw InvalidArgument.
+
+  /// The number of the step that comes next.
+  std::uint64_t step() const;
+  /// The same place, in a run that leaves out the data of these `steps`. Later data moves up.
+  Checkpoint skipping(std::span<const std::uint64_t> steps) const;
 
  private:
   friend class Dataset;
@@ -118,6 +127,15 @@ struct StreamInfo {
   Columns evolved_columns{};
 };
 
+/// What one stage of a run takes of one stream.
+struct StreamUse {
+  std::string stream;                ///< Its name, or else its URL.
+  std::uint64_t begin = 0, end = 0;  ///< The positions of the stage.
+  std::uint64_t rows = 0;            ///< Without packing, these are samples.
+  std::uint64_t tokens = 0;  ///< With separators, without padding. Without packing, the samples.
+  double passes = 0;
+};
+
 struct BatchOptions {
   /// False gives batches with indices only, for Dataset::load() to fill here or elsewhere.
   bool load = true;
@@ -157,15 +175,24 @@ class Dataset {
   Epoch<Sample> epoch(const Checkpoint& from);
   Epoch<Batch> batches(const Checkpoint& from, BatchOptions options = {});
 
+  /// The samples that all ranks have in a step of the checkpoint's run, each once, for load().
+  Batch documents(const Checkpoint& of, std::uint64_t step) const;
+  /// What a new run takes of the streams in its first `positions`: by default, up to the end of the
+  /// epoch in which the last stage begins. Reads no sample.
+  std::vector<StreamUse> dry_run(std::optional<std::uint64_t> positions = {}) const;
+
   /// Moves to the newest revision of each stream that names none. Running epochs stay as they are.
   void refresh();
 
   ReadCounters counters() const;
 
  private:
+  struct Run;
+  EpochState begin(std::uint64_t epoch) const;
   EpochState resume(const Checkpoint& from);
 
   std::shared_ptr<const OpenDataset> open_;
+  std::shared_ptr<Run> run_;
 };
 
 }  // namespace mdsio

@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <mdsio/pack.h>
 #include <mdsio/store.h>
 
 namespace mdsio {
@@ -38,6 +40,14 @@ struct Stream {
   std::string tag{};
   /// Makes the stream the samples of this stored view. It rules out `indices`.
   std::string view{};
+  /// What a schedule and its checkpoints call the stream.
+  std::string name{};
+};
+
+/// The weights of the streams, by name, from one position of a run until the next stage.
+struct Stage {
+  std::uint64_t from = 0;  ///< Counts the rows of all ranks, through the epochs.
+  std::map<std::string, double> weights;
 };
 
 /// Whether a stream that gives only a part of its samples gives other ones in each shuffled epoch.
@@ -99,6 +109,12 @@ struct DatasetOptions {
   /// Takes the rank from this launcher's variables. They do not count otherwise, since its tasks
   /// may be independent; an epoch then gives a warning, unless `world_size` is given.
   std::optional<Launcher> launcher;
+
+  /// Makes epochs of packed rows. All that counts samples of an epoch then counts rows, and
+  /// proportions are shares of tokens.
+  std::optional<Pack> pack{};
+  /// Instead of the streams' own weights. The first stage is from 0, and the last has no end.
+  std::vector<Stage> schedule{};
 };
 
 }  // namespace mdsio

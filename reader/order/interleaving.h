@@ -1,4 +1,5 @@
-// Maps each position to a stream, lane and draw. There is one Schedule for each batching method.
+// Maps each position to a stream, lane and draw. There is one Interleaving for each batching
+// method.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +15,13 @@ namespace mdsio::order {
 
 /// Gives each stream its count of positions. A method that needs whole batches of one stream adds
 /// padding, which repeats draws. Not thread-safe.
-class Schedule {
+class Interleaving {
  public:
   /// `group` is Leg::group.
-  static std::unique_ptr<Schedule> create(const Settings& settings,
-                                          const std::vector<std::uint64_t>& counts,
-                                          std::uint64_t group);
-  virtual ~Schedule() = default;
+  static std::unique_ptr<Interleaving> create(const Settings& settings,
+                                              const std::vector<std::uint64_t>& counts,
+                                              std::uint64_t group);
+  virtual ~Interleaving() = default;
 
   virtual std::uint64_t size() const = 0;
   virtual void locate(std::span<const std::uint64_t> positions, std::span<DrawId> ids) = 0;

@@ -1,4 +1,4 @@
-#include "reader/order/schedule.h"
+#include "reader/order/interleaving.h"
 
 #include <algorithm>
 #include <numeric>
@@ -27,7 +27,7 @@ std::uint64_t padded(std::uint64_t draw, std::uint64_t count, std::uint64_t grou
   return draw >= group ? draw - group : draw % count;
 }
 
-class Random final : public Schedule {
+class Random final : public Interleaving {
  public:
   Random(const Counts& counts, std::uint32_t lanes, Key key)
       : lanes_(lanes), mix_(counts, lanes, key) {}
@@ -48,7 +48,7 @@ class Random final : public Schedule {
 };
 
 /// Interleaves whole steps, each from one stream. A stream's draws cycle through the lanes.
-class PerStream final : public Schedule {
+class PerStream final : public Interleaving {
  public:
   PerStream(const Counts& counts, std::uint32_t lanes, Key key, std::uint64_t group)
       : counts_(counts), lanes_(lanes), group_(group), steps_(in_groups(counts, group), 1, key) {}
@@ -87,7 +87,7 @@ class PerStream final : public Schedule {
 };
 
 /// Interleaves the batches of single ranks in the way that Random interleaves samples.
-class DevicePerStream final : public Schedule {
+class DevicePerStream final : public Interleaving {
  public:
   DevicePerStream(const Counts& counts, std::uint32_t lanes, Key key, std::uint64_t group)
       : lanes_(lanes), group_(group), batches_(in_groups(counts, group), lanes, key) {
@@ -142,7 +142,7 @@ class DevicePerStream final : public Schedule {
 /// The full steps are the rows of a table, and column c belongs to lane c % lanes. The streams fill
 /// it one after the other, column by column, so each has the same count in every row, give or take
 /// one. Rotations then spread the columns and rows. A short last step is mixed separately.
-class Stratified final : public Schedule {
+class Stratified final : public Interleaving {
  public:
   Stratified(const Counts& counts, std::uint32_t lanes, std::uint64_t key, std::uint64_t group)
       : Stratified(counts, last_step_counts(counts, group), lanes, key, group) {}
@@ -241,8 +241,8 @@ class Stratified final : public Schedule {
 
 }  // namespace
 
-std::unique_ptr<Schedule> Schedule::create(const Settings& settings, const Counts& counts,
-                                           std::uint64_t group) {
+std::unique_ptr<Interleaving> Interleaving::create(const Settings& settings, const Counts& counts,
+                                                   std::uint64_t group) {
   const std::uint64_t key = derive(settings.seed, Use::kMix, settings.shuffle ? settings.epoch : 0);
   const Key if_shuffled = settings.shuffle ? Key(key) : std::nullopt;
   switch (settings.batching) {

@@ -1,0 +1,112 @@
+"""How documents of tokens become rows of one length."""
+
+import json
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _arguments, _core
+from ._arguments import Path
+from .errors import InvalidArgument
+
+
+@dataclass(frozen=True)
+class Pack:
+    """A row has `column`, the aligned columns, `position_ids` and `segment_ids`.
+
+    Args:
+        column: 1-D arrays of integers, or `bytes` that hold values of `dtype`.
+        length: The tokens in a row.
+        separator: A token that follows each document.
+        padding: The token that fills up a row. Its `segment_ids` are 0.
+        method: "concat" lays documents end to end; "best_fit" splits none that fits into a row.
+        too_long: What "best_fit" does with the others: "refuse", "split", "truncate" or "drop".
+        dtype: That of the packed tokens, by default as stored, and what `bytes` hold.
+        aligned: Columns with a value for each token, which are cut alike. A separator repeats the
+            last value, and padding is 0; `{"labels": {"separator": 2, "padding": -100}}` sets them.
+    """
+
+    column: str
+    length: int
+    _: KW_ONLY
+    separator: int | None = None
+    padding: int = 0
+    method: str = "concat"
+    too_long: str = "refuse"
+    dtype: DTypeLike | None = None
+    aligned: Sequence[str] | Mapping[str, Mapping[str, float]] = ()
+
+    def __post_init__(self) -> None:
+        self._settings()
+
+    def _settings(self) -> dict[str, Any]:
+        """Checked, and in the form that the extension takes."""
+        aligned = self.aligned
+        if not isinstance(aligned, Mapping):
+            aligned = {name: {} for name in _arguments.names("aligned", aligned)}
+        return {
+            "column": _arguments.name("column", self.column),
+            "length": _arguments.count("length", self.length),
+            "separator": None if self.separator is None else _token("separator", self.separator),
+            "padding": _token("padding", self.padding),
+            "method": _arguments.choice("method", self.method, ("concat", "best_fit")),
+            "too_long": _arguments.choice(
+                "too_long", self.too_long, ("refuse", "split", "truncate", "drop")
+            ),
+            "dtype": None if self.dtype is None else _dtype_name(self.dtype),
+            "aligned": [_aligned(name, values) for name, values in aligned.items()],
+        }
+
+
+def _token(name: str, value: Any) -> int:
+    if not hasattr(value, "__index__") or not -(2**63) <= operator.index(value) < 2**63:
+        raise InvalidArgument(f"{name} must be the number of a token, not {value!r}")
+    return operator.index(value)
+
+
+def _dtype_name(dtype: DTypeLike) -> str:
+    try:
+        return np.dtype(dtype).name
+    except TypeError:
+        raise InvalidArgument(f'dtype must be a name such as "int64", not {dtype!r}') from None
+
+
+def _aligned(name: str, values: Any) -> tuple[str, float | None, float]:
+    if not isinstance(values, Mapping) or not all(
+        key in ("separator", "padding") and isinstance(value, Real) for key, value in values.items()
+    ):
+        raise InvalidArgument(
+            f'aligned[{name!r}] must be like {{"separator": 2, "padding": -100}}, not {values!r}'
+        )
+    separator = float(values["separator"]) if "separator" in values else None
+    return _arguments.name("aligned", name), separator, float(values.get("padding", 0))
+
+
+def settings_of(pack: Any) -> dict[str, Any]:
+    if not isinstance(pack, Pack):
+        raise InvalidArgument(f"pack must be an mdsio.Pack, not {type(pack).__name__}")
+    return pack._settings()
+
+
+def count_tokens(
+    dataset: Path,
+    pack: Pack,
+    *,
+    view: str | None = None,
+    replace: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Stores the counts that `pack` needs, for the shards that lack them, or with `replace` all.
+
+    The report has the dataset's "documents", "tokens" and "rows".
+    """
+    upkeep = _core.Upkeep(
+        _arguments.location("dataset", dataset), _arguments.storage(storage_options)
+    )
+    name = "" if view is None else _arguments.name("view", view)
+    return dict(json.loads(upkeep.count_tokens(settings_of(pack), name, bool(replace))))
