@@ -48,6 +48,23 @@ def test_create_and_append(spark, place, tmp_path):
     assert [entry["operation"] for entry in index_of(copy)["mdsio"]["log"]] == ["create", "append"]
 
 
+def test_added_columns_are_computed_by_tasks(spark, s3):
+    options = {"storage_options": s3.options}
+    with mdsio.MDSWriter(out=s3.url, columns={"id": "int", "blob": "bytes"}, **options) as writer:
+        writer.write_batch({"id": range(1500), "blob": [bytes(8000)] * 1500})
+
+    def measure(batch):
+        assert TaskContext.get() is not None
+        return {"size": batch["id"] + [len(blob) for blob in batch["blob"].to_list()]}
+
+    job = mdsio.ColumnJob(s3.url, {"size": "int"}, function=measure, **options)
+    assert len(job.parts()) > 1
+    spark.sparkContext.parallelize(job.parts()).foreach(job.run)
+    assert job.commit()["samples"] == 1500
+    dataset = mdsio.StreamingDataset(remote=s3.url, columns=["size"], **options)
+    assert [sample["size"] for sample in dataset] == list(range(8000, 9500))
+
+
 def test_a_task_that_fails_after_staging_is_run_again(spark, tmp_path, monkeypatch):
     write_partition = mdsio.spark.write_partition
 
