@@ -17,6 +17,8 @@ namespace {
 // enough to still be in the processor's cache when it is used.
 constexpr std::size_t kChunkSamples = 2048;
 constexpr std::uint64_t kBorrowedChunkBytes = 8 << 20, kCopiedChunkBytes = 1 << 20;
+// Most bytes of a packed row are its ids, which are written and not read.
+constexpr std::uint64_t kRowChunkBytes = 4 << 20;
 // Packing gains nothing for longer samples.
 constexpr std::uint64_t kLargestPacked = 16 << 10;
 constexpr std::uint64_t kQueuedBytes = 16 << 20;
@@ -31,9 +33,10 @@ constexpr std::chrono::milliseconds kWatchInterval{250};
 // The processes of a machine must stay near each other in the epoch, so their chunks together must
 // be a small part of the window and of the cache.
 std::uint64_t chunk_bytes(const ShardTable& table, const Footprint& footprint,
-                          std::size_t processes, bool copies) {
+                          std::size_t processes, bool copies, bool makes_rows) {
   std::uint64_t bytes =
       copies ? kCopiedChunkBytes : std::max(kBorrowedChunkBytes / processes, kCopiedChunkBytes);
+  if (makes_rows) bytes = std::max(kRowChunkBytes / processes, kCopiedChunkBytes);
   if (footprint.window > 0) bytes = std::min(bytes, footprint.window / 16 / processes);
   return table.cache_limit() ? std::min(bytes, *table.cache_limit() / 64 / processes) : bytes;
 }
@@ -55,8 +58,8 @@ class EpochReader::Producer {
         processes_(processes),
         workers_(
             std::clamp<std::size_t>(default_threads() / processes, 1, gathers_ ? kMaxWorkers : 1)),
-        chunk_bytes_(
-            chunk_bytes(cache_->table(), footprint, processes, gathers_ || packs_ || rows_)),
+        chunk_bytes_(chunk_bytes(cache_->table(), footprint, processes, gathers_ || packs_,
+                                 rows_ != nullptr)),
         fetcher_(cache_, Placement::for_iteration(*cache_, footprint, processes),
                  std::max<std::size_t>(default_threads() / processes, 1)),
         prefetcher_(fetcher_),

@@ -47,11 +47,11 @@ order::Items row_items(const OpenStream& stream, std::uint32_t number, std::uint
     items.bytes.push_back(bytes_of(shard.rows, size));
   }
   if (window.unit != order::kWholeShards) {
-    // A run needs the whole blocks at both of its ends.
+    // A run needs the whole blocks at its ends, and a tenth is kept for the documents' lengths.
     const order::RowShape shape = shape_of(stream.packed()->pack());
     const std::uint64_t block = bytes_of(shape.block_tokens() / shape.length, size);
     items.window.bytes = std::max<std::uint64_t>(
-        order::scale(window.bytes, 2 * window.unit, 0, 2 * window.unit + block), 1);
+        order::scale(window.bytes / 10 * 9, 2 * window.unit, 0, 2 * window.unit + block), 1);
   }
   items.first.shard = planner.add(number, stream.packed(), std::move(shards));
   return items;

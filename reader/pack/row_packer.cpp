@@ -102,6 +102,7 @@ class RowPacker::Filler {
     std::int32_t id = 0;
     for (std::size_t i = plans_.rows[row]; i < plans_.rows[row + 1]; ++i) {
       prefetch_after(documents_.samples(), i);
+      prefetch_segment(i + 2);
       const order::Segment& segment = plans_.segments[i];
       try {
         read_mapped(documents_.samples()[i].bytes, [&] {
@@ -128,6 +129,17 @@ class RowPacker::Filler {
     std::size_t place = 0;
     DType dtype = DType::kUInt8;
   };
+
+  // Where it would be if the document had only its tokens.
+  void prefetch_segment(std::size_t i) const {
+    constexpr std::size_t kLine = 64, kMost = 2048;
+    if (i >= plans_.segments.size()) return;
+    const order::Segment& segment = plans_.segments[i];
+    const Bytes bytes = documents_.samples()[i].bytes;
+    const std::size_t each = size_of(packer_.outputs_.front().dtype), begin = segment.begin * each;
+    const std::size_t end = std::min(begin + std::min(segment.size * each, kMost), bytes.size());
+    for (std::size_t at = begin; at < end; at += kLine) __builtin_prefetch(bytes.data() + at);
+  }
 
   const std::vector<Stored>& columns_in(const Schema& schema) {
     const auto [known, is_new] = known_.try_emplace(&schema);

@@ -1,5 +1,6 @@
 """Packed rows hold each token once, and come alike on any layout."""
 
+import json
 import pickle
 from collections import Counter
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import mdsio
-from helpers import contents, mds, mosaic_read
+from helpers import contents, index_of, mds, mosaic_read
 from mdsio import Pack, Stream, StreamingDataLoader, StreamingDataset
 from mdsio.errors import CorruptData, InvalidArgument
 from packing import (
@@ -25,6 +26,7 @@ from packing import (
     tokens_in,
     write_documents,
 )
+from servers import CountingServer
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*has been appended to")
 
@@ -374,3 +376,27 @@ def test_a_checkpoint_of_other_rows_is_refused(tmp_path, lengths):
             run_job(partial(make, pack=own), 1, checkpoint=checkpoint)
     with pytest.raises(InvalidArgument, match="take loaded batches"):
         next(make(pack=pack(), batch_size=2).batches(load=False))
+
+
+def test_a_large_remote_dataset_must_have_its_counts_stored(tmp_path):
+    write_documents(tmp_path, [5], extra={"text": ("str", str)})
+    index = index_of(tmp_path)
+    (entry,) = index["shards"]
+    large = [entry["raw_data"] | {"basename": f"{i}.mds", "bytes": 64 << 20} for i in range(20)]
+    shards = [entry | {"raw_data": file} for file in large]
+    (tmp_path / "index.json").write_text(json.dumps({"shards": shards, "version": 2}))
+    advice = "Run `mds count-tokens .* tokens`"
+    with CountingServer(tmp_path) as server, pytest.raises(InvalidArgument, match=advice):
+        StreamingDataset(remote=server.url, pack=pack())
+
+
+@each_method
+def test_counts_are_stored_and_rows_are_read_in_an_object_store(s3, set_env, method):
+    set_env(s3.env)
+    lengths = random_lengths(np.random.default_rng(6), 3000, 500)
+    options = {"extra": {"text": ("str", lambda _: "x")}, "compression": "zstd"}
+    lengths = write_documents(s3.url, lengths, size_limit=2_500_000, **options)
+    own = pack(1024, **method)
+    assert mdsio.count_tokens(s3.url, own)["counted"] == 3
+    dataset = StreamingDataset(remote=s3.url, pack=own, shuffle=True, batch_size=16)
+    assert tokens_in(epoch_rows(dataset)) == all_tokens(lengths)
