@@ -86,7 +86,7 @@ def test_a_change_of_schedule_repeats_and_skips_nothing(tmp_path, packing, seed)
             uses = corpus.uses(steps, name)
             assert max(uses) - min(uses) <= min(lanes, 2)
             # A lane may begin the next pass a few rows before another ends this one.
-            assert sum(count > min(uses) + 1 for count in uses) <= 4 * 64 * (lanes - 1)
+            assert uses.count(min(uses) + 2) <= 4 * 64 * (lanes - 1)
         # The streams come in another order, and one that is done with may be left out.
         chosen = rng.permutation(list(FIRST))[: rng.integers(1, 4)].tolist()
         delay = int(rng.choice([0, 5, 11]))
