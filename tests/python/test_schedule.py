@@ -218,7 +218,7 @@ def test_a_stream_that_was_rewritten_stays_as_it_was_or_needs_a_new_name(corpus)
 
     shutil.rmtree(corpus.folder / "code")
     write_documents(corpus.folder / "code", [4] * 30, 300_000)
-    with pytest.raises(InvalidArgument, match="new name.*from position 60 on"):
+    with pytest.raises(InvalidArgument, match=r"new name.*from position 60 on"):
         run_job(make, 1, checkpoint=checkpoint)
     streams = [
         Stream(local=corpus.folder / n, name=f"{n}{s}") for n, s in [("web", ""), ("code", 2)]
