@@ -40,7 +40,9 @@ class _Runner:
 
     def __init__(self, library: str, folder: Path) -> None:
         self._log = folder / f"{library}.log"
-        command = [sys.executable, str(Path(__file__).with_name("trial.py")), library]
+        own = Path(os.environ["MDSIO_TOOLS"], "peers-env/bin/python")
+        python = sys.executable if library in LIBRARIES else str(own)
+        command = [python, str(Path(__file__).with_name("trial.py")), library]
         with self._log.open("a") as log:
             pipe = subprocess.PIPE
             self._process = subprocess.Popen(
@@ -66,6 +68,7 @@ class Harness:
     def trial(self, library: str, job: str, workload: str, **settings: Any) -> Trial:
         settings.setdefault("codec", WORKLOADS[workload].compression)
         name = f"{library}-{workload}-{settings['codec']}-{settings.get('copies', 1)}"
+        name += f"-{settings.get('piece_size')}"
         settings.setdefault("dataset", str(self.folder / name))
         return Trial(library, job, workload, **self._common, **settings)
 
@@ -80,17 +83,24 @@ class Harness:
         """Reads what mdsio wrote last, and raises if it is not the workload."""
         self._run(self.trial("mdsio", "read", workload))
 
-    def measure(self, trials: Iterable[Trial], enough: float = ENOUGH_SECONDS) -> list[Result]:
-        """The median run of each. They take turns, so that a slow minute costs them all alike."""
+    def repeat(
+        self, trials: Iterable[Trial], enough: float = ENOUGH_SECONDS, rounds: int = ROUNDS
+    ) -> list[list[Result]]:
+        """The sorted runs of each. They take turns, so that a slow minute costs them all alike."""
         runs: list[tuple[Trial, list[Result]]] = [(trial, []) for trial in trials]
         for trial, _ in runs:
-            if trial.job != "write" and "://" not in trial.dataset:
-                self.dataset(trial.library, trial.workload, codec=trial.codec, copies=trial.copies)
-        for _ in range(ROUNDS):
+            is_stored = "://" in trial.dataset or os.path.exists(trial.dataset)
+            if trial.job != "write" and not is_stored:
+                self._run(dataclasses.replace(trial, job="write", cores=0))
+        for _ in range(rounds):
             for trial, results in runs:
                 if sum(result.seconds for result in results) < enough:
                     results.append(self._attempt(trial))
-        return [statistics.median_low(results) for _, results in runs]
+        return [sorted(results) for _, results in runs]
+
+    def measure(self, trials: Iterable[Trial], enough: float = ENOUGH_SECONDS) -> list[Result]:
+        """The median run of each."""
+        return list(map(statistics.median_low, self.repeat(trials, enough)))
 
     def _attempt(self, trial: Trial) -> Result:
         """A peer that fails takes for ever."""

@@ -7,18 +7,22 @@ from typing import Any
 from workloads import SHARD_BYTES, Row
 
 BATCH = 256
+FORKABLE = ("mdsio", "Mosaic", "LitData")
 
 
 class Mds:
     """mdsio and Mosaic share their Python API."""
+
+    piece_size: int | None = None
 
     def __init__(self, module: str) -> None:
         self.module: Any = importlib.import_module(module)
         self.dataset_class = self.module.StreamingDataset  # May import torch.
 
     def _writer(self, out: str, columns: dict[str, str], codec: str | None) -> Any:
+        more = {"piece_size": self.piece_size} if self.piece_size else {}
         return self.module.MDSWriter(
-            out=out, columns=columns, compression=codec, size_limit=SHARD_BYTES
+            out=out, columns=columns, compression=codec, size_limit=SHARD_BYTES, **more
         )
 
     def write(
@@ -35,6 +39,10 @@ class Mds:
         with self._writer(out, columns, codec) as writer:
             for batch in batches:
                 writer.write_batch(batch)
+
+    def take(self, source: str, ids: Any) -> Any:
+        """Only mdsio has it."""
+        return self.dataset_class(local=source).take_batch(ids)
 
     def samples(self, source: str, cache: str, batch_size: int = BATCH) -> Any:
         place = {"remote": source, "local": cache} if "://" in source else {"local": source}
@@ -72,5 +80,7 @@ class LitData:
         return self.module.StreamingDataLoader(dataset, batch_size=batch_size, num_workers=2)
 
 
-def load(name: str) -> Mds | LitData:
+def load(name: str) -> Any:
+    if name not in FORKABLE:
+        return importlib.import_module("columnar_libraries").CLASSES[name]()
     return LitData() if name == "LitData" else Mds("streaming" if name == "Mosaic" else "mdsio")

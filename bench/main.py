@@ -1,4 +1,4 @@
-"""Measures mdsio beside Mosaic and LitData. With no part named, all run, for over an hour.
+"""Measures mdsio beside its peers. With no part named, all run, for over an hour.
 
 `stream` and `mixing` have options of their own: see `./run bench stream --help`.
 """
@@ -11,6 +11,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+import columnar
 import peers
 import remote
 import variations
@@ -20,7 +21,7 @@ from workloads import WORKLOADS
 BENCH = Path(__file__).parent
 #: The parts that are programs of their own.
 PROGRAMS = ("shuffle", "mixing", "stream", "open", "views", "packing", "append", "spark", "commit")
-PARTS = ("peers", "native", "cores", "codecs", "columns", "scale", "remote", *PROGRAMS)
+PARTS = ("peers", "columnar", "native", "cores", "codecs", "columns", "scale", "remote", *PROGRAMS)
 
 
 def describe_machine() -> str:
@@ -41,6 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="only this one")
+    parser.add_argument("--job", action="append", choices=columnar.WAYS, help="for columnar")
     parser.add_argument("--share", type=float, default=1.0, help="this share of the samples")
     parser.add_argument(
         "--cold-memory", action="store_true", help="do not use and free memory before each run"
@@ -57,6 +59,7 @@ def main() -> None:
         harness = Harness(Path(folder), args.share, warms_memory=not args.cold_memory)
         runs = {
             "peers": lambda: peers.run(harness, workloads, args.plot),
+            "columnar": lambda: columnar.run(harness, workloads, args.job or list(columnar.WAYS)),
             "native": lambda: variations.native(harness, workloads),
             "cores": lambda: variations.cores(harness, workloads),
             "codecs": lambda: variations.codecs(harness),

@@ -3,6 +3,7 @@
 Imports and making the rows are not timed.
 """
 
+import functools
 import gc
 import itertools
 import json
@@ -24,17 +25,20 @@ from workloads import WORKLOADS, Row, as_columns
 
 KEEP_EVERY = 64  # Of the ids, all are checked; of the values, these.
 MOST_SECONDS = 300  # A peer whose download has failed may wait for ever.
+TAKEN = 1000
 WARM_BYTES = 512 << 20  # No workload is larger.
 
 
 @dataclass(frozen=True)
 class Trial:
     library: str
-    job: str  # write, read, batches, or first: the first batch of 32.
+    job: str  # write, read, batches, take, or first: the first batch of 32.
     workload: str
     dataset: str
     cache: str = ""
     codec: str | None = None
+    piece_size: int | None = None
+    way: str = ""  # How a columnar peer does the job.
     copies: int = 1  # The dataset is the workload so many times over.
     share: float = 1.0
     cores: int = 0  # 0 means all.
@@ -80,7 +84,11 @@ def _read(trial: Trial, library: Any, _: list[Row]) -> Callable[[], None]:
 
 
 def _rows_of(batch: Any, columns: dict[str, str]) -> list[Row]:
-    values = [c.to_list() if hasattr(c, "to_list") else c for c in (batch[n] for n in columns)]
+    def listed(column: Any) -> Any:
+        method = getattr(column, "to_list", None) or getattr(column, "to_pylist", None)
+        return method() if method else column
+
+    values = [listed(batch[name]) for name in columns]
     return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
 
 
@@ -102,6 +110,25 @@ def _batches(trial: Trial, library: Any, _: list[Row]) -> Callable[[], None]:
         _check(trial, np.concatenate(ids), samples, whole=not first)
 
     return check
+
+
+def _take(trial: Trial, library: Any, _: list[Row]) -> Callable[[], None]:
+    workload = WORKLOADS[trial.workload]
+    ids = _chosen(int(workload.samples * trial.share))
+    batch = library.take(trial.dataset, ids)
+    values = {name: batch[name] for name in workload.columns}
+
+    def check() -> None:
+        if not np.array_equal(values["id"], ids):
+            raise SystemExit("other samples were taken")
+        _check(trial, ids, _rows_of(values, workload.columns), whole=False)
+
+    return check
+
+
+@functools.cache
+def _chosen(samples: int) -> Any:
+    return np.random.default_rng(1).choice(samples, min(TAKEN, samples), replace=False)
 
 
 def memory(name: str) -> int:
@@ -126,7 +153,9 @@ def _measure(trial: Trial, library: Any) -> dict[str, float]:
     rows = WORKLOADS[trial.workload].rows(trial.share) if trial.job == "write" else []
     if trial.as_columns:
         rows = [as_columns(rows)]
-    job = {"write": _write, "read": _read, "batches": _batches, "first": _batches}[trial.job]
+    job = {"write": _write, "read": _read, "take": _take}.get(trial.job, _batches)
+    library.way, library.piece_size = trial.way, trial.piece_size
+    _chosen(int(WORKLOADS[trial.workload].samples * trial.share))
     os.sync()
     if trial.warms_memory:
         _warm_memory(WARM_BYTES * (trial.copies + 1))
@@ -143,14 +172,14 @@ def main() -> None:
     """Imports one library, which takes seconds, and then forks for each trial on standard input."""
     results = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    library = libraries.load(sys.argv[1])
+    # The columnar peers start threads as they are imported, which a fork would lose.
+    library = libraries.load(sys.argv[1]) if sys.argv[1] in libraries.FORKABLE else None
     gc.freeze()  # Or a collection in the child would copy every page of the imports.
     for line in sys.stdin:
         if os.fork() == 0:
             signal.alarm(MOST_SECONDS)
-            print(
-                json.dumps(_measure(Trial(**json.loads(line)), library)), file=results, flush=True
-            )
+            result = _measure(Trial(**json.loads(line)), library or libraries.load(sys.argv[1]))
+            print(json.dumps(result), file=results, flush=True)
             return
         print(os.waitstatus_to_exitcode(os.wait()[1]), file=results, flush=True)
 

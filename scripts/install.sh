@@ -73,6 +73,12 @@ hub.hf_hub_download("openai-community/gpt2", "tokenizer.json", local_dir=sys.arg
   install_servers
 }
 
+# The columnar peers need other versions of some packages than the trainers do.
+install_for_bench() {
+  [[ -x $TOOLS/peers-env/bin/pip ]] || "$BUILD_ENV/bin/python" -m venv "$TOOLS/peers-env"
+  install_requirements "$TOOLS/peers-env" scripts/requirements-peers.txt
+}
+
 install_for_lint() {
   install_for_tests
   install_packages "${LINT_PACKAGES[@]}"
