@@ -33,7 +33,7 @@ void run_append(const ArrowHooks& arrow, Command command) {
   std::string dataset;
   std::vector<std::string> inputs;
   std::optional<std::string> columns;
-  std::optional<std::string> size_limit;
+  std::optional<std::string> size_limit, piece_size;
   std::optional<std::string> job;
   std::string tail = "fill";
   std::string on_error = "fail";
@@ -50,6 +50,8 @@ void run_append(const ArrowHooks& arrow, Command command) {
       .option("--compression", writer.compression,
               "zstd, zstd:7, lz4, gz, bz2, br, snappy or none; by default the dataset's, or zstd")
       .option("--size-limit", size_limit, "Bytes in a shard; by default the dataset's, or 64mb")
+      .option("--piece-size", piece_size,
+              "Bytes that random access decompresses at a time; by default the dataset's, or 1mb")
       .option("--max-samples", writer.max_samples, "Also cut shards by count")
       .choice("--tail", tail, {"fill", "new"},
               "Fill the last shard (the default), or start a new one")
@@ -73,8 +75,9 @@ void run_append(const ArrowHooks& arrow, Command command) {
   if (job == "") throw UsageError("--job: the name is empty");
   writer.job = job.value_or("");
   options.reject = on_error == "reject" || options.max_rejects;
+  writer.size_limit = size_option("--size-limit", size_limit);
+  writer.piece_size = size_option("--piece-size", piece_size);
   try {
-    if (size_limit) writer.size_limit = parse_size(*size_limit);
     records::check_settings(writer);
   } catch (const InvalidArgument& error) {
     throw UsageError(error.what());

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/suggest.h"
+#include "maintain/restorer.h"
 
 namespace mdsio::cli {
 namespace {
@@ -117,7 +118,7 @@ template Command& Command::option(const std::string&, std::vector<std::string>&,
 Command& Command::revision(const std::string& name, std::optional<std::uint64_t>& number,
                            std::string& tag, const std::string& help, Need need) {
   const auto take = [&number, &tag, name](const std::string& text) {
-    if (text.find_first_not_of("+-0123456789") == std::string::npos) {
+    if (is_revision_number(text)) {
       number = parse_number(name, text);
     } else {
       tag = text;
@@ -216,6 +217,15 @@ int run_program(const std::string& name, const std::string& help,
     report(name, error.what());
   }
   return 1;
+}
+
+std::optional<std::uint64_t> size_option(std::string_view name,
+                                         const std::optional<std::string>& text) {
+  try {
+    return text ? std::optional(parse_size(*text)) : std::nullopt;
+  } catch (const InvalidArgument& error) {
+    throw UsageError(cat(name, ": ", error.what()));
+  }
 }
 
 void print(std::string_view text) {

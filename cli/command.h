@@ -75,6 +75,10 @@ struct Subcommand {
 int run_program(const std::string& name, const std::string& help,
                 const std::vector<std::string>& args, const std::function<void(Command)>& run);
 
+/// The bytes that the option `name` gives, if it was given. Throws UsageError.
+std::optional<std::uint64_t> size_option(std::string_view name,
+                                         const std::optional<std::string>& text);
+
 /// Writes to standard output. Throws StoreError if that fails.
 void print(std::string_view text);
 /// Writes one line to standard error, with control characters escaped.

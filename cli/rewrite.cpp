@@ -26,7 +26,7 @@ void report(const RewriteResult& result, bool dry_run) {
 void run_compact(Command command) {
   std::string dataset;
   std::optional<std::string> hashes;
-  std::optional<std::string> size_limit;
+  std::optional<std::string> size_limit, piece_size;
   bool json = false;
   CompactOptions options;
   command.dataset(dataset)
@@ -35,6 +35,8 @@ void run_compact(Command command) {
       .option("--hashes", hashes, "Give every shard these hashes: xxh3_64,sha256 or none")
       .option("--size-limit", size_limit,
               "Join shards up to this size and split larger ones, such as 64mb")
+      .option("--piece-size", piece_size,
+              "Let random access decompress so much at a time, such as 4kb")
       .flag("--dry-run", options.dry_run, "Only report")
       .json(json)
       .storage(options.storage)
@@ -48,11 +50,8 @@ void run_compact(Command command) {
       if (name != "none") options.hashes->emplace_back(name);
     });
   }
-  try {
-    if (size_limit) options.size_limit = parse_size(*size_limit);
-  } catch (const InvalidArgument& error) {
-    throw UsageError(cat("--size-limit: ", error.what()));
-  }
+  options.size_limit = size_option("--size-limit", size_limit);
+  options.piece_size = size_option("--piece-size", piece_size);
   ProgressLine progress;
   options.on_progress = progress.for_samples("Rewrote");
   const RewriteResult result = compact(dataset, options);

@@ -43,7 +43,7 @@ def open_mix(data: Path, steps: int, anneal_from: int | None, **options: Any) ->
         schedule.append((anneal_from * GLOBAL_BATCH, {"web": 0.2, "code": 0.8}))
     return mdsio.StreamingDataset(
         streams=[mdsio.Stream(remote=data / name, name=name) for name in ("web", "code")],
-        pack=mdsio.Pack("tokens", LENGTH, separator=END_OF_TEXT, dtype="int64"),
+        pack=mdsio.Pack("tokens", LENGTH, separator=END_OF_TEXT, row_dtype="int64"),
         schedule=schedule,
         epoch_size=steps * GLOBAL_BATCH,
         shuffle=True,

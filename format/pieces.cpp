@@ -9,6 +9,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <memory>
 #include <utility>
 
@@ -32,9 +33,11 @@ constexpr std::uint32_t kLz4Stored = 1U << 31;
 class ZstdPieces {
  public:
   // Nothing if this libzstd has no threads.
-  std::optional<Bytes> compress(int level, Bytes raw) {
+  std::optional<Bytes> compress(int level, Bytes raw, int window_log = kWindowLog) {
     // After an exception `level_` stays 0, so the next piece starts a new frame.
-    if (std::exchange(level_, 0) != level && !start_frame(level)) return std::nullopt;
+    const bool is_same = std::exchange(level_, 0) == level && window_log_ == window_log;
+    window_log_ = window_log;
+    if (!is_same && !start_frame(level)) return std::nullopt;
     const Bytes piece = run_job(raw);
     level_ = level;
     return piece;
@@ -49,8 +52,9 @@ class ZstdPieces {
     if (ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_nbWorkers, 2)) != 0) return false;
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
     // At the default level, 5-byte matches save about 1% of the size but slow decoding by 3 to 15%.
-    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, level == ZSTD_CLEVEL_DEFAULT ? 6 : 0);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, kWindowLog);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch,
+                           level == ZSTD_CLEVEL_DEFAULT && window_log_ == kWindowLog ? 6 : 0);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, window_log_);
     ZSTD_CCtx_setParameter(context, ZSTD_c_jobSize, kPieceSize);
     ZSTD_CCtx_setParameter(context, ZSTD_c_overlapLog, 1);
     // With any known size, the tables of high levels shrink to fit the window.
@@ -76,7 +80,7 @@ class ZstdPieces {
 
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), ZSTD_freeCCtx};
   Buffer out_{ZSTD_compressBound(kPieceSize)};
-  int level_ = 0;
+  int level_ = 0, window_log_ = 0;
 };
 
 // libzstd does not document this behaviour of jobs, so test it. Compress pieces that tempt it to
@@ -130,17 +134,31 @@ bool decompress_zstd(Bytes zip, std::span<char> out) {
          out.size();
 }
 
+// A piece has a block for each slice.
 bool decompress_lz4(Bytes zip, std::span<char> out) {
-  if (zip.size() < 4 || zip.size() > 4 + kPieceSize) return false;
-  const auto word = load<std::uint32_t>(zip.data());
-  const Bytes block = zip.substr(4);
-  if ((word & ~kLz4Stored) != block.size()) return false;
-  if ((word & kLz4Stored) != 0) {
-    return block.size() == out.size() && block.copy(out.data(), out.size()) == out.size();
+  while (zip.size() >= 4 && !out.empty()) {
+    const auto word = load<std::uint32_t>(zip.data());
+    const Bytes block = zip.substr(4, word & ~kLz4Stored);
+    if ((word & ~kLz4Stored) != block.size() || block.size() > kPieceSize) return false;
+    const int size = static_cast<int>(block.size()), room = static_cast<int>(out.size());
+    const int written =
+        (word & kLz4Stored) != 0 ? size : LZ4_decompress_safe(block.data(), out.data(), size, room);
+    if (written < 0 || written > room) return false;
+    if ((word & kLz4Stored) != 0) block.copy(out.data(), size);
+    zip.remove_prefix(4 + size);
+    out = out.subspan(written);
   }
-  const int size = static_cast<int>(out.size());
-  return LZ4_decompress_safe(block.data(), out.data(), static_cast<int>(block.size()), size) ==
-         size;
+  return zip.empty() && out.empty();
+}
+
+Bytes compress(Codec codec, Bytes raw, int window_log) {
+  if (codec.kind == Codec::Kind::kLz4) return compress_lz4(codec.level, raw);
+  thread_local ZstdPieces compressor;
+  return compressor.compress(codec.level, raw, window_log).value();
+}
+
+bool decompress_blocks(Codec::Kind kind, Bytes zip, std::span<char> out) {
+  return kind == Codec::Kind::kZstd ? decompress_zstd(zip, out) : decompress_lz4(zip, out);
 }
 
 }  // namespace
@@ -176,15 +194,27 @@ Bytes frame_end(Codec::Kind kind) {
   return kind == Codec::Kind::kZstd ? Bytes("\1\0\0", 3) : Bytes("\0\0\0\0", 4);
 }
 
-Bytes compress_piece(Codec codec, Bytes raw) {
-  if (codec.kind == Codec::Kind::kLz4) return compress_lz4(codec.level, raw);
-  thread_local ZstdPieces compressor;
-  return compressor.compress(codec.level, raw).value();
+Bytes compress_piece(Codec codec, Bytes raw) { return compress(codec, raw, kWindowLog); }
+
+std::string compress_slices(Codec codec, Bytes raw, std::size_t slice_size, std::string& entries) {
+  std::string zip;
+  for (std::size_t at = 0; at < raw.size(); at += slice_size) {
+    const Bytes slice = raw.substr(at, slice_size);
+    // A window of this size has small tables, which are cleared for each slice.
+    zip += compress(codec, slice, std::countr_zero(slice_size));
+    append_le(entries, static_cast<std::uint32_t>(zip.size()));
+    append_le(entries, static_cast<std::uint32_t>(checksum(slice)));
+  }
+  return zip;
+}
+
+bool decompress_slice(Codec::Kind kind, std::uint32_t sum, Bytes zip, std::span<char> out) {
+  return decompress_blocks(kind, zip, out) &&
+         static_cast<std::uint32_t>(checksum({out.data(), out.size()})) == sum;
 }
 
 void decompress_piece(Codec::Kind kind, const Piece& piece, Bytes zip, std::span<char> out) {
-  const bool decoded =
-      kind == Codec::Kind::kZstd ? decompress_zstd(zip, out) : decompress_lz4(zip, out);
+  const bool decoded = decompress_blocks(kind, zip, out);
   if (!decoded || checksum({out.data(), out.size()}) != piece.checksum) {
     throw CorruptData(cat("its piece at byte ", piece.zip_begin,
                           decoded ? " fails its checksum" : " does not decompress"));

@@ -19,11 +19,16 @@ namespace mdsio {
 inline constexpr std::size_t kPieceSize = 1 << 20;
 /// The shard's header is cut smaller, because a range read needs only two of its offsets.
 inline constexpr std::size_t kHeaderPieceSize = 128 << 10;
+/// For random access, pieces can be made of slices, each of which decompresses alone too. The user
+/// knows their size as `piece_size`.
+inline constexpr std::size_t kSmallestSlice = 1 << 10;
 
 struct Piece {
   std::uint64_t zip_begin = 0, zip_end = 0;  ///< In the file.
   std::uint64_t raw_begin = 0, raw_end = 0;  ///< In the uncompressed shard.
   std::uint64_t checksum = 0;                ///< Of the raw bytes.
+  std::uint32_t slice_size = 0;              ///< 0 if it has no slices.
+  std::uint32_t first_slice = 0;             ///< Its number in the file.
 };
 
 /// The part of the decompressed `shard` that `piece` holds.
@@ -41,10 +46,12 @@ std::string frame_header(Codec::Kind kind, std::uint64_t raw_bytes);
 /// Compresses 1 to kPieceSize bytes. The result is valid until this thread's next call.
 /// zstd keeps a thread for each caller, so a thread that may fork must leave this to a TaskGroup.
 Bytes compress_piece(Codec codec, Bytes raw);
+/// The same in slices. Appends their entries to `entries`.
+std::string compress_slices(Codec codec, Bytes raw, std::size_t slice_size, std::string& entries);
 /// What ends the frame.
 Bytes frame_end(Codec::Kind kind);
-/// All that follows the last piece: the end of the frame, and the table.
-std::string frame_trailer(Codec::Kind kind, const PieceTable& table);
+/// All that follows the last piece: the end of the frame, the entries of any slices, and the table.
+std::string frame_trailer(Codec::Kind kind, const PieceTable& table, Bytes slices = {});
 
 /// So many bytes from the end of a file hold its table, if it has one.
 std::uint64_t piece_table_bound(std::uint64_t raw_bytes);
@@ -57,5 +64,12 @@ std::size_t find_piece(const PieceTable& table, std::uint64_t offset);
 /// Decompresses the piece's bytes `zip` into `out`, of the piece's raw size, and checks its
 /// checksum. Throws CorruptData.
 void decompress_piece(Codec::Kind kind, const Piece& piece, Bytes zip, std::span<char> out);
+
+/// A slice's entry is where it ends in its piece, and the low half of its checksum.
+inline constexpr std::size_t kSliceEntrySize = 8;
+/// Where the entries of the slices begin in the file.
+std::uint64_t slices_position(Codec::Kind kind, const PieceTable& table);
+/// False unless `zip` decompresses to all of `out`, and that has the checksum `sum`.
+bool decompress_slice(Codec::Kind kind, std::uint32_t sum, Bytes zip, std::span<char> out);
 
 }  // namespace mdsio

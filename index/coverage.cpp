@@ -11,9 +11,10 @@ const StoredView& find_view(const Store& store, const IndexState& state, const s
   if (found != state.views.end()) return found->second;
   std::string known;
   for (const auto& view : state.views) known += cat(known.empty() ? "" : ", ", quote(view.first));
-  throw InvalidArgument(cat(store.url(), ": revision ", state.revision, " has no view ",
-                            quote(name),
-                            known.empty() ? ", nor any other" : "; its views are " + known));
+  throw InvalidArgument(
+      cat(store.url(), ": revision ", state.revision, " has no view ", quote(name),
+          known.empty() ? ", nor any other" : "; its views are " + known,
+          ". A view that was removed or reverted is still in the earlier revisions"));
 }
 
 void Coverage::warn() const {

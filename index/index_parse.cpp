@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "format/codec.h"
 #include "format/layout.h"
-#include "index/elements.h"
 #include "index/index_json.h"
 #include "index/raw_sizes.h"
+#include "index/shard_notes.h"
 #include "index/state_json.h"
 #include "store/access.h"
 
@@ -222,7 +222,7 @@ void check_syntax(Bytes text) {
 Index read_document(Bytes text) {
   Index index;
   std::optional<std::string_view> state;
-  std::string_view elements;
+  std::string_view notes;
   bool has_shards = false;
   json::parser parser;
   json::document document =
@@ -233,8 +233,8 @@ Index read_document(Bytes text) {
       has_shards = true;
     } else if (key == "version") {
       check_version(field);
-    } else if (key == kListElementsKey) {
-      elements = field.get_string();
+    } else if (key == kListNotesKey) {
+      notes = field.get_string();
     } else {
       const std::string_view value = raw_text(field);
       check_syntax(value);
@@ -249,7 +249,7 @@ Index read_document(Bytes text) {
     throw CorruptData("more text follows the index");
   }
   if (!has_shards) throw CorruptData("it has no \"shards\", so it is not an MDS index");
-  elements_from_text(elements, index.shards);
+  notes_from_text(notes, index.shards);
   if (state) with_context([] { return "\"mdsio\""; }, [&] { parse_state(*state, index); });
   return index;
 }

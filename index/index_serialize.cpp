@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "format/hash.h"
 #include "format/layout.h"
-#include "index/elements.h"
 #include "index/index_json.h"
+#include "index/shard_notes.h"
 #include "index/state_json.h"
 
 namespace mdsio {
@@ -72,8 +72,8 @@ std::string serialize_index(const Index& index) {
 }
 
 std::string serialize_list(Index list) {
-  if (const std::string elements = elements_to_text(list.shards); !elements.empty()) {
-    list.other_keys[std::string(kListElementsKey)] = cat('"', elements, '"');
+  if (const std::string notes = notes_to_text(list.shards); !notes.empty()) {
+    list.other_keys[std::string(kListNotesKey)] = cat('"', notes, '"');
   }
   return serialize_index(list);
 }

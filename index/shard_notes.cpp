@@ -1,4 +1,4 @@
-#include "index/elements.h"
+#include "index/shard_notes.h"
 
 #include <algorithm>
 
@@ -8,24 +8,28 @@
 
 namespace mdsio {
 
-std::string elements_to_text(std::span<const ShardEntry> shards) {
+std::string notes_to_text(std::span<const ShardEntry> shards) {
   std::string text;
   for (const ShardEntry& shard : shards) {
     if (shard.elements) text += std::to_string(*shard.elements);
+    if (shard.piece_size) text += '/' + std::to_string(*shard.piece_size);
     text += ' ';
   }
   return text.size() == shards.size() ? "" : text;
 }
 
-void elements_from_text(std::string_view text, std::span<ShardEntry> shards) {
+void notes_from_text(std::string_view text, std::span<ShardEntry> shards) {
   if (text.empty()) return;
   if (std::ranges::count(text, ' ') != std::ssize(shards)) {
-    throw CorruptData("the counts of elements are not one for each shard");
+    throw CorruptData("the notes on the shards are not one for each");
   }
   for (ShardEntry& shard : shards) {
-    const std::size_t end = text.find(' ');
-    shard.elements = parse_exactly<std::uint32_t>(text.substr(0, end));
-    text.remove_prefix(end + 1);
+    const std::string_view note = text.substr(0, text.find(' '));
+    const std::size_t slash = std::min(note.find('/'), note.size());
+    shard.elements = parse_exactly<std::uint32_t>(note.substr(0, slash));
+    if (slash < note.size())
+      shard.piece_size = parse_exactly<std::uint32_t>(note.substr(slash + 1));
+    text.remove_prefix(note.size() + 1);
   }
 }
 

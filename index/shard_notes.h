@@ -1,4 +1,5 @@
-// ShardEntry::elements as text, since Mosaic fails on an entry with a key that it does not know.
+// ShardEntry's `elements` and `piece_size` as text, since Mosaic fails on an entry with a key that
+// it does not know.
 #pragma once
 
 #include <span>
@@ -8,9 +9,10 @@
 
 namespace mdsio {
 
-/// For each shard its count, if it has one, and then a space. Empty if none has one.
-std::string elements_to_text(std::span<const ShardEntry> shards);
+/// For each shard any elements, any piece size after a slash, and a space. Empty if none has
+/// either.
+std::string notes_to_text(std::span<const ShardEntry> shards);
 /// Throws CorruptData.
-void elements_from_text(std::string_view text, std::span<ShardEntry> shards);
+void notes_from_text(std::string_view text, std::span<ShardEntry> shards);
 
 }  // namespace mdsio

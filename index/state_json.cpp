@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "index/elements.h"
 #include "index/index_json.h"
 #include "index/report.h"
+#include "index/shard_notes.h"
 #include "store/access.h"
 
 namespace mdsio {
@@ -300,7 +300,7 @@ void parse_state(std::string_view text, Index& index) {
     get_optional(json, "views", state.views);
     get_optional(json, "groups", state.groups);
     get_optional(json, "undo", state.undo);
-    elements_from_text(json.value("elements", ""), index.shards);
+    notes_from_text(json.value("shard_notes", ""), index.shards);
     state.undo_from = has_records(state) ? state.revision : 0;
     if (json.contains("undo_from")) state.undo_from = count_at(json, "undo_from");
   } catch (const Json::exception& error) {
@@ -333,7 +333,7 @@ std::string serialize_state(const Index& index) {
   put_unless_empty(json, "views", state.views);
   put_unless_empty(json, "groups", state.groups);
   put_unless_empty(json, "undo", state.undo);
-  put_unless_empty(json, "elements", elements_to_text(index.shards));
+  put_unless_empty(json, "shard_notes", notes_to_text(index.shards));
   if (has_records(state) || state.undo_from != 0) json["undo_from"] = state.undo_from;
   // ASCII, because Mosaic reads the index in the locale's encoding.
   return json.dump(-1, ' ', true);

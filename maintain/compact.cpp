@@ -35,7 +35,8 @@ class Planner {
       if (end == begin + 1 && stale[begin] == 0) continue;
       rewriter_.check_own(shards_[begin]);
       if (plan.empty() || plan.back().end != begin || !may_join(begin - 1, begin)) {
-        plan.push_back({.begin = begin, .config = targets_[begin]});
+        plan.push_back(
+            {.begin = begin, .config = targets_[begin], .piece_size = options_.piece_size});
       }
       plan.back().end = end;
     }
@@ -72,6 +73,10 @@ class Planner {
     const ShardEntry& shard = shards_[i];
     if (options_.hashes && shard.config->hashes != targets_[i]->hashes) return true;
     if (options_.size_limit && shard.samples > 1 && shard.raw.bytes > limit(i)) return true;
+    if (options_.piece_size && resolve_piece_size(options_.piece_size, *targets_[i], nullptr) !=
+                                   shard.piece_size.value_or(kPieceSize)) {
+      return true;
+    }
     if (!options_.compression) return false;
     const Codec has = Codec::parse(shard.config->compression);
     const Codec wanted = Codec::parse(*options_.compression);

@@ -53,6 +53,11 @@ std::vector<SampleRange> find_samples(const Rewriter& rewriter, const DeleteSele
   if (source.samples() < samples) {
     throw InvalidArgument(source.coverage().lag + ", so that the delete misses no sample");
   }
+  if (samples > 0 && source.columns_in_expressions().empty()) {
+    throw InvalidArgument(
+        "the expression reads no column, so it is the same for every sample. Text goes "
+        "in single quotes, and the name of a column in none or in double quotes");
+  }
   std::vector<SampleRange> ranges;
   const auto add = [&](std::uint64_t number) { add_number(ranges, number); };
   if (!selection.duplicates) {
@@ -134,6 +139,10 @@ RewriteResult delete_selected(const Location& dataset, const DeleteSelection& se
   for (const Replacement& replacement : plan) rewriter.check_own(base.shards[replacement.begin]);
 
   RewriteResult planned{.deleted = count_below(ranges)};
+  if (!selection.samples && planned.deleted > 1 && planned.deleted == base.samples()) {
+    warn(cat(printable(rewriter.store().url()),
+             ": the expression is true for every sample. Until gc, `mds revert` undoes a delete"));
+  }
   if (!selection.duplicates) {
     planned.holding_tags = find_holding_tags(rewriter, selection, ranges, matches);
     warn_of_copies(rewriter.store(), base, planned);

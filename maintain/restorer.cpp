@@ -82,10 +82,10 @@ FileNames Restorer::check(const Index& current) {
 void check_name(std::string_view kind, const std::string& name) {
   constexpr std::size_t kLongest = 200;
   if (name.size() > kLongest || printable(name) != name || name.starts_with('-') ||
-      name.find_first_not_of("+-0123456789") == std::string::npos) {
-    throw InvalidArgument(cat(quote(name), " cannot name a ", kind,
-                              ". A name is printable text of ",
-                              "at most 200 bytes, is no number, and does not begin with \"-\""));
+      is_revision_number(name)) {
+    throw InvalidArgument(
+        cat(quote(name), " cannot name a ", kind, ". A name is printable text of ",
+            "at most 200 bytes, is no whole number, and does not begin with \"-\""));
   }
 }
 

@@ -40,4 +40,10 @@ class Restorer {
 /// Throws InvalidArgument unless `name` will do for a tag or a view.
 void check_name(std::string_view kind, const std::string& name);
 
+/// Whether a user means `text` as the number of a revision, and not as a tag such as 2027-01-01.
+inline bool is_revision_number(std::string_view text) {
+  const bool has_sign = text.starts_with('+') || text.starts_with('-');
+  return text.find_first_not_of("0123456789", has_sign ? 1 : 0) == std::string_view::npos;
+}
+
 }  // namespace mdsio

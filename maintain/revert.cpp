@@ -52,7 +52,8 @@ void check_restorable(const Store& store, const IndexState& state,
   if (before == state.revision) return;
   throw InvalidArgument(cat(store.url(), ": revision ", state.revision,
                             " is in the middle of a write, which can only be undone as a whole. ",
-                            "The revision before that write is ", before));
+                            before == 0 ? "It was the dataset's first"
+                                        : cat("The revision before that write is ", before)));
 }
 
 void drop_later_inputs(Store& store, Restorer& restorer, std::vector<InputRecord> listed) {

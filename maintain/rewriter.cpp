@@ -78,8 +78,11 @@ std::vector<ShardEntry> rewrite_shards(const std::shared_ptr<Store>& store,
     return {};
   }
   const bool is_added = folder_of(sources.front().file().basename) == kHiddenFolder;
-  ShardWriter shard_writer(is_added ? substore(store, kHiddenFolder) : store,
-                           {.config = how.config, .first_number = how.begin});
+  ShardWriter shard_writer(
+      is_added ? substore(store, kHiddenFolder) : store,
+      {.config = how.config,
+       .piece_size = resolve_piece_size(how.piece_size, *how.config, &sources.back()),
+       .first_number = how.begin});
   DatasetScanner scanner(*store, sources, samples);
   auto dropped = how.dropped.begin();
   while (const auto group = scanner.next()) {
@@ -157,7 +160,10 @@ std::vector<ShardEntry> Rewriter::rewrite(std::span<const ShardEntry> sources,
 // Appends an empty shard, which appenders then fill instead of the one before it.
 void Rewriter::add_fence() {
   const auto& shards = snapshot_.index.shards;
-  ShardWriter shard_writer(store_, {.config = shards.back().config, .first_number = shards.size()});
+  ShardWriter shard_writer(
+      store_, {.config = shards.back().config,
+               .piece_size = resolve_piece_size({}, *shards.back().config, &shards.back()),
+               .first_number = shards.size()});
   shard_writer.open_shard();
   const ShardEntry& fence = fence_.emplace(shard_writer.take_all().at(0));
   const std::string& file = fence.file().basename;

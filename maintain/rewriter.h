@@ -23,6 +23,7 @@ struct Replacement {
   /// The samples to leave out, counted from the first of these shards; sorted and disjoint.
   std::vector<SampleRange> dropped;
   std::vector<ShardEntry> shards;
+  std::optional<std::uint64_t> piece_size{};  ///< By default that of the last of the old shards.
 };
 
 /// One replacement for each of `shards` that has a sample in the normalized `ranges`. Numbers past

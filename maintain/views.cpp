@@ -146,6 +146,20 @@ void select_matching(const RowSource& source, bool is_unique, const ViewOptions&
   }
 }
 
+// The rest of the view would be judged by other values than its start.
+void check_same_columns(const RowSource& source, const IndexState& state, const std::string& name) {
+  const std::vector<std::string> read = source.columns_in_expressions();
+  for (const ColumnGroup& group : state.groups) {
+    for (const std::string& column : read) {
+      if (group.revision <= state.views.at(name).revision || !group.columns.contains(column))
+        continue;
+      throw Conflict(cat(source.store().url(), ": the column ", quote(column),
+                         " was made anew after the view ", quote(name),
+                         ". Use --replace (replace=True) to judge all samples by the new values"));
+    }
+  }
+}
+
 std::string file_of(const IndexState& state, const std::string& name) {
   return state.views.contains(name) ? state.views.at(name).file : "";
 }
@@ -181,6 +195,7 @@ ViewResult make_view(const Location& dataset, const std::string& name, const Vie
     if (!view.where.empty()) query.where = view.where;
     if (!view.unique.empty()) query.key = view.unique;
     const RowSource source(store, {base, base.samples()}, query);
+    if (!is_new) check_same_columns(source, base.state, name);
     source.coverage().warn();
     covered = source.samples();
     if (!is_new && covered <= before.covered) {

@@ -127,6 +127,10 @@ std::vector<Sample> Dataset::take(std::span<const std::uint64_t> indices) const 
   return open_->snapshot()->reader()->take(open_->snapshot()->locate(indices));
 }
 
+Batch Dataset::take_batch(std::span<const std::uint64_t> indices) const {
+  return open_->snapshot()->reader()->gather(open_->snapshot()->locate(indices));
+}
+
 std::string Dataset::describe(std::uint64_t index) const {
   return open_->snapshot()->describe(index);
 }

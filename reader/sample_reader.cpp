@@ -12,9 +12,10 @@ namespace {
 
 // With `copies`, a long list does not keep all its pieces, and no sample lies in a mapping.
 ResolvedSamples resolve(const std::shared_ptr<ShardCache>& cache, std::span<const SampleRef> refs,
-                        bool copies, bool joins = true) {
+                        bool copies, bool joins = true, bool borrows = false) {
   const Placement placement = Placement::for_random_access(cache->table());
   ResolvedSamples resolved(*cache, {refs.begin(), refs.end()}, copies, joins);
+  if (borrows) resolved.borrow_mapped();
   if (!resolved.find_loaded(placement)) {
     const auto start = std::chrono::steady_clock::now();
     blocking([&] {
@@ -62,8 +63,8 @@ Sample SampleReader::borrow(const SampleRef& ref) const {
   return resolve(cache(), {&ref, 1}, /*copies=*/false).samples().front().keep();
 }
 
-std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs) const {
-  const ResolvedSamples resolved = resolve(cache(), refs, /*copies=*/true);
+std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs, bool borrows) const {
+  const ResolvedSamples resolved = resolve(cache(), refs, /*copies=*/true, /*joins=*/true, borrows);
   std::vector<Sample> samples;
   samples.reserve(refs.size());
   for (const ResolvedSample& sample : resolved.samples()) samples.push_back(sample.keep());
@@ -73,8 +74,9 @@ std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs) const {
 Batch SampleReader::gather(std::span<const SampleRef> refs) const {
   Batch batch;
   blocking([&] {
-    batch = gather_batch(resolve(cache(), refs, /*copies=*/refs.size() > 1), 0, refs.size(),
-                         state_->table->columns(), *cache()->buffers());
+    batch = gather_batch(
+        resolve(cache(), refs, /*copies=*/refs.size() > 1, /*joins=*/true, /*borrows=*/true), 0,
+        refs.size(), state_->table->columns(), *cache()->buffers(), default_threads());
   });
   return batch;
 }

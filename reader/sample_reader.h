@@ -50,8 +50,8 @@ class SampleReader {
   Sample borrow(const SampleRef& ref) const;
   /// A sample as its own shard has it, without added columns.
   Sample get_stored(const SampleRef& ref) const;
-  /// The samples in the order asked for.
-  std::vector<Sample> take(std::span<const SampleRef> refs) const;
+  /// The samples in the order asked for. With `borrows`, as borrow() gives them.
+  std::vector<Sample> take(std::span<const SampleRef> refs, bool borrows = false) const;
   Batch gather(std::span<const SampleRef> refs) const;
   /// Fills `batch`, whose samples are `refs`. Its tags and added columns stay.
   Batch load(const Batch& batch, std::span<const SampleRef> refs) const;

@@ -168,6 +168,9 @@ void AppendTransaction::configure(const WriterOptions& options, const ShardConfi
                     .max_workers = options.max_workers};
   try {
     shard_options_.config = resolve_config(options, last, needs_columns);
+    shard_options_.piece_size =
+        resolve_piece_size(options.piece_size, *shard_options_.config,
+                           last != nullptr ? &index().shards.back() : nullptr);
   } catch (const InvalidArgument& error) {
     throw InvalidArgument(cat(store_->url(), ": ", error.what()));
   }

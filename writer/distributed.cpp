@@ -17,8 +17,10 @@ namespace {
 // had no samples, and that the job is not a single Writer's.
 constexpr std::string_view kDone = "distributed write: done";
 
-WritePlan make_plan(const WriterOptions& options, const ShardConfig& config) {
+WritePlan make_plan(const WriterOptions& options, const ShardWriterOptions& shards) {
+  const ShardConfig& config = *shards.config;
   WritePlan plan{random_token(16), options};
+  plan.options.piece_size = shards.piece_size;
   plan.options.columns = config.schema.to_columns();
   plan.options.compression = config.compression;
   plan.options.hashes = config.hashes;
@@ -33,8 +35,7 @@ WritePlan make_plan(const WriterOptions& options, const ShardConfig& config) {
 class DistributedWrite::Impl {
  public:
   Impl(const Location& out, const WriterOptions& options)
-      : transaction_(out, options, false),
-        plan_(make_plan(options, *transaction_.shard_options().config)) {
+      : transaction_(out, options, false), plan_(make_plan(options, transaction_.shard_options())) {
     if (!is_done() && transaction_.job() != Job()) {
       refuse(cat("the job ", quote(options.job), " belongs to a single writer. Use another name"));
     }

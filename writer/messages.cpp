@@ -3,7 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "format/pieces.h"
 #include "index/names.h"
+#include "index/shard_notes.h"
 
 namespace mdsio {
 namespace {
@@ -63,6 +65,7 @@ std::string to_text(const WritePlan& plan) {
               {"hashes", options.hashes.value()},
               {"size_limit", options.size_limit.value()},
               {"max_samples", options.max_samples},
+              {"piece_size", options.piece_size.value_or(kPieceSize)},
               {"local", options.local},
               {"keep_local", options.keep_local},
               {"retry", options.retry},
@@ -72,16 +75,18 @@ std::string to_text(const WritePlan& plan) {
 
 WritePlan parse_plan(std::string_view text) {
   return parse(text, "plan", [](const Json& json) {
-    return WritePlan{json.at("write"),
-                     {.columns = json.at("columns").get<Columns>(),
-                      .compression = json.at("compression").get<std::string>(),
-                      .hashes = json.at("hashes").get<std::vector<std::string>>(),
-                      .size_limit = count_at(json, "size_limit"),
-                      .max_samples = count_at(json, "max_samples"),
-                      .local = json.at("local"),
-                      .keep_local = json.at("keep_local"),
-                      .retry = json.at("retry"),
-                      .max_workers = json.at("max_workers")}};
+    return WritePlan{
+        json.at("write"),
+        {.columns = json.at("columns").get<Columns>(),
+         .compression = json.at("compression").get<std::string>(),
+         .hashes = json.at("hashes").get<std::vector<std::string>>(),
+         .size_limit = count_at(json, "size_limit"),
+         .max_samples = count_at(json, "max_samples"),
+         .local = json.at("local"),
+         .keep_local = json.at("keep_local"),
+         .retry = json.at("retry"),
+         .max_workers = json.at("max_workers"),
+         .piece_size = json.contains("piece_size") ? count_at(json, "piece_size") : kPieceSize}};
   });
 }
 
@@ -95,6 +100,7 @@ std::string to_text(const Receipt& receipt) {
             {"write", receipt.write},
             {"partition", receipt.partition},
             {"shards", std::move(shards)}};
+  if (auto notes = notes_to_text(receipt.shards); !notes.empty()) json["notes"] = std::move(notes);
   if (!receipt.columns.empty()) json["columns"] = receipt.columns;
   if (!receipt.counters.empty()) json["counters"] = receipt.counters;
   return json.dump();
@@ -109,6 +115,7 @@ Receipt parse_receipt(std::string_view text) {
           {.samples = count_at(shard, "samples"), .raw = read_file(shard.at("raw"))});
       if (shard.contains("zip")) receipt.shards.back().zip = read_file(shard["zip"]);
     }
+    notes_from_text(json.value("notes", ""), receipt.shards);
     receipt.counters = json.value("counters", Counters());
     return receipt;
   });

@@ -59,8 +59,13 @@ static_assert(ChunkPool::kChunkSize == kPieceSize);
 class PiecePacker : public std::enable_shared_from_this<PiecePacker> {
  public:
   PiecePacker(Codec codec, std::shared_ptr<TaskGroup> tasks, ChunkPool& chunks,
-              const std::filesystem::path& spool_folder)
-      : codec_(codec), file_(chunks, spool_folder), queue_(std::move(tasks)) {}
+              const std::filesystem::path& spool_folder, std::size_t slice_size)
+      : codec_(codec),
+        slice_size_(slice_size),
+        file_(chunks, spool_folder),
+        queue_(std::move(tasks)) {}
+
+  std::uint32_t slice_size() const { return slice_size_; }
 
   // Adds the next piece of the samples. Waits if compression is far behind.
   void add_body(const ChunkPool::Chunk& chunk, Bytes raw) {
@@ -91,19 +96,21 @@ class PiecePacker : public std::enable_shared_from_this<PiecePacker> {
 
     PieceTable table;
     Piece last{.zip_end = frame_header(codec_.kind, 0).size()};
-    std::string header;
+    std::string header, slices;
     for (const std::vector<Packed>* pieces : {&header_pieces, &body_}) {
       for (const Packed& piece : *pieces) {
         header += piece.zip;
+        slices += piece.slices;
         last = table.emplace_back(Piece{.zip_begin = last.zip_end,
                                         .zip_end = last.zip_end + piece.zip_size,
                                         .raw_begin = last.raw_end,
                                         .raw_end = last.raw_end + piece.raw_size,
-                                        .checksum = piece.checksum});
+                                        .checksum = piece.checksum,
+                                        .slice_size = slice_size_});
       }
     }
     file_.set_prefix(frame_header(codec_.kind, last.raw_end) + header);
-    file_.append(frame_trailer(codec_.kind, table));
+    file_.append(frame_trailer(codec_.kind, table, slices));
     file_.close();
     return file_;
   }
@@ -113,7 +120,8 @@ class PiecePacker : public std::enable_shared_from_this<PiecePacker> {
     std::uint64_t raw_size = 0;
     std::uint64_t zip_size = 0;
     std::uint64_t checksum = 0;
-    std::string zip;  // Empty once it is in the file.
+    std::string zip;     // Empty once it is in the file.
+    std::string slices;  // Their entries.
   };
 
   // `owner` keeps `raw` valid. The pieces of a discarded shard are skipped.
@@ -127,8 +135,11 @@ class PiecePacker : public std::enable_shared_from_this<PiecePacker> {
   // The jobs themselves append to the file, so the writing thread copies nothing. A piece that is
   // done before its turn waits in the queue as a copy, and a later job appends it.
   Packed pack(Bytes raw, std::optional<std::size_t> body_number) {
-    const Bytes zip = compress_piece(codec_, raw);
-    Packed piece{.raw_size = raw.size(), .zip_size = zip.size(), .checksum = checksum(raw)};
+    Packed piece{.raw_size = raw.size(), .checksum = checksum(raw)};
+    const std::string sliced =
+        slice_size_ > 0 ? compress_slices(codec_, raw, slice_size_, piece.slices) : "";
+    const Bytes zip = slice_size_ > 0 ? sliced : compress_piece(codec_, raw);
+    piece.zip_size = zip.size();
     const std::lock_guard lock(mutex_);
     append_ready();
     if (body_number == body_.size()) {
@@ -149,6 +160,7 @@ class PiecePacker : public std::enable_shared_from_this<PiecePacker> {
   }
 
   Codec codec_;
+  std::uint32_t slice_size_;
   // Enough to keep every core busy. More would only hold memory.
   std::size_t max_backlog_ = std::min<std::size_t>(6 * default_threads(), 96);
   std::atomic<std::size_t> body_pieces_ = 0;  // Pushed so far.
@@ -160,12 +172,12 @@ class PiecePacker : public std::enable_shared_from_this<PiecePacker> {
 
 ShardBuilder::ShardBuilder(std::shared_ptr<const ShardConfig> config,
                            std::shared_ptr<TaskGroup> tasks, ChunkPool& chunks,
-                           std::filesystem::path spool_folder)
+                           std::filesystem::path spool_folder, std::size_t slice_size)
     : config_(std::move(config)), chunks_(chunks), spool_folder_(std::move(spool_folder)) {
   Spool::ChunkSink on_chunk;
   if (tasks) {
     packer_ = std::make_shared<PiecePacker>(Codec::parse(config_->compression), std::move(tasks),
-                                            chunks, spool_folder_);
+                                            chunks, spool_folder_, slice_size);
     on_chunk = std::bind_front(&PiecePacker::add_body, packer_.get());
   }
   raw_ = std::make_shared<Spool>(chunks, spool_folder_, std::move(on_chunk));
@@ -200,6 +212,7 @@ ShardBuilder::Sealed ShardBuilder::seal() {
     zip_->close();
   }
   raw_.reset();
+  if (packer_ && packer_->slice_size() > 0) entry.piece_size = packer_->slice_size();
   const Payload& file = packer_ ? packer_->finish() : *zip_;
   entry.zip = describe(file, *config_);
   return {std::move(entry), file};

@@ -18,8 +18,9 @@ class PiecePacker;
 class ShardBuilder {
  public:
   /// With `tasks`, the shard is compressed in pieces as it fills; with null, whole in seal().
+  /// The pieces have slices unless `slice_size` is 0.
   ShardBuilder(std::shared_ptr<const ShardConfig> config, std::shared_ptr<TaskGroup> tasks,
-               ChunkPool& chunks, std::filesystem::path spool_folder);
+               ChunkPool& chunks, std::filesystem::path spool_folder, std::size_t slice_size);
 
   std::uint64_t samples() const { return ends_.size(); }
   /// The size of the samples, without the header.

@@ -1,6 +1,7 @@
 #include "writer/shard_writer.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/text.h"
 #include "base/wait.h"
@@ -50,6 +51,21 @@ std::shared_ptr<const ShardConfig> resolve_config(const WriterOptions& options,
   return std::make_shared<const ShardConfig>(std::move(config));
 }
 
+std::uint64_t resolve_piece_size(std::optional<std::uint64_t> given, const ShardConfig& config,
+                                 const ShardEntry* last) {
+  const std::uint64_t size =
+      given.value_or(last != nullptr ? last->piece_size.value_or(kPieceSize) : kPieceSize);
+  if (!std::has_single_bit(size) || size < kSmallestSlice || size > kPieceSize) {
+    throw InvalidArgument(
+        cat("piece_size is ", size, " bytes, but must be a power of two from 1kb to 1mb"));
+  }
+  if (size == kPieceSize || writes_pieces(Codec::parse(config.compression))) return size;
+  if (!given) return kPieceSize;
+  throw InvalidArgument(
+      "piece_size needs the compression zstd or lz4. Uncompressed shards are read in small parts "
+      "without it");
+}
+
 ShardWriter::ShardWriter(std::shared_ptr<Store> store, ShardWriterOptions options)
     : store_(std::move(store)),
       options_(std::move(options)),
@@ -91,7 +107,7 @@ void ShardWriter::open_shard() {
     compress_tasks_ = std::make_shared<TaskGroup>(std::min(default_threads(), kMaxCompressThreads));
   }
   shard_ = std::make_shared<ShardBuilder>(options_.config, compress_tasks_, chunks_,
-                                          options_.spool_folder);
+                                          options_.spool_folder, options_.piece_size % kPieceSize);
 }
 
 void ShardWriter::cut() {

@@ -11,6 +11,7 @@
 #include <mdsio/shard.h>
 #include <mdsio/writer.h>
 
+#include "format/pieces.h"
 #include "upload/upload_queue.h"
 #include "writer/shard_builder.h"
 
@@ -24,9 +25,15 @@ std::shared_ptr<const ShardConfig> resolve_config(const WriterOptions& options,
                                                   const ShardConfig* last,
                                                   bool needs_columns = true);
 
+/// The piece size of new shards with `config`: `given`, or else that of `last`, which may be null.
+/// Throws InvalidArgument.
+std::uint64_t resolve_piece_size(std::optional<std::uint64_t> given, const ShardConfig& config,
+                                 const ShardEntry* last);
+
 struct ShardWriterOptions {
   std::shared_ptr<const ShardConfig> config;
   std::uint64_t max_samples = 0;
+  std::uint64_t piece_size = kPieceSize;
   std::uint64_t first_number = 0;  ///< In the name of the first shard.
   bool plain_names = false;        ///< Prefer Mosaic's names, which have no random token.
   bool stale_checksums = false;    ///< Earlier shards may have left checksums under plain names.

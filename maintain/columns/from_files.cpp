@@ -14,6 +14,7 @@
 #include "format/encode.h"
 #include "index/column_groups.h"
 #include "index/names.h"
+#include "index/revisions.h"
 #include "maintain/columns/group_edit.h"
 #include "maintain/query/keys.h"
 #include "store/access.h"
@@ -251,6 +252,11 @@ AddColumnsResult add_columns_from_files(const Location& dataset,
   IndexSnapshot snapshot = load_existing(*store);
   const Index index = snapshot.index;
   check_index_writable(*store, index);
+  if (const RevisionName name{options.revision, options.tag};
+      !keeps_numbers(index, version_of(*store, index, name).lineage)) {
+    throw Conflict(cat(store->url(), ": the samples have had other numbers since ", name.describe(),
+                       ". Nothing was added. Use --on COLUMN (on=) to join the rows on a key"));
+  }
   if (options.on) select_columns(Schema(all_columns(index)), {&*options.on, 1});
   group_options({{"any", "int"}}, options.compression);
   store->check_writable(false);

@@ -1,12 +1,17 @@
 #include "maintain/columns/group_edit.h"
 
+#include <boost/algorithm/string/predicate.hpp>
+
 #include <algorithm>
+
+#include <mdsio/warning.h>
 
 #include "base/random.h"
 #include "base/text.h"
 #include "index/column_groups.h"
 #include "index/needed_files.h"
 #include "index/revisions.h"
+#include "maintain/query/expression.h"
 #include "writer/shard_writer.h"
 
 namespace mdsio {
@@ -35,6 +40,26 @@ std::string list_names(const Columns& columns) {
                           shell_word(list_names(group.columns)), '`'));
 }
 
+void warn_of_views(const Store& store, const Index& before,
+                   const std::vector<std::string>& removed) {
+  const Columns columns = all_columns(before);
+  const auto reads_one = [&](const std::string& text) {
+    try {
+      const std::vector<std::string> read = Expression("where", text, columns).columns();
+      return std::ranges::find_first_of(read, removed) != read.end();
+    } catch (const InvalidArgument&) {
+      return false;  // It is empty, or reads a column that was removed earlier.
+    }
+  };
+  for (const auto& [name, view] : before.state.views) {
+    if (!reads_one(view.where) && !reads_one(view.unique)) continue;
+    warn(cat(printable(store.url()), ": the view ", quote(name),
+             " keeps the samples that the removed values ",
+             "chose. Once they are made anew, run `mds view ", shell_word(store.url()), ' ',
+             shell_word(name), " --replace`"));
+  }
+}
+
 const ColumnGroup* made_by(const Index& index, const Columns& columns, const std::string& job) {
   const auto found = std::ranges::find_if(index.state.groups, [&](const ColumnGroup& group) {
     return group.columns == columns && group.job == job;
@@ -56,6 +81,12 @@ GroupEdit plan_group(const Store& store, const Index& index, const Columns& colu
   const Columns existing = all_columns(index);
   for (const auto& [name, encoding] : columns) {
     if (existing.contains(name)) refuse_existing(store, index, name, edit.columns);
+    for (const auto& other : existing) {
+      if (!boost::iequals(name, other.first)) continue;
+      throw AlreadyExists(cat(store.url(), ": expressions could not tell ", quote(name),
+                              " from the column ", quote(other.first),
+                              ", since they ignore case. Choose another name"));
+    }
   }
   return edit;
 }
@@ -111,6 +142,7 @@ void remove_columns(const Location& dataset, const std::vector<std::string>& col
   IndexSnapshot snapshot = load_existing(*store);
   store->check_writable(false);
   NeededFiles needed(*store, /*is_lenient=*/true);
+  const Index before = snapshot.index;
   commit(*store, snapshot, kRemoveColumns, [&](IndexEdit& edit) {
     IndexState& state = edit.index.state;
     for (const std::string& name : columns) {
@@ -130,6 +162,7 @@ void remove_columns(const Location& dataset, const std::vector<std::string>& col
     edit.retires_index = true;
     return true;
   });
+  warn_of_views(*store, before, columns);
 }
 
 }  // namespace mdsio

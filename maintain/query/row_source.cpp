@@ -108,4 +108,12 @@ std::string RowSource::describe(const SampleGroup& group, std::size_t i) const {
   return cat(store_->url(group.shard->file().basename), ": sample ", group.first + i);
 }
 
+std::vector<std::string> RowSource::columns_in_expressions() const {
+  std::vector<std::string> names;
+  for (const auto* expression : {&where_, &key_}) {
+    if (*expression) std::ranges::copy((*expression)->columns(), std::back_inserter(names));
+  }
+  return names;
+}
+
 }  // namespace mdsio

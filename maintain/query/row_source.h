@@ -52,6 +52,8 @@ class RowSource {
   std::uint64_t samples() const { return coverage_.samples; }
   const Coverage& coverage() const { return coverage_; }
   const Expression& key() const { return key_.value(); }
+  /// The columns that its expressions read.
+  std::vector<std::string> columns_in_expressions() const;
   /// The columns that a shard's samples have in a scan.
   const Schema& schema_of(const ShardEntry& shard) const {
     return joined_schema(added_.get(), shard);

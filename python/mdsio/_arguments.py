@@ -2,6 +2,7 @@
 
 import operator
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -116,7 +117,7 @@ def name(what: str, value: Any) -> str:
 
 def revision(value: Any) -> dict[str, Any]:
     """A number or a tag, in the form that the extension takes."""
-    if isinstance(value, str) and value.strip("+-0123456789"):
+    if isinstance(value, str) and not re.fullmatch("[+-]?[0-9]*", value):
         return {"revision": None, "tag": text("revision", value)}
     return {"revision": None if value is None else count("revision", value), "tag": ""}
 

@@ -1,7 +1,7 @@
 """Random access, which StreamingDataset and LocalDataset share."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from multiprocessing.context import get_spawning_popen
 from typing import Any, Generic, TypeVar
 
@@ -110,6 +110,15 @@ class Samples:
         """The stored samples, in the order asked for, with as few requests as they need."""
         core = self._handle.core
         return core.take(sample_numbers("indices", indices, core.size()))
+
+    def take_batch(self, indices: Iterable[int]) -> Batch:
+        """The same samples column by column, without a Python object for each."""
+        core = self._handle.core
+        return Batch._wrap(core.take_batch(sample_numbers("indices", indices, core.size())))
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
+        """Lets a DataLoader with a sampler fetch a batch in one call."""
+        return [self[index] for index in indices] if self._transforms() else self.take(indices)
 
     def stored_number(self, index: int) -> int:
         """A sample's number in its stored dataset, which differs in a view, a subset or a mix."""

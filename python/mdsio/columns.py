@@ -185,6 +185,7 @@ def add_columns_from_files(
     inputs: Path | Iterable[Path],
     *,
     on: str | None = None,
+    revision: int | str | None = None,
     columns: Mapping[str, str] | Sequence[str] | None = None,
     compression: str | None = "zstd",
     format: str = "auto",
@@ -199,6 +200,7 @@ def add_columns_from_files(
 
     Args:
         on: The column that joins the rows to the samples. Without it, row i is for sample i.
+        revision: Fails if the samples have had other numbers since this revision or tag.
         columns: The keys to add, with their encodings or as a list. By default all, inferred.
     """
     if isinstance(columns, list | tuple):
@@ -209,6 +211,7 @@ def add_columns_from_files(
         writer_settings(columns=columns, compression=compression, storage_options=storage_options),
         reading_settings(format, include, exclude, field, csv, input_storage_options),
         None if on is None else _arguments.name("on", on),
+        _arguments.revision(revision),
     )
     return dict(json.loads(report))
 

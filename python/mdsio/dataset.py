@@ -391,6 +391,10 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         rows = self._handle.core.dry_run(start, optional_count("positions", positions))
         uses = _schedule.uses_of(rows)
         print(_schedule.table_of(uses, "pack" in self._handle.options))
+        used = {use["stream"] for use in uses}
+        for stream in self._handle.streams:
+            if stream.name and stream.name not in used:
+                print(f"Nothing is taken from the stream {stream.name!r}.")
         return uses
 
     def _overrides_iteration(self) -> bool:

@@ -44,7 +44,3 @@ class LocalDataset(Samples, _torch.Dataset[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         return map(partial(get_transformed, self), range(len(self)))
-
-    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
-        """Lets a DataLoader fetch a batch in one call."""
-        return [self[index] for index in indices] if self._transforms() else self.take(indices)

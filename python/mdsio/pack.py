@@ -26,9 +26,11 @@ class Pack:
         padding: The token that fills up a row. Its `segment_ids` are 0.
         method: "concat" lays documents end to end; "best_fit" splits none that fits into a row.
         too_long: What "best_fit" does with the others: "refuse", "split", "truncate" or "drop".
-        dtype: That of the packed tokens, by default as stored, and what `bytes` hold.
+        dtype: What `bytes` columns hold.
+        row_dtype: That of the tokens in the rows, such as "int64"; by default as they are stored.
         aligned: Columns with a value for each token, which are cut alike. A separator repeats the
-            last value, and padding is 0; `{"labels": {"separator": 2, "padding": -100}}` sets them.
+            last value, and padding is 0. A dict sets those and the type:
+            `{"labels": {"separator": 2, "padding": -100, "row_dtype": "int64"}}`.
     """
 
     column: str
@@ -39,7 +41,8 @@ class Pack:
     method: str = "concat"
     too_long: str = "refuse"
     dtype: DTypeLike | None = None
-    aligned: Sequence[str] | Mapping[str, Mapping[str, float]] = ()
+    row_dtype: DTypeLike | None = None
+    aligned: Sequence[str] | Mapping[str, Mapping[str, Any]] = ()
 
     def __post_init__(self) -> None:
         self._settings()
@@ -58,7 +61,8 @@ class Pack:
             "too_long": _arguments.choice(
                 "too_long", self.too_long, ("refuse", "split", "truncate", "drop")
             ),
-            "dtype": None if self.dtype is None else _dtype_name(self.dtype),
+            "dtype": _dtype_name(self.dtype),
+            "row_dtype": _dtype_name(self.row_dtype),
             "aligned": [_aligned(name, values) for name, values in aligned.items()],
         }
 
@@ -69,22 +73,25 @@ def _token(name: str, value: Any) -> int:
     return operator.index(value)
 
 
-def _dtype_name(dtype: DTypeLike) -> str:
+def _dtype_name(dtype: DTypeLike | None) -> str | None:
     try:
-        return np.dtype(dtype).name
+        return None if dtype is None else np.dtype(dtype).name
     except TypeError:
         raise InvalidArgument(f'dtype must be a name such as "int64", not {dtype!r}') from None
 
 
-def _aligned(name: str, values: Any) -> tuple[str, float | None, float]:
+def _aligned(name: str, values: Any) -> tuple[str, float | None, float, str | None]:
     if not isinstance(values, Mapping) or not all(
-        key in ("separator", "padding") and isinstance(value, Real) for key, value in values.items()
+        key == "row_dtype" or (key in ("separator", "padding") and isinstance(value, Real))
+        for key, value in values.items()
     ):
         raise InvalidArgument(
-            f'aligned[{name!r}] must be like {{"separator": 2, "padding": -100}}, not {values!r}'
+            f"aligned[{name!r}] is {values!r}, but must be like "
+            '{"separator": 2, "padding": -100, "row_dtype": "int64"}'
         )
     separator = float(values["separator"]) if "separator" in values else None
-    return _arguments.name("aligned", name), separator, float(values.get("padding", 0))
+    padding, dtype = float(values.get("padding", 0)), _dtype_name(values.get("row_dtype"))
+    return _arguments.name("aligned", name), separator, padding, dtype
 
 
 def settings_of(pack: Any) -> dict[str, Any]:

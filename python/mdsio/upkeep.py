@@ -99,6 +99,7 @@ def compact(
     compression: str | None = None,
     hashes: Sequence[str] | None = None,
     size_limit: int | str | None = None,
+    piece_size: int | str | None = None,
     dry_run: bool = False,
     storage_options: _Storage = None,
 ) -> dict[str, Any]:
@@ -111,6 +112,7 @@ def compact(
             "" if compression == "none" else compression,
             None if hashes is None else _arguments.names("hashes", hashes),
             None if size_limit is None else _arguments.size("size_limit", size_limit),
+            None if piece_size is None else _arguments.size("piece_size", piece_size),
             bool(dry_run),
         )
     )

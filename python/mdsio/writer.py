@@ -54,6 +54,7 @@ def writer_settings(**arguments: Any) -> dict[str, Any]:
         "hashes": _hashes,
         "size_limit": lambda value: _arguments.size("size_limit", value or 0),
         "max_samples": lambda value: _arguments.count("max_samples", value),
+        "piece_size": lambda value: _arguments.size("piece_size", value),
         "mode": lambda value: _arguments.choice("mode", value, ("create", "append", "overwrite")),
         "tail": lambda value: _arguments.choice("tail", value, ("fill", "new")),
         "job": lambda value: _arguments.name("job", value),
@@ -134,6 +135,8 @@ class MDSWriter(_BaseWriter):
             "overwrite" replaces it at the commit.
         tail: "fill" writes the last shard again with the new samples; "new" starts a new shard.
         max_samples: Also cut shards by count.
+        piece_size: For zstd and lz4: the bytes that random access decompresses at a time, a power
+            of two from "1kb" to "1mb", the default. Smaller pieces compress less well.
         job: A name that makes the write resumable; see `resume_from`. Implies "append".
         auto_commit: Whether a job commits its full shards as they are stored.
         storage_options: Endpoint and credentials for this dataset.
@@ -165,6 +168,7 @@ class MDSWriter(_BaseWriter):
         max_workers: int | None = None,
         progress_bar: bool = False,
         evolve: bool = False,
+        piece_size: int | str | None = None,
     ) -> None:
         settings = writer_settings(
             columns=columns,
@@ -175,6 +179,7 @@ class MDSWriter(_BaseWriter):
             mode="overwrite" if exist_ok and mode is None and job is None else mode,
             tail=tail,
             max_samples=max_samples,
+            piece_size=piece_size,
             job=job,
             auto_commit=auto_commit,
             storage_options=storage_options,

@@ -78,10 +78,16 @@ class PyColumnJob {
 };
 
 std::string from_files(nb::handle dataset, const nb::list& inputs, const nb::dict& settings,
-                       const nb::dict& reading, std::optional<std::string> on) {
+                       const nb::dict& reading, std::optional<std::string> on,
+                       const nb::dict& revision) {
   const WriterOptions writer = writer_options(settings);
-  const ColumnFilesOptions options{std::move(on), writer.columns, writer.compression.value(),
-                                   input_options(reading), writer.storage};
+  const ColumnFilesOptions options{std::move(on),
+                                   writer.columns,
+                                   writer.compression.value(),
+                                   input_options(reading),
+                                   writer.storage,
+                                   nb::cast<std::optional<std::uint64_t>>(revision["revision"]),
+                                   nb::cast<std::string>(revision["tag"])};
   const std::string url = to_location(dataset);
   const Names files = to_locations(inputs);
   return without_gil([&] { return json_report(add_columns_from_files(url, files, options)); });
@@ -112,7 +118,7 @@ void bind_columns(nb::module_& module) {
            })
       .def("next", &PyColumnPart::next);
   module.def("add_columns_from_files", from_files, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-             nb::arg().none());
+             nb::arg().none(), nb::arg());
   module.def("remove_columns", remove);
 }
 

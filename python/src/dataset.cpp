@@ -214,13 +214,16 @@ class PyDataset {
   nb::object get(std::uint64_t index) { return read_sample(decoder_, snapshot(), index); }
   nb::list take(const Indices& indices) {
     const std::vector<SampleRef> refs = snapshot().locate({indices.data(), indices.size()});
-    const std::vector<Sample> samples = snapshot().reader()->take(refs);
+    const std::vector<Sample> samples = snapshot().reader()->take(refs, /*borrows=*/true);
     nb::list dicts;
     for (std::size_t i = 0; i < samples.size(); ++i) {
       dicts.append(decode_sample(decoder_, snapshot(), samples[i].schema(), samples[i].bytes(),
                                  refs[i].index));
     }
     return dicts;
+  }
+  Batch take_batch(const Indices& indices) const {
+    return snapshot().reader()->gather(snapshot().locate({indices.data(), indices.size()}));
   }
   std::uint64_t stored_number(std::uint64_t index) const { return snapshot().stored_number(index); }
   ArrowScan scan() const {
@@ -368,6 +371,7 @@ void bind_dataset(nb::module_& module) {
       .def("counters", &PyDataset::counters)
       .def("get", &PyDataset::get)
       .def("take", &PyDataset::take)
+      .def("take_batch", &PyDataset::take_batch)
       .def("load", &PyDataset::load)
       .def("check_rank", &PyDataset::check_rank)
       .def("start_of", &PyDataset::start_of)

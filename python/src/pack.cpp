@@ -20,9 +20,13 @@ Pack to_pack(const nb::dict& settings) {
             .method = parse_pack_method(text("method")),
             .too_long = parse_too_long(text("too_long"))};
   if (!settings["dtype"].is_none()) pack.dtype = parse_token_dtype(text("dtype"));
-  using Aligned = std::tuple<std::string, std::optional<double>, double>;
-  for (auto& [column, separator, padding] : nb::cast<std::vector<Aligned>>(settings["aligned"])) {
+  if (!settings["row_dtype"].is_none()) pack.row_dtype = parse_token_dtype(text("row_dtype"));
+  using Aligned =
+      std::tuple<std::string, std::optional<double>, double, std::optional<std::string>>;
+  for (auto& [column, separator, padding, dtype] :
+       nb::cast<std::vector<Aligned>>(settings["aligned"])) {
     pack.aligned.push_back({std::move(column), separator, padding});
+    if (dtype) pack.aligned.back().row_dtype = parse_token_dtype(*dtype);
   }
   return pack;
 }

@@ -61,8 +61,9 @@ class Upkeep {
 
   std::string compact(const std::optional<std::string>& compression,
                       const std::optional<Names>& hashes, std::optional<std::uint64_t> size_limit,
-                      bool dry_run) const {
-    const CompactOptions options{compression, hashes, size_limit, dry_run, nullptr, storage_};
+                      std::optional<std::uint64_t> piece_size, bool dry_run) const {
+    const CompactOptions options{compression, hashes,   size_limit, dry_run,
+                                 nullptr,     storage_, piece_size};
     return json_report(mdsio::compact(url_, options), dry_run);
   }
 
@@ -95,7 +96,7 @@ void bind_upkeep(nb::module_& module) {
       .def("gc", &Upkeep::gc, released)
       .def("reindex", &Upkeep::reindex, released)
       .def("compact", &Upkeep::compact, nb::arg().none(), nb::arg().none(), nb::arg().none(),
-           nb::arg(), released)
+           nb::arg().none(), nb::arg(), released)
       .def("rejects", &Upkeep::rejects)
       .def("purge", &Upkeep::purge, released)
       .def("merge", &Upkeep::merge);

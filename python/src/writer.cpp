@@ -34,6 +34,7 @@ WriterOptions writer_options(const nb::dict& settings) {
   take("hashes", options.hashes);
   take("size_limit", options.size_limit);
   take("max_samples", options.max_samples);
+  take("piece_size", options.piece_size);
   take("job", options.job);
   take("auto_commit", options.auto_commit);
   take("evolve", options.evolve);

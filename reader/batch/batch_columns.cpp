@@ -6,6 +6,7 @@
 
 #include <mdsio/error.h>
 
+#include "base/executor.h"
 #include "base/text.h"
 #include "format/convert.h"
 #include "format/decode.h"
@@ -59,7 +60,9 @@ void copy_fixed(std::span<const Bytes> values, char* out) {
 }
 
 // Sets the size, the offsets and the values of `parts` from the elements of each sample.
-void add_values(Parts& parts, std::span<const Bytes> values, BufferPool* pool) {
+void add_values(Parts& parts, std::span<const Bytes> values, BufferPool* pool,
+                std::size_t threads = 1) {
+  constexpr std::size_t kBytesPerThread = 2 << 20;
   parts.size = values.size();
   const std::size_t each = is_dense(parts) ? *parts.encoding.size : 0;
   std::size_t total = values.size() * each;
@@ -71,9 +74,18 @@ void add_values(Parts& parts, std::span<const Bytes> values, BufferPool* pool) {
       parts.offsets[i + 1] = static_cast<std::int64_t>(total >> shift);
     }
   }
-  const auto buffer = pool != nullptr ? pool->take(total) : std::make_shared<Buffer>(total);
+  threads = std::min(threads, total / kBytesPerThread);
+  const auto buffer = pool != nullptr ? pool->take(total, /*is_sparse=*/threads > 1)
+                                      : std::make_shared<Buffer>(total);
   char* out = buffer->data();
-  if (each == 8) {
+  if (threads > 1) {
+    parallel_for(threads, threads, [&](std::size_t part) {
+      const std::size_t first = values.size() * part / threads,
+                        end = values.size() * (part + 1) / threads;
+      char* at = out + (each > 0 ? first * each : parts.offsets[first] * size_of(parts.dtype));
+      for (std::size_t i = first; i < end; ++i) at = std::ranges::copy(values[i], at).out;
+    });
+  } else if (each == 8) {
     copy_fixed<8>(values, out);
   } else if (each == 4) {
     copy_fixed<4>(values, out);
@@ -150,7 +162,7 @@ BatchColumn encode_column(std::string name, std::string_view encoding,
 }
 
 BatchColumn pack(const Column& column, std::span<const Bytes> values, bool nullable,
-                 BufferPool* pool) {
+                 BufferPool* pool, std::size_t threads = 1) {
   const Encoding& encoding = column.encoding;
   Parts parts =
       empty_parts(column.name, encoding, encoding.dtype.value_or(DType::kUInt8), nullable);
@@ -171,7 +183,7 @@ BatchColumn pack(const Column& column, std::span<const Bytes> values, bool nulla
     }
     values = elements;
   }
-  add_values(parts, values, pool);
+  add_values(parts, values, pool, threads);
   return BatchColumn(std::move(parts));
 }
 
@@ -245,11 +257,11 @@ BatchColumn pack_column(const Column& column, std::span<const Bytes> values, Buf
 }
 
 BatchColumn pack_column(const SelectedColumn& selected, const Schema& stored,
-                        std::span<const Bytes> values, BufferPool* pool) {
+                        std::span<const Bytes> values, BufferPool* pool, std::size_t threads) {
   const Column& column = *selected.column;
   if (!selected.position) return missing_column(column, values.size());
   const Encoding& from = stored[*selected.position].encoding;
-  if (from == column.encoding) return pack(column, values, selected.is_nullable, pool);
+  if (from == column.encoding) return pack(column, values, selected.is_nullable, pool, threads);
   std::vector<std::string> scratch(values.size());
   std::vector<Bytes> converted(values.size());
   try {
@@ -259,7 +271,7 @@ BatchColumn pack_column(const SelectedColumn& selected, const Schema& stored,
   } catch (const InvalidArgument& error) {
     throw InvalidArgument(cat("column ", quote(column.name), ": ", error.what()));
   }
-  return pack(column, converted, selected.is_nullable, pool);
+  return pack(column, converted, selected.is_nullable, pool, threads);
 }
 
 BatchColumn slice_column(const BatchColumn& column, std::size_t begin, std::size_t end) {

@@ -17,7 +17,7 @@ BatchColumn pack_column(const Column& column, std::span<const Bytes> values, Buf
 /// If the shard lacks that, only their number counts. A value that would change is an
 /// InvalidArgument.
 BatchColumn pack_column(const SelectedColumn& selected, const Schema& stored,
-                        std::span<const Bytes> values, BufferPool* pool);
+                        std::span<const Bytes> values, BufferPool* pool, std::size_t threads = 1);
 
 /// Whether sample `i`, which must be in range, lacks the column.
 inline bool is_missing(const BatchColumn& column, std::size_t i) {

@@ -25,7 +25,8 @@ void find_misfit(const ResolvedSamples& resolved, std::span<const std::size_t> p
 
 // The samples at `positions` all have the same columns.
 Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t> positions,
-                   const std::vector<std::string>& names, BufferPool& buffers) {
+                   const std::vector<std::string>& names, BufferPool& buffers,
+                   std::size_t threads) {
   const std::span<const ResolvedSample> samples = resolved.samples();
   const Schema& schema = *samples[positions.front()].shard->schema;
   const std::vector<SelectedColumn> chosen =
@@ -55,7 +56,7 @@ Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t>
     for (std::size_t c = 0; c < chosen.size(); ++c) {
       const std::span<const Bytes> values(&by_column[c * size], size);
       try {
-        columns.push_back(pack_column(chosen[c], schema, values, &buffers));
+        columns.push_back(pack_column(chosen[c], schema, values, &buffers, threads));
       } catch (const InvalidArgument&) {
         check_mappings();
         find_misfit(resolved, positions, chosen[c], values);
@@ -107,16 +108,17 @@ std::vector<std::vector<std::size_t>> group_by_schema(const ResolvedSamples& res
 }  // namespace
 
 Batch gather_batch(const ResolvedSamples& resolved, std::size_t begin, std::size_t end,
-                   const std::vector<std::string>& names, BufferPool& buffers) {
+                   const std::vector<std::string>& names, BufferPool& buffers,
+                   std::size_t threads) {
   if (begin == end) return {{}, {}, {}};
   const auto groups = group_by_schema(resolved, begin, end);
-  if (groups.size() == 1) return gather_alike(resolved, groups.front(), names, buffers);
+  if (groups.size() == 1) return gather_alike(resolved, groups.front(), names, buffers, threads);
 
   std::vector<Batch> parts;
   std::vector<std::size_t> order(end - begin);
   std::size_t at = 0;
   for (const auto& group : groups) {
-    parts.push_back(gather_alike(resolved, group, names, buffers));
+    parts.push_back(gather_alike(resolved, group, names, buffers, threads));
     for (const std::size_t i : group) order[i - begin] = at++;
   }
   try {

@@ -46,6 +46,7 @@ struct OpenShard {
     std::weak_ptr<LoadedPiece> piece;
     /// The time of the cached file that has passed its check here.
     std::atomic<std::int64_t> checked_file = 0;
+    std::atomic<std::uint32_t> sliced_reads = 0;
   };
 
   OpenShard(ShardLayout shard_layout, const ShardId& shard_id)
@@ -60,6 +61,8 @@ struct OpenShard {
   std::vector<Slot> slots;
   /// The one piece of a shard that is in place, or that arrived whole when it was opened.
   std::shared_ptr<LoadedPiece> only_piece;
+  /// An empty piece, which keeps the shard open between reads by slices.
+  const std::shared_ptr<LoadedPiece> anchor = std::make_shared<LoadedPiece>();
   /// Whether the shard has been opened anew: whole, or as its successor.
   std::atomic<bool> is_replaced = false;
   mutable std::atomic<bool> has_matched_hash = false;

@@ -181,6 +181,9 @@ class Opening : public std::enable_shared_from_this<Opening> {
     }
     confirm({.modified = info.modified});
     const std::shared_ptr<OpenShard> open = make(description);
+    if (piece && piece->home == LoadedPiece::Home::kInPlace && !fetcher_.placement().is_iteration) {
+      warm_in_background(open->layout.unchecked(piece->bytes, 0, 4));
+    }
     if (piece) read_mapped(piece->bytes, [&] { check_when_mapped(open->layout, piece->bytes); });
     open->only_piece = piece;
     publish(open);

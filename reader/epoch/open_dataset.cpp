@@ -109,7 +109,8 @@ void OpenDataset::set_streams(std::vector<OpenStream> streams) {
   const bool is_first = snapshot_ == nullptr;
   snapshot_ =
       std::make_shared<const DatasetSnapshot>(std::move(streams), *options_, snapshot_.get());
-  if (is_first && options_->shuffle) room_ = snapshot_->reader()->room();
+  if (is_first && (options_->shuffle || !options_->schedule.empty()))
+    room_ = snapshot_->reader()->room();
   settings(snapshot_->streams(), 0);  // Throws for a wrong setting now, not at the first epoch.
   if (options_->pack) RowPacker(*options_->pack, snapshot_->schemas());
 }

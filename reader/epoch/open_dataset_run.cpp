@@ -56,6 +56,7 @@ void OpenDataset::continue_run(EpochState& state, std::uint64_t epoch_size,
   if (past_) state.order.skips = past_->order.skips;
   state.periods = StepCount(past_ ? past_->periods : std::span<const Period>(), state.order.skips)
                       .continued({0, epoch, state.position, layout_.global_batch(), epoch_size});
+  if (past_) state.order.skips = past_->steps().skips_in(state.periods);
   if (options_->schedule.empty()) {
     if (past_)
       state.known_from = have_one_plan(*past_, state) ? std::min(past_->known_from, epoch) : epoch;
@@ -121,9 +122,14 @@ Batch OpenDataset::documents(const EpochState& saved, std::uint64_t step) const 
   }
   const std::vector<OpenStream> streams = streams_of(state);
   if (!holds(streams)) {
+    std::string revisions;
+    for (const OpenStream& stream : streams) {
+      revisions += cat(revisions.empty() ? "" : ", ", "revision=", stream.revision(), " for ",
+                       printable(stream.url()));
+    }
     throw InvalidArgument(
-        "the run read another revision, whose samples have other numbers; open "
-        "the streams at that revision");
+        cat("the samples have had other numbers since the run read them. Give the streams ",
+            revisions));
   }
   std::vector<SampleRef> refs;
   epoch_order(snapshot_, streams, state, {.batch_size = place.end - place.begin})

@@ -69,6 +69,8 @@ void ResolvedSamples::split_into_parts() {
   std::ranges::reverse(parts_);  // They are worked on from the end.
 }
 
+void ResolvedSamples::borrow_mapped() { borrows_ = shards_.size() <= kMaxOpenShards; }
+
 bool ResolvedSamples::find_loaded(const Placement& placement) {
   return advance_all(nullptr, placement);
 }
@@ -82,9 +84,26 @@ void ResolvedSamples::fetch_rest(Fetcher& fetcher, const std::function<void()>& 
 }
 
 bool ResolvedSamples::advance_all(Fetcher* fetcher, const Placement& placement) {
+  advance_parts(fetcher, placement);
+  while (fetcher != nullptr && !sliced_.empty()) {
+    read_sliced();
+    advance_parts(fetcher, placement);
+  }
+  if (!parts_.empty() || !sliced_.empty()) return false;
+  for (std::size_t i = 0; i < samples_.size(); ++i) {
+    samples_[i].shard = &owners_[owner_of_[i]];
+    samples_[i].index = refs_[i].index;
+  }
+  if (!unjoined_.empty()) join();
+  return true;
+}
+
+void ResolvedSamples::advance_parts(Fetcher* fetcher, const Placement& placement) {
   std::size_t unfinished = 0;
   auto part = parts_.rbegin();
-  for (; part != parts_.rend() && !(copies_ && unfinished == kMaxOpenShards); ++part) {
+  for (; part != parts_.rend() && !(copies_ && unfinished == kMaxOpenShards) &&
+         sliced_.size() < kMaxOpenShards;
+       ++part) {
     if (!advance(*part, fetcher, placement)) {
       if (part != parts_.rbegin() + unfinished) *(parts_.rbegin() + unfinished) = std::move(*part);
       ++unfinished;
@@ -94,13 +113,6 @@ bool ResolvedSamples::advance_all(Fetcher* fetcher, const Placement& placement) 
     }
   }
   parts_.erase(part.base(), parts_.end() - unfinished);
-  if (!parts_.empty()) return false;
-  for (std::size_t i = 0; i < samples_.size(); ++i) {
-    samples_[i].shard = &owners_[owner_of_[i]];
-    samples_[i].index = refs_[i].index;
-  }
-  if (!unjoined_.empty()) join();
-  return true;
 }
 
 // Copies each sample's parts together, and releases their pieces.
@@ -165,14 +177,22 @@ bool ResolvedSamples::advance(Part& part, Fetcher* fetcher, const Placement& pla
   pieces.throw_if_failed();
   if (part.stage == kOpening || !pieces.is_open()) {
     part.stage = kOpening;
-    if (!pieces.open(fetcher, Urgency::kNow) || !let_in(part)) return false;
+    if (!pieces.open(fetcher, Urgency::kNow)) return false;
+    if (!placement.is_iteration && !pieces.layout().file().remote) set_aside_sliced(part);
+    if (part.positions.empty()) return true;
+    if (!let_in(part)) return false;
     want_offsets(part);
     part.stage = kOffsets;
   }
   if (part.stage == kOffsets) {
     if (!is_loaded()) return false;
+    if (!placement.is_iteration) prepare_in_place(part, /*of_offsets=*/true);
     // In two loops, so that the first one's cache misses overlap.
     for (const std::uint32_t i : part.positions) extents_[i] = pieces.extent_of(refs_[i].sample);
+    if (!placement.is_iteration) {
+      prepare_in_place(part, /*of_offsets=*/false);
+      set_aside_sliced(part);
+    }
     for (const std::uint32_t i : part.positions) pieces.want(extents_[i]);
     part.stage = kSamples;
   }
@@ -223,6 +243,8 @@ void ResolvedSamples::take_samples(Part& part, const Placement& placement) {
   const std::shared_ptr<const ShardConfig>& config = file.entry.config;
   const std::uint32_t stream = cache_->table().stream_of(pieces.handle().number).number;
   if (configs_.empty() || configs_.back() != config) configs_.push_back(config);
+  const bool copies =
+      copies_ && !(borrows_ && pieces.layout().kind() == ShardLayout::Kind::kInPlace);
   const std::size_t first_owner = owners_.size();
   if (placement.is_iteration) {
     sources_.push_back(pieces.handle().state);
@@ -234,7 +256,7 @@ void ResolvedSamples::take_samples(Part& part, const Placement& placement) {
       cache_->keep_idle(pieces.handle(), wanted.piece);
     }
     if (placement.is_iteration) sources_.push_back(wanted.piece);
-    if (copies_) continue;
+    if (copies) continue;
     owners_.push_back({&config->schema, wanted.piece, stream});
     is_in_cache_ |= wanted.piece->home == LoadedPiece::Home::kCache;
     is_mapped_ |= wanted.piece->home != LoadedPiece::Home::kMemory;
@@ -244,7 +266,7 @@ void ResolvedSamples::take_samples(Part& part, const Placement& placement) {
   std::size_t copied_bytes = 0;
   for (const std::uint32_t i : part.positions) {
     const Extent extent = extents_[i];
-    if (!copies_ && extent.begin < extent.end) {
+    if (!copies && extent.begin < extent.end) {
       const std::size_t place = pieces.place_of(extent.begin);
       samples_[i].bytes = pieces.bytes_in(place, extent);
       owner_of_[i] = first_owner + place;
@@ -259,11 +281,23 @@ void ResolvedSamples::take_samples(Part& part, const Placement& placement) {
   char* out = buffer->data();
   for (const std::uint32_t i : copied) {
     pieces.copy(extents_[i], out);
-    samples_[i].bytes = {out, extents_[i].end - extents_[i].begin};
-    owner_of_[i] = owners_.size();
-    out += samples_[i].bytes.size();
+    out += extents_[i].end - extents_[i].begin;
   }
-  owners_.push_back({&config->schema, std::make_shared<Copies>(Copies{{config}, buffer}), stream});
+  add_copies(pieces.handle(), file.entry, copied, buffer);
+}
+
+// `bytes` has the samples end to end.
+void ResolvedSamples::add_copies(const ShardHandle& handle, const ShardEntry& entry,
+                                 std::span<const std::uint32_t> positions,
+                                 const std::shared_ptr<Buffer>& bytes) {
+  const char* at = bytes->data();
+  for (const std::uint32_t i : positions) {
+    samples_[i].bytes = {at, extents_[i].end - extents_[i].begin};
+    owner_of_[i] = owners_.size();
+    at += samples_[i].bytes.size();
+  }
+  owners_.push_back({&entry.config->schema, std::make_shared<Copies>(Copies{{entry.config}, bytes}),
+                     cache_->table().stream_of(handle.number).number});
 }
 
 void ResolvedSamples::pack() {

@@ -44,6 +44,8 @@ class ResolvedSamples {
                   bool joins = true);
   ResolvedSamples(ResolvedSamples&&) = default;
 
+  /// Lets `copies` leave the samples of a few local, uncompressed shards in their mappings.
+  void borrow_mapped();
   /// Finds the samples whose pieces are loaded, without waiting. True if those were all.
   bool find_loaded(const Placement& placement);
   /// Finds the others.
@@ -73,24 +75,42 @@ class ResolvedSamples {
     enum class Stage { kOpening, kOffsets, kSamples };
 
     ShardPieces pieces;
-    std::span<const std::uint32_t> positions;  // In refs_.
+    std::span<std::uint32_t> positions;  // In refs_.
     Stage stage = Stage::kOpening;
     std::uint64_t held = 0;  // About so many bytes of pieces, once it has been let in.
+    bool may_slice = true;
+  };
+  /// Some samples of one shard, which are to be read by slices.
+  struct Sliced {
+    ShardHandle handle;
+    std::shared_ptr<OpenShard> open;
+    std::span<std::uint32_t> positions;
+    std::shared_ptr<Buffer> bytes{};  // Null if that has failed.
   };
 
   void split_into_parts();
   bool advance_all(Fetcher* fetcher, const Placement& placement);
+  void advance_parts(Fetcher* fetcher, const Placement& placement);
   bool advance(Part& part, Fetcher* fetcher, const Placement& placement);
   bool let_in(Part& part);
   void want_offsets(Part& part) const;
   void take_samples(Part& part, const Placement& placement);
   void join();
+  void add_copies(const ShardHandle& handle, const ShardEntry& entry,
+                  std::span<const std::uint32_t> positions, const std::shared_ptr<Buffer>& bytes);
+
+  // sparse_reads.cpp has these, which only random access uses.
+  void prepare_in_place(const Part& part, bool of_offsets) const;
+  /// Moves the samples of `part` that are best read by slices to `sliced_`.
+  void set_aside_sliced(Part& part);
+  void read_sliced();
+  void read_slices(Sliced& sliced);
 
   ShardCache* cache_;
   // With added columns, `refs_` has the parts of these samples until they have been joined.
   std::vector<SampleRef> unjoined_;
   std::vector<SampleRef> refs_;
-  bool copies_;
+  bool copies_, borrows_ = false;
   std::vector<ResolvedSample> samples_;
   std::vector<SampleOwner> owners_;
   std::vector<std::uint32_t> shards_;
@@ -103,6 +123,7 @@ class ResolvedSamples {
   std::vector<Extent> extents_;           // These two are in the order of refs_.
   std::vector<std::uint32_t> owner_of_;
   std::vector<Part> parts_;  // The unfinished ones.
+  std::vector<Sliced> sliced_;
   std::uint64_t held_ = 0;
 };
 

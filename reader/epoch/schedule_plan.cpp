@@ -70,6 +70,7 @@ class Planner {
       throw InvalidArgument(*missing);
     }
     if (past != nullptr) {
+      warn_of_skips(*past->order.schedule);
       for (const auto& [name, stream] : past->order.schedule->streams) {
         if (has_share(schedule_.stages, name, 0, UINT64_MAX))
           keep(name, stream, past->sources.at(name));
@@ -80,6 +81,24 @@ class Planner {
   }
 
  private:
+  void warn_of_skips(const Schedule& past) const {
+    if (state_.order.skips.empty()) return;
+    const order::Skip last = state_.order.skips.back();
+    const std::uint64_t end =
+        std::min({state_.steps().positions_before(last.epoch) + last.end, past.end, schedule_.end});
+    const auto differs = [&](const Schedule::Stage& stage) {
+      return stage.from < end && order::in_force(past.stages, stage.from).shares !=
+                                     order::in_force(schedule_.stages, stage.from).shares;
+    };
+    if (std::ranges::none_of(past.stages, differs) &&
+        std::ranges::none_of(schedule_.stages, differs))
+      return;
+    warn(cat(
+        "the weights change before the steps that the checkpoint skips, so other data is skipped, "
+        "and ",
+        "the data of those steps may still come. Begin the change at position ", end, " or later"));
+  }
+
   void keep(const std::string& name, Schedule::Stream known, StreamState source) {
     const bool was_drawn = has_share(schedule_.stages, name, 0, position_);
     if (const OpenStream* own = find_named(plan_.streams, name)) {

@@ -21,6 +21,19 @@ std::pair<std::uint64_t, std::uint64_t> start_of(const Period& period) {
 
 std::uint64_t narrow(Wide count) { return std::min<Wide>(count, 2 * order::kMaxEpochSize); }
 
+std::vector<order::Skip> merged(std::vector<order::Skip> all) {
+  std::ranges::sort(all);
+  std::vector<order::Skip> skips;
+  for (const order::Skip& skip : all) {
+    if (!skips.empty() && skips.back().epoch == skip.epoch && skip.begin <= skips.back().end) {
+      skips.back().end = std::max(skips.back().end, skip.end);
+    } else {
+      skips.push_back(skip);
+    }
+  }
+  return skips;
+}
+
 }  // namespace
 
 std::uint64_t StepCount::kept(const Period& period, std::uint64_t epoch) const {
@@ -100,7 +113,7 @@ std::vector<Period> StepCount::continued(Period next) const {
 }
 
 std::vector<order::Skip> StepCount::skipping(std::span<const std::uint64_t> steps) const {
-  std::vector<order::Skip> all(skips_.begin(), skips_.end()), merged;
+  std::vector<order::Skip> all(skips_.begin(), skips_.end());
   for (const std::uint64_t step : steps) {
     const StepPlace place = place_of(step);
     const auto with_skipped = [&](std::uint64_t position) {
@@ -111,15 +124,26 @@ std::vector<order::Skip> StepCount::skipping(std::span<const std::uint64_t> step
     };
     all.push_back({place.epoch, with_skipped(place.begin), with_skipped(place.end - 1) + 1});
   }
-  std::ranges::sort(all);
-  for (const order::Skip& skip : all) {
-    if (!merged.empty() && merged.back().epoch == skip.epoch && skip.begin <= merged.back().end) {
-      merged.back().end = std::max(merged.back().end, skip.end);
-    } else {
-      merged.push_back(skip);
+  return merged(std::move(all));
+}
+
+std::vector<order::Skip> StepCount::skips_in(std::span<const Period> periods) const {
+  const StepCount next(periods, {});
+  const auto epochs = std::views::iota(std::uint64_t{0}, order::kMaxEpochSize + 1);
+  std::vector<order::Skip> all;
+  for (const order::Skip& skip : skips_) {
+    const std::uint64_t first = positions_before(skip.epoch);
+    const std::uint64_t end = first + std::min(skip.end, epoch_size(skip.epoch));
+    for (std::uint64_t at = first + skip.begin; at < end;) {
+      const auto after = std::ranges::partition_point(
+          epochs, [&](std::uint64_t epoch) { return next.positions_before(epoch) <= at; });
+      if (after == epochs.end()) break;
+      const std::uint64_t epoch = *after - 1, start = next.positions_before(epoch);
+      all.push_back({epoch, at - start, std::min(end - start, next.epoch_size(epoch))});
+      at = start + all.back().end;
     }
   }
-  return merged;
+  return merged(std::move(all));
 }
 
 }  // namespace mdsio

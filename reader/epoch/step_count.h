@@ -36,6 +36,8 @@ class StepCount {
 
   /// The periods of a run that goes on with `next`, whose step is to be found.
   std::vector<Period> continued(Period next) const;
+  /// The same positions of the run as the skips, in the epochs of `periods`.
+  std::vector<order::Skip> skips_in(std::span<const Period> periods) const;
   /// The skips of a run that leaves out `steps` as well.
   std::vector<order::Skip> skipping(std::span<const std::uint64_t> steps) const;
 

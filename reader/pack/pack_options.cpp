@@ -22,9 +22,9 @@ void check_pack(const Pack& pack) {
       pack.too_long != Pack::TooLong::kSplit) {
     throw InvalidArgument("too_long is for the method best_fit; concat splits every long document");
   }
-  if (pack.dtype && is_float(*pack.dtype)) {
-    throw InvalidArgument(
-        cat("tokens are integers, so their dtype cannot be ", name_of(*pack.dtype)));
+  for (const auto dtype : {pack.dtype, pack.row_dtype}) {
+    if (!dtype || !is_float(*dtype)) continue;
+    throw InvalidArgument(cat("tokens are integers, so their dtype cannot be ", name_of(*dtype)));
   }
   const std::vector<std::string> names = packed_columns(pack);
   for (const std::string& name : names) {
@@ -73,7 +73,8 @@ DType stored_dtype(const Pack& pack, const Schema& schema, const std::string& na
     throw refuse(", since its arrays are not 1-D. Add them flattened with add_columns");
   }
   const std::optional<DType> dtype = is_array && encoding.dtype ? encoding.dtype : pack.dtype;
-  if (!dtype) throw refuse(" without the type of its values. Give a dtype, such as \"int64\"");
+  if (!dtype)
+    throw refuse(" without the type of its values. Give the dtype that they were stored with");
   if (name == pack.column && is_float(*dtype)) {
     throw refuse(", since tokens are integers. Pack the tokens, and name this column as aligned");
   }

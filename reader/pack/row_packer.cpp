@@ -20,7 +20,6 @@ std::size_t aligned(std::size_t bytes) { return order::divide_up(bytes, kAlignme
 
 DType common_dtype(const Pack& pack, std::span<const Schema* const> schemas,
                    const std::string& name) {
-  if (name == pack.column && pack.dtype) return *pack.dtype;
   std::optional<DType> common;
   for (const Schema* schema : schemas) {
     if (!schema->find(name)) continue;  // That of a shard past the stream's revision.
@@ -38,7 +37,8 @@ std::string stored_value(const Value& value, DType dtype, std::string_view what,
   std::string text;
   append_number(text, value);
   throw InvalidArgument(cat("the ", what, " is ", text, ", but the column ", quote(column),
-                            " holds ", name_of(dtype), ". Choose another value, or a wider dtype"));
+                            " holds ", name_of(dtype),
+                            ". Choose another value, or a wider row_dtype"));
 }
 
 /// False if a value would change.
@@ -180,7 +180,7 @@ class RowPacker::Filler {
       if (convert(array.dtype, values, count, output.dtype, row + to * size_of(output.dtype)))
         return;
       throw InvalidArgument(cat("column ", quote(output.name), " has a value that is no ",
-                                name_of(output.dtype), ". Give a wider dtype"));
+                                name_of(output.dtype), ". Give a wider row_dtype"));
     };
     const std::size_t count = std::min(segment.size, segment.tokens - segment.begin);
     copy_values(segment.begin, count, at);
@@ -205,14 +205,16 @@ class RowPacker::Filler {
 RowPacker::RowPacker(Pack pack, std::span<const Schema* const> schemas)
     : pack_(std::move(pack)), positions_(pack_.length) {
   std::iota(positions_.begin(), positions_.end(), 0);
-  const auto add = [&](const std::string& name, const auto& separator, const Value& padding) {
-    const DType dtype = common_dtype(pack_, schemas, name);
+  const auto add = [&](const std::string& name, const auto& separator, const Value& padding,
+                       std::optional<DType> given) {
+    const DType dtype = given.value_or(common_dtype(pack_, schemas, name));
     outputs_.push_back({name, dtype,
                         separator ? stored_value(*separator, dtype, "separator", name) : "",
                         stored_value(padding, dtype, "padding", name)});
   };
-  add(pack_.column, pack_.separator, pack_.padding);
-  for (const auto& [name, separator, padding] : pack_.aligned) add(name, separator, padding);
+  add(pack_.column, pack_.separator, pack_.padding, pack_.row_dtype);
+  for (const auto& [name, separator, padding, dtype] : pack_.aligned)
+    add(name, separator, padding, dtype);
   for (const std::string_view name : {kPositionIds, kSegmentIds}) {
     outputs_.push_back({.name = std::string(name), .padding = std::string(4, '\0')});
   }

@@ -9,6 +9,8 @@
 #include "index/checksums_file.h"
 #include "reader/shard/piece_assembler.h"
 #include "reader/shard/shard_decoder.h"
+#include "reader/shard/slice_reader.h"
+#include "store/access.h"
 
 namespace mdsio {
 
@@ -61,7 +63,11 @@ std::size_t verify_shard(const ShardFile& file, const ByteSink& on_raw, const By
     if (on_raw) on_raw(raw);
     samples.write(raw);
   });
-  Buffer scratch, raw;
+  Buffer scratch, raw, slices;
+  if (!table.empty() && table.front().slice_size > 0) {
+    const std::uint64_t at = slices_position(file.codec(), table);
+    slices = read_range(*file.store, entry.zip->basename, {at, entry.zip->bytes - at});
+  }
   PieceAssembler pieces(table, PieceAssembler::Input::kStored, scratch);
   file.with_context([&] {
     file.read({}, [&](std::uint64_t offset, Bytes stored) {
@@ -72,6 +78,7 @@ std::size_t verify_shard(const ShardFile& file, const ByteSink& on_raw, const By
       pieces.write(offset, stored, [&](const Piece& piece, Bytes zip) {
         raw.resize(piece.raw_end - piece.raw_begin);
         decompress_piece(file.codec(), piece, zip, {raw.data(), raw.size()});
+        if (piece.slice_size > 0) check_slices(file, piece, slices.view(), zip);
       });
       decoder.write(stored);
     });

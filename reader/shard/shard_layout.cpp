@@ -152,6 +152,15 @@ void ShardLayout::check_block(Bytes shard, std::uint64_t block) const {
   is_checked_[block].store(true, std::memory_order_relaxed);
 }
 
+Bytes ShardLayout::unchecked(Bytes shard, std::uint64_t begin, std::uint64_t end) const {
+  if (is_checked_.empty() || begin == end) return shard.substr(begin, end - begin);
+  std::uint64_t first = begin >> block_shift_;
+  const std::uint64_t last = (end - 1) >> block_shift_;
+  while (first <= last && is_checked_[first].load(std::memory_order_relaxed)) ++first;
+  return first > last ? Bytes()
+                      : shard.substr(first << block_shift_, (last + 1 - first) << block_shift_);
+}
+
 void ShardLayout::check_count(Bytes first_bytes) const {
   const std::uint64_t count = first_bytes.size() < 4 ? 0 : load<std::uint32_t>(first_bytes.data());
   if (count != file_.entry.samples) {

@@ -66,6 +66,9 @@ class ShardLayout {
     }
   }
 
+  /// The part of `shard` that check_in_place() would read, or without checksums those bytes.
+  Bytes unchecked(Bytes shard, std::uint64_t begin, std::uint64_t end) const;
+
   /// Checks the count of samples, which the shard's first bytes hold.
   void check_count(Bytes first_bytes) const;
 

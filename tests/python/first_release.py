@@ -50,3 +50,12 @@ def test_a_revert_does_not_cross_its_commits(tmp_path):
     mds("revert", data, "--to", 2)
     old_mds("append", data, *sorted(tmp_path.glob("*.jsonl")))
     assert stored_ids(data) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("codec", ["zstd", "lz4"])
+def test_it_reads_shards_with_slices(tmp_path, codec):
+    write_ids(tmp_path, range(40_000), compression=codec, piece_size="4kb", size_limit="64mb")
+    lines = old_mds("cat", tmp_path, "--shuffle").stdout.splitlines()
+    assert sorted(map(json.loads, lines), key=lambda sample: sample["id"]) == list(
+        map(row, range(40_000))
+    )

@@ -316,3 +316,33 @@ def test_a_join_that_fails_changes_nothing(data, tmp_path, monkeypatch, rows, me
     file = write_lines(tmp_path / "x.jsonl", rows)
     assert message in mds("add-columns", data, file, "--on", "id", status=1).stderr
     assert (contents(data), list((tmp_path / "tmp").iterdir())) == (before, [])
+
+
+def test_a_view_of_a_column_that_was_made_anew_is_not_extended(data):
+    add_twice(data)
+    mdsio.make_view(data, "low", where="twice < 20")
+    mdsio.make_view(data, "other", where="id < 20")
+    with pytest.warns(UserWarning, match='view "low" keeps the samples') as caught:
+        mdsio.remove_columns(data, ["twice"])
+    assert len(caught) == 1
+    mdsio.add_columns(data, {"twice": "int"}, function=lambda rows: {"twice": 4 * rows["id"]})
+    with pytest.raises(Conflict, match='"twice" was made anew after the view "low". Use --replace'):
+        mdsio.make_view(data, "low", where="twice < 20")
+    assert mdsio.make_view(data, "other")["samples"] == 20
+    assert mdsio.make_view(data, "low", replace=True)["samples"] == 5
+
+
+def test_rows_by_position_are_refused_after_a_delete_since_their_revision(data, tmp_path):
+    file = write_lines(tmp_path / "scores.jsonl", [{"score": i} for i in range(200)])
+    mdsio.add_tag(data, "2027-01-01")
+    mdsio.delete_samples(data, where="id = 0")
+    append_ids(data, [200])
+    said = mds("add-columns", data, file, "--revision", "2027-01-01", status=1).stderr
+    assert "have had other numbers since" in said
+    assert mdsio.add_columns_from_files(data, file, revision=4)["samples"] == 200
+    assert len(read(data, revision="2027-01-01")) == 200
+
+
+def test_a_name_that_differs_only_in_case_is_refused(data):
+    with pytest.raises(AlreadyExists, match='could not tell "ID" from the column "id"'):
+        mdsio.add_columns(data, {"ID": "int"}, function=lambda rows: {"ID": rows["id"]})

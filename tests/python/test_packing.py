@@ -139,7 +139,7 @@ def test_iteration_workers_and_a_pickled_copy_give_the_rows_of_batches(tmp_path,
     assert samples[0].keys() == {"tokens", "position_ids", "segment_ids"}
     assert [tuple(sample["tokens"].tolist()) for sample in samples] == expected
 
-    make = partial(make, pack=pack(dtype="int64"))
+    make = partial(make, pack=pack(row_dtype="int64"))
     loader = StreamingDataLoader(make(), batch_size=8, num_workers=2)
     rows = [row for batch in islice(loader, 5) for row in rows_of(batch)]
     resumed = StreamingDataLoader(make(), batch_size=8, num_workers=1)
@@ -190,10 +190,13 @@ def test_best_fit_splits_no_document_that_fits(tmp_path, lengths, too_long):
 def test_aligned_columns_are_cut_alike(tmp_path, method):
     extra = {
         "mask": ("ndarray:uint8", lambda tokens: (tokens % 2).astype(np.uint8)),
-        "labels": ("ndarray:int64", lambda tokens: tokens.astype(np.int64) + 5),
+        "labels": ("ndarray:uint32", lambda tokens: tokens + 5),
     }
     write_documents(tmp_path, random_lengths(np.random.default_rng(1), 200), extra=extra)
-    aligned = {"mask": {"separator": 1}, "labels": {"separator": SEPARATOR + 5, "padding": -100}}
+    aligned = {
+        "mask": {"separator": 1},
+        "labels": {"separator": SEPARATOR + 5, "padding": -100, "row_dtype": "int64"},
+    }
     own = pack(aligned=aligned, **method)
     (batch,) = StreamingDataset(local=tmp_path, pack=own, shuffle=True, batch_size=999).batches()
     tokens = batch["tokens"].astype(np.int64)
@@ -208,10 +211,12 @@ def test_bytes_that_mosaic_wrote_are_packed_with_a_dtype(tmp_path):
     options = {"columns": {"tokens": "bytes"}, "size_limit": 9000, "compression": "zstd"}
     with streaming.MDSWriter(out=str(tmp_path), **options) as writer:
         for each in lengths.items():
-            writer.write({"tokens": document(*each).astype(np.int64).tobytes()})
-    dataset = StreamingDataset(local=tmp_path, pack=pack(dtype=np.int64), batch_size=8)
+            writer.write({"tokens": document(*each).astype(np.int32).tobytes()})
+    own = pack(dtype=np.int32, row_dtype="int64")
+    dataset = StreamingDataset(local=tmp_path, pack=own, batch_size=8)
+    assert next(dataset.batches())["tokens"].dtype == np.int64
     assert tokens_in(epoch_rows(dataset)) == all_tokens(lengths)
-    with pytest.raises(InvalidArgument, match="Give a dtype"):
+    with pytest.raises(InvalidArgument, match="Give the dtype that they were stored with"):
         StreamingDataset(local=tmp_path, pack=pack())
 
 
@@ -344,7 +349,7 @@ def test_damaged_counts_are_noticed_and_mended(tmp_path):
         ({"pack": pack(8, method="best_fit")}, "sample 1 has 8 tokens and a separator.*too_long"),
         ({"pack": pack(too_long="drop")}, "too_long is for the method best_fit"),
         ({"pack": pack(separator=-1)}, "separator is -1, but .* uint32"),
-        ({"pack": pack(dtype="uint8")}, "no uint8. Give a wider dtype"),
+        ({"pack": pack(row_dtype="uint8")}, "no uint8. Give a wider row_dtype"),
         ({"pack": pack(aligned=["weights"])}, "sample 0.*2 values for 3 tokens"),
         ({"pack": pack(1)}, "must be from 2 to"),
         ({"pack": pack(), "columns": ["text"]}, "Leave out columns"),

@@ -184,7 +184,7 @@ def test_each_share_of_tokens_is_within_a_point_over_any_thousand_rows(tmp_path,
 
 def test_a_loader_with_workers_goes_through_epochs_and_resumes_without_a_finished_stream(corpus):
     schedule = [WARM, (100, {"web": 1, "math": 1})]
-    options = {"pack": pack(dtype="int64"), "epoch_size": 120}
+    options = {"pack": pack(row_dtype="int64"), "epoch_size": 120}
     expected, _ = run_job(corpus.maker(schedule, **options), 30)
     dataset = corpus.maker(schedule, **options)(batch_size=12)
     loader = StreamingDataLoader(dataset, batch_size=12, num_workers=2, persistent_workers=True)

@@ -99,3 +99,24 @@ def test_what_a_checkpoint_cannot_tell_is_refused(tmp_path):
         dataset.documents(checkpoint, steps - 1)
     with pytest.raises(InvalidArgument, match="Take an earlier checkpoint"):
         mdsio.skip_steps(checkpoint, [steps])
+
+
+@pytest.mark.parametrize("epoch_size", [60, 84, 360])
+def test_skips_keep_their_place_when_the_epochs_get_another_size(tmp_path, epoch_size):
+    write_documents(tmp_path, [5] * 900)
+    streams = [Stream(local=tmp_path, name="a")]
+    make = partial(StreamingDataset, streams=streams, schedule=[(0, {"a": 1})], epoch_size=120)
+    expected, _ = run_job(make, 50)
+    skipped = [4, 5, 6, 7, 9, 10, 11, 29, 30, 41]
+    checkpoint = mdsio.skip_steps(run_job(make, 3)[1], skipped)
+    steps, _ = run_job(partial(make, epoch_size=epoch_size), 37, checkpoint=checkpoint)
+    assert steps == [step for number, step in enumerate(expected) if number not in skipped][3:]
+
+
+def test_a_change_of_weights_before_a_skip_gives_a_warning(tmp_path):
+    write_documents(tmp_path, [5] * 300)
+    make = partial(StreamingDataset, streams=[Stream(local=tmp_path, name=name) for name in "ab"])
+    _, checkpoint = run_job(partial(make, schedule=SCHEDULE[:1]), 3)
+    checkpoint = mdsio.skip_steps(checkpoint, [20])
+    with pytest.warns(UserWarning, match="Begin the change at position 252 or later"):
+        run_job(partial(make, schedule=SCHEDULE), 1, checkpoint=checkpoint)

@@ -276,3 +276,12 @@ def test_binary_values_are_extracted_as_they_are_stored(tmp_path):
     assert "<jpeg, " in mds("cat", tmp_path / "d", "--table").stdout
     (tmp_path / "out/2.photo.jpg").write_text("mine")
     assert "a different file exists" in mds(*arguments, status=1).stderr
+
+
+def test_a_delete_that_would_take_every_sample_says_so(tmp_path):
+    with mdsio.MDSWriter(out=tmp_path / "few", columns={"id": "int"}) as writer:
+        writer.write_batch({"id": range(5)})
+    for flags in (["--where", "'id' != 'a'"], ["--duplicates", "'id'"]):
+        assert "reads no column" in mds("delete", tmp_path / "few", *flags, status=1).stderr
+    said = mds("delete", tmp_path / "few", "--where", "id = 1 or 2", "--dry-run").stderr
+    assert "true for every sample" in said

@@ -56,6 +56,8 @@ struct ShardEntry {
   /// The sum of the samples' lengths, if the writer found that all columns of varying size may be
   /// 1-D arrays of one length. It is stored beside the entry, and is no part of its identity.
   std::optional<std::uint64_t> elements{};
+  /// The writer's `piece_size`, unless that was the default. It is stored likewise.
+  std::optional<std::uint64_t> piece_size{};
 
   /// The file that is stored: the compressed one where there is one.
   const FileRecord& file() const { return zip ? *zip : raw; }

@@ -90,6 +90,10 @@ struct ColumnFilesOptions {
   std::string compression = "zstd";
   InputOptions input;
   StorageOptions storage;
+  /// The revision, or its tag, for whose samples the rows were made. It is an error if their
+  /// numbers have changed since.
+  std::optional<std::uint64_t> revision{};
+  std::string tag{};
 };
 
 /// Takes the values from files, which are read as ingest() reads them, into the temporary folder.

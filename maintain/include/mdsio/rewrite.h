@@ -31,6 +31,8 @@ struct CompactOptions {
   /// Called with the samples done and their total. Calls never overlap.
   std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
   StorageOptions storage;
+  /// Rewrites each shard that has another; see WriterOptions.
+  std::optional<std::uint64_t> piece_size{};
 };
 
 /// The half-open range of samples [begin, end).

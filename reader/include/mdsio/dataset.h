@@ -158,6 +158,7 @@ class Dataset {
   /// Random access, which fetches only what it needs. Throws OutOfRange.
   Sample operator[](std::uint64_t index) const;
   std::vector<Sample> take(std::span<const std::uint64_t> indices) const;
+  Batch take_batch(std::span<const std::uint64_t> indices) const;
   /// Where a sample is stored, in words for a message: its file and its place there.
   std::string describe(std::uint64_t index) const;
   /// The number of a sample in its own stored dataset, which `mds delete` takes. It differs from

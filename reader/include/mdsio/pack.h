@@ -26,6 +26,7 @@ struct Pack {
     /// Its value at a separator; by default that of the document's last token.
     std::optional<double> separator{};
     double padding = 0;
+    std::optional<DType> row_dtype{};
   };
 
   /// 1-D arrays of integers, or `bytes` that hold values of `dtype`.
@@ -36,8 +37,10 @@ struct Pack {
   std::int64_t padding = 0;
   Method method = Method::kConcat;
   TooLong too_long = TooLong::kRefuse;
-  /// That of the packed tokens, by default as stored, and what each `bytes` column holds.
+  /// What each `bytes` column holds.
   std::optional<DType> dtype{};
+  /// That of the tokens in the rows; by default as they are stored.
+  std::optional<DType> row_dtype{};
   std::vector<Aligned> aligned{};
 };
 

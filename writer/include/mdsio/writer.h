@@ -77,6 +77,9 @@ struct WriterOptions {
   std::function<void(const WriterProgress&)> on_progress;
   /// Lets the columns grow: see docs/writing.md.
   bool evolve = false;
+  /// For zstd and lz4: the bytes that random access decompresses at a time. It is a power of two
+  /// from 1 KiB to 1 MiB, the default. Smaller pieces compress less well.
+  std::optional<std::uint64_t> piece_size{};
 };
 
 /// One column of a batch to be written. Borrows its name and values.
