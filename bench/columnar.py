@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness import Harness, Result, mebibytes, print_table, ratio, seconds
+from libraries import OURS
 from trial import Trial
 from workloads import WORKLOADS
 
@@ -27,7 +28,7 @@ def _quickest(harness: Harness, library: str, job: str, workload: str) -> Trial:
     trials = [dataclasses.replace(trial, way=way) for way in ways]
     if len(trials) == 1:
         return trials[0]
-    times = [runs[0] for runs in harness.repeat(trials, rounds=2)]
+    times = [runs[0] for runs in harness.repeat(trials, rounds=1)]
     return trials[times.index(min(times))]
 
 
@@ -49,11 +50,11 @@ def _rows(harness: Harness, job: str, workload: str) -> Iterator[list[object]]:
     """datasets does not compress, so compressed workloads get a second row beside it alone."""
     codec = WORKLOADS[workload].compression
     piece_size = PIECE_SIZE if codec and job == "take" else None
-    trials = [harness.trial("mdsio", job, workload, piece_size=piece_size)]
+    trials = [harness.trial(OURS, job, workload, piece_size=piece_size)]
     trials += [_quickest(harness, library, job, workload) for library in PEERS]
     if codec:
-        trials.append(harness.trial("mdsio", job, workload, codec=None))
-    results = harness.repeat(trials, enough=3)
+        trials.append(harness.trial(OURS, job, workload, codec=None))
+    results = harness.repeat(trials, enough=3, rounds=5)
     cells = list(map(_cell, trials, results))
     label = [job.replace("batches", "epoch"), workload]
     if not codec:

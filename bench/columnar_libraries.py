@@ -79,7 +79,11 @@ class Peer:
     def take(self, source: str, ids: Ids) -> Any:
         dataset = self.open(Path(source))
         if self.way == "table":
-            return _end_to_end(self.load(dataset).take(ids))
+            table = self.load(dataset)
+            has_views = any("view" in str(kind) for kind in table.schema.types)
+            return _end_to_end(
+                (pyarrow.table(_end_to_end(table)) if has_views else table).take(ids)
+            )
         return self.fetch(dataset, ids)
 
     def batches(self, source: str, _cache: str, _size: int) -> Iterator[Any]:

@@ -17,6 +17,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+from libraries import OURS
 from trial import Trial
 from workloads import WORKLOADS
 
@@ -41,7 +42,7 @@ class _Runner:
     def __init__(self, library: str, folder: Path) -> None:
         self._log = folder / f"{library}.log"
         own = Path(os.environ["MDSIO_TOOLS"], "peers-env/bin/python")
-        python = sys.executable if library in LIBRARIES else str(own)
+        python = sys.executable if library in (*LIBRARIES, OURS) else str(own)
         command = [python, str(Path(__file__).with_name("trial.py")), library]
         with self._log.open("a") as log:
             pipe = subprocess.PIPE
@@ -107,7 +108,7 @@ class Harness:
         try:
             return self._run(trial)
         except RuntimeError as error:
-            if trial.library == "mdsio":
+            if trial.library in ("mdsio", OURS):
                 raise
             print(f"{trial.library} failed: {str(error).splitlines()[-1]}", file=sys.stderr)
             return Result(math.inf, 0)

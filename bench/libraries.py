@@ -1,6 +1,7 @@
 """The same three jobs in mdsio, Mosaic and LitData, each with its default settings."""
 
 import importlib
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +9,8 @@ from workloads import SHARD_BYTES, Row
 
 BATCH = 256
 FORKABLE = ("mdsio", "Mosaic", "LitData")
+#: mdsio as the columnar peers are run: without PyTorch, and imported in the process of the job.
+OURS = "mdsio-alone"
 
 
 class Mds:
@@ -81,6 +84,9 @@ class LitData:
 
 
 def load(name: str) -> Any:
+    if name == OURS:
+        sys.modules["torch"] = None  # type: ignore[assignment]
+        return Mds("mdsio")
     if name not in FORKABLE:
         return importlib.import_module("columnar_libraries").CLASSES[name]()
     return LitData() if name == "LitData" else Mds("streaming" if name == "Mosaic" else "mdsio")

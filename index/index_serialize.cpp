@@ -12,6 +12,8 @@
 namespace mdsio {
 namespace {
 
+constexpr std::string_view kFingerprintHash = "xxh3_128";
+
 void append_file_record(std::string& out, const FileRecord& file) {
   out += R"({"basename": )";
   append_json_string(out, file.basename);
@@ -62,11 +64,21 @@ std::string serialize_index(const Index& index) {
     append_json_string(out, key);
     out += cat(": ", value, ", ");
   }
-  if (index.state.revision != 0) out += cat(R"("mdsio": )", serialize_state(index), ", ");
-  out += R"("shards": )";
-  out.reserve(out.size() + 600 * index.shards.size());
+  // The state comes first in the text, and has a hash of the entries.
+  std::string entries;
+  entries.reserve(600 * index.shards.size());
   EntryWriter writer;
-  append_json_list(out, index.shards, [&](const ShardEntry& shard) { writer.append(out, shard); });
+  const auto hasher = Hasher::create(kFingerprintHash);
+  append_json_list(entries, index.shards, [&](const ShardEntry& shard) {
+    const std::size_t begin = entries.size();
+    writer.append(entries, shard);
+    hasher->update(Bytes(entries).substr(begin));
+  });
+  if (index.state.revision != 0)
+    out += cat(R"("mdsio": )", serialize_state(index, hasher->hex()), ", ");
+  out += R"("shards": )";
+  out.reserve(out.size() + entries.size() + 32);
+  out += entries;
   out += R"(, "version": 2})";
   return out;
 }
@@ -79,7 +91,7 @@ std::string serialize_list(Index list) {
 }
 
 std::string fingerprint(std::span<const ShardEntry> shards) {
-  const auto hasher = Hasher::create("xxh3_128");
+  const auto hasher = Hasher::create(kFingerprintHash);
   EntryWriter writer;
   std::string text;
   for (const ShardEntry& shard : shards) {

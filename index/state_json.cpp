@@ -308,11 +308,11 @@ void parse_state(std::string_view text, Index& index) {
   }
 }
 
-std::string serialize_state(const Index& index) {
+std::string serialize_state(const Index& index, const std::string& fingerprint) {
   const IndexState& state = index.state;
   const bool is_plain = state.tags.empty() && state.views.empty() && state.groups.empty();
   Json json = {{"version", is_plain ? 1 : kNewestStateVersion},
-               {"fingerprint", fingerprint(index.shards)},
+               {"fingerprint", fingerprint},
                {"lineage", state.lineage},
                {"revision", state.revision},
                {"log", state.log},

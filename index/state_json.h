@@ -10,7 +10,7 @@ namespace mdsio {
 /// Sets the state of `index`, whose shards must be parsed already. A newer format version sets
 /// read_only_reason instead, and a state for another shard list is ignored. Throws CorruptData.
 void parse_state(std::string_view text, Index& index);
-std::string serialize_state(const Index& index);
+std::string serialize_state(const Index& index, const std::string& fingerprint);
 
 /// The contents of an InputList's file. Throws CorruptData.
 std::vector<InputRecord> parse_input_list(std::string_view text);

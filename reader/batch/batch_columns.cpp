@@ -83,7 +83,8 @@ void add_values(Parts& parts, std::span<const Bytes> values, BufferPool* pool,
       const std::size_t first = values.size() * part / threads,
                         end = values.size() * (part + 1) / threads;
       char* at = out + (each > 0 ? first * each : parts.offsets[first] * size_of(parts.dtype));
-      for (std::size_t i = first; i < end; ++i) at = std::ranges::copy(values[i], at).out;
+      for (std::size_t i = first; i < end; ++i)
+        at = std::copy_n(values[i].data(), values[i].size(), at);
     });
   } else if (each == 8) {
     copy_fixed<8>(values, out);

@@ -1,6 +1,7 @@
 #include "reader/batch/gather.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text.h"
 #include "format/column_selection.h"
@@ -88,6 +89,15 @@ std::vector<std::vector<std::size_t>> group_by_schema(const ResolvedSamples& res
   };
   std::vector<Seen> seen;
   std::vector<std::vector<std::size_t>> groups;
+  const SampleOwner* first = resolved.samples()[begin].shard;
+  if (std::ranges::all_of(
+          resolved.samples().subspan(begin, end - begin), [&](const ResolvedSample& sample) {
+            return sample.shard->schema == first->schema && sample.shard->stream == first->stream;
+          })) {
+    groups.emplace_back(end - begin);
+    std::iota(groups[0].begin(), groups[0].end(), begin);
+    return groups;
+  }
   for (std::size_t i = begin; i < end; ++i) {
     const Schema* schema = resolved.samples()[i].shard->schema;
     const EvolvedColumns* evolved = resolved.evolved_columns_of(i);

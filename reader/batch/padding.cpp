@@ -16,7 +16,7 @@ using Axes = std::span<const std::uint64_t>;
 // Copies an array of `shape` into the corner of one of `padded`, whose size in bytes is `size`.
 void copy_corner(Bytes values, Axes shape, Axes padded, char* out, std::size_t size) {
   if (shape.size() <= 1 || values.empty()) {
-    std::ranges::copy(values, out);
+    values.copy(out, values.size());
     return;
   }
   const std::size_t step = values.size() / shape[0], padded_step = size / padded[0];

@@ -70,7 +70,7 @@ class ShardPieces {
     return places_[layout().piece_at(offset)] - 1;
   }
   /// The start of `extent`, as far as it lies in the piece at `place`.
-  Bytes bytes_in(std::size_t place, Extent extent) const {
+  [[gnu::always_inline]] Bytes bytes_in(std::size_t place, Extent extent) const {
     const WantedPiece& wanted = wanted_[place];
     const Bytes piece = wanted.piece->bytes;
     read_mapped(piece, [&] { layout().check_in_place(piece, extent.begin, extent.end); });
@@ -84,9 +84,15 @@ class ShardPieces {
   Extent extent_of(std::uint32_t first, std::uint32_t end) const {
     return checked(first, {offset_at(first), offset_at(end)});
   }
-  Extent extent_of(std::uint32_t sample) const {
+  Extent extent_of(std::uint32_t sample) const { return extent_of(sample, find_offsets(sample)); }
+  /// The same in two steps. This one only tells the processor to load them.
+  Bytes find_offsets(std::uint32_t sample) const {
     const Extent offsets = offsets_of(sample, sample + 1);
     const Bytes both = bytes_in(place_of(offsets.begin), offsets);
+    __builtin_prefetch(both.data());
+    return both;
+  }
+  Extent extent_of(std::uint32_t sample, Bytes both) const {
     if (both.size() < 8) return extent_of(sample, sample + 1);
     return checked(sample,
                    {mdsio::load<std::uint32_t>(both.data()), mdsio::load<std::uint32_t>(&both[4])});

@@ -188,7 +188,10 @@ bool ResolvedSamples::advance(Part& part, Fetcher* fetcher, const Placement& pla
     if (!is_loaded()) return false;
     if (!placement.is_iteration) prepare_in_place(part, /*of_offsets=*/true);
     // In two loops, so that the first one's cache misses overlap.
-    for (const std::uint32_t i : part.positions) extents_[i] = pieces.extent_of(refs_[i].sample);
+    for (const std::uint32_t i : part.positions)
+      samples_[i].bytes = pieces.find_offsets(refs_[i].sample);
+    for (const std::uint32_t i : part.positions)
+      extents_[i] = pieces.extent_of(refs_[i].sample, samples_[i].bytes);
     if (!placement.is_iteration) {
       prepare_in_place(part, /*of_offsets=*/false);
       set_aside_sliced(part);

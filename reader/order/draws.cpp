@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "reader/order/allot.h"
+#include "reader/order/wide_vectors.h"
 
 namespace mdsio::order {
 namespace {
@@ -113,12 +114,22 @@ Draws::DrawWindow Draws::window_of(const LaneState& lane, std::uint64_t draw) co
 }
 
 /// Fills the first N of the cursor's refs with the window's draws, starting at `first`.
+namespace {
+
+template <std::size_t N>
+MDSIO_WIDE_VECTORS void permute(const Permutation& permutation,
+                                std::array<std::uint64_t, N>& numbers) {
+  permutation.apply(numbers);
+}
+
+}  // namespace
+
 template <std::size_t N>
 void Draws::look_up(Cursor& cursor, std::uint64_t first) const {
   const DrawWindow window = cursor.window;
   std::array<std::uint64_t, N> offsets;
   for (std::size_t i = 0; i < N; ++i) offsets[i] = first + i;
-  if (shuffle_) cursor.permutation.apply(offsets);
+  if (shuffle_) permute(cursor.permutation, offsets);
 
   // A shard that lies wholly in the window needs no further shuffling. The others are collected
   // without a branch, which would often be mispredicted.

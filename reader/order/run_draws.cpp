@@ -7,6 +7,7 @@
 
 #include "reader/order/allot.h"
 #include "reader/order/mix.h"
+#include "reader/order/wide_vectors.h"
 
 namespace mdsio::order {
 namespace {
@@ -198,8 +199,8 @@ std::pair<std::size_t, std::uint64_t> RunDraws::locate(const Round& round,
 }
 
 // Stage by stage, so that the processor overlaps the draws.
-void RunDraws::look_up(const Round& round, std::uint64_t draw,
-                       std::array<SampleRef, kAtOnce>& samples) const {
+MDSIO_WIDE_VECTORS void RunDraws::look_up(const Round& round, std::uint64_t draw,
+                                          std::array<SampleRef, kAtOnce>& samples) const {
   std::array<std::uint64_t, kAtOnce> slots{}, shares{};
   std::iota(slots.begin(), slots.end(), draw - round.begin + round.skip);
   if (shuffle_) round.permutation.apply(slots);
