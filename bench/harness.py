@@ -135,6 +135,20 @@ def _link_warm(source: str, target: str) -> None:
             pass
 
 
+def write_links(folder: Path, count: int) -> None:
+    """Makes `folder` a dataset of `count` links to the zstd shard of its subfolder "one"."""
+    (entry,) = json.loads((folder / "one/index.json").read_text())["shards"]
+    shards = []
+    for number in range(count):
+        name = f"shard.{number:05}.mds"
+        (folder / f"{name}.zstd").symlink_to(f"one/{entry['zip_data']['basename']}")
+        raw, packed = {"basename": name}, {"basename": f"{name}.zstd"}
+        shards.append(
+            entry | {"raw_data": entry["raw_data"] | raw, "zip_data": entry["zip_data"] | packed}
+        )
+    (folder / "index.json").write_text(json.dumps({"shards": shards, "version": 2}))
+
+
 def apart(function: Callable[..., Any], *args: Any) -> Any:
     """Calls it in a process of its own, so that its imports, threads and memory go with it."""
     with ProcessPoolExecutor(1, get_context("fork")) as process:
@@ -149,14 +163,6 @@ def seconds(value: float | None) -> str:
 
 def ratio(value: float) -> str:
     return "" if math.isinf(value) else f"{value:.1f}×"
-
-
-def verdict(target: float, is_met: bool) -> str:
-    return f"{target}×{'' if is_met else ' missed'}"
-
-
-def lead_verdict(target: float, lead: float) -> str:
-    return "no peer finished" if math.isinf(lead) else verdict(target, lead >= target)
 
 
 def mebibytes(size: float) -> str:

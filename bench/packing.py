@@ -1,6 +1,5 @@
 """Packed rows beside Grain's packers and a loop over LitData; and 10 trillion tokens."""
 
-import json
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 import libraries
 import mdsio
-from harness import RUNS, apart, mebibytes, print_table, ratio, seconds
+from harness import RUNS, apart, mebibytes, print_table, ratio, seconds, write_links
 from mdsio import Pack, StreamingDataset
 from trial import memory
 
@@ -137,16 +136,7 @@ def write_nominal(folder: Path) -> None:
     ) as out:
         for tokens in documents(SHARD_TOKENS):
             out.write({"tokens": tokens.tobytes()})
-    (entry,) = json.loads((folder / "one/index.json").read_text())["shards"]
-    shards = []
-    for number in range(NOMINAL_TOKENS // SHARD_TOKENS):
-        name = f"shard.{number:05}.mds"
-        (folder / f"{name}.zstd").symlink_to(f"one/{entry['zip_data']['basename']}")
-        raw, packed = {"basename": name}, {"basename": f"{name}.zstd"}
-        shards.append(
-            entry | {"raw_data": entry["raw_data"] | raw, "zip_data": entry["zip_data"] | packed}
-        )
-    (folder / "index.json").write_text(json.dumps({"shards": shards, "version": 2}))
+    write_links(folder, NOMINAL_TOKENS // SHARD_TOKENS)
 
 
 def first_batch(folder: Path, options: dict[str, Any], share: float, more: bool) -> list[float]:

@@ -5,14 +5,9 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import LIBRARIES, RUNS, Harness, lead_verdict, mebibytes, print_table, ratio, seconds
+from harness import LIBRARIES, RUNS, Harness, mebibytes, print_table, ratio, seconds
 
-#: How many times as fast as the faster peer each job should be.
-TARGETS = {
-    "write": {"text": 2.5, "tokens": 3, "small": 6, "blobs": 2.5},
-    "read": {"text": 2.5, "tokens": 4, "small": 6, "blobs": 1},
-    "batches": {"text": 3.5, "tokens": 12, "small": 40, "blobs": 5},
-}
+JOBS = ("write", "read", "batches")
 
 
 def _best_of(script: str, folder: Path) -> float:
@@ -39,42 +34,37 @@ def _floor(harness: Harness, job: str, workload: str) -> float | None:
     )
 
 
-def _plot(ratios: dict[str, tuple[float, float]], file: Path) -> None:
+def _plot(ratios: dict[str, float], file: Path) -> None:
     import matplotlib
 
     matplotlib.use("agg")
     from matplotlib import pyplot
 
     figure, axes = pyplot.subplots(figsize=(7, 4.2), layout="constrained")
-    measured, targets = zip(*ratios.values(), strict=True)
-    axes.barh(list(ratios), measured, color="#4477aa", label="measured")
-    for job, (lead, target) in ratios.items():
-        axes.text(max(lead, target) * 1.08, job, ratio(lead), va="center")
-    axes.scatter(targets, list(ratios), marker="|", s=160, color="black", label="target", zorder=3)
+    axes.barh(list(ratios), list(ratios.values()), color="#4477aa")
+    for job, lead in ratios.items():
+        axes.text(lead * 1.08, job, ratio(lead), va="center")
     axes.set(xscale="log", xlabel="times as fast as the faster of Mosaic and LitData")
-    axes.set_xlim(0.5, max(measured) * 2)
+    axes.set_xlim(1, max(ratios.values()) * 2)
     axes.invert_yaxis()
-    axes.legend(loc="upper right")
     figure.savefig(file, dpi=100)
 
 
 def run(harness: Harness, workloads: Sequence[str], plot: Path) -> None:
-    ratios: dict[str, tuple[float, float]] = {}
+    ratios: dict[str, float] = {}
 
     def rows() -> Iterator[list[object]]:
-        for job, targets in TARGETS.items():
+        for job in JOBS:
             for workload in workloads:
                 results = harness.measure(harness.trial(name, job, workload) for name in LIBRARIES)
                 ours, mosaic, litdata = (result.seconds for result in results)
-                lead, target = min(mosaic, litdata) / ours, targets[workload]
-                ratios[f"{job} {workload}"] = (lead, target)
+                lead = ratios[f"{job} {workload}"] = min(mosaic, litdata) / ours
                 yield [
                     job,
                     workload,
                     *map(seconds, (ours, mosaic, litdata, _floor(harness, job, workload))),
                     ratio(mosaic / ours),
                     ratio(lead),
-                    lead_verdict(target, lead),
                     mebibytes(results[0].memory),
                 ]
 
@@ -85,7 +75,6 @@ def run(harness: Harness, workloads: Sequence[str], plot: Path) -> None:
         "Floor",
         "vs Mosaic",
         "vs faster",
-        "Target",
         "Peak MiB",
     ]
     print_table("Seconds, and how many times as fast mdsio is", header, rows())

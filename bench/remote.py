@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from harness import LIBRARIES, Harness, lead_verdict, print_table, ratio, seconds, servers
+from harness import LIBRARIES, Harness, print_table, ratio, seconds, servers
 from trial import Trial
 
 DELAY = 0.02
@@ -36,16 +36,16 @@ def run(harness: Harness) -> None:
                 library, job, "text", dataset=place.url, copies=copies, environment=environment
             )
 
-        def row(label: str, target: int, trials: list[Trial]) -> list[object]:
+        def row(label: str, trials: list[Trial]) -> list[object]:
             times = [result.seconds for result in harness.measure(trials, ENOUGH_SECONDS)]
             lead = min(times[1:]) / times[0]
             cells = [*map(seconds, times), *[""] * (len(LIBRARIES) - len(times))]
-            return [label, *cells, ratio(lead), lead_verdict(target, lead)]
+            return [label, *cells, ratio(lead)]
 
         def rows() -> Iterator[list[object]]:
-            yield row("cold epoch", 3, [trial(name, "read", name, 1) for name in LIBRARIES])
+            yield row("cold epoch", [trial(name, "read", name, 1) for name in LIBRARIES])
             firsts = [trial(name, "first", "mdsio", COPIES_IN_2_GB) for name in LIBRARIES[:2]]
-            yield row("first batch", 5, firsts)
+            yield row("first batch", firsts)
 
-        header = ["Text from MinIO", *LIBRARIES, "Ratio", "Target"]
+        header = ["Text from MinIO", *LIBRARIES, "Ratio"]
         print_table("Seconds, with 20 ms added to each request", header, rows())

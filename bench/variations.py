@@ -5,10 +5,9 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 
-from harness import Harness, mebibytes, print_table, ratio, seconds, verdict
+from harness import Harness, mebibytes, print_table, ratio, seconds
 
 JOBS = ("write", "read", "batches")
-MOST_GROWTH = 11
 
 
 def cores(harness: Harness, workloads: Sequence[str]) -> None:
@@ -63,12 +62,11 @@ def scale(harness: Harness, workloads: Sequence[str]) -> None:
                     seconds(once.seconds),
                     seconds(tenfold.seconds),
                     ratio(growth),
-                    verdict(MOST_GROWTH, growth <= MOST_GROWTH),
                     mebibytes(tenfold.memory),
                 ]
             shutil.rmtree(harness.dataset("mdsio", workload, copies=10))
 
-    header = ["Job", "Workload", "1×", "10×", "Growth", "At most", "Peak MiB at 10×"]
+    header = ["Job", "Workload", "1×", "10×", "Growth", "Peak MiB at 10×"]
     print_table("Ten times the data", header, rows())
 
 

@@ -1,6 +1,5 @@
 """Making a view and adding a column, beside Mosaic; and opening a view of 10 billion samples."""
 
-import json
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +10,7 @@ import numpy as np
 import streaming
 
 import mdsio
-from harness import RUNS, apart, mebibytes, print_table, seconds
+from harness import RUNS, apart, mebibytes, print_table, seconds, write_links
 from mdsio import StreamingDataset
 from trial import memory
 
@@ -80,16 +79,7 @@ def making(folder: Path) -> Iterator[list[object]]:
 def write_nominal(folder: Path) -> None:
     """Every shard is a link to one real one. The view keeps a half of each."""
     write_rows(folder / "one", SHARD_SIZE)
-    (entry,) = json.loads((folder / "one/index.json").read_text())["shards"]
-    shards = []
-    for number in range(SHARDS):
-        name = f"shard.{number:05}.mds"
-        (folder / f"{name}.zstd").symlink_to(f"one/{entry['zip_data']['basename']}")
-        raw, packed = {"basename": name}, {"basename": f"{name}.zstd"}
-        shards.append(
-            entry | {"raw_data": entry["raw_data"] | raw, "zip_data": entry["zip_data"] | packed}
-        )
-    (folder / "index.json").write_text(json.dumps({"shards": shards, "version": 2}))
+    write_links(folder, SHARDS)
     firsts = range(0, SHARDS * SHARD_SIZE, SHARD_SIZE)
     mdsio.make_view(folder, "half", indices=[range(i, i + SHARD_SIZE // 2) for i in firsts])
 

@@ -37,6 +37,11 @@ void add_shard_rows(std::vector<Row>& rows, const DatasetInfo& info) {
                          shards == info.shards ? "" : cat(" (", counted(shards, "shard"), ')')));
   }
   add_list(rows, "Compression", std::exchange(values, {}));
+  for (const auto& [size, shards] : info.piece_sizes) {
+    values.push_back(cat(format_size(size),
+                         shards == info.shards ? "" : cat(" (", counted(shards, "shard"), ')')));
+  }
+  if (!values.empty()) add_list(rows, "Piece size", std::exchange(values, {}));
   add_list(rows, "Hashes", config.hashes.empty() ? Row{"none"} : config.hashes);
   for (const Column& column : config.schema) {
     values.push_back(cat(column.name, ": ", printable(column.encoding.to_string())));

@@ -40,6 +40,7 @@ DatasetInfo dataset_info(const Location& dataset, const StorageOptions& options)
     info.raw_bytes += shard.raw.bytes;
     info.smallest_shard = std::min(info.smallest_shard, shard.raw.bytes);
     info.largest_shard = std::max(info.largest_shard, shard.raw.bytes);
+    if (shard.piece_size) ++info.piece_sizes[*shard.piece_size];
     ++info.codecs[shard.config->compression];
     folders.insert(folder_of(shard.raw.basename));
     if (configs.insert(shard.config.get()).second) {

@@ -85,6 +85,7 @@ std::string json_report(const DatasetInfo& info) {
        {"largest_shard", info.largest_shard},
        {"size_limit", or_null(info.config.size_limit)},
        {"compression", codecs},
+       {"piece_sizes", info.piece_sizes},
        {"hashes", info.config.hashes},
        {"jobs", jobs},
        {"tags", tags},

@@ -12,6 +12,7 @@
 #include "index/names.h"
 #include "reader/shard/describe.h"
 #include "reader/shard/scan.h"
+#include "reader/shard/shard_file.h"
 
 namespace mdsio {
 namespace {
@@ -53,6 +54,9 @@ void examine(Store& store, Candidate& candidate) {
   for (const std::string& file : candidate.files) {
     try {
       candidate.shard = describe_shard(store, file);
+      const auto pieces = ShardFile::in(store, *candidate.shard).read_piece_table();
+      if (pieces && pieces->front().slice_size > 0)
+        candidate.shard->piece_size = pieces->front().slice_size;
       return;
     } catch (const CorruptData& error) {
       candidate.problem = cat(file, " is damaged: ", error.what());

@@ -62,8 +62,7 @@ std::uint64_t resolve_piece_size(std::optional<std::uint64_t> given, const Shard
   if (size == kPieceSize || writes_pieces(Codec::parse(config.compression))) return size;
   if (!given) return kPieceSize;
   throw InvalidArgument(
-      "piece_size needs the compression zstd or lz4. Uncompressed shards are read in small parts "
-      "without it");
+      "piece_size needs the compression zstd or lz4, since only those have pieces");
 }
 
 ShardWriter::ShardWriter(std::shared_ptr<Store> store, ShardWriterOptions options)

@@ -224,7 +224,8 @@ ColumnPart::ColumnPart(std::shared_ptr<const ColumnWork> work, SampleRange part)
 }
 
 std::unique_ptr<WriterHandle> ColumnPart::open_writer() {
-  const WriterOptions options = group_options(work_->edit_.columns, work_->compression_);
+  const WriterOptions options = group_options(work_->edit_.columns, work_->compression_,
+                                              *work_->snapshot_->streams().front().source().shards);
   const auto keep = [this](std::vector<ShardEntry> shards, std::span<const CommitHook> /*hooks*/) {
     std::ranges::move(in_hidden_folder(std::move(shards)), std::back_inserter(shards_));
   };

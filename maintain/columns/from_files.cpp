@@ -182,7 +182,8 @@ class GroupWriter {
       : own_(index.shards),
         number_(edit.samples.begin),
         config_(resolve_config(options, nullptr)),
-        writer_(substore(store, kHiddenFolder), {.config = config_}) {}
+        writer_(substore(store, kHiddenFolder),
+                {.config = config_, .piece_size = options.piece_size.value()}) {}
 
   // `row` may have more columns than the group.
   void add(const Schema& schema, Bytes row) {
@@ -276,7 +277,7 @@ AddColumnsResult add_columns_from_files(const Location& dataset,
 
   const RowQuery by_key{.key = options.on, .key_setting = "on"};
   const RowSource rows = RowSource::open(Location(folder).open(), {}, by_key);
-  GroupWriter out(store, index, edit, group_options(columns, options.compression));
+  GroupWriter out(store, index, edit, group_options(columns, options.compression, index.shards));
   std::uint64_t unused_rows = 0;
   if (options.on) {
     const RowSource samples(store, {index, index.samples()}, by_key);

@@ -91,9 +91,11 @@ GroupEdit plan_group(const Store& store, const Index& index, const Columns& colu
   return edit;
 }
 
-WriterOptions group_options(const Columns& columns, const std::string& compression) {
+WriterOptions group_options(const Columns& columns, const std::string& compression,
+                            std::span<const ShardEntry> own) {
   WriterOptions options{.columns = columns, .compression = compression, .max_workers = 2};
-  resolve_config(options, nullptr);
+  options.piece_size = resolve_piece_size({}, *resolve_config(options, nullptr),
+                                          own.empty() ? nullptr : &own.back());
   return options;
 }
 

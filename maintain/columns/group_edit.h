@@ -21,8 +21,10 @@ struct GroupEdit {
 GroupEdit plan_group(const Store& store, const Index& index, const Columns& columns,
                      const std::string& job);
 
-/// The settings of a group's shards. Throws InvalidArgument.
-WriterOptions group_options(const Columns& columns, const std::string& compression);
+/// The settings of a group's shards, which get the piece size of the dataset's `own`.
+/// Throws InvalidArgument.
+WriterOptions group_options(const Columns& columns, const std::string& compression,
+                            std::span<const ShardEntry> own = {});
 
 /// Whether another call has made the same edit, so that nothing is left to do.
 bool is_done(const Index& index, const GroupEdit& edit);

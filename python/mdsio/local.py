@@ -1,6 +1,6 @@
-"""A dataset in a local folder, for random access."""
+"""A dataset for random access."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,12 +16,13 @@ class LocalDataset(Samples, _torch.Dataset[Any]):
     """A map-style dataset: `len()` counts all samples, and a sampler chooses the order.
 
     Args:
-        local: The dataset's folder.
+        local: The dataset's folder or URL.
         split: A subfolder of it.
         columns: The columns to decode; by default all.
         allow_unsafe_types: Allows pickled columns, which can run any code.
         view: Reads only the samples of this stored view.
         revision: Reads the dataset as it was at this revision, given by its number or its tag.
+        storage_options: The endpoint and credentials for a URL.
     """
 
     def __init__(
@@ -33,8 +34,11 @@ class LocalDataset(Samples, _torch.Dataset[Any]):
         allow_unsafe_types: bool = False,
         view: str | None = None,
         revision: int | str | None = None,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> None:
-        stream = Stream(local=local, split=split, view=view, revision=revision)
+        stream = Stream(
+            local=local, split=split, view=view, revision=revision, storage_options=storage_options
+        )
         self.local = stream.local
         self.split = stream.split
         self._handle = Handle([stream], {}, column_names(columns), bool(allow_unsafe_types))
@@ -44,3 +48,7 @@ class LocalDataset(Samples, _torch.Dataset[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         return map(partial(get_transformed, self), range(len(self)))
+
+    def counters(self) -> dict[str, float]:
+        """What reading has cost this process so far."""
+        return self._handle.core.counters()

@@ -228,6 +228,7 @@ void ResolvedSamples::want_offsets(Part& part) const {
     }
   }
   const std::size_t count = layout.pieces().size();
+  if (layout.pieces().front().slice_size > 0 && copies_) return;
   if (!layout.file().remote || 2 * part.positions.size() <= count || pieces.hold()) return;
   // Samples from all over a shard are fetched with all of it, without a round trip for their
   // offsets.

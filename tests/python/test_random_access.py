@@ -6,6 +6,7 @@ import torch
 
 import mdsio
 from helpers import index_of, mds, mosaic_read
+from living import write_lines
 from mdsio import LocalDataset, StreamingDataset
 from mdsio.errors import CorruptData, InvalidArgument, OutOfRange
 from servers import CountingServer
@@ -34,12 +35,10 @@ def sliced(out):
     return write(out, compression="zstd", piece_size="4kb")
 
 
-def decoded_for(folder, indices):
-    dataset = StreamingDataset(local=folder)
-    assert [sample["text"] for sample in dataset.take(indices)] == [
-        ROWS[sample["id"]]["text"] for sample in dataset.take(indices)
-    ]
-    return dataset.counters()["bytes_decoded"] / 2
+def decoded_for(folder, indices, **options):
+    dataset = LocalDataset(folder, **options)
+    assert all(ROWS[sample["id"]].items() <= sample.items() for sample in dataset.take(indices))
+    return dataset.counters()["bytes_decoded"]
 
 
 @pytest.mark.parametrize("codec", ["zstd", "zstd:9", "lz4", None])
@@ -89,6 +88,11 @@ def test_the_piece_size_lasts_until_it_is_changed(tmp_path):
     assert reader[20_000] == ROWS[20_000]
     mdsio.delete_samples(tmp_path, where="id = 3")
     assert decoded_for(tmp_path, [9]) <= 3 * 2048
+    assert "Piece size" in mds("info", tmp_path).stdout
+    mds("gc", tmp_path, "--older-than", "0s")
+    (tmp_path / "index.json").unlink()
+    mdsio.reindex(tmp_path)
+    assert mdsio.dataset_info(tmp_path)["piece_sizes"] == [[2048, 1]]
     mdsio.compact(tmp_path, piece_size="1mb")
     assert decoded_for(tmp_path, [9]) > 100_000
 
@@ -151,3 +155,21 @@ def test_a_sampler_fetches_a_batch_in_one_call(tmp_path, monkeypatch):
             [50, 60, 70, 80, 90],
         ]
     )
+
+
+def test_added_columns_get_the_piece_size(tmp_path):
+    data = sliced(tmp_path / "data")
+    mdsio.add_columns(data, {"copy": "str"}, function=lambda rows: {"copy": rows["text"]})
+    file = write_lines(tmp_path / "more.jsonl", [{"more": each["text"]} for each in ROWS[:COUNT]])
+    mdsio.add_columns_from_files(data, file)
+    assert decoded_for(data, [20_000]) <= 3 * 3 * 4096
+
+
+def test_one_call_for_samples_from_all_over_a_shard_downloads_only_slices(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [{"id": i, "text": rng.bytes(500).hex()} for i in range(12_000)]
+    write(tmp_path, rows, compression="zstd", piece_size="4kb")
+    with CountingServer(tmp_path) as server:
+        dataset = LocalDataset(server.url)
+        assert dataset.take(range(0, 12_000, 1000)) == rows[::1000]
+        assert dataset.counters()["bytes_fetched"] < 200_000

@@ -29,6 +29,8 @@ struct DatasetInfo {
   /// What gc would remove without a grace period. Nothing where the folder cannot be listed.
   std::optional<std::uint64_t> reclaimable_bytes;
   bool evolved = false;  ///< Whether readers see all columns, with null where a shard lacks one.
+  /// The number of shards for each piece size but the default.
+  std::map<std::uint64_t, std::uint64_t> piece_sizes;
 };
 
 DatasetInfo dataset_info(const Location& dataset, const StorageOptions& options = {});

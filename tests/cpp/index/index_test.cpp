@@ -103,7 +103,7 @@ TEST_F(IndexTest, AnEditedListWinsOverOurState) {
 
 TEST_F(IndexTest, WhatACommitWouldLoseIsReadOnly) {
   const std::string good = read_file(folder / "index.json");
-  edit(R"("version":1)", R"("version":2)");
+  edit(R"("version":1)", R"("version":3)");
   EXPECT_EQ(stored_ids(folder.path()), id_range(0, 100));
   EXPECT_ERROR(append(0, 1), InvalidArgument, "a newer mdsio wrote it");
   write_file(folder / "index.json", good);
@@ -167,7 +167,7 @@ TEST_F(IndexTest, AnEarlierRevisionIsTheFirstSamples) {
   const Index index = read_index(folder.path());
   const DatasetVersion pin = version_of_revision(hooked, index, 1);
   EXPECT_EQ(pin.samples, 100);
-  EXPECT_EQ(find_version(hooked, index, pin)->shards.size(), before.size());
+  EXPECT_EQ(find_revision(hooked, index, {1})->index.shards.size(), before.size());
   EXPECT_FALSE(find_version(hooked, index, {"other", 100}));
   EXPECT_FALSE(find_version(hooked, index, {pin.lineage, 201}));
   EXPECT_ERROR(version_of_revision(hooked, index, 9), InvalidArgument, "the log has 1 to 2");
