@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _torch, integrations
-from ._handle import checkpoint_of
 from ._iterators import Guarded
 from ._wrappers import datasets_in, is_plain
+from .checkpoints import checkpoint_of
 from .dataset import StreamingDataset
 from .errors import InvalidArgument
 

@@ -1,6 +1,5 @@
 """An open dataset that survives pickling."""
 
-import json
 import os
 from typing import Any
 
@@ -82,10 +81,6 @@ def _patient(settings: dict[str, Any]) -> dict[str, Any]:
     if has_copy or "retries" in storage or float(storage.get("timeout", 60)) < 60:
         return settings
     return settings | {"storage_options": {"outage_timeout": "300"} | storage}
-
-
-def checkpoint_of(state: _core.EpochState) -> dict[str, Any]:
-    return dict(json.loads(state.to_json()))
 
 
 def versions_of(core: _core.Dataset) -> list[list[Any]]:

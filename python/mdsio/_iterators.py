@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._handle import checkpoint_of
 from .batch import Batch
+from .checkpoints import checkpoint_of
 from .errors import Error
 
 if TYPE_CHECKING:

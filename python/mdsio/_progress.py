@@ -14,8 +14,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import _core, _ranks, _torch, integrations
-from ._handle import Handle, at_versions, checkpoint_of, versions_of
+from ._handle import Handle, at_versions, versions_of
 from ._record import Record, is_launching
+from .checkpoints import checkpoint_of
 from .errors import Error, InvalidArgument
 
 _live: "weakref.WeakValueDictionary[int, Progress]" = weakref.WeakValueDictionary()

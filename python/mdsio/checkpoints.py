@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _arguments, _core
-from ._handle import checkpoint_of
 from .errors import InvalidArgument
+
+
+def checkpoint_of(state: _core.EpochState) -> dict[str, Any]:
+    return dict(json.loads(state.to_json()))
 
 
 def state_of(checkpoint: Mapping[str, Any]) -> _core.EpochState:

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from . import _arguments, _core, _ranks, _schedule, _torch, integrations
 from ._arguments import Path
-from ._handle import Handle, checkpoint_of
+from ._handle import Handle
 from ._iterators import Batches, failing, get_transformed
 from ._progress import Progress
 from ._samples import Samples, derived
 from ._stack import caller
 from .batch import Batch
-from .checkpoints import state_of
+from .checkpoints import checkpoint_of, state_of
 from .errors import InvalidArgument
 from .integrations import torchdata
 from .pack import Pack, settings_of
