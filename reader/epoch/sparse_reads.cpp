@@ -87,11 +87,10 @@ void ResolvedSamples::read_sliced() {
   const std::size_t threads =
       std::ranges::any_of(sliced_, is_remote) ? kRemoteTasks : default_threads();
   parallel_for(sliced_.size(), threads, [&](std::size_t i) {
-    // Ignored: reading by pieces finds a shard that an append has replaced, and reports damage.
     try {
       read_slices(sliced_[i]);
-    } catch (const NotFound&) {
-    } catch (const CorruptData&) {
+    } catch (const NotFound&) {     // Ignored: reading by pieces finds a tail's successor.
+    } catch (const CorruptData&) {  // Ignored: it also reports damage, or gets by it.
     }
   });
   for (const Sliced& sliced : std::exchange(sliced_, {})) {

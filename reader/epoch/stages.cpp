@@ -48,6 +48,7 @@ Shares shares_of(const Stage& stage) {
   double largest = 0;
   for (const auto& [name, weight] : stage.weights) largest = std::max(largest, weight);
   std::vector<std::uint64_t> whole;
+  whole.reserve(stage.weights.size());
   for (const auto& [name, weight] : stage.weights) {
     whole.push_back(static_cast<std::uint64_t>(weight / largest * 0x1p53));
   }

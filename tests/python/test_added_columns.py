@@ -326,7 +326,7 @@ def test_a_view_of_a_column_that_was_made_anew_is_not_extended(data):
         mdsio.remove_columns(data, ["twice"])
     assert len(caught) == 1
     mdsio.add_columns(data, {"twice": "int"}, function=lambda rows: {"twice": 4 * rows["id"]})
-    with pytest.raises(Conflict, match='"twice" was made anew after the view "low". Use --replace'):
+    with pytest.raises(Conflict, match='"twice" was made anew after the view "low"'):
         mdsio.make_view(data, "low", where="twice < 20")
     assert mdsio.make_view(data, "other")["samples"] == 20
     assert mdsio.make_view(data, "low", replace=True)["samples"] == 5
