@@ -388,8 +388,12 @@ Iteration OpenDataset::iterate(const EpochState& state, Worker worker,
   }
   if (worker.number == 0) warn_of_disagreement();
   const std::vector<OpenStream> streams = streams_of(state);
-  const Footprint footprint =
+  Footprint footprint =
       footprint_of(state.order, streams, order::divide_up(state.order.lanes, nodes_of(layout_)));
+  // The rest is for the lengths of the documents. A whole small dataset is held in any case.
+  if (options_->pack && footprint.wanted < footprint.total) {
+    footprint.wanted = std::max(footprint.least, footprint.wanted / 10 * 9);
+  }
   std::shared_ptr<const DatasetSnapshot> snapshot = snapshot_;
   if (!holds(streams)) {
     if (output == EpochReader::Output::kIndices) {
