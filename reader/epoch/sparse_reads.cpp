@@ -30,9 +30,9 @@ void ResolvedSamples::prepare_in_place(const Part& part, bool of_offsets) const 
     // A page fault would read megabytes around them, and wait for one sample at a time.
     if (!blocks.empty()) warm_in_background(blocks);
   }
-  const std::size_t threads = std::min(default_threads(), unchecked / kBytesPerThread);
-  if (of_offsets || threads < 2) return;
-  parallel_for(part.positions.size(), threads,
+  const std::size_t useful_threads = unchecked / kBytesPerThread;
+  if (of_offsets || useful_threads < 2) return;
+  parallel_for(part.positions.size(), std::min(default_threads(), useful_threads),
                [&](std::size_t i) { pieces.bytes_in(0, extents_[part.positions[i]]); });
 }
 
