@@ -8,6 +8,7 @@
 
 namespace mdsio {
 
+/// The base of all of them.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -54,11 +55,13 @@ class StoreError : public Error {
   using Error::Error;
 };
 
+/// A dataset, a shard or an input is missing.
 class NotFound : public StoreError {
  public:
   using StoreError::StoreError;
 };
 
+/// A dataset, a file, a tag, a view or a column of that name exists.
 class AlreadyExists : public StoreError {
  public:
   using StoreError::StoreError;

@@ -34,6 +34,7 @@ struct ExportTarget {
 
 struct ExportOptions {
   std::vector<std::string> columns;  ///< Empty means all.
+  /// By default the newest.
   std::optional<std::uint64_t> revision;
   /// Leaves `json` columns as JSON text in Parquet, instead of finding the type of their values.
   bool json_as_text = false;

@@ -20,6 +20,7 @@ struct Array {
   Bytes data;
 };
 
+/// The values of one sample, by the names of their columns.
 class Sample {
  public:
   Sample() = default;

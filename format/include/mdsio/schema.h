@@ -26,13 +26,16 @@ enum class DType : std::uint8_t {
   kFloat64 = 66,
 };
 
+/// In bytes.
 constexpr std::size_t size_of(DType type) { return static_cast<unsigned>(type) / 8; }
 constexpr bool is_float(DType type) { return static_cast<unsigned>(type) % 8 == 2; }
 constexpr bool is_unsigned(DType type) { return static_cast<unsigned>(type) % 8 == 0; }
 /// NumPy's name for the type, such as "uint16".
 std::string_view name_of(DType type);
+/// The inverse of name_of(). Nothing for an unknown name.
 std::optional<DType> parse_dtype(std::string_view name);
 
+/// A C++ type that has a DType, which is kDTypeOf<T>.
 template <class T>
 concept Number = std::is_arithmetic_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 8;
 
@@ -40,6 +43,7 @@ template <Number T>
 constexpr DType kDTypeOf =
     static_cast<DType>(sizeof(T) * 8 + (std::is_floating_point_v<T> ? 2 : std::is_signed_v<T>));
 
+/// The length of each axis of an array.
 using Shape = std::vector<std::uint64_t>;
 
 /// How a column's values become bytes.
@@ -111,6 +115,7 @@ class Schema {
   const Column& operator[](std::size_t i) const { return columns_[i]; }
   auto begin() const { return columns_.begin(); }
   auto end() const { return columns_.end(); }
+  /// The position of a column, or nothing.
   std::optional<std::size_t> find(std::string_view name) const;
 
   /// The size of a sample's header: a 4-byte length for each column of varying size.

@@ -40,6 +40,7 @@ class Digests {
   std::string packed_;
 };
 
+/// One file of a shard.
 struct FileRecord {
   std::string basename;  ///< Relative to the index; may hold "/".
   std::uint64_t bytes = 0;
@@ -48,6 +49,7 @@ struct FileRecord {
   bool operator==(const FileRecord&) const = default;
 };
 
+/// One shard. `raw` describes it uncompressed, and `zip` compressed.
 struct ShardEntry {
   std::shared_ptr<const ShardConfig> config;
   std::uint64_t samples = 0;

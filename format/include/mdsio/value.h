@@ -62,6 +62,7 @@ class Value {
   Variant value_;
 };
 
+/// A value with the name of its column, for Writer::write().
 struct Field {
   std::string_view name;
   Value value;

@@ -12,6 +12,7 @@
 
 namespace mdsio {
 
+/// One commit, as `mds log` shows it.
 struct LogEntry {
   std::string id;
   std::uint64_t revision = 0;
@@ -180,6 +181,7 @@ struct IndexState {
   std::uint64_t undo_from = 0;
 };
 
+/// All of index.json. The shards are in the order of their samples.
 struct Index {
   std::vector<ShardEntry> shards;
   IndexState state;

@@ -105,13 +105,13 @@ struct IngestResult {
 
 /// Appends the rows of `inputs` that the dataset does not have yet. Progress is committed with each
 /// full shard, so after an error or a crash the same call continues.
-/// A bad row is an InvalidValue that names its file and line. Each Error says what was added before
-/// it.
+/// A bad row is an InvalidValue that names its file and line. Each Error says what was added.
 IngestResult ingest(const Location& dataset, const std::vector<std::string>& inputs,
                     const IngestOptions& options = {});
 
 struct PartitionOptions {
   static constexpr std::uint64_t kMaxParts = 10'000;
+  /// How many files to make, from 1 to kMaxParts.
   std::uint64_t parts = 0;
   /// A key whose values are each spread evenly over the parts.
   std::optional<std::string> stratify;
@@ -125,6 +125,7 @@ struct PartitionResult {
     std::uint64_t rows = 0;
   };
   std::vector<Part> parts;  ///< Fewer than asked for, where a part would be empty.
+  /// With `stratify`: how many values the key has, and how many rows have none.
   std::uint64_t labels = 0;
   std::uint64_t unlabelled_rows = 0;
   std::vector<std::string> ignored;  ///< Files in a folder that are not taken for data.

@@ -12,6 +12,7 @@
 namespace mdsio {
 
 struct CountOptions {
+  /// Counts for a stream that reads this view.
   std::string view{};
   /// Also counts the shards that have been counted.
   bool replace = false;
@@ -21,8 +22,8 @@ struct CountOptions {
 };
 
 struct CountResult {
-  std::uint64_t shards = 0,
-                counted = 0;  ///< All that hold tokens, and those that were counted now.
+  /// The shards that hold tokens, and those that were counted now.
+  std::uint64_t shards = 0, counted = 0;
   std::uint64_t documents = 0;
   std::uint64_t tokens = 0;  ///< In the rows, with separators and without padding.
   std::uint64_t rows = 0;

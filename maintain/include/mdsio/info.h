@@ -33,6 +33,7 @@ struct DatasetInfo {
   std::map<std::uint64_t, std::uint64_t> piece_sizes;
 };
 
+/// Throws NotFound if there is no dataset.
 DatasetInfo dataset_info(const Location& dataset, const StorageOptions& options = {});
 
 }  // namespace mdsio

@@ -42,6 +42,7 @@ struct ViewResult {
 /// another change to the view came first.
 ViewResult make_view(const Location& dataset, const std::string& name, const ViewOptions& options);
 
+/// The samples stay. Throws InvalidArgument if there is no such view.
 void remove_view(const Location& dataset, const std::string& name,
                  const StorageOptions& storage = {});
 

@@ -81,8 +81,7 @@ class BatchColumn {
 
   /// The elements of one sample, as bytes: for a `str` column, its text.
   Bytes operator[](std::size_t i) const;
-  /// Of one sample: empty for a number, and the length for what is not an array or is
-  /// missing.
+  /// Of one sample: empty for a number, and the length for what is not an array or is missing.
   Shape shape(std::size_t i) const;
 
  private:
@@ -97,9 +96,11 @@ class BatchColumn {
   std::shared_ptr<const Parts> parts_;
 };
 
+/// A note of your own on a batch or a sample. It is no tag of a revision.
 using Tag = std::variant<bool, std::int64_t, double, std::string>;
 using Tags = std::map<std::string, Tag>;
 
+/// Samples column by column, as Dataset::batches() and Dataset::take_batch() give them.
 class Batch {
  public:
   Batch() = default;
@@ -118,6 +119,7 @@ class Batch {
   const std::vector<std::uint32_t>& streams() const { return streams_; }
 
   const std::vector<BatchColumn>& columns() const { return columns_; }
+  /// Whether there is a column of this name. operator[] throws if there is not.
   bool contains(std::string_view name) const;
   const BatchColumn& operator[](std::string_view name) const;
 
@@ -131,6 +133,7 @@ class Batch {
   Batch slice(std::size_t begin, std::size_t end) const;
   /// The samples at `positions`, which may repeat.
   Batch select_samples(std::span<const std::size_t> positions) const;
+  /// Only these columns.
   Batch select_columns(const std::vector<std::string>& names) const;
   /// The samples that have `keys` in `column`, in the order of the keys. It is an error if a key
   /// is given twice, or if not exactly one sample has it.

@@ -37,8 +37,10 @@ class Checkpoint {
  public:
   /// Also takes the state of a Python StreamingDataset. Throws InvalidArgument.
   static Checkpoint from_json(std::string_view text);
+  /// Text to save, which holds no location and no credential.
   std::string to_json() const;
 
+  /// The epoch's number, from 0.
   std::uint64_t epoch() const;
   /// The samples that all ranks together have had of the epoch.
   std::uint64_t position() const;
@@ -97,6 +99,7 @@ class Epoch {
   /// The next item, valid until the next call unless it is copied. Null at the end.
   const Item* next();
 
+  /// The epoch's number.
   std::uint64_t number() const;
   /// The number in the dataset of the sample that was handed out last.
   std::uint64_t index() const
@@ -133,6 +136,7 @@ struct StreamUse {
   std::uint64_t begin = 0, end = 0;  ///< The positions of the stage.
   std::uint64_t rows = 0;            ///< Without packing, these are samples.
   std::uint64_t tokens = 0;  ///< With separators, without padding. Without packing, the samples.
+  /// How many times the stage goes through the stream.
   double passes = 0;
 };
 
@@ -141,12 +145,14 @@ struct BatchOptions {
   bool load = true;
 };
 
+/// One or more streams, each at the revision that it was opened at.
 class Dataset {
  public:
   /// Reads each stream's index. For order 2 it also looks at the ends of a few shards.
   explicit Dataset(std::vector<Stream> streams, DatasetOptions options = {});
   explicit Dataset(std::initializer_list<Stream> streams, DatasetOptions options = {})
       : Dataset(std::vector(streams), std::move(options)) {}
+  /// A single stream, in a folder or at a URL.
   explicit Dataset(Location location, DatasetOptions options = {});
 
   /// The samples of all streams, which are numbered through the streams in their order.
@@ -167,6 +173,7 @@ class Dataset {
   /// Gives a batch that has only indices its columns.
   Batch load(const Batch& batch) const;
 
+  /// This rank's part of an epoch, from its start. Epochs count from 0.
   Epoch<Sample> epoch(std::uint64_t number) const;
   /// The same samples in the same order, in batches of `batch_size`.
   Epoch<Batch> batches(std::uint64_t epoch, BatchOptions options = {}) const;
@@ -185,6 +192,7 @@ class Dataset {
   /// Moves to the newest revision of each stream that names none. Running epochs stay as they are.
   void refresh();
 
+  /// What reading has cost this process so far.
   ReadCounters counters() const;
 
  private:

@@ -1,4 +1,4 @@
-// What a Dataset reads, and in which order. Plain values; docs/reading.md says more about each.
+// What a Dataset reads, and in which order. Plain values; docs/concepts.md defines the terms.
 #pragma once
 
 #include <cstdint>
@@ -53,6 +53,7 @@ struct Stage {
 /// Whether a stream that gives only a part of its samples gives other ones in each shuffled epoch.
 enum class Sampling { kBalanced, kFixed };
 
+/// How the streams share batches. No method drops a sample.
 enum class Batching {
   kRandom,          ///< The streams are interleaved evenly.
   kStratified,      ///< Every global batch has the same make-up.
@@ -60,12 +61,15 @@ enum class Batching {
   kDevicePerStream  ///< Every batch of a rank is of one stream.
 };
 
+/// A program that starts the ranks, and names each in its own environment variables.
 enum class Launcher { kSlurm, kMpi };
 
 struct DatasetOptions {
-  /// Of one rank.
+  /// The samples in one rank's batch. Ranks take whole batches in turn.
   std::uint64_t batch_size = 1;
+  /// Whether each epoch has a new random order.
   bool shuffle = false;
+  /// Decides the order, together with the epoch. A checkpoint overrides it.
   std::uint64_t shuffle_seed = 9176;
   /// About how many samples a lane shuffles together. It chooses order 1. More mixes better and
   /// keeps more shards in use at once. By default 4 million over all lanes, and at least 262,144
@@ -75,7 +79,8 @@ struct DatasetOptions {
   /// needs room in the cache. By default the number of nodes; a checkpoint overrides it.
   std::optional<std::uint64_t> num_canonical_nodes;
 
-  /// For streams with proportions or with no weights. By default the samples of all streams.
+  /// The samples that all ranks together get in an epoch; by default those of all streams. It
+  /// rules out a stream's `repeat` and `choose`.
   std::optional<std::uint64_t> epoch_size;
   Sampling sampling_method = Sampling::kBalanced;
   /// Takes a part of a stream so many samples at a time from one shard, to need fewer shards.
@@ -87,7 +92,8 @@ struct DatasetOptions {
   /// The columns that batches hold. Empty for all. Added columns are fetched only if they are
   /// among these, and a dataset's own only if any of them is.
   std::vector<std::string> columns;
-  /// In bytes; by default half of the free disk. The shuffle's windows shrink to fit.
+  /// The most bytes in the cache on disk; by default half of the free disk. It must hold the
+  /// largest remote shard. The shuffle's windows shrink to fit.
   std::optional<std::uint64_t> cache_limit;
 
   /// By default $RANK, $WORLD_SIZE and $LOCAL_WORLD_SIZE, or else 0, 1 and 1. Without a rank, an

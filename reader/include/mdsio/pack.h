@@ -31,9 +31,11 @@ struct Pack {
 
   /// 1-D arrays of integers, or `bytes` that hold values of `dtype`.
   std::string column;
+  /// The tokens in a row, from 2 to 2^24.
   std::uint64_t length = 0;
   /// A token that follows each document.
   std::optional<std::int64_t> separator{};
+  /// The token that fills up a row.
   std::int64_t padding = 0;
   Method method = Method::kConcat;
   TooLong too_long = TooLong::kRefuse;

@@ -29,12 +29,14 @@ using Version = std::string;
 /// create() need not compute the version of a larger object, because shards are never replaced.
 inline constexpr std::uint64_t kMaxVersionedCreate = 1 << 20;
 
+/// Bytes of an object; by default all.
 struct Range {
   static constexpr std::uint64_t kToEnd = std::numeric_limits<std::uint64_t>::max();
   std::uint64_t offset = 0;
   std::uint64_t length = kToEnd;
 };
 
+/// What Store::get() read.
 struct Object {
   Buffer data;
   Version version;
@@ -43,6 +45,7 @@ struct Object {
   Time modified{};
 };
 
+/// What Store::stat() and Store::list() say of an object.
 struct ObjectInfo {
   std::string key;
   std::uint64_t size = 0;
@@ -72,6 +75,7 @@ class BytesPayload final : public Payload {
   Bytes bytes_;
 };
 
+/// Location::open() gives the built-in ones. Derive from this for a store of your own.
 class Store {
  public:
   /// Receives the bytes at `offset` in the object.
@@ -98,9 +102,9 @@ class Store {
   virtual std::vector<ObjectInfo> list(std::string_view prefix = {}) = 0;
 
   /// Writes `key` atomically and durably, only if it does not exist.
-  /// Returns its version, or nothing if it exists. After a lost reply this call may have created
-  /// it.
-  /// Above kMaxVersionedCreate bytes the version may be empty, which replace() never matches.
+  /// Returns its version, or nothing if it exists. After a lost reply, it may be this call that
+  /// created it. Above kMaxVersionedCreate bytes the version may be empty, which replace() never
+  /// matches.
   /// Throws StoreError; the write may then have happened or not.
   virtual std::optional<Version> create(std::string_view key, const Payload& data) = 0;
 

@@ -26,12 +26,14 @@ namespace mdsio {
 
 class WriterHandle;
 
+/// What a Writer does if the dataset exists.
 enum class Mode {
   kCreate,     ///< An existing dataset is an error.
   kAppend,     ///< Adds to the dataset, or creates it.
   kOverwrite,  ///< The old dataset stays readable until the commit, and is then removed.
 };
 
+/// What an append does with a last shard that is not full.
 enum class Tail {
   kFill,  ///< Writes the last shard again with the new samples, as one long run would have.
   kNew,   ///< Starts a new shard and reads nothing: quicker for frequent small appends.
@@ -45,6 +47,7 @@ struct WriterProgress {
 
 /// In an append, the columns and shard settings that are left out come from the last shard.
 struct WriterOptions {
+  /// The encoding of each column, such as {{"id", "int"}}; see docs/writing.md.
   Columns columns;
   /// "zstd", "zstd:7", "lz4", "gz", "bz2", "br" or "snappy". Empty, the default, means none.
   std::optional<std::string> compression;
@@ -114,6 +117,7 @@ class Writer {
   /// Aborts, unless finished.
   ~Writer();
 
+  /// The columns, in their stored order. With `evolve` they can grow with each sample.
   const Schema& schema() const;
 
   /// Adds a sample. Fields that are not columns are dropped, with one warning.
