@@ -60,7 +60,7 @@ class CountingLoader(_torch.DataLoader[Any]):
 
     def _prepare(self) -> None:
         integrations.attach()
-        #: In this iteration, on this rank.
+        #: The samples that this rank has had in this iteration.
         self.num_samples_yielded = 0
         self._count = Count()
         self._datasets = datasets_in(self.dataset)
@@ -139,14 +139,16 @@ class CountingLoader(_torch.DataLoader[Any]):
         return integrations.as_stored(dataset.state_dict(used, False))
 
     def state_dict(self) -> dict[str, Any] | None:
-        """A checkpoint after the batches yielded so far. None without a StreamingDataset.
+        """A checkpoint after the batches yielded so far. None without a `StreamingDataset`.
 
-        Raises within an epoch if a subclass or a wrapper has dropped or joined samples.
+        Raises:
+            InvalidArgument: Within an epoch, if a subclass or a wrapper has dropped or joined
+                samples; see docs/trainers.md#subclasses-and-wrappers.
         """
         return self._checkpoint(self._count)
 
     def load_state_dict(self, obj: Mapping[str, Any] | None) -> None:
-        """Makes the next iteration go on from a checkpoint."""
+        """Makes the next iteration go on from the checkpoint `obj`, on any ranks and workers."""
         # Release 0.1.0 saved None for a wrapper.
         if self._datasets and (obj is not None or self._datasets[0] is self.dataset):
             self._datasets[0].load_state_dict(obj)  # type: ignore[arg-type]

@@ -56,7 +56,11 @@ def get_transformed(dataset: Any, number: int) -> Any:
 
 
 class Batches(Iterator[Batch]):
-    """One epoch of `StreamingDataset.batches()`. It begins when it is first used."""
+    """The iterator that `StreamingDataset.batches()` returns, over one epoch.
+
+    The epoch begins at the first `next()`. After an error it keeps raising, and its checkpoint
+    stays before the batch that failed.
+    """
 
     def __init__(self, dataset: "StreamingDataset", load: bool) -> None:
         progress = dataset._progress

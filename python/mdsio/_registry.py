@@ -10,7 +10,7 @@ from .errors import InvalidArgument
 
 
 class Encoding(ABC):
-    """The base of an encoding of your own.
+    """The base of an encoding of your own; see docs/writing.md#encodings-of-your-own.
 
     A class that is registered as "name" also serves "name:options" if it has a class method
     `from_str(options)`.

@@ -46,7 +46,7 @@ class Samples:
 
     @derived
     def num_samples(self) -> int:
-        """The samples of all streams."""
+        """The number of samples in all streams, whatever their weights."""
         return self._handle.core.size()
 
     @property
@@ -56,14 +56,17 @@ class Samples:
 
     @derived
     def shards(self) -> Shards:
+        """The shards of all streams, as a sequence of `MDSReader` that read through the cache."""
         return Shards(self._handle.core, self._handle.streams)
 
     @derived
     def num_shards(self) -> int:
+        """The number of shards in all streams."""
         return len(self.shards)
 
     @derived
     def samples_per_shard(self) -> NDArray[np.int64]:
+        """The number of stored samples in each shard."""
         return self.shards.samples
 
     @derived
@@ -80,7 +83,12 @@ class Samples:
     def get_item(self, sample_id: int, retry: int = 7) -> Any:
         """One sample, as a dict. Subclasses override this or `__getitem__` to transform samples.
 
-        `retry` has no effect: the stream's `download_retry` decides.
+        Args:
+            sample_id: The sample's number, from 0.
+            retry: Has no effect: the stream's `download_retry` decides.
+
+        Raises:
+            OutOfRange: There is no such sample.
         """
         number = operator.index(sample_id)
         if not 0 <= number < 2**64:
@@ -88,7 +96,15 @@ class Samples:
         return (self._iteration or self._handle.core).get(number)
 
     def __getitem__(self, at: Any) -> Any:
-        """A sample by its number, or a list of them by a slice, a list or an array."""
+        """A sample as a dict, or a list of them.
+
+        Args:
+            at: The sample's number, or a slice, a list or an array of numbers. A negative one
+                counts from the end.
+
+        Raises:
+            OutOfRange: There is no such sample.
+        """
         if isinstance(at, int | np.integer):
             return self.get_item(int(at) + self.size if at < 0 and at >= -self.size else int(at))
         if isinstance(at, slice):
@@ -107,29 +123,52 @@ class Samples:
         return self.take(at)
 
     def take(self, indices: Iterable[int]) -> list[dict[str, Any]]:
-        """The stored samples, in the order asked for, with as few requests as they need."""
+        """Many samples as dicts, fetched and decompressed in parallel.
+
+        They are as stored: a subclass's `__getitem__` is not called.
+
+        Args:
+            indices: Their numbers, in the order wanted. A negative one counts from the end.
+
+        Raises:
+            OutOfRange: There is no such sample.
+        """
         core = self._handle.core
         return core.take(sample_numbers("indices", indices, core.size()))
 
     def take_batch(self, indices: Iterable[int]) -> Batch:
-        """The same samples column by column, without a Python object for each."""
+        """Like `take()`, but gives the samples at `indices` as a `Batch`, which is quicker."""
         core = self._handle.core
         return Batch._wrap(core.take_batch(sample_numbers("indices", indices, core.size())))
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
-        """Lets a DataLoader with a sampler fetch a batch in one call."""
+        """The samples at `indices`. It lets a DataLoader with a sampler fetch a batch at once."""
         return [self[index] for index in indices] if self._transforms() else self.take(indices)
 
     def stored_number(self, index: int) -> int:
-        """A sample's number in its stored dataset, which differs in a view, a subset or a mix."""
+        """The number that sample `index` has in its stored dataset, as `delete_samples()` takes it.
+
+        The two differ in a view, a subset or a mix.
+        """
         return self._handle.core.stored_number(int(sample_numbers("index", [index], self.size)[0]))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        """All stored samples in their order, untransformed, for DuckDB, Polars or pandas."""
+        """All samples in their stored order, untransformed, for DuckDB, Polars or pandas.
+
+        `requested_schema` is ignored.
+        """
         return self._handle.core.scan().stream()
 
     def load(self, batch: Batch) -> Batch:
-        """Gives a batch of `batches(load=False)` its columns."""
+        """Reads the samples that a batch only names.
+
+        Args:
+            batch: From `batches(load=False)`, `documents()` or `Batch(indices)`. It may have been
+                made in another process, for the same dataset.
+
+        Returns:
+            A batch with the dataset's columns, and with the tags and added columns of `batch`.
+        """
         return Batch._wrap(self._handle.core.load(batch._native))
 
     def _overrides(self, name: str) -> bool:

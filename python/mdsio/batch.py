@@ -75,12 +75,17 @@ def _unpickle(
 
 
 class Batch:
-    """What `StreamingDataset.batches()` yields.
+    """Samples held column by column, as `batches()` and `take_batch()` give them.
 
-    `batch[name]` is a NumPy array for a column of fixed size, else a Ragged, as is a column that
-    some shards of an evolved dataset lack. `batch[i]` is one sample as a dict, and `batch[i:j]` a
-    batch. Every method returns a new batch. Arrays are not copies: they share their memory with the
-    batch and its slices.
+    An operation returns a new batch, with the indices, streams and tags of its samples. Arrays are
+    not copies: they share their memory with the batch and its slices, never with the dataset. A
+    batch can be pickled. See docs/batches.md.
+
+    The constructor makes a batch that only names its samples, for a dataset's `load()` to fill.
+
+    Args:
+        indices: The samples' numbers in the dataset.
+        streams: The number of each one's stream; by default 0.
     """
 
     __slots__ = ("_core_batch", "_sample_tags", "_tags")
@@ -90,7 +95,6 @@ class Batch:
     _sample_tags: tuple[dict[str, Tag], ...] | None
 
     def __init__(self, indices: Iterable[int], streams: Iterable[int] | None = None) -> None:
-        """A batch that only names its samples, for `StreamingDataset.load()` to fill."""
         numbers = [operator.index(index) for index in indices]
         of_streams = [0] * len(numbers) if streams is None else list(map(operator.index, streams))
         if min(numbers + of_streams, default=0) < 0:
@@ -114,6 +118,7 @@ class Batch:
         return self._core_batch.with_tags(_plain_tags(self.tags), of_samples)
 
     def __len__(self) -> int:
+        """The number of samples."""
         return len(self._core_batch)
 
     @property
@@ -133,11 +138,12 @@ class Batch:
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns."""
         return self._core_batch.names()
 
     @property
     def dtypes(self) -> dict[str, np.dtype[Any]]:
-        """uint8 for a column that holds neither numbers nor arrays."""
+        """Each column's dtype: uint8 for one that holds neither numbers nor arrays."""
         return {name: self._column(name).values().dtype for name in self.columns}
 
     @property
@@ -149,23 +155,23 @@ class Batch:
         return np.array(self._core_batch.cu_seqlens(), np.int32)
 
     def shapes(self, name: str) -> list[tuple[int, ...]]:
-        """The shape of each sample in a column: () for a number, (length,) for text or bytes."""
+        """Each sample's shape in column `name`: () for a number, (length,) for text or bytes."""
         return Ragged(self._column(name)).shapes
 
     def nulls(self, name: str) -> NDArray[np.bool_]:
-        """For each sample, whether it lacks the column or has JSON's null in it."""
+        """For each sample, whether it lacks the column `name` or has JSON's null in it."""
         return self._column(name).nulls()
 
     @property
     def tags(self) -> dict[str, Tag]:
-        """Notes on the whole batch. Edit them in place; they follow through every method."""
+        """Your own notes on the whole batch. Edit them in place; every operation keeps them."""
         if self._tags is None:
             self._tags = self._core_batch.tags()
         return self._tags
 
     @property
     def sample_tags(self) -> tuple[dict[str, Tag], ...]:
-        """The same for each sample."""
+        """A dict of such notes for each sample."""
         if self._sample_tags is None:
             self._sample_tags = tuple(map(self._core_batch.sample_tags, range(len(self))))
         return self._sample_tags
@@ -177,6 +183,7 @@ class Batch:
             raise KeyError(str(error)) from None
 
     def __contains__(self, name: object) -> bool:
+        """Whether the batch has the column `name`."""
         return isinstance(name, str) and self._core_batch.contains(name)
 
     @overload
@@ -186,6 +193,17 @@ class Batch:
     @overload
     def __getitem__(self, key: slice) -> Batch: ...
     def __getitem__(self, key: str | SupportsIndex | slice) -> Any:
+        """A column, a sample or a part of the batch.
+
+        Args:
+            key: A name gives that column: a NumPy array if its values have a fixed size and no
+                shard lacks it, else a `Ragged`. A position gives one sample as a dict, and a slice
+                gives a batch.
+
+        Raises:
+            KeyError: There is no such column.
+            OutOfRange: There is no such position.
+        """
         if isinstance(key, str):
             column = self._column(key)
             return Ragged(column) if column.is_ragged else column.values()
@@ -214,22 +232,26 @@ class Batch:
         return Batch._wrap(self._native.select_samples(self._positions(positions)))
 
     def select_columns(self, names: str | Iterable[str]) -> Batch:
+        """A batch with only the columns `names`, or with one. An unknown name is an error."""
         return Batch._wrap(
             self._native.select_columns([names] if isinstance(names, str) else list(names))
         )
 
     def select_keys(self, column: str, keys: Iterable[Any]) -> Batch:
-        """The samples that have `keys` in `column`. A repeated or unknown key is an error."""
+        """The samples that have `keys` in `column`, in the order of the keys.
+
+        It is an error if a key is given twice, or if not exactly one sample has it.
+        """
         if isinstance(keys, str | bytes):
             raise InvalidArgument(f"keys must be a list, such as [{keys!r}]")
         return Batch._wrap(self._native.select_keys(column, list(keys)))
 
     def reorder(self, permutation: Iterable[SupportsIndex]) -> Batch:
-        """`select_samples` for positions that name each sample exactly once."""
+        """The samples in the order of `permutation`, which names each position exactly once."""
         return Batch._wrap(self._native.reorder(self._positions(permutation)))
 
     def chunk(self, count: int) -> list[Batch]:
-        """`count` slices whose sizes differ by at most one. None may be empty."""
+        """`count` slices whose sizes differ by at most one. An empty one is an error."""
         if count < 0:
             raise InvalidArgument(f"a batch cannot be cut into {count} chunks")
         return list(map(Batch._wrap, self._native.chunk(count)))
@@ -240,21 +262,27 @@ class Batch:
 
     @staticmethod
     def concat(batches: Iterable[Batch]) -> Batch:
-        """The samples of batches with equal columns and dtypes, and tags that do not conflict.
+        """The samples of all `batches`, one batch after the other.
 
-        Arrays of different shapes become ragged.
+        They need equal columns and dtypes, and no tag may have two values. Arrays of different
+        shapes become ragged.
         """
         return Batch._wrap(_core.Batch.concat([batch._native for batch in batches]))
 
     def union(self, other: Batch) -> Batch:
-        """The columns and tags of two batches of the same samples. What both have must be equal."""
+        """The columns and tags of this batch and of `other`, which holds the same samples.
+
+        A column or a tag that both have must be equal.
+        """
         return Batch._wrap(self._native.union(other._native))
 
     def add_columns(self, columns: Mapping[str, Any]) -> Batch:
-        """This batch with more columns, whose names must be new.
+        """This batch with more columns.
 
-        An array with a row for each sample gives a column of fixed size. A Ragged, or a list of
-        str, bytes or arrays, gives a ragged one.
+        Args:
+            columns: The values for each new name. An array with a row for each sample gives a
+                column of fixed size. A `Ragged`, or a list of str, bytes or arrays, gives a ragged
+                one.
         """
         made = []
         for name, values in columns.items():

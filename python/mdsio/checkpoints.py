@@ -28,17 +28,29 @@ def _plain(value: Any) -> Any:
 
 
 def next_step(checkpoint: Mapping[str, Any]) -> int:
-    """The number of the step that comes next in a run with `pack` or `schedule`.
+    """The number of the step that comes after `checkpoint`.
 
     A step is one batch of every rank. Steps count from 0, through the epochs.
+
+    Raises:
+        InvalidArgument: The run does not number its steps. Only one with `pack` or `schedule`, and
+            with random batches, does.
     """
     return state_of(checkpoint).step()
 
 
 def skip_steps(checkpoint: Mapping[str, Any], steps: Iterable[int]) -> dict[str, Any]:
-    """A checkpoint at the same place, whose run leaves out the data of `steps`.
+    """Leaves the data of some steps out of a run, as after a loss spike.
 
-    They must lie ahead. Later data moves up, so their epoch gets shorter.
+    Later data moves up and takes their numbers, so that epoch gets shorter.
+
+    Args:
+        checkpoint: Of a run that numbers its steps; see `next_step()`. It is not changed.
+        steps: The numbers of the steps, such as `range(38, 43)`. They must lie ahead of it.
+
+    Returns:
+        A checkpoint at the same place, to resume from. That run's later checkpoints remember the
+        steps.
     """
     if not isinstance(steps, Iterable) or isinstance(steps, str):
         raise InvalidArgument(f"steps must be a list or a range of numbers, not {steps!r}")

@@ -47,7 +47,21 @@ class ColumnJob:
     """The work of `add_columns()`, for any scheduler: `run()` each of `parts()`, then `commit()`.
 
     It can be pickled wherever its function can. A finished part is stored with the dataset, so any
-    process may run any part, any number of times. Takes the arguments of `add_columns()`.
+    process may run any part, any number of times. See docs/columns.md#on-a-cluster.
+
+    Args:
+        dataset: The dataset's folder or URL.
+        columns: The new columns with their encodings.
+        function: Gives their values for a `Batch`, as for `add_columns()`.
+        inputs: The columns that the function reads; by default all.
+        job: Names the way that the values are made, as for `add_columns()`.
+        batch_size: The most samples that the function gets at a time.
+        compression: The codec of the new columns' shards, as for `MDSWriter`, or None.
+        allow_unsafe_types: Allows `pkl` inputs, which can run any code.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+
+    Raises:
+        AlreadyExists: One of the columns exists, and another job made it.
     """
 
     def __init__(
@@ -100,7 +114,7 @@ class ColumnJob:
         return [range(*part) for part in self._native.parts()]
 
     def run(self, part: range) -> None:
-        """Calls the function for the batches of one part, and stores what it gives."""
+        """Calls the function for the batches of `part`, one of `parts()`, and stores the values."""
         if not isinstance(part, range) or part.step != 1 or part.start < 0 or not part:
             raise InvalidArgument(f"a part is a range of samples, as parts() gives, not {part!r}")
         writer = _core.ColumnPart(self._native, part.start, part.stop)
@@ -120,7 +134,12 @@ class ColumnJob:
             raise
 
     def commit(self) -> dict[str, Any]:
-        """Makes the columns visible, in one commit. Raises if a part is not done."""
+        """Makes the columns visible in one commit, and returns the report of `add_columns()`.
+
+        Raises:
+            InvalidArgument: A part is not done.
+            Conflict: Samples were deleted meanwhile.
+        """
         return dict(json.loads(self._native.commit()))
 
 
@@ -137,22 +156,33 @@ def add_columns(
     allow_unsafe_types: bool = False,
     storage_options: _Storage = None,
 ) -> dict[str, Any]:
-    """Computes columns for the samples that lack them, and adds them in one commit.
+    """Computes columns for the samples that lack them, without rewriting a shard.
 
-    After an error or a crash, the same call goes on from the parts that were finished. After an
-    append, it fills in the new samples.
+    They appear in one commit at the end. After an error or a crash, the same call goes on from the
+    parts that were finished. After an append, it fills in the new samples. See docs/columns.md.
 
     Args:
-        columns: The new columns with their encodings.
+        dataset: The dataset's folder or URL.
+        columns: The new columns with their encodings, such as `{"tokens": "ndarray:uint16"}`.
         function: Takes a `Batch`, and gives a value of each column for each of its samples: a dict
             of arrays or lists, or anything else that `MDSWriter.write_batch()` takes.
         inputs: The columns that the function reads; by default all.
         job: Names the way that the values are made. Only a call with the same name resumes this one
-            or extends its columns. By default it follows from the function's own code.
-        workers: Forked processes; by default one for each core. With 1 the function runs in this
-            process, as a model on a GPU needs.
-        batch_size: The most samples in a batch.
-        allow_unsafe_types: Allows pickled inputs, which can run any code.
+            or extends its columns. By default it is a hash of the function's own code, which
+            changes with the version of Python, but not with what the function calls or captures.
+        workers: How many processes are forked; by default one for each core. With 1 the function
+            runs in this process, as a model on a GPU needs.
+        batch_size: The most samples that the function gets at a time.
+        compression: The codec of the new columns' shards, as for `MDSWriter`, or None.
+        allow_unsafe_types: Allows `pkl` inputs, which can run any code.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+
+    Returns:
+        The "columns", how many "samples" got their values, and the new "revision".
+
+    Raises:
+        AlreadyExists: One of the columns exists, and another job made it.
+        Conflict: Samples were deleted meanwhile.
     """
     from ._forked import run_parts  # Importing multiprocessing is slow.
 
@@ -196,12 +226,35 @@ def add_columns_from_files(
     storage_options: _Storage = None,
     input_storage_options: _Storage = None,
 ) -> dict[str, Any]:
-    """Adds the columns of files, as `mds add-columns` does. They are read as `ingest()` reads them.
+    """Adds columns whose values are in files, as `mds add-columns` does.
+
+    They appear in one commit, and no shard is rewritten. See docs/columns.md#from-files.
 
     Args:
-        on: The column that joins the rows to the samples. Without it, row i is for sample i.
-        revision: Fails if the samples have had other numbers since this revision or tag.
-        columns: The keys to add, with their encodings or as a list. By default all, inferred.
+        dataset: The dataset's folder or URL.
+        inputs: One or more files, folders or URLs, in any format that `ingest()` reads. They pass
+            through `$TMPDIR`, uncompressed.
+        on: The column that joins the rows to the samples, in any order. Each sample needs exactly
+            one row. Without it, row i is for sample i.
+        revision: The number or the tag of the revision that the rows were made for. It is an error
+            if the samples have had other numbers since.
+        columns: The keys to add, as a dict with their encodings or as a list. By default all but
+            `on`, with inferred encodings.
+        compression: The codec of the new columns' shards, as for `MDSWriter`, or None.
+        format: The inputs' format, as for `ingest()`.
+        include: Patterns for the files to take from folders, as for `ingest()`.
+        exclude: Patterns for the files to pass over.
+        field: The key of a JSON document whose list holds the rows.
+        csv: How CSV is written, as for `ingest()`.
+        storage_options: The settings of the dataset's store; see docs/object-stores.md#settings.
+        input_storage_options: The same for inputs that are URLs, as for `ingest()`.
+
+    Returns:
+        The "columns", how many "samples" got their values, the "unused_rows" that no sample needed,
+        and the new "revision".
+
+    Raises:
+        InvalidArgument: The rows do not match the samples. Nothing was added.
     """
     if isinstance(columns, list | tuple):
         columns = dict.fromkeys(columns, "")
@@ -219,6 +272,12 @@ def add_columns_from_files(
 def remove_columns(
     dataset: Path, columns: Sequence[str], *, storage_options: _Storage = None
 ) -> None:
-    """Removes added columns. Those that were added together can only go together."""
+    """Removes added columns, and leaves their files for `collect_garbage()`.
+
+    Args:
+        dataset: The dataset's folder or URL.
+        columns: Their names. Those that were added together can only go together.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+    """
     location = _arguments.location("dataset", dataset)
     _core.remove_columns(location, column_names(columns), _arguments.storage(storage_options))

@@ -9,9 +9,20 @@ from .errors import InvalidArgument
 
 
 class StreamingDataLoader(CountingLoader):
-    """Takes the arguments of a DataLoader, and adds `state_dict()` and `load_state_dict()`.
+    """PyTorch's `DataLoader`, with checkpoints of its `StreamingDataset`.
 
-    It counts batches, so it does not matter what the collate function makes of them.
+    It counts the batches that it has yielded, so neither the workers' reading ahead nor the collate
+    function affects a checkpoint.
+
+    Args:
+        *args: Those of `torch.utils.data.DataLoader`. The dataset may also be a wrapper around one
+            `StreamingDataset`.
+        **kwargs: Likewise. `batch_size` must be the dataset's, and `in_order` must stay True. Use
+            no sampler and no `shuffle`: the dataset decides the order.
+
+    Raises:
+        InvalidArgument: `batch_size` or `in_order` rules out a checkpoint.
+        ModuleNotFoundError: PyTorch is not installed.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

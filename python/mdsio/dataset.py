@@ -32,36 +32,108 @@ _COMPOSER = "composer.core.state"
 
 
 class StreamingDataset(Samples, _torch.IterableDataset[Any]):
-    """Streams samples as dicts. Each iteration is the next epoch, and yields this rank's part.
+    """Streams the samples of one or more datasets, as dicts, in an order that can be resumed.
 
-    Give either `streams`, or `remote` and `local` for a single one. `split`, `download_retry`,
-    `download_timeout`, `validate_hash`, `keep_zip`, `storage_options`, `view` and `revision` are
-    the defaults of the streams; see `Stream`. docs/from-mosaic.md describes every argument.
+    Each iteration is the next epoch, and yields this rank's part of it. The constructor reads each
+    stream's index; shards are fetched as they are needed. Where PyTorch is installed, this is an
+    `IterableDataset`. To transform samples, override `__getitem__` in a subclass.
+
+    Give either `streams`, or `remote` and `local` for a single one. `split`, `revision`, `view`,
+    `storage_options`, `download_retry`, `download_timeout` and `validate_hash` apply to each stream
+    that does not set its own. The settings cannot be changed later.
+
+    docs/concepts.md defines the terms, and docs/shuffle.md describes the two orders.
 
     Args:
-        epoch_size: The samples in an epoch, for streams with proportions or with no weights.
-        cache_limit: The most that the cache may hold, such as "100gb".
-        sampling_method: "balanced" takes other samples of a partly used stream in each shuffled
-            epoch; "fixed" takes the same ones.
-        sampling_granularity: Takes such a part so many samples at a time from one shard.
-        num_canonical_nodes: The number of lanes; by default the number of nodes.
-        batch_size: Of one rank, and the same as the DataLoader's.
-        shuffle_block_size: About how many samples a lane shuffles together. Chooses order 1.
-        shuffle_window: The bytes that all lanes together mix at a time, such as "512mb". Chooses
-            order 2.
-        order_version: 1 or 2; by default 2 for shuffling much data. A checkpoint keeps its own.
-        batching_method: "random", "stratified", "per_stream" or "device_per_stream".
-        allow_unsafe_types: Allows pickled columns, which can run any code.
-        replication: So many neighbouring ranks get the same samples.
-        columns: The columns to decode; by default all.
-        exact: Repeats no sample to even out the ranks, which may then differ by a batch.
-        rank: With `world_size` and `ranks_per_node`, the place of this process. By default they
-            come from the environment, or else from torch.distributed or jax.distributed. It may
-            also be the data-parallel DeviceMesh or process group, "slurm" or "mpi".
-        pack: Makes epochs of packed rows. All that counts an epoch's samples then counts rows, and
-            weights are shares of tokens. `dataset[i]` is still a document.
-        schedule: Pairs of a position and the weights from there on, by the streams' names.
-            Positions count the samples or rows of all ranks, through the epochs.
+        streams: The datasets to mix, each with its weight. Their samples are numbered through the
+            streams in this order.
+        remote: The URL or folder of a single stream.
+        local: The folder of a single stream, or with `remote` the folder for its cache. Any number
+            of datasets and processes may share a cache. By default it is in `$MDSIO_CACHE`, or in
+            the user's cache folder.
+        split: A subfolder of `remote` and `local`, such as "train".
+        revision: The number or the tag of the revision to read; by default the newest at opening.
+        view: The name of a stored view, whose samples are read instead of all.
+        columns: The columns to decode; by default all. Added columns that are left out are not
+            fetched.
+        allow_unsafe_types: Allows decoding `pkl` columns, which can run any code. It is not needed
+            if `columns` leaves them out.
+        storage_options: The endpoint, credentials and time-outs for URLs; see
+            docs/object-stores.md#settings.
+        batch_size: The samples in one rank's batch, and the same as the DataLoader's. It is needed
+            for `batches()`, and with several ranks or workers.
+        shuffle: Whether each epoch has a new random order. Otherwise the samples of each lane keep
+            their stored order.
+        shuffle_seed: Decides the order, together with the epoch; from 0 to 2^64 - 1. A checkpoint
+            overrides it.
+        shuffle_window: Chooses order 2, and says how many bytes all lanes together mix at a time;
+            at least "1mb". By default 512 MiB and at least 64 MiB a lane, or 8 GiB for shards that
+            can only be read whole. More mixes better. A node needs two to three times its lanes'
+            part, in memory or in the cache.
+        shuffle_block_size: Chooses order 1, and says about how many samples a lane shuffles
+            together. By default 4,000,000 divided by the lanes, and at least 262,144. More mixes
+            better, and needs room for twice as many samples in each lane. For large data,
+            `shuffle_window` mixes better in less room.
+        order_version: 1 or 2. By default 1, but 2 for a shuffle whose window in order 1 would be
+            over 1 GiB, and with `pack` or `schedule`, which need it. A checkpoint keeps its own.
+            Settings of both orders together are an error.
+        shuffle_algo: "naive" chooses order 1 with each lane as one window, which mixes perfectly
+            but needs room for all of the data. "py1e", "py1b", "py1br", "py1s" and "py2s" all mean
+            mdsio's own shuffle.
+        num_canonical_nodes: The number of lanes, up to 65,536: the interleaved parts of an epoch,
+            each with shards of its own. By default the number of nodes; a checkpoint overrides it.
+            Choose a multiple of each node count that the run may have, since with more nodes than
+            lanes several nodes download the same shards. Each lane needs room for its part of the
+            window.
+        epoch_size: The samples that all ranks together get in an epoch, such as 50_000 or "50k". By
+            default those of all streams. Streams are repeated or used in part to reach it. It rules
+            out a stream's `repeat` and `choose`.
+        sampling_method: For a stream that an epoch uses only in part: "balanced" takes another part
+            in each shuffled epoch, and "fixed" always the same. Without shuffling it is always the
+            same.
+        sampling_granularity: How many samples of a partly used stream are taken at a time from one
+            shard; at least 1. More needs fewer shards, but spreads the part less evenly. In order 2
+            it has no effect on a "balanced" part that is shuffled.
+        batching_method: How the streams share batches. "random" interleaves them evenly;
+            "stratified" gives every full global batch the same make-up; "per_stream" makes every
+            global batch of one stream; "device_per_stream" does that for every batch of a rank. No
+            method drops a sample; see docs/reading.md#batching-methods.
+        exact: For evaluation: every sample comes once, and ranks may differ by a batch. Otherwise a
+            few samples are repeated, so that all ranks get equally many batches of equal size. With
+            several streams it needs "random" or "stratified" batches.
+        pack: Makes epochs of packed rows of tokens. `batch_size`, `epoch_size`, `choose`, `len()`
+            and checkpoints then count rows, and proportions are shares of tokens. `dataset[i]` is
+            still a document.
+        schedule: Weights that change during a run, instead of the streams' own: `[(0, {"web": 0.8,
+            "code": 0.2}), (900_000, {"code": 1})]`. Each stage has a position, and the weights from
+            there on by the streams' names. Positions count the samples or rows of all ranks, from 0
+            and through the epochs. See docs/packing.md#schedules.
+        rank: This process's number among the ranks, from 0. By default `$RANK`, or else that of
+            torch.distributed or jax.distributed. It may also be the data-parallel `DeviceMesh` or
+            process group, or "slurm" or "mpi" to read that launcher's variables.
+        world_size: The number of ranks. By default `$WORLD_SIZE`, or else that of torch.distributed
+            or jax.distributed, or 1. With 1 this process reads everything, whatever the job.
+        ranks_per_node: The ranks on one machine, which share its lanes. By default
+            `$LOCAL_WORLD_SIZE`; where nothing tells, each rank counts as a node.
+        replication: So many neighbouring ranks get the same samples, as tensor parallelism needs.
+            It must divide the world size; by default 1.
+        cache_limit: The most that the cache on disk may hold, such as "100gb". By default half of
+            the disk's free space. It must hold the largest remote shard. With less than an epoch's
+            data, each epoch downloads again; with less than the shuffle needs, its window shrinks.
+            A dataset's own files are never removed.
+        download_retry: How many times a failed request is tried again, 10 by default. See `Stream`.
+        download_timeout: The seconds that a request may go without progress, 60 by default.
+        validate_hash: A hash, such as "sha256", that every shard must have and match. See `Stream`.
+        stream_config: More arguments for the one `Stream` that `remote` and `local` make.
+        stream_name: Only "stream" is accepted.
+        keep_zip: Has no effect: the cache chooses what to keep by its room.
+        predownload: Has no effect: reading ahead follows the shuffle's window.
+        partition_algo: "relaxed" or "orig". Has no effect: any number of nodes works.
+
+    Raises:
+        NotFound: A stream's location has no dataset.
+        InvalidArgument: Settings conflict; a column, revision, tag or view does not exist; or a
+            column holds pickles that are not allowed.
     """
 
     #: A subclass sets this if its `__iter__` keeps no sample in a buffer between two items.
@@ -193,24 +265,28 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
 
     @derived
     def num_canonical_nodes(self) -> int:
+        """The number of lanes in use."""
         return int(self._first_epoch["num_canonical_nodes"])
 
     @derived
     def shuffle_seed(self) -> int:
+        """The seed in use, which is the checkpoint's once one is loaded."""
         return int(self._first_epoch["shuffle_seed"])
 
     @derived
     def shuffle_block_size(self) -> int:
+        """In order 1, about how many samples a lane shuffles together, after any shrinking."""
         return int(self._first_epoch["mdsio"]["shuffle_block_size"])
 
     @property
     def order_version(self) -> int:
+        """The order in use: 1 or 2."""
         self._progress.core()  # A copy learns of a loaded checkpoint only from the record.
         return int(self._first_epoch["mdsio"]["order"])
 
     @property
     def shuffle_window(self) -> int | None:
-        """In bytes, of all streams together. None in order 1, and without shuffling."""
+        """The bytes that all streams mix at a time. None in order 1, and without shuffling."""
         if self.order_version == 1 or not self.shuffle:
             return None
         return sum(stream["window"] for stream in self._stream_states)
@@ -228,38 +304,47 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
 
     @derived
     def num_streams(self) -> int:
+        """The number of streams."""
         return len(self._handle.streams)
 
     @derived
     def samples_per_stream(self) -> NDArray[np.int64]:
+        """The number of samples in each stream, whatever its weight."""
         return np.array([stream[-1] for stream in self._handle.core.streams()], np.int64)
 
     @derived
     def sample_offset_per_stream(self) -> NDArray[np.int64]:
+        """The number of each stream's first sample."""
         return np.cumsum(self.samples_per_stream) - self.samples_per_stream
 
     @derived
     def shards_per_stream(self) -> NDArray[np.int64]:
+        """The number of shards in each stream."""
         return self.shards.per_stream
 
     @derived
     def shard_offset_per_stream(self) -> NDArray[np.int64]:
+        """The number of each stream's first shard."""
         return np.cumsum(self.shards_per_stream) - self.shards_per_stream
 
     @derived
     def sample_offset_per_shard(self) -> NDArray[np.int64]:
+        """The number of stored samples before each shard."""
         return np.cumsum(self.samples_per_shard) - self.samples_per_shard
 
     @derived
     def initial_physical_nodes(self) -> int:
+        """The number of nodes that the run began on."""
         return int(self._first_epoch["initial_physical_nodes"])
 
     @derived
     def stream_per_shard(self) -> NDArray[np.int64]:
+        """The number of each shard's stream."""
         return self.shards.streams
 
     @property
     def next_epoch(self) -> int:
+        """The epoch of the next iteration, from 0. Assigning to it calls `set_epoch()`."""
         return self._progress.state(upcoming=True).epoch
 
     @next_epoch.setter
@@ -267,11 +352,21 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         self.set_epoch(epoch)
 
     def __len__(self) -> int:
+        """The samples that this rank gets in a whole epoch. `num_samples` counts all."""
         integrations.attach()
         self._progress.core()
         return self.length
 
     def __iter__(self) -> Iterator[Any]:
+        """Yields this rank's part of the next epoch, or the rest of a loaded checkpoint's.
+
+        Each sample passes through `__getitem__`. DataLoader workers take the rank's batches in
+        turn, so their number does not change the order.
+
+        Raises:
+            InvalidArgument: A loaded checkpoint is of other data, or there are several ranks or
+                workers and no `batch_size`.
+        """
         # The epoch begins at the first next(), as in Mosaic: trainers call iter() just to see that
         # they can, and a persistent worker only passes on the errors of next().
         return chain.from_iterable(self._samples(self._progress.name_iteration()))
@@ -308,11 +403,17 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             self._iteration = None
 
     def batches(self, load: bool = True) -> Batches:
-        """The next epoch as `Batch` objects of `batch_size`, in the order of iteration.
+        """Iterates over the next epoch in `Batch` objects of `batch_size`: the quickest way.
 
-        Threads gather them ahead, and `__getitem__` is not called. With `load=False` they hold
-        indices only, for `load()` to fill here or elsewhere. The iterator has `state_dict()`, a
-        checkpoint after the batches so far, and `seeds()`, those of the last batch's samples.
+        The samples and their order are those of iteration. Threads gather the batches ahead, so no
+        DataLoader is needed. `__getitem__` is not called.
+
+        Args:
+            load: With False no shard is read, and the batches hold only indices, for `load()` to
+                fill here or in another process.
+
+        Returns:
+            An iterator, whose `state_dict()` is a checkpoint after the batches so far.
         """
         if self.batch_size is None:
             raise InvalidArgument("batches() needs the dataset's batch_size")
@@ -322,7 +423,10 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         """A 32-bit seed for the augmentation of the sample that iteration is at.
 
         It differs each time that the sample comes, and is the same after a resume on any layout.
-        In `__getitem__`, pass the `index`, which gives the seed where no iteration is asking.
+
+        Args:
+            index: In `__getitem__`, the sample's number. It decides the seed where no iteration is
+                asking, as in `dataset[i]`.
         """
         if self._iteration:
             return self._iteration.counter.seeds()[-1]
@@ -337,13 +441,19 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
     def state_dict(
         self, num_samples: int | None = None, from_beginning: bool = False
     ) -> dict[str, Any]:
-        """A checkpoint, which holds only what JSON can, and has the same keys in every state.
+        """A checkpoint, for `load_state_dict()` on any number of ranks.
+
+        Under a DataLoader with workers, use `StreamingDataLoader.state_dict()` instead.
 
         Args:
             num_samples: The samples that all ranks together have used. Replicas count once. By
                 default, the checkpoint is after those that iteration has yielded in this process.
             from_beginning: Whether they are counted from the start of the epoch, and not from the
                 start of this iteration, which may have resumed within it.
+
+        Returns:
+            A dict that holds only what JSON can, with the same keys in every state. It has no
+            location and no credential.
         """
         if num_samples is None:
             if self._overrides_iteration() and not self.holds_no_samples:
@@ -362,7 +472,15 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         return checkpoint_of(self._progress.state().advanced(used, bool(from_beginning)))
 
     def load_state_dict(self, obj: Mapping[str, Any]) -> None:
-        """Makes the next iteration go on from a checkpoint, and checks then that it fits."""
+        """Makes the next iteration go on from a checkpoint, and checks then that it fits.
+
+        The ranks and workers may differ from the saved run's, and the data may have been moved or
+        appended to; see docs/reading.md#checkpoints. A checkpoint at the end of an epoch starts the
+        next one.
+
+        Args:
+            obj: The `state_dict()` of a dataset, of `batches()` or of a `StreamingDataLoader`.
+        """
         state = state_of(obj)
         integrations.attach()
         if state.worker and (state.worker[0] or _torch.worker() or torchdata.is_loading()):
@@ -374,18 +492,30 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
         self._moves += 1
 
     def documents(self, checkpoint: Mapping[str, Any], step: int) -> Batch:
-        """The samples that all ranks have in a step of the checkpoint's run, before or after it.
+        """The samples that all ranks have in one step of a run with `pack` or `schedule`.
 
-        The batch has their `indices` and `streams`, and `load()` fills it. See `mdsio.next_step`.
+        Args:
+            checkpoint: Any checkpoint of that run, from before or after the step.
+            step: The step's number, as `mdsio.next_step()` counts.
+
+        Returns:
+            A batch with their `indices` and `streams`, which `load()` fills.
         """
         core = self._progress.core()
         return Batch._wrap(core.documents(state_of(checkpoint), _arguments.count("step", step)))
 
     def dry_run(self, positions: int | str | None = None) -> list[dict[str, Any]]:
-        """Prints what the run takes of each stream in each stage, and returns it. Reads no sample.
+        """Prints what the run takes of each stream in each stage. Reads no sample.
 
-        It covers so many samples or rows from the run's start: by default, up to the end of the
-        epoch in which the last stage begins. After `load_state_dict()`, it is the resumed run.
+        After `load_state_dict()`, it describes the resumed run.
+
+        Args:
+            positions: How many samples or rows to cover, from the run's start. By default up to the
+                end of the epoch in which the last stage begins.
+
+        Returns:
+            A dict for each stage and stream: "stream", the stage's "begin" and "end", and the
+            "rows", "tokens" and "passes" that it takes.
         """
         start = self._progress.upcoming_counter().start
         rows = self._handle.core.dry_run(start, optional_count("positions", positions))
@@ -414,19 +544,27 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
             self.batch_size, self.replication = batch_size, replication
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next iteration. A loaded checkpoint of that epoch stays."""
+        """Makes the next iteration that of `epoch`, from 0.
+
+        A loaded checkpoint of that epoch stays, so the call is safe at the top of a training loop.
+        """
         self._progress.set_epoch(_arguments.count("epoch", epoch))
         self._moves += 1
 
     def refresh(self) -> None:
-        """Moves to the newest revision of each stream, from the next epoch on.
+        """Moves each stream that names no revision to its newest, from the next epoch on.
 
         Every rank must call it.
         """
         self._progress.refresh()
 
     def counters(self) -> dict[str, float]:
-        """What reading has cost this rank and its DataLoader workers so far."""
+        """What reading has cost this rank and its DataLoader workers so far.
+
+        Returns:
+            "bytes_fetched", "requests", "cache_hits", "cache_misses", "evictions", "bytes_decoded"
+            and "wait_seconds"; see docs/cache.md#counters.
+        """
         return self._progress.counters()
 
 

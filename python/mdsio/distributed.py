@@ -16,7 +16,11 @@ __all__ = ["DistributedWrite", "PartWriter", "Plan", "columns_from_arrow"]
 
 
 def columns_from_arrow(schema: Any) -> dict[str, str]:
-    """The columns that can hold every non-null value of an Arrow schema."""
+    """The columns, with their encodings, that can hold every non-null value of an Arrow `schema`.
+
+    Raises:
+        InvalidArgument: A field's type cannot be stored; see docs/arrow.md.
+    """
     if not hasattr(schema, "__arrow_c_schema__"):
         raise InvalidArgument(f"an Arrow schema is needed, not {type(schema).__name__}")
     return _core.arrow_columns(schema.__arrow_c_schema__())
@@ -24,29 +28,34 @@ def columns_from_arrow(schema: Any) -> dict[str, str]:
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """All that a task needs. Small and picklable; it carries the storage options."""
+    """All that a task of a `DistributedWrite` needs.
+
+    It is small and can be pickled. It carries the storage options, with any credentials in them.
+    """
 
     out: str = dataclasses.field(repr=False)
     text: str
-    #: Empty if the tasks are to give them.
+    #: The encoding of each column. Empty if the tasks are to give them.
     columns: dict[str, str]
     storage_options: dict[str, Any] | None = dataclasses.field(repr=False)
 
     def empty_receipt(self, partition: int) -> str:
-        """The receipt for a partition without samples, which needs no columns."""
+        """The receipt for a `partition` without samples, which needs no writer and no columns."""
         return _core.empty_receipt(self.text, _arguments.count("partition", partition))
 
 
 class PartWriter(_BaseWriter):
-    """A task's half: stores the shards of one partition, and never touches the index.
+    """A task's half of a `DistributedWrite`: it stores the shards of one partition.
 
-    Any number of attempts at a partition may run, also at once. Leaving the `with` block without
-    `finish()` removes the shards. Only the published attempt's counters reach the report.
+    It never touches the index. Any number of attempts at a partition may run, also at once. Leaving
+    the `with` block without `finish()` removes the shards. Only the published attempt's counters
+    reach the report.
 
     Args:
         plan: The driver's `DistributedWrite.plan`.
-        partition: Counted from 0.
-        columns: Needed if the plan has none. All partitions must then have the same.
+        partition: The partition's number, from 0.
+        columns: The encoding of each column, which is needed if the plan has none. All partitions
+            must then have the same.
     """
 
     _writer: _core.PartWriter
@@ -65,10 +74,21 @@ class PartWriter(_BaseWriter):
 
 
 class DistributedWrite:
-    """The driver's half. Reads the index, and writes nothing before `commit()`.
+    """The driver's half of a write that is spread over the tasks of any engine.
 
-    Takes the arguments of `MDSWriter` but `auto_commit` and `progress_bar`. The columns may be left
-    to the tasks, and the dataset's last shard is never filled.
+    Send `plan` to the tasks, which each fill a `PartWriter`, and pass their receipts to `commit()`.
+    It reads the index at once, and writes nothing before that call. See
+    docs/scaling-out.md#any-other-engine.
+
+    Args:
+        out: A folder or a URL that every task can reach, or a pair (local folder, URL).
+        **arguments: Those of `MDSWriter`, but not `tail`, `auto_commit`, `progress_bar` or
+            `evolve`. `columns` may be left to the tasks. With `job`, a write that was committed
+            adds nothing when it is run again, and an unfinished one starts over. `max_workers` is 2
+            for each task by default.
+
+    Raises:
+        AlreadyExists: The mode is "create", and `out` has a dataset.
     """
 
     def __init__(self, out: _arguments.Out, **arguments: Any) -> None:
@@ -84,7 +104,7 @@ class DistributedWrite:
         self._write = _core.DistributedWrite(dataset, settings)
         self._lock = threading.Lock()
         storage = arguments.get("storage_options")
-        #: To be sent to the tasks.
+        #: The `Plan` to send to the tasks.
         self.plan = Plan(
             dataset, self._write.plan(), self._write.columns(), storage and {**storage}
         )
@@ -96,10 +116,20 @@ class DistributedWrite:
             return self._write.is_done()
 
     def commit(self, receipts: Iterable[str], partitions: int) -> int:
-        """Publishes partitions 0 to `partitions` - 1 in that order, and returns their samples.
+        """Publishes all partitions in one commit, in the order of their numbers.
 
-        The receipts may be in any order. Of several for one partition the first counts. If one is
-        missing, nothing is published, and the call may be repeated.
+        Args:
+            receipts: What each task's `PartWriter.finish()` gave, in any order. Of several for one
+                partition the first counts.
+            partitions: How many there are. They are numbered from 0.
+
+        Returns:
+            How many samples were added.
+
+        Raises:
+            InvalidArgument: A receipt is missing, damaged or of another write. Nothing was
+                published, and the call may be repeated.
+            NotFound: A shard is not in the store. The same holds.
         """
         texts = list(receipts)
         for text in texts:

@@ -1,8 +1,8 @@
-"""The exceptions that mdsio raises. Each is also the built-in one that callers would expect."""
+"""The exceptions, in `mdsio.errors`. Each is also the built-in one that callers would expect."""
 
 
 class Error(Exception):
-    """The base of all of them."""
+    """The base of all of them, which is also `mdsio.Error`."""
 
 
 class InvalidArgument(Error, ValueError):
@@ -34,7 +34,7 @@ class NotFound(StoreError, FileNotFoundError):
 
 
 class AlreadyExists(StoreError, FileExistsError):
-    """The location already holds a dataset or file."""
+    """A dataset, a file, a tag, a view or a column of that name exists."""
 
 
 class AccessDenied(StoreError, PermissionError):

@@ -13,16 +13,29 @@ from .stream import Stream
 
 
 class LocalDataset(Samples, _torch.Dataset[Any]):
-    """A map-style dataset: `len()` counts all samples, and a sampler chooses the order.
+    """One dataset for random access, in a folder or at a URL.
+
+    It is a map-style dataset: `len()` counts all samples, and a DataLoader's sampler chooses the
+    order. It knows no ranks, epochs or checkpoints; for those, use `StreamingDataset`. To transform
+    samples, override `__getitem__` in a subclass. docs/reading.md#random-access says what a sample
+    costs.
 
     Args:
-        local: The dataset's folder or URL.
-        split: A subfolder of it.
-        columns: The columns to decode; by default all.
-        allow_unsafe_types: Allows pickled columns, which can run any code.
-        view: Reads only the samples of this stored view.
-        revision: Reads the dataset as it was at this revision, given by its number or its tag.
-        storage_options: The endpoint and credentials for a URL.
+        local: The dataset's folder or URL. A URL is read through the user's cache.
+        split: A subfolder of it, such as "train".
+        columns: The columns to decode; by default all. Added columns that are left out are not
+            fetched.
+        allow_unsafe_types: Allows decoding `pkl` columns, which can run any code. It is not needed
+            if `columns` leaves them out.
+        view: The name of a stored view, whose samples are read instead of all.
+        revision: The number or the tag of the revision to read; by default the newest at opening.
+        storage_options: The endpoint, credentials and time-outs for a URL; see
+            docs/object-stores.md#settings. By default they come from the environment.
+
+    Raises:
+        NotFound: The location has no dataset.
+        InvalidArgument: A column, revision, tag or view does not exist, or a column holds pickles
+            that are not allowed.
     """
 
     def __init__(
@@ -44,11 +57,13 @@ class LocalDataset(Samples, _torch.Dataset[Any]):
         self._handle = Handle([stream], {}, column_names(columns), bool(allow_unsafe_types))
 
     def __len__(self) -> int:
+        """The number of samples."""
         return self.num_samples
 
     def __iter__(self) -> Iterator[Any]:
+        """Yields all samples in their stored order, each through `__getitem__`."""
         return map(partial(get_transformed, self), range(len(self)))
 
     def counters(self) -> dict[str, float]:
-        """What reading has cost this process so far."""
+        """What reading has cost this process so far; see docs/cache.md#counters."""
         return self._handle.core.counters()

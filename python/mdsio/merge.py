@@ -24,19 +24,33 @@ def merge_index(
     storage_options: Mapping[str, Any] | None = None,
     **kwargs: Any,
 ) -> dict[str, Any]:
-    """Writes one index.json over several datasets, and reports what changed.
+    """Writes one index over several datasets, which makes them one without moving a shard.
 
-    ``merge_index(out, keep_local=True, download_timeout=60)`` merges every dataset below `out`, in
-    natural order. ``merge_index(index_file_urls, out, ...)`` merges those in the list, given as
-    folders or index files, in that order. `out` is a folder, a URL, or a pair (local folder, URL),
-    whose folder gets a copy of the index if `keep_local`. Nothing is ever deleted.
+    `merge_index(out)` merges every dataset below `out`, in natural order.
+    `merge_index(index_file_urls, out)` merges those in the list. A rerun adds new parts at the end,
+    and replaces the entries of those that changed. Nothing is ever deleted. See
+    docs/writing.md#merging.
 
     Args:
-        copy: Copy a part that is outside `out` to a folder below it.
-        skip_incomplete: Skip folders that have shards but no index, instead of failing.
-        dry_run: Report what would be merged, and change nothing.
-        evolve: Accept parts with different columns. Readers see None where a part lacks one.
-        storage_options: Endpoint and credentials.
+        *args: `out`, `keep_local` and `download_timeout`, with or without `index_file_urls` before
+            them.
+        **kwargs: The same by their names.
+        index_file_urls: A list of the parts, as folders or index files, in the order wanted.
+        out: The folder or URL above the parts, or a pair (local folder, URL).
+        keep_local: With a pair, whether its folder gets a copy of the index; by default True.
+        download_timeout: The seconds that a request may go without progress; by default 60.
+        copy: Copies a part that is outside `out` to a folder below it, instead of failing.
+        skip_incomplete: Skips folders that have shards but no index, instead of failing.
+        dry_run: Reports what would be merged, and changes nothing.
+        evolve: Accepts parts with different columns. Readers see None where a part lacks one.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+
+    Returns:
+        The "parts", and those that were "added", "replaced", "removed" or "skipped"; whether the
+        index "changed"; and the merged dataset's "revision", "samples", "shards" and "report".
+
+    Raises:
+        NotFound: There is nothing to merge, or a shard is missing.
     """
     names = ["out", "keep_local", "download_timeout"]
     if "index_file_urls" in kwargs or (args and isinstance(args[0], list)):

@@ -17,20 +17,30 @@ from .errors import InvalidArgument
 
 @dataclass(frozen=True)
 class Pack:
-    """A row has `column`, the aligned columns, `position_ids` and `segment_ids`.
+    """How `StreamingDataset(pack=…)` turns documents of tokens into rows of one length.
+
+    A row has `column`, the aligned columns, and two int32 arrays. `segment_ids` counts the row's
+    documents from 1, and `position_ids` counts the tokens of each from 0; padding has 0 in both. A
+    row holds documents of one shard only. See docs/packing.md.
 
     Args:
-        column: 1-D arrays of integers, or `bytes` that hold values of `dtype`.
-        length: The tokens in a row.
-        separator: A token that follows each document.
-        padding: The token that fills up a row. Its `segment_ids` are 0.
-        method: "concat" lays documents end to end; "best_fit" splits none that fits into a row.
-        too_long: What "best_fit" does with the others: "refuse", "split", "truncate" or "drop".
-        dtype: What `bytes` columns hold.
-        row_dtype: That of the tokens in the rows, such as "int64"; by default as they are stored.
-        aligned: Columns with a value for each token, which are cut alike. A separator repeats the
-            last value, and padding is 0. A dict sets those and the type:
-            `{"labels": {"separator": 2, "padding": -100, "row_dtype": "int64"}}`.
+        column: The column of tokens: 1-D arrays of integers, or `bytes` that hold values of
+            `dtype`.
+        length: The tokens in a row, from 2 to 16,777,216.
+        separator: A token that follows each document; by default none.
+        padding: The token that fills up a row.
+        method: "concat" lays documents end to end and splits them where a row ends, so only a
+            shard's last row is padded. "best_fit" splits no document that fits into a row; it pads
+            more, and must count the rows first; see `count_tokens()`.
+        too_long: What "best_fit" does with a document that, with its separator, is longer than a
+            row: "refuse" raises when the dataset opens; or "split", "truncate" or "drop".
+        dtype: The type of the values in `bytes` columns, such as "uint16". A wrong one gives wrong
+            tokens.
+        row_dtype: The type of the tokens in the rows, such as "int64" for an embedding. By default
+            as they are stored. It must hold `separator` and `padding`.
+        aligned: Columns with a value for each token, which are cut alike: `["loss_mask"]`. A
+            separator repeats the document's last value, and padding is 0. A dict sets those and the
+            type: `{"labels": {"separator": 2, "padding": -100, "row_dtype": "int64"}}`.
     """
 
     column: str
@@ -108,9 +118,22 @@ def count_tokens(
     replace: bool = False,
     storage_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Stores the counts that `pack` needs, for the shards that lack them, or with `replace` all.
+    """Stores each shard's count of tokens and rows, so that a packed dataset opens quickly.
 
-    The report has the dataset's "documents", "tokens" and "rows".
+    Counts that are not stored are made at each opening, by reading the shards; see
+    docs/packing.md#counts. The call makes no commit and changes no row. After an append it counts
+    only the new shards.
+
+    Args:
+        dataset: The dataset's folder or URL.
+        pack: The packing to count for. Counts for "concat" hold for any length and separator.
+        view: Counts for a stream that reads this view.
+        replace: Also counts the shards that have been counted.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+
+    Returns:
+        The dataset's "documents", "tokens", "rows" and "shards", and how many shards were "counted"
+        now.
     """
     upkeep = _core.Upkeep(
         _arguments.location("dataset", dataset), _arguments.storage(storage_options)

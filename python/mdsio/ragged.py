@@ -34,10 +34,11 @@ def _unpickle(*state: Any) -> Ragged:
 
 
 class Ragged:
-    """The values of all samples end to end: sample i is `values[offsets[i]:offsets[i + 1]]`.
+    """A column of a `Batch` whose samples differ in size.
 
-    A column of arrays keeps its dtype. Any other holds its stored bytes as uint8, which indexing
-    and `to_list()` decode. A sample that lacks the column has no values, and decodes as None.
+    It holds the values end to end: sample i is `values[offsets[i]:offsets[i + 1]]`. A column of
+    arrays keeps its dtype. Any other holds its stored bytes as uint8, which indexing and
+    `to_list()` decode. A sample that lacks the column has no values, and decodes as None.
     """
 
     __slots__ = ("_column",)
@@ -47,11 +48,12 @@ class Ragged:
 
     @property
     def values(self) -> NDArray[Any]:
-        """One dimension, and no copy."""
+        """The values of all samples in one dimension, without a copy."""
         return self._column.values()
 
     @property
     def offsets(self) -> NDArray[np.int64]:
+        """Where each sample begins in `values`, and where the last one ends."""
         return self._column.offsets()
 
     @property
@@ -61,20 +63,25 @@ class Ragged:
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
+        """The shape of each sample."""
         return [tuple(self._column.shape(i)) for i in range(len(self))]
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The dtype of `values`."""
         return self.values.dtype
 
     @property
     def encoding(self) -> str:
+        """The column's encoding, such as "str" or "ndarray:uint16"."""
         return self._column.encoding
 
     def __len__(self) -> int:
+        """The number of samples."""
         return len(self._column)
 
     def __getitem__(self, index: SupportsIndex) -> Any:
+        """The decoded value of the sample at `index`. A negative one counts from the end."""
         return self._column.item(position(index, len(self)))
 
     def __iter__(self) -> Iterator[Any]:
@@ -88,11 +95,13 @@ class Ragged:
         return any(self._column.missing() or ())
 
     def padded(self, value: float | None = None, length: int | None = None) -> NDArray[Any]:
-        """A new array with each sample at the start of its row, and `value` after it.
+        """A new array with a row for each sample, which is padded at its end.
 
-        Each axis is as long as in the largest sample. `length` sets the first one instead; a
-        longer sample is an error. `value` is 0 by default, but must be given if a sample is null,
-        whose whole row it fills.
+        Args:
+            value: The padding; by default 0. It must be given if a sample is null, whose whole row
+                it fills.
+            length: The length of a row; a longer sample is an error. By default that of the
+                longest. Any further axis is as long as in the largest sample.
         """
         if value is None and self._has_missing():
             raise InvalidArgument(

@@ -34,11 +34,15 @@ def _to_arrow(block: Any) -> Any:
 
 
 class MDSDatasink(ray.data.Datasink):  # type: ignore[misc]
-    """For `dataset.write_datasink()`: each task stores shards, and one commit publishes them all.
+    """A sink for Ray's `dataset.write_datasink()`, which writes with one commit.
 
-    Takes the arguments of `mdsio.distributed.DistributedWrite`, and reads the index at once.
-    `columns` selects and converts; by default they are the dataset's in an append, else they
-    follow from the blocks. If the job fails, nothing is published. A sink serves one write.
+    Each task stores its own shards. If the job fails, nothing is published. A sink reads the index
+    at once, and serves one write. See docs/scaling-out.md#ray-data.
+
+    Args:
+        out: A folder or a URL that every node can reach, or a pair (local folder, URL).
+        **arguments: Those of `mdsio.distributed.DistributedWrite`. `columns` selects and converts;
+            by default they are the dataset's in an append, else they follow from the blocks.
     """
 
     def __init__(self, out: _arguments.Out, **arguments: Any) -> None:
@@ -54,6 +58,10 @@ class MDSDatasink(ray.data.Datasink):  # type: ignore[misc]
         return {name: value for name, value in vars(self).items() if name != "_write"}
 
     def on_write_start(self, schema: Any = None) -> None:
+        """Ray calls this first. It refuses a second write, and `max_errored_blocks`.
+
+        `schema` is ignored: it describes the first operator fused with the write, not its input.
+        """
         # `schema` is ignored: it describes the first operator fused with the write, not its input.
         if self.samples is not None:
             raise InvalidArgument("this MDSDatasink has been written to. Make a new one")
@@ -64,6 +72,7 @@ class MDSDatasink(ray.data.Datasink):  # type: ignore[misc]
             )
 
     def write(self, blocks: Iterable[Any], ctx: Any) -> str:
+        """Ray calls this in each task. It stores `blocks` as the partition that `ctx` names."""
         tables = filter(len, map(_to_arrow, blocks))
         first = None if self.is_done else next(tables, None)
         if first is None:
@@ -80,6 +89,7 @@ class MDSDatasink(ray.data.Datasink):  # type: ignore[misc]
         return write_partition(self._plan, ctx.task_idx, columns, selected)
 
     def on_write_complete(self, write_result: Any) -> None:
+        """Ray calls this last. It commits the receipts in `write_result`."""
         receipts = write_result.write_returns
         self.samples = self._write.commit(receipts, len(receipts))
 
@@ -127,16 +137,17 @@ def _read(
 
 
 class MDSDatasource(ray.data.Datasource):  # type: ignore[misc]
-    """For `ray.data.read_datasource()`: tasks read whole shards, check their hashes, cache nothing.
+    """A source for `ray.data.read_datasource()`.
 
-    The index is read at once, so a later append is not seen. Arrays become Ray's tensors. JSON
-    and the `str_…` columns come as their text, and images and pickles as their stored bytes.
+    Its tasks read whole shards, check their hashes, and cache nothing. The index is read at once,
+    so a later append is not seen. Arrays become Ray's tensors. JSON and the `str_…` columns come as
+    their text, and images and pickles as their stored bytes. Added columns are not read.
 
     Args:
-        dataset: A folder or a URL.
+        dataset: A folder or a URL that every node can reach.
         columns: The columns to read; by default those of the first shard, or all of an evolved
             dataset.
-        storage_options: Endpoint and credentials.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
     """
 
     def __init__(
@@ -160,11 +171,13 @@ class MDSDatasource(ray.data.Datasource):  # type: ignore[misc]
                 )
 
     def estimate_inmemory_data_size(self) -> int:
+        """Ray calls this for the bytes of all shards."""
         return sum(shard.size for shard in self._shards)
 
     def get_read_tasks(
         self, parallelism: int, per_task_row_limit: int | None = None, **_: Any
     ) -> list[Any]:
+        """Ray calls this for up to `parallelism` tasks, to which it passes `per_task_row_limit`."""
         total = len(self._shards)
         count = min(max(parallelism, 1), total)
         limit = {} if per_task_row_limit is None else {"per_task_row_limit": per_task_row_limit}

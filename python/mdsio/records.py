@@ -77,29 +77,60 @@ def ingest(
     storage_options: Mapping[str, Any] | None = None,
     input_storage_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Appends the rows of `inputs` that the dataset does not have yet, as `mds append` does.
+    """Appends the rows of files to a dataset, or creates it, as `mds append` does.
 
-    Returns what ``mds append --json`` prints. The settings of the shards are those of `MDSWriter`,
-    but a new dataset is compressed with zstd by default.
+    It takes each row once: inputs are known by their content, and progress is committed with each
+    full shard. So the same call can be repeated, after a crash or when files have been added or
+    have grown. See docs/ingest.md.
 
     Args:
-        inputs: Files, folders, URLs, or "-".
-        columns: The keys to keep, with their encodings or as a list. By default all, inferred.
-        job: A name under which a pipe resumes by its count of rows, instead of its content.
-        on_error: "fail" stops at a bad row; "reject" sets it aside in a rejects file, and raises
+        out: The dataset's folder or URL.
+        inputs: One or more files, folders or URLs, or "-" for standard input. They may hold JSON,
+            text, CSV, Parquet, Arrow, WebDataset tars or images. Parquet and Arrow need pyarrow.
+        columns: The keys to keep, as a dict with their encodings or as a list. By default the
+            dataset's, or for a new one all keys. Encodings that are not known are inferred, which
+            takes one more pass over the inputs.
+        compression: As for `MDSWriter`. By default the dataset's, and "zstd" for a new one. None
+            turns it off.
+        hashes: As for `MDSWriter`. By default the dataset's, or `["xxh3_64"]`.
+        size_limit: The most bytes in a shard before compression. By default the dataset's, or
+            "64mb". None leaves the format's limit of 4 GiB.
+        max_samples: The most samples in a shard; by default any number.
+        piece_size: The bytes that random access decompresses at a time, as for `MDSWriter`. By
+            default the dataset's, or "1mb".
+        tail: "fill" writes the last shard again with the new rows. "new" starts a new shard, which
+            suits frequent small appends.
+        job: A name under which a pipe resumes by its count of rows, instead of by its content. That
+            needs no room in `$TMPDIR`. Each stream of rows needs a name of its own.
+        on_error: "fail" stops at a bad row. "reject" sets it aside for `read_rejects()`, and raises
             for a file that cannot be read only after the others have been taken.
-        max_rejects: Set up to so many bad rows aside, and stop at the next.
-        evolve: Let the columns grow for a new key, a null or a wider number.
-        dry_run: Read and report, but write nothing.
-        force: Also add the rows that the dataset has already.
-        format: "json", "text" or "csv", where names and first bytes should not decide; "file" for
-            one sample from each file.
-        include: Shell patterns for the files to take from folders.
-        exclude: Shell patterns for the files to pass over.
+        max_rejects: Sets up to so many bad rows aside in this call, and stops at the next. It
+            implies "reject".
+        evolve: Lets the columns grow for a new key, a null or a wider number. The new inputs are
+            then read twice.
+        dry_run: Reads everything and reports, but writes nothing.
+        force: Also adds the rows that the dataset has already.
+        format: With "auto", each input's name and first bytes decide. "json", "text" and "csv"
+            overrule them, and "file" makes one sample of each file.
+        include: One or more shell patterns for the files to take from folders, such as `*.jsonl`. A
+            pattern is for a file's name, or for its path below the folder if it has a "/".
+        exclude: The same for the files to pass over.
         field: The key of a JSON document whose list holds the rows.
-        csv: "separator", "quoting", "header_line" or "names", where the file should not decide.
-        input_storage_options: Endpoint and credentials for inputs that are URLs. By default
-            `storage_options`, if `out` is local or has the same scheme.
+        csv: How CSV is written, where its first 64 KiB should not decide: "separator", a character;
+            "quoting", which is "double", "backslash" or "none"; "header_line", from 1; or "names",
+            the columns of a file without a header.
+        storage_options: The settings of the dataset's store; see docs/object-stores.md#settings.
+        input_storage_options: The same for inputs that are URLs. By default `storage_options`, if
+            `out` is local or has their scheme.
+
+    Returns:
+        What `mds append --json` prints. Each row is "accepted", "rejected" (counted by reason) or
+        among the "known_rows". Each file is among "inputs", "known_inputs", "empty_inputs",
+        "failed" or "passed_over". "columns" are the dataset's.
+
+    Raises:
+        InvalidValue: A row is bad. The message names its file and line, and what was added before.
+        NotFound: An input is missing.
     """
     if isinstance(columns, list | tuple):
         columns = dict.fromkeys(columns, "")
@@ -142,13 +173,29 @@ def partition(
     storage_options: Mapping[str, Any] | None = None,
     input_storage_options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Splits the rows of `input` into JSON Lines files in the folder `out`, like `mds partition`.
+    """Splits rows into JSON Lines files, to append in parallel, as `mds partition` does.
 
-    Returns what ``mds partition --json`` prints.
+    The rows go round-robin to part-00000.jsonl and so on, which appear at the end.
 
     Args:
-        parts: How many; fewer are made where one would be empty.
+        input: A file, a folder, a URL or "-", in any format that `ingest()` reads.
+        out: The folder or URL for the parts.
+        parts: How many, up to 10,000. Fewer are made where one would be empty.
         stratify: A key whose values are each spread evenly over the parts.
+        format: The input's format, as for `ingest()`.
+        include: Patterns for the files to take from a folder, as for `ingest()`.
+        exclude: Patterns for the files to pass over.
+        field: The key of a JSON document whose list holds the rows.
+        csv: How CSV is written, as for `ingest()`.
+        storage_options: The settings of the store of `out`; see docs/object-stores.md#settings.
+        input_storage_options: The same for the input. By default `storage_options`, if `out` is
+            local or has its scheme.
+
+    Returns:
+        What `mds partition --json` prints. "parts" has each one's "file" and "rows".
+
+    Raises:
+        AlreadyExists: `out` has parts already.
     """
     report = _core.partition(
         _arguments.location("input", input),

@@ -65,20 +65,60 @@ def _call(
 def add_tag(
     dataset: Path, name: str, *, revision: _Revision = None, storage_options: _Storage = None
 ) -> dict[str, Any]:
-    """Keeps a revision, by default the newest, readable through every later commit and gc."""
+    """Keeps a revision readable through every later commit and gc, as `mds tag` does.
+
+    A tag costs a copy of the index, and keeps the shards that later commits replace, with any
+    samples that they delete. See docs/versions.md#tags.
+
+    Args:
+        dataset: The dataset's folder or URL.
+        name: What `revision=` then takes: up to 200 bytes of printable text that is no number and
+            does not begin with "-".
+        revision: The number or another tag of the revision; by default the newest.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+
+    Returns:
+        The tag's "revision", "samples" and "time".
+
+    Raises:
+        AlreadyExists: Another revision has this tag. A tag never moves.
+    """
     call = _call(dataset, storage_options, revision)
     return dict(json.loads(_core.add_tag(call, _arguments.name("name", name))))
 
 
 def remove_tag(dataset: Path, name: str, *, storage_options: _Storage = None) -> None:
-    """Removes a tag, and leaves what only it held for gc."""
+    """Removes a tag, and leaves what only it held for `collect_garbage()`.
+
+    Args:
+        dataset: The dataset's folder or URL.
+        name: The tag.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+    """
     _core.remove_tag(_call(dataset, storage_options), _arguments.name("name", name))
 
 
 def revert(
     dataset: Path, to: int | str, *, dry_run: bool = False, storage_options: _Storage = None
 ) -> dict[str, Any]:
-    """Restores a revision or a tag in a new commit. What came after it can be delivered anew."""
+    """Restores an earlier revision in a new commit, as `mds revert` does.
+
+    Everything after it is undone, so `ingest()` takes those inputs again. Tags stay. See
+    docs/versions.md#revert.
+
+    Args:
+        dataset: The dataset's folder or URL.
+        to: The number or the tag of the revision.
+        dry_run: Reports what would be undone, and changes nothing.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+
+    Returns:
+        The "restored" and the new "revision", "samples_before" and "samples", "removed_views" and
+        "removed_columns".
+
+    Raises:
+        NotFound: gc has removed a file of that revision.
+    """
     return dict(json.loads(_core.revert(_call(dataset, storage_options, to), bool(dry_run))))
 
 
@@ -93,20 +133,44 @@ def make_view(
     replace: bool = False,
     storage_options: _Storage = None,
 ) -> dict[str, Any]:
-    """Stores a selection for `Stream(view=name)`, or extends it to the samples appended since.
+    """Stores a selection of samples for `Stream(view=name)`, as `mds view` does.
+
+    No sample is copied. Called again, with the same definition or none, it extends the view to the
+    samples that were appended since. See docs/selecting.md#views.
 
     Args:
-        where: An SQL expression that is true for the samples to keep.
+        dataset: The dataset's folder or URL.
+        name: The view's name.
+        where: An SQL expression that is true for the samples to keep, such as "score > 0.8"; see
+            docs/selecting.md#expressions.
         unique: A column or an expression. Only the first sample with each value is kept.
-        indices: Instead, the samples' numbers in `revision`, by default the newest.
+        indices: Instead of those two, the samples' numbers or ranges of them. The view has each
+            once, in their stored order, and is never extended.
+        revision: The number or the tag of the revision in which `indices` were chosen; by default
+            the newest.
         replace: Makes the view anew if it exists. Its checkpoints then no longer fit.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+
+    Returns:
+        The "samples" in the view, out of how many it "covered", how many this call "added", and the
+        "revision".
+
+    Raises:
+        AlreadyExists: The view has another definition.
+        Conflict: A delete, a compact or another change to the view came first.
     """
     call = _call(dataset, storage_options, revision, indices, where=where, unique=unique)
     return dict(json.loads(_core.make_view(call, _arguments.name("name", name), bool(replace))))
 
 
 def remove_view(dataset: Path, name: str, *, storage_options: _Storage = None) -> None:
-    """Removes a view. The samples stay."""
+    """Removes a view. The samples stay.
+
+    Args:
+        dataset: The dataset's folder or URL.
+        name: The view's name.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+    """
     _core.remove_view(_call(dataset, storage_options), _arguments.name("name", name))
 
 
@@ -120,12 +184,31 @@ def delete_samples(
     dry_run: bool = False,
     storage_options: _Storage = None,
 ) -> dict[str, Any]:
-    """Deletes samples. Later ones move up. Each tag that still holds some gives a warning.
+    """Deletes samples in one commit, as `mds delete` does. Later samples move up.
+
+    Only the shards that hold them are rewritten. Their bytes stay in the old files until
+    `collect_garbage()` removes those, and in any tag that holds them, which gives a warning. See
+    docs/upkeep.md#delete.
 
     Args:
-        indices: Their numbers in `revision`, which is then needed.
-        where: Instead, an SQL expression that is true for them.
-        duplicates: A column or an expression. All but the first sample with each value are deleted.
+        dataset: The dataset's folder or URL.
+        indices: The samples' numbers, or ranges of them: `[5, range(10, 20)]`.
+        revision: The number or the tag of the revision in which `indices` were chosen. They need
+            it, so that a rerun cannot delete other samples.
+        where: Instead of `indices`, an SQL expression that is true for the samples; see
+            docs/selecting.md#expressions.
+        duplicates: A column or an expression. All but the first sample with each value are deleted;
+            with `where`, among those samples.
+        dry_run: Reports what would be deleted, and changes nothing.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+
+    Returns:
+        Among others how many were "deleted", the "samples" that are left, the new "revision" and
+        the "holding_tags".
+
+    Raises:
+        Conflict: A delete, a compact or an overwrite has come since `revision`, or during the call.
+        OutOfRange: `revision` has no such sample.
     """
     call = _call(dataset, storage_options, revision, indices, where=where, duplicates=duplicates)
     return dict(json.loads(_core.delete(call, bool(dry_run))))
@@ -144,7 +227,31 @@ def export_dataset(
     overwrite: bool = False,
     storage_options: _Storage = None,
 ) -> int:
-    """Writes a .jsonl, .jsonl.gz, .jsonl.zst or .parquet file, and returns its number of rows."""
+    """Writes the samples to a JSON Lines or Parquet file, as `mds export` does.
+
+    The file appears whole or not at all. docs/upkeep.md#export lists the types.
+
+    Args:
+        dataset: The dataset's folder or URL.
+        file: A path or URL that ends in .jsonl, .jsonl.gz, .jsonl.zst or .parquet. Parquet needs
+            pyarrow.
+        columns: The columns to write, in this order; by default all.
+        revision: The number or the tag of the revision to read; by default the newest.
+        where: An SQL expression that is true for the samples to write.
+        view: Writes only the samples of this view.
+        compression: For Parquet "zstd", the default, or such as "zstd:9", "snappy", "gzip",
+            "brotli", "lz4" or "none". For JSON Lines it can only set the level of the name's codec.
+        json_as_text: In Parquet, leaves `json` columns as JSON text. Finding their type instead can
+            take another pass.
+        overwrite: Replaces `file` if it exists.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
+
+    Returns:
+        The number of rows.
+
+    Raises:
+        AlreadyExists: `file` exists, and `overwrite` is not set.
+    """
     call = _call(dataset, storage_options, revision, where=where, view=view) | {
         "columns": _arguments.names("columns", columns),
         "compression": compression,
@@ -154,7 +261,10 @@ def export_dataset(
 
 
 class Scan:
-    """Samples at one revision, with the Arrow stream interface. Each query reads them anew."""
+    """What `scan()` returns: the samples of one revision, with the Arrow stream interface.
+
+    Each query reads the shards anew, checks their hashes, and uses no cache.
+    """
 
     def __init__(self, native: _core.ArrowScan) -> None:
         self._native = native
@@ -179,10 +289,22 @@ def scan(
 ) -> Scan:
     """Offers a dataset to DuckDB, Polars, pandas or pyarrow, which read it in place.
 
+    They cannot tell the stream what they need, so give `columns` and `where` to save work. See
+    docs/selecting.md#duckdb-polars-and-pandas.
+
     Args:
-        columns: The columns to give. Added columns that are left out are not fetched.
-        sample_numbers: Adds a first column with the samples' numbers: "sample", or of this name.
+        dataset: The dataset's folder or URL.
+        columns: The columns to give; by default all. Added columns that are left out are not
+            fetched.
+        where: An SQL expression that is true for the samples to give.
+        view: Gives only the samples of this view.
+        revision: The number or the tag of the revision to read; by default the newest.
+        sample_numbers: Adds a first column with the samples' numbers. True calls it "sample", and
+            text gives it that name.
         json_as_text: Leaves `json` columns of numbers and text as JSON, as those of objects are.
+            Otherwise the first and last shards decide their type, and another in between is an
+            error.
+        storage_options: The settings of a URL's store; see docs/object-stores.md#settings.
     """
     call = _call(dataset, storage_options, revision, where=where, view=view) | {
         "columns": _arguments.names("columns", columns),

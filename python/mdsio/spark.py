@@ -59,11 +59,19 @@ def _map_arrow(
 
 
 def write_mds(dataframe: Any, out: _arguments.Out, **arguments: Any) -> int:
-    """Writes the rows in the order of their partitions, and returns how many were added.
+    """Writes a Spark DataFrame to a dataset, with one commit.
 
-    Takes the arguments of `mdsio.distributed.DistributedWrite`. `columns` selects and converts;
-    by default they are the dataset's in an append, else they follow from the schema. A type that
-    cannot be stored is refused before any task starts. If the job fails, nothing is published.
+    The rows keep the order of their partitions. If the job fails, nothing is published. See
+    docs/scaling-out.md#spark.
+
+    Args:
+        dataframe: The rows. A type that cannot be stored is refused before any task starts.
+        out: A folder or a URL that every node can reach, or a pair (local folder, URL).
+        **arguments: Those of `mdsio.distributed.DistributedWrite`. `columns` selects and converts;
+            by default they are the dataset's in an append, else they follow from the schema.
+
+    Returns:
+        How many samples were added: 0 if the `job` was committed before.
     """
     write = DistributedWrite(out, **arguments)
     if write.is_done:

@@ -17,27 +17,40 @@ _MOSAICS_RETRIES = 2
 
 
 class Stream:
-    """A dataset to read from, and its weight.
+    """One dataset of a `StreamingDataset`, and its weight in the mix.
+
+    Give at most one of `proportion`, `repeat` and `choose`; with none, each sample comes once in an
+    epoch. Settings that are left out come from the `StreamingDataset`. A stream reads nothing until
+    that opens it, and is not changed by it.
 
     Args:
         remote: The dataset's URL or folder.
-        local: The dataset's folder, or with `remote` the folder of its cache.
-        split: A subfolder of both.
-        proportion: The stream's share of an epoch. If one stream has it, all need it.
-        repeat: How many times each sample comes in an epoch; fractions are fine.
-        choose: How many samples an epoch takes.
-        download_retry: How often a failed request is tried again.
-        download_timeout: The seconds that a request may go without progress.
-        validate_hash: A hash that every shard must have and match.
-        keep_zip: Has no effect: the cache chooses by its room.
-        revision: Reads the dataset as it was at this revision, given by its number or its tag.
-        view: Makes the stream the samples of this stored view.
+        local: The dataset's folder, or with `remote` the folder for its cache; see
+            docs/cache.md#where-it-is.
+        split: A subfolder of both, such as "train".
+        proportion: The stream's share of an epoch, relative to the sum of all proportions. If one
+            stream has it, all need it.
+        repeat: How many times each sample comes in an epoch. With 2.5, half of them come twice and
+            the others three times.
+        choose: How many samples an epoch takes. No sample is repeated more often than it must be.
+        download_retry: How many times a failed request is tried again. By default, and for Mosaic's
+            default of 2, it is the store's `retries`, which is 10.
+        download_timeout: The seconds that a request may go without progress; above 0. By default
+            the store's `timeout`, which is 60.
+        validate_hash: A hash, such as "sha256", that every shard must have and match. It makes
+            uncompressed shards without block checksums download whole. Shards are checked without
+            it too; see docs/cache.md#what-is-checked.
+        keep_zip: Has no effect: the cache chooses what to keep by its room.
+        revision: The number or the tag of the revision to read; by default the newest at opening.
+            Set it where ranks cannot agree through torch.distributed or jax.distributed.
+        indices: Makes the stream just these samples, in this order. They may repeat, and are
+            numbered anew from 0. A delete moves samples up, so also give the `revision` in which
+            you chose them.
+        storage_options: The endpoint, credentials and time-outs for a URL; see
+            docs/object-stores.md#settings. By default they come from the environment.
+        view: Makes the stream the samples of this stored view; see `make_view()`. It rules out
+            `indices`.
         name: What a schedule and its checkpoints call the stream.
-        indices: Makes the stream just these samples, in this order.
-        storage_options: The endpoint and credentials for this stream.
-
-    Settings that are left out come from the dataset. The dataset's `streams` are copies in which
-    `proportion`, `repeat`, `choose` and `revision` are all filled in.
     """
 
     # Release 0.1.0 pickled neither.

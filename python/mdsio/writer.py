@@ -82,7 +82,7 @@ class _BaseWriter:
     def __init__(self, writer: _core.Writer, given: Mapping[str, str] | None) -> None:
         self._writer = writer
         self._stored_columns = _columns(writer.columns())
-        #: The encoding of each column.
+        #: The encoding of each column. With `evolve` it follows their growth.
         self.columns = writer.columns() | dict(given or {})
 
     def get_config(self) -> dict[str, Any]:
@@ -90,26 +90,43 @@ class _BaseWriter:
         return dict(json.loads(self._writer.config()))
 
     def write(self, sample: Mapping[str, Any]) -> None:
-        """Adds a sample. A value that its column cannot hold is an error; writing can go on."""
+        """Adds one sample.
+
+        Args:
+            sample: A value for each column. Other keys are dropped, with one warning, unless the
+                writer has `evolve`. `bytes` for any column are taken as already encoded.
+
+        Raises:
+            InvalidValue: A value is missing, or its column cannot hold it. The sample is not
+                written, and writing can go on. Any other error ends the writer.
+        """
         if self._writer.write(sample):
             before, self._stored_columns = self._stored_columns, _columns(self._writer.columns())
             grown = self._stored_columns.items() - before.items()
             self.columns = self.columns | dict(sorted(grown))
 
     def count(self, counter: str, amount: int = 1) -> None:
-        """Adds to a counter in the dataset's report, such as "tokens".
+        """Adds to a counter in the dataset's report, which `dataset_info()` shows.
 
         The amount is committed with the samples written before this call, so count a sample after
         writing it.
+
+        Args:
+            counter: Any name, such as "tokens".
+            amount: A whole number, not negative.
         """
         self._writer.count(_arguments.text("counter", counter), _arguments.count("amount", amount))
 
     def write_batch(self, batch: Any) -> None:
-        """Adds many samples: all of them, or after a refused value none.
+        """Adds many samples at once, which is quicker than `write()`. See docs/arrow.md.
 
-        `batch` is a dict of arrays or lists, a `Batch`, a pandas DataFrame, or anything with the
-        Arrow stream interface. A stream that is not held in memory is taken a record batch at a
-        time; if one after the first fails, the writer publishes nothing more.
+        Args:
+            batch: A dict of arrays or lists, a `Batch`, a pandas DataFrame, or anything with the
+                Arrow stream interface. A stream that is not held in memory is taken a record batch
+                at a time; if one after the first fails, the writer publishes nothing more.
+
+        Raises:
+            InvalidValue: A column cannot hold a value. No sample of the batch is written.
         """
         write_batch(self._writer, self._stored_columns, batch)
 
@@ -118,34 +135,59 @@ class _BaseWriter:
 
 
 class MDSWriter(_BaseWriter):
-    """Writes samples to a dataset, in a folder or a bucket.
+    """Writes samples to a new or an existing dataset, in a folder or a bucket.
 
-    Readers see nothing before `commit()` or `finish()`, unless a job commits by itself. After an
-    exception in the `with` block, nothing more is published. In an append, the columns,
-    compression, hashes and size limit that are left out come from the last shard.
+    Use it in a `with` block, whose end calls `finish()`. Readers see nothing before that or
+    `commit()`, unless a job commits by itself. After an exception in the block, nothing more is
+    published. Any number of processes may append to one dataset at once. See docs/writing.md.
+
+    In an append, `columns`, `compression`, `hashes`, `size_limit` and `piece_size` default to those
+    of the last shard.
 
     Args:
         out: A folder, a URL, or a pair (local folder, URL).
-        columns: The encoding of each column, such as ``{"id": "int", "text": "str"}``.
-        keep_local: With a pair, also keep the new shards and the index in the local folder.
-        compression: "zstd", "zstd:7", "lz4", "gz", "bz2", "br", "snappy", or None, the default.
-        hashes: By default ``["xxh3_64"]``. An empty list means none.
-        size_limit: Bytes in a shard before compression, by default "64mb". None means 4 GiB.
-        mode: "create", the default, fails if a dataset exists; "append" adds to it or creates it;
-            "overwrite" replaces it at the commit.
-        tail: "fill" writes the last shard again with the new samples; "new" starts a new shard.
-        max_samples: Also cut shards by count.
-        piece_size: For zstd and lz4: the bytes that random access decompresses at a time, a power
-            of two from "1kb" to "1mb", the default. Smaller pieces compress less well.
-        job: A name that makes the write resumable; see `resume_from`. Implies "append".
-        auto_commit: Whether a job commits its full shards as they are stored.
-        storage_options: Endpoint and credentials for this dataset.
-        exist_ok: "overwrite", where neither mode nor job is given.
-        retry: How many times a shard whose upload failed is sent again.
-        max_workers: Shards on their way to the store at once.
-        progress_bar: Report each stored shard on standard error.
-        evolve: Let the columns grow for a new key, a None, a missing key or a wider number.
-            Readers see None where an older shard lacks a column.
+        columns: The encoding of each column, such as `{"id": "int", "text": "str"}`; see
+            docs/writing.md#encodings. A new dataset needs it, unless `evolve` is set.
+        keep_local: With a pair, also keeps the new shards and the index in the local folder.
+        compression: "zstd" (levels 1 to 22), "lz4" (0 to 12), "gz" (0 to 9), "bz2" (1 to 9), "br"
+            (0 to 11) or "snappy", with a level as in "zstd:7"; or None, the default. Of compressed
+            shards, only zstd and lz4 can be read in part, which shuffling and random access profit
+            from. Mosaic cannot read lz4.
+        hashes: The hashes that the index records for each shard. By default `["xxh3_64"]`, which
+            costs next to nothing; an empty list means none. The others are "md5", "sha1", "sha224"
+            to "sha512", "sha3_224" to "sha3_512", "blake2b", "blake2s", "xxh32", "xxh64", "xxh128"
+            and "xxh3_128".
+        size_limit: The most bytes in a shard before compression; by default "64mb". None leaves the
+            format's limit of 4 GiB. Larger shards make a smaller index, but the writer holds
+            several at a time.
+        mode: "create", the default, refuses an existing dataset. "append" adds to it or creates it.
+            "overwrite" replaces it at the commit, and then removes its files and no others.
+        tail: In an append, "fill" writes the last shard again with the new samples, and leaves the
+            old file for `collect_garbage()`. "new" starts a new shard and reads nothing, which
+            suits frequent small appends.
+        max_samples: The most samples in a shard; by default any number.
+        job: A name that makes the write resumable after a crash; see `resume_from` and
+            docs/writing.md#jobs. It implies "append".
+        auto_commit: Whether a job commits its full shards as they are stored, about once a second
+            at most. Turn it off to call `commit()` with a cursor instead.
+        storage_options: The endpoint, credentials and time-outs for a URL; see
+            docs/object-stores.md#settings. By default they come from the environment.
+        exist_ok: Means `mode="overwrite"`, where neither `mode` nor `job` is given.
+        retry: How many times a shard whose upload failed is sent again, on top of the store's own
+            retries.
+        max_workers: How many shards may be on their way to the store at once; `write()` waits when
+            that many are. Each is held in memory. By default 2 to 8, by the cores and `size_limit`.
+        progress_bar: Reports each stored shard on standard error.
+        evolve: Lets the columns grow for a new key, a None, a missing key or a wider number. No old
+            shard is rewritten, and readers see None where one lacks a column. See
+            docs/writing.md#columns-that-grow.
+        piece_size: Only for zstd and lz4: the bytes that random access decompresses at a time. It
+            is a power of two from "1kb" to "1mb", the default. A few times a sample's size suits
+            random access; smaller pieces compress less well, and slow writing and epochs.
+
+    Raises:
+        AlreadyExists: The mode is "create", and `out` has a dataset.
+        InvalidArgument: The columns are missing, or without `evolve` differ from the dataset's.
     """
 
     def __init__(
@@ -201,20 +243,33 @@ class MDSWriter(_BaseWriter):
 
     @property
     def resume_from(self) -> int:
-        """How many samples earlier runs of the job stored, which the producer must skip."""
+        """How many samples earlier runs of the job stored, which the producer must skip.
+
+        A job that has stored samples must read this or `cursor` before it writes.
+        """
         return self._writer.resume_from()
 
     @property
     def cursor(self) -> str | None:
-        """What the job last gave to `commit()` or `finish()`."""
+        """What the job last gave to `commit()` or `finish()`, or None."""
         return self._writer.cursor()
 
     def commit(self, cursor: str | None = None) -> None:
-        """Publishes all samples so far. `cursor` needs a job with ``auto_commit=False``."""
+        """Publishes all samples so far, atomically and durably. The writer stays open.
+
+        Args:
+            cursor: Any text that says where the producer stands, which a later run of the job reads
+                as `cursor`. It needs a job with `auto_commit=False`.
+
+        Raises:
+            Conflict: Another writer's change, or a gc, rules the commit out. Nothing was published.
+            UnknownOutcome: The commit may or may not have been published. `dataset_log()` tells,
+                and a job needs only a rerun.
+        """
         self._writer.commit(None if cursor is None else _arguments.text("cursor", cursor))
 
     def finish(self, cursor: str | None = None) -> None:
-        """Commits and closes. A second call does nothing."""
+        """Commits, with `cursor` as for `commit()`, and closes. A second call does nothing."""
         self._writer.finish(None if cursor is None else _arguments.text("cursor", cursor))
         if self._ends_line and sys.stderr.isatty():
             print(file=sys.stderr)

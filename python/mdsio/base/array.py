@@ -10,7 +10,7 @@ __all__ = ["Array"]
 
 
 class Array:
-    """Subclasses define `size` and `get_item()`."""
+    """Indexing by numbers, slices, lists and arrays, for a class with `size` and `get_item()`."""
 
     @property
     def size(self) -> int:

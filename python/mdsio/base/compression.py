@@ -24,6 +24,7 @@ def is_compression(algo: str | None) -> bool:
 
 
 def get_compressions() -> set[str]:
+    """Every name that `compress()` takes, with each level."""
     levels = ["", *(f":{level}" for level in range(_HIGHEST_LEVEL + 1))]
     return set(filter(is_compression, (name + level for name in _FAMILIES for level in levels)))
 
@@ -34,9 +35,10 @@ def get_compression_extension(algo: str) -> str:
 
 
 def compress(algo: str | None, data: bytes) -> bytes:
+    """`data` compressed with the codec `algo`, or unchanged if that is None."""
     return _core.compress(algo, bytes(data)) if algo else data
 
 
 def decompress(algo: str | None, data: bytes) -> bytes:
-    """Also takes "lz4". More than a shard's 4 GiB of output is an error."""
+    """The inverse of `compress()`, also for "lz4". Over a shard's 4 GiB of output is an error."""
     return _core.decompress(algo, bytes(data)) if algo else data

@@ -4,4 +4,5 @@ __all__ = ["get_index_basename"]
 
 
 def get_index_basename() -> str:
+    """The name of a dataset's index: "index.json"."""
     return "index.json"

@@ -12,6 +12,8 @@ __all__ = ["FileInfo", "JointReader", "Reader"]
 
 @dataclass
 class FileInfo:
+    """One file of a shard as the index has it: its `basename`, `bytes` and `hashes`."""
+
     basename: str
     bytes: int
     hashes: dict[str, str]

@@ -89,6 +89,7 @@ class JPEGArray(_BuiltIn, names=("jpeg_array", "jpegarray")): ...
 
 
 def get_mds_encodings() -> set[str]:
+    """The names of the built-in and the registered encodings."""
     return set(_encodings)
 
 
@@ -98,6 +99,7 @@ def get_mds_encoded_size(encoding: str) -> int | None:
 
 
 def is_mds_encoding(encoding: str) -> bool:
+    """Whether `encoding` is built in or registered."""
     try:
         get_mds_encoded_size(encoding)
     except InvalidArgument:
@@ -119,5 +121,6 @@ def mds_encode(encoding: str, obj: Any) -> bytes:
 
 
 def mds_decode(encoding: str, data: bytes) -> Any:
+    """The value that the stored bytes `data` hold."""
     coder = find_coder(encoding)
     return _core.decode_built_in(encoding, bytes(data)) if coder is None else coder.decode(data)

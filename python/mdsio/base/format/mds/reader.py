@@ -40,11 +40,12 @@ def _read_in_place(path: str, number: int, samples: int) -> bytes:
 
 @dataclass
 class MDSReader(Reader):
-    """The fields are those of an entry of index.json, and the folder `dirname`/`split`.
+    """Reads the samples of one shard in a local folder, by their numbers within it.
 
-    An uncompressed file is read a sample at a time, and its hashes are not checked. If there is
-    only the compressed file, it is checked and decompressed whole; a process holds the last two.
-    Pickles are opened without asking, so call `validate()` first for data that you do not trust.
+    The fields are those of an entry of index.json, and the folder `dirname`/`split`. An
+    uncompressed file is read a sample at a time, and its hashes are not checked. If there is only
+    the compressed file, it is checked and decompressed whole; a process holds the last two. Pickles
+    are opened without asking, so call `validate()` first for data that you do not trust.
     """
 
     dirname: str | None
