@@ -17,12 +17,13 @@ void run_add_columns(const ArrowHooks& arrow, Command command) {
   ColumnFilesOptions options;
   command.dataset(dataset)
       .option("INPUT", inputs, "Files, folders or URLs, in any format that `mds append` reads")
-      .option("--on", options.on,
+      .option("--on COLUMN", options.on,
               "The column that joins rows to samples; without it, row i is for sample i")
       .revision("--revision", options.revision, options.tag,
                 "Fail if the samples have had other numbers since this revision or tag")
-      .option("--columns", columns, "The keys to add, with or without encodings: score=float32")
-      .option("--compression", options.compression,
+      .option("--columns LIST", columns,
+              "The keys to add, with or without encodings: score=float32")
+      .option("--compression CODEC", options.compression,
               "zstd (the default), zstd:7, lz4, none and so on")
       .list("--remove", removed, "Instead, remove these added columns: a,b")
       .json(json)

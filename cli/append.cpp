@@ -46,20 +46,22 @@ void run_append(const ArrowHooks& arrow, Command command) {
               "JSON Lines, JSON, text, CSV, Parquet, Arrow, tars or images: files, folders, URLs, "
               "or - for a pipe",
               Need::kRequired)
-      .option("--columns", columns, "The keys to keep, with or without encodings: id=int,text=str")
-      .option("--compression", writer.compression,
+      .option("--columns LIST", columns,
+              "The keys to keep, with or without encodings: id=int,text=str")
+      .option("--compression CODEC", writer.compression,
               "zstd, zstd:7, lz4, gz, bz2, br, snappy or none; by default the dataset's, or zstd")
-      .option("--size-limit", size_limit, "Bytes in a shard; by default the dataset's, or 64mb")
-      .option("--piece-size", piece_size,
+      .option("--size-limit SIZE", size_limit,
+              "Bytes in a shard; by default the dataset's, or 64mb")
+      .option("--piece-size SIZE", piece_size,
               "Bytes that random access decompresses at a time; by default the dataset's, or 1mb")
       .option("--max-samples", writer.max_samples, "Also cut shards by count")
       .choice("--tail", tail, {"fill", "new"},
               "Fill the last shard (the default), or start a new one")
-      .option("--job", job, "Resume a pipe by its count of rows, under this name")
+      .option("--job NAME", job, "Resume a pipe by its count of rows, under this name")
       .choice("--on-error", on_error, {"fail", "reject"},
               "Stop at a bad row (the default), or set it aside in a rejects file")
       .option("--max-rejects", options.max_rejects,
-              "Set up to so many bad rows aside, and stop at the next")
+              "Set up to so many bad rows aside, and stop at the next; implies --on-error reject")
       .flag("--evolve", writer.evolve,
             "Let the columns grow for a new key, a null or a wider number")
       .flag("--dry-run", options.dry_run, "Read and report, but write nothing")

@@ -133,12 +133,12 @@ void run_cat(Command command) {
       .list("--columns", printing.columns, "Only these columns, in this order: a,b")
       .option("--limit", limit, "Stop after so many samples")
       .list("--index", index, "Only these samples, counted from 0: 5,10:20,-1")
-      .option("--where", where, "Only the samples for which this SQL expression is true")
-      .option("--view", each.view, "Read this view; --index then counts within it")
+      .option("--where SQL", where, "Only the samples for which this SQL expression is true")
+      .option("--view NAME", each.view, "Read this view; --index then counts within it")
       .revision("--revision", each.revision, each.tag,
                 "Read the dataset as it was at this revision")
       .flag("--table", printing.as_table, "Print a table with sample numbers and shortened values")
-      .option("--extract", printing.extract,
+      .option("--extract FOLDER", printing.extract,
               "Write images and other binary values to files in this folder, and print their paths")
       .storage(each.storage_options)
       .example(

@@ -82,7 +82,8 @@ int run_with_usage(CLI::App& app, const std::function<void()>& run) {
 }  // namespace
 
 template <class T>
-Command& Command::option(const std::string& name, T& target, const std::string& help, Need need) {
+Command& Command::option(const std::string& form, T& target, const std::string& help, Need need) {
+  const std::string name = form.substr(0, form.find(' '));
   CLI::Option* option = nullptr;
   if constexpr (std::is_same_v<T, std::vector<std::string>>) {
     option =
@@ -102,6 +103,7 @@ Command& Command::option(const std::string& name, T& target, const std::string& 
         help);
     if (!kIsText) option->type_name("N");
   }
+  if (name != form) option->type_name(form.substr(name.size() + 1));
   option->required(need == Need::kRequired);
   return *this;
 }

@@ -31,11 +31,11 @@ class Command {
  public:
   Command(CLI::App& app, const std::vector<std::string>& args) : app_(&app), args_(&args) {}
 
-  /// `name` is "--flag", or "NAME" for a positional argument. T is std::string, std::uint64_t, an
-  /// optional of either, or a vector of strings: a flag that can repeat, or the remaining
-  /// arguments.
+  /// `form` is "--flag", "--flag VALUE" to name the value in the help, or "NAME" for a positional
+  /// argument. T is std::string, std::uint64_t, an optional of either, or a vector of strings: a
+  /// flag that can repeat, or the remaining arguments.
   template <class T>
-  Command& option(const std::string& name, T& target, const std::string& help,
+  Command& option(const std::string& form, T& target, const std::string& help,
                   Need need = Need::kOptional);
   Command& choice(const std::string& name, std::string& target,
                   const std::vector<std::string>& choices, const std::string& help);

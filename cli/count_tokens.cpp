@@ -17,8 +17,8 @@ void run_count_tokens(Command command) {
   CountOptions options;
   command.dataset(dataset)
       .option("COLUMN", pack.column, "The column of tokens", Need::kRequired)
-      .option("--dtype", dtype, "The type of the tokens in a column of bytes, such as int64")
-      .option("--view", options.view, "Count for a stream that reads this view")
+      .option("--dtype TYPE", dtype, "The type of the tokens in a column of bytes, such as int64")
+      .option("--view NAME", options.view, "Count for a stream that reads this view")
       .option("--best-fit", length, "Count for the method best_fit, with rows of this length")
       .flag("--separator", has_separator, "A separator follows each document")
       .choice("--too-long", too_long, {"refuse", "split", "truncate", "drop"},

@@ -18,9 +18,10 @@ void run_export(const ArrowHooks& arrow, Command command) {
       .list("--columns", options.columns, "Only these columns, in this order: a,b")
       .revision("--revision", options.revision, options.tag,
                 "The dataset as it was at this revision")
-      .option("--where", options.where, "Only the samples for which this SQL expression is true")
-      .option("--view", options.view, "Only the samples of this view")
-      .option("--compression", target.compression,
+      .option("--where SQL", options.where,
+              "Only the samples for which this SQL expression is true")
+      .option("--view NAME", options.view, "Only the samples of this view")
+      .option("--compression CODEC", target.compression,
               "For Parquet: zstd (the default), zstd:9, snappy, gzip, brotli, lz4 or none")
       .flag("--json-as-text", options.json_as_text,
             "In Parquet, leave json columns as JSON text instead of finding their type")

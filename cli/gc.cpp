@@ -31,7 +31,7 @@ void run_gc(Command command) {
   bool json = false;
   GcOptions options;
   command.dataset(dataset)
-      .option("--older-than", older_than,
+      .option("--older-than DURATION", older_than,
               "The grace period for readers and writers: 0s, 12h, 7d (the default)")
       .flag("--dry-run", options.dry_run, "Only list the files")
       .json(json)

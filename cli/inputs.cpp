@@ -29,10 +29,10 @@ void InputArguments::declare(Command& command) {
       .choice("--format", format, {"auto", "json", "text", "csv", "file"},
               "How to read the input; by default its name and first bytes decide. file: each file "
               "is one sample")
-      .option("--include", include,
+      .option("--include PATTERN", include,
               "Take only the files of folders that match, as '*.jsonl'; may repeat")
-      .option("--exclude", exclude, "Pass over the files of folders that match; may repeat")
-      .option("--field", field, "The key of a JSON document whose list holds the rows")
+      .option("--exclude PATTERN", exclude, "Pass over the files of folders that match; may repeat")
+      .option("--field KEY", field, "The key of a JSON document whose list holds the rows")
       .option("--separator", separator, "Of CSV: a character, or tab")
       .option("--quoting", quoting, "Of CSV: double, backslash or none")
       .option("--header-line", header_line, "Of CSV: the line of its header, from 1")

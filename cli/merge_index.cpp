@@ -50,8 +50,8 @@ void merge(Command command) {
 }  // namespace
 
 int run_merge_index(const std::vector<std::string>& args) {
-  return run_program("mds-merge-index", "Writes ROOT/index.json over the datasets below ROOT.",
-                     args, merge);
+  return run_program("mds-merge-index", "Write ROOT/index.json over the datasets below ROOT", args,
+                     merge);
 }
 
 }  // namespace mdsio::cli

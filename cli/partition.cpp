@@ -18,7 +18,7 @@ void run_partition(const ArrowHooks& arrow, Command command) {
       .option("OUT", out, "A folder or URL for the parts", Need::kRequired)
       .option("--parts", options.parts, "How many; fewer are made if there are few rows",
               Need::kRequired)
-      .option("--stratify", options.stratify, "A key whose values are each spread evenly")
+      .option("--stratify KEY", options.stratify, "A key whose values are each spread evenly")
       .json(json)
       .storage(options.storage);
   input.declare(command);

@@ -30,12 +30,12 @@ void run_compact(Command command) {
   bool json = false;
   CompactOptions options;
   command.dataset(dataset)
-      .option("--compression", options.compression,
+      .option("--compression CODEC", options.compression,
               "Give every shard this codec: zstd, zstd:7, lz4, gz, bz2, br, snappy or none")
-      .option("--hashes", hashes, "Give every shard these hashes: xxh3_64,sha256 or none")
-      .option("--size-limit", size_limit,
+      .option("--hashes LIST", hashes, "Give every shard these hashes: xxh3_64,sha256 or none")
+      .option("--size-limit SIZE", size_limit,
               "Join shards up to this size and split larger ones, such as 64mb")
-      .option("--piece-size", piece_size,
+      .option("--piece-size SIZE", piece_size,
               "Let random access decompress so much at a time, such as 4kb")
       .flag("--dry-run", options.dry_run, "Only report")
       .json(json)
@@ -69,8 +69,8 @@ void run_delete(Command command) {
   command
       .revision("--revision", selection.revision, selection.tag,
                 "The revision in which the numbers were chosen; `mds info` shows it")
-      .option("--where", selection.where, "The samples for which this SQL expression is true")
-      .option("--duplicates", selection.duplicates,
+      .option("--where SQL", selection.where, "The samples for which this SQL expression is true")
+      .option("--duplicates COLUMN", selection.duplicates,
               "The later copies: all but the first of the samples that share this column's value")
       .flag("--dry-run", options.dry_run, "Only report")
       .json(json)

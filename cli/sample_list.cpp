@@ -50,8 +50,8 @@ void for_each_item(std::string_view text, const std::function<void(std::string_v
 }
 
 void SampleListArguments::declare(Command& command) {
-  command.option("--index", index, "Numbers and ranges, such as 5,10:20 (which leaves 20)")
-      .option("--index-file", file, "A file of such numbers; - for standard input");
+  command.option("--index LIST", index, "Numbers and ranges, such as 5,10:20 (which leaves 20)")
+      .option("--index-file FILE", file, "A file of such numbers; - for standard input");
 }
 
 std::optional<std::vector<SampleRange>> SampleListArguments::read() const {

@@ -17,8 +17,9 @@ void run_view(Command command) {
   command.dataset(dataset)
       .option("NAME", name, "The view. With nothing more, it is extended to appended samples",
               Need::kRequired)
-      .option("--where", options.where, "Keep the samples for which this SQL expression is true")
-      .option("--unique", options.unique,
+      .option("--where SQL", options.where,
+              "Keep the samples for which this SQL expression is true")
+      .option("--unique COLUMN", options.unique,
               "Keep only the first of the samples that share this column's value");
   list.declare(command);
   command

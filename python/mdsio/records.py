@@ -136,7 +136,7 @@ def ingest(
         columns = dict.fromkeys(columns, "")
     settings = writer_settings(
         columns=columns,
-        compression=compression,
+        compression=None if compression == "none" else compression,
         hashes=hashes,
         size_limit=size_limit,
         max_samples=max_samples,
