@@ -9,16 +9,15 @@
 
 #include <mdsio/buffer.h>
 
+#include "base/platform.h"
+
 namespace mdsio {
 namespace {
-
-constexpr std::size_t kHugePage = 2 << 20;
-constexpr std::size_t kPage = 4096;
 
 bool is_mapped(std::size_t capacity) { return capacity >= kHugePage; }
 
 std::size_t mapped_size(std::size_t capacity) {
-  return (capacity + Buffer::kPadding + kPage - 1) / kPage * kPage;
+  return (capacity + Buffer::kPadding + page_size() - 1) / page_size() * page_size();
 }
 
 // Huge pages need aligned addresses, so this maps extra and unmaps both ends.

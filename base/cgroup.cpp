@@ -6,6 +6,7 @@
 #include <fstream>
 #include <string>
 
+#include "base/platform.h"
 #include "base/text.h"
 
 namespace mdsio {
@@ -52,7 +53,7 @@ CgroupLimits read_cgroup_limits(const fs::path& root) {
 }
 
 std::uint64_t usable_memory() {
-  const auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  const auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * page_size();
   return std::min(bytes, read_cgroup_limits().memory.value_or(bytes));
 }
 

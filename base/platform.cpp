@@ -12,6 +12,8 @@
 
 namespace mdsio {
 
+std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
 int open_unnamed(const char* folder) {
   static const bool can_link = ::access("/proc/self/fd", X_OK) == 0;
   return can_link ? ::open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;

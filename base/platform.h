@@ -1,9 +1,15 @@
-// The file system calls that only Linux has. Those that return int return -1 and set errno.
+// The system calls that only Linux has. Those that return int return -1 and set errno.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace mdsio {
+
+/// 4 KiB on x86-64, and up to 64 KiB on aarch64.
+std::size_t page_size();
+/// The size of a huge page where pages are of 4 KiB, and a multiple of every page size.
+inline constexpr std::size_t kHugePage = 2 << 20;
 
 /// Opens a new file without a name in `folder`, for writing. Fails if link_unnamed() would.
 int open_unnamed(const char* folder);

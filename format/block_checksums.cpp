@@ -18,10 +18,10 @@
 namespace mdsio {
 namespace {
 
-constexpr Bytes kMagic = "MDSC";
-constexpr std::uint32_t kVersion = 1;
-constexpr std::size_t kHeaderSize = 32;
-constexpr std::size_t kFooterSize = 8;
+constexpr Bytes kSumsMagic = "MDSC";
+constexpr std::uint32_t kSumsVersion = 1;
+constexpr std::size_t kSumsHeaderSize = 32;
+constexpr std::size_t kSumsFooterSize = 8;
 constexpr std::size_t kMaxHashesSize = 4096;  // Every known hash at once takes half of it.
 constexpr std::uint32_t kSmallestBlock = 4 << 10;
 constexpr std::uint32_t kLargestBlock = 128 << 10;
@@ -39,12 +39,13 @@ std::uint64_t count_blocks(std::uint64_t bytes, std::uint32_t block_size) {
 // Every version starts with the magic and ends with a checksum, so a damaged version number is not
 // mistaken for a newer one.
 bool is_intact(Bytes file) {
-  return file.size() >= kMagic.size() + sizeof kVersion + kFooterSize && file.starts_with(kMagic) &&
-         checksum(file.substr(0, file.size() - kFooterSize)) ==
-             load<std::uint64_t>(file.end() - kFooterSize);
+  return file.size() >= kSumsMagic.size() + sizeof kSumsVersion + kSumsFooterSize &&
+         file.starts_with(kSumsMagic) &&
+         checksum(file.substr(0, file.size() - kSumsFooterSize)) ==
+             load<std::uint64_t>(file.end() - kSumsFooterSize);
 }
 
-std::uint32_t version_of(Bytes file) { return load<std::uint32_t>(&file[kMagic.size()]); }
+std::uint32_t version_of(Bytes file) { return load<std::uint32_t>(&file[kSumsMagic.size()]); }
 
 void append_field(std::string& out, std::string_view field) {
   field = field.substr(0, 255);
@@ -52,7 +53,7 @@ void append_field(std::string& out, std::string_view field) {
   out += field;
 }
 
-Bytes take_field(Bytes& fields) {
+Bytes take_sized_field(Bytes& fields) {
   if (fields.empty() || static_cast<unsigned char>(fields.front()) >= fields.size()) {
     throw CorruptData("its list of hashes is cut short");
   }
@@ -64,8 +65,8 @@ Bytes take_field(Bytes& fields) {
 bool hashes_agree(Bytes fields, const Digests& expected) {
   bool agree = true;
   while (!fields.empty()) {
-    const Bytes algorithm = take_field(fields);
-    const Bytes hex = take_field(fields);
+    const Bytes algorithm = take_sized_field(fields);
+    const Bytes hex = take_sized_field(fields);
     agree &= expected.find(algorithm).value_or(hex) == hex;
   }
   return agree;
@@ -83,8 +84,8 @@ std::string block_checksums_name(const ShardEntry& shard) {
 }
 
 std::uint64_t block_checksums_bound(const ShardEntry& shard) {
-  return kHeaderSize + kMaxHashesSize + 4 * count_blocks(shard.raw.bytes, kSmallestBlock) +
-         kFooterSize;
+  return kSumsHeaderSize + kMaxHashesSize + 4 * count_blocks(shard.raw.bytes, kSmallestBlock) +
+         kSumsFooterSize;
 }
 
 void BlockChecksums::check(std::uint64_t offset, Bytes bytes) const {
@@ -124,8 +125,8 @@ std::string serialize_block_checksums(const BlockChecksums& checksums, const Sha
     append_field(hashes, algorithm);
     append_field(hashes, shard.raw.hashes.find(algorithm).value_or(""));
   }
-  std::string file(kMagic);
-  append_le(file, kVersion);
+  std::string file(kSumsMagic);
+  append_le(file, kSumsVersion);
   append_le(file, checksums.block_size);
   append_le(file, static_cast<std::uint32_t>(hashes.size()));
   append_le(file, shard.raw.bytes);
@@ -136,12 +137,14 @@ std::string serialize_block_checksums(const BlockChecksums& checksums, const Sha
   return file;
 }
 
-bool is_newer_block_checksums(Bytes file) { return is_intact(file) && version_of(file) > kVersion; }
+bool is_newer_block_checksums(Bytes file) {
+  return is_intact(file) && version_of(file) > kSumsVersion;
+}
 
 std::optional<BlockChecksums> parse_block_checksums(Bytes file, const ShardEntry& shard) {
   if (!is_intact(file)) throw CorruptData("it fails its own checksum");
-  if (version_of(file) > kVersion) return std::nullopt;
-  if (version_of(file) != kVersion || file.size() < kHeaderSize + kFooterSize) {
+  if (version_of(file) > kSumsVersion) return std::nullopt;
+  if (version_of(file) != kSumsVersion || file.size() < kSumsHeaderSize + kSumsFooterSize) {
     throw CorruptData("its header is not valid");
   }
   const auto block_size = load<std::uint32_t>(&file[8]);
@@ -154,16 +157,16 @@ std::optional<BlockChecksums> parse_block_checksums(Bytes file, const ShardEntry
   }
   const std::uint64_t blocks = count_blocks(bytes, block_size);
   if (hashes_size > kMaxHashesSize ||
-      file.size() != kHeaderSize + hashes_size + 4 * blocks + kFooterSize) {
+      file.size() != kSumsHeaderSize + hashes_size + 4 * blocks + kSumsFooterSize) {
     throw CorruptData("its length does not agree with its header");
   }
-  if (!hashes_agree(file.substr(kHeaderSize, hashes_size), shard.raw.hashes) ||
+  if (!hashes_agree(file.substr(kSumsHeaderSize, hashes_size), shard.raw.hashes) ||
       bytes != shard.raw.bytes || samples != shard.samples) {
     return std::nullopt;
   }
   BlockChecksums result{block_size, std::vector<std::uint32_t>(blocks)};
   for (std::size_t i = 0; i < blocks; ++i) {
-    result.sums[i] = load<std::uint32_t>(&file[kHeaderSize + hashes_size + 4 * i]);
+    result.sums[i] = load<std::uint32_t>(&file[kSumsHeaderSize + hashes_size + 4 * i]);
   }
   return result;
 }

@@ -28,14 +28,14 @@ class Compressor : public Pump {
   }
 };
 
-class Zstd final : public Compressor {
+class ZstdCompressor final : public Compressor {
  public:
-  Zstd(int level, std::uint64_t size, ByteSink sink) : Compressor(std::move(sink)) {
+  ZstdCompressor(int level, std::uint64_t size, ByteSink sink) : Compressor(std::move(sink)) {
     require(context_ != nullptr);
     ZSTD_CCtx_setParameter(context_, ZSTD_c_compressionLevel, level);
     ZSTD_CCtx_setPledgedSrcSize(context_, size);
   }
-  ~Zstd() override { ZSTD_freeCCtx(context_); }
+  ~ZstdCompressor() override { ZSTD_freeCCtx(context_); }
 
  private:
   Step step(Bytes in, std::span<char> out, bool last) override {
@@ -49,13 +49,13 @@ class Zstd final : public Compressor {
   ZSTD_CCtx* context_ = ZSTD_createCCtx();
 };
 
-class Gzip final : public Compressor {
+class GzipCompressor final : public Compressor {
  public:
-  Gzip(int level, ByteSink sink) : Compressor(std::move(sink)) {
+  GzipCompressor(int level, ByteSink sink) : Compressor(std::move(sink)) {
     require(deflateInit2(&stream_, level, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY) ==
             Z_OK);
   }
-  ~Gzip() override { deflateEnd(&stream_); }
+  ~GzipCompressor() override { deflateEnd(&stream_); }
 
  private:
   Step step(Bytes in, std::span<char> out, bool last) override {
@@ -68,12 +68,12 @@ class Gzip final : public Compressor {
   z_stream stream_{};
 };
 
-class Bzip2 final : public Compressor {
+class Bzip2Compressor final : public Compressor {
  public:
-  Bzip2(int level, ByteSink sink) : Compressor(std::move(sink)) {
+  Bzip2Compressor(int level, ByteSink sink) : Compressor(std::move(sink)) {
     require(BZ2_bzCompressInit(&stream_, level, 0, 0) == BZ_OK);
   }
-  ~Bzip2() override { BZ2_bzCompressEnd(&stream_); }
+  ~Bzip2Compressor() override { BZ2_bzCompressEnd(&stream_); }
 
  private:
   Step step(Bytes in, std::span<char> out, bool last) override {
@@ -87,13 +87,13 @@ class Bzip2 final : public Compressor {
   bz_stream stream_{};
 };
 
-class Brotli final : public Compressor {
+class BrotliCompressor final : public Compressor {
  public:
-  Brotli(int level, ByteSink sink) : Compressor(std::move(sink)) {
+  BrotliCompressor(int level, ByteSink sink) : Compressor(std::move(sink)) {
     require(state_ != nullptr);
     BrotliEncoderSetParameter(state_, BROTLI_PARAM_QUALITY, level);
   }
-  ~Brotli() override { BrotliEncoderDestroyInstance(state_); }
+  ~BrotliCompressor() override { BrotliEncoderDestroyInstance(state_); }
 
  private:
   Step step(Bytes in, std::span<char> out, bool last) override {
@@ -111,9 +111,9 @@ class Brotli final : public Compressor {
 
 // A raw snappy block is a length followed by elements that refer only to earlier output, so the
 // elements of several blocks can be joined under one length.
-class Snappy final : public Transcoder {
+class SnappyCompressor final : public Transcoder {
  public:
-  Snappy(std::uint64_t size, ByteSink sink) : sink_(std::move(sink)) {
+  SnappyCompressor(std::uint64_t size, ByteSink sink) : sink_(std::move(sink)) {
     std::string length;
     for (; size >= 0x80; size >>= 7) length += static_cast<char>(size | 0x80);
     sink_(length + static_cast<char>(size));
@@ -139,15 +139,15 @@ class Snappy final : public Transcoder {
 std::unique_ptr<Transcoder> make_compressor(Codec codec, std::uint64_t size, ByteSink sink) {
   switch (codec.kind) {
     case Codec::Kind::kZstd:
-      return std::make_unique<Zstd>(codec.level, size, std::move(sink));
+      return std::make_unique<ZstdCompressor>(codec.level, size, std::move(sink));
     case Codec::Kind::kGzip:
-      return std::make_unique<Gzip>(codec.level, std::move(sink));
+      return std::make_unique<GzipCompressor>(codec.level, std::move(sink));
     case Codec::Kind::kBzip2:
-      return std::make_unique<Bzip2>(codec.level, std::move(sink));
+      return std::make_unique<Bzip2Compressor>(codec.level, std::move(sink));
     case Codec::Kind::kBrotli:
-      return std::make_unique<Brotli>(codec.level, std::move(sink));
+      return std::make_unique<BrotliCompressor>(codec.level, std::move(sink));
     case Codec::Kind::kSnappy:
-      return std::make_unique<Snappy>(size, std::move(sink));
+      return std::make_unique<SnappyCompressor>(size, std::move(sink));
     default:
       throw InvalidArgument("this codec has no plain stream");
   }

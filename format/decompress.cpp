@@ -36,10 +36,12 @@ class Decompressor : public Pump {
   }
 };
 
-class Zstd final : public Decompressor {
+class ZstdDecompressor final : public Decompressor {
  public:
-  explicit Zstd(ByteSink sink) : Decompressor(std::move(sink)) { allocated(context_ != nullptr); }
-  ~Zstd() override { ZSTD_freeDCtx(context_); }
+  explicit ZstdDecompressor(ByteSink sink) : Decompressor(std::move(sink)) {
+    allocated(context_ != nullptr);
+  }
+  ~ZstdDecompressor() override { ZSTD_freeDCtx(context_); }
 
  private:
   Step step(Bytes in, std::span<char> out, bool /*last*/) override {
@@ -52,12 +54,12 @@ class Zstd final : public Decompressor {
   ZSTD_DCtx* context_ = ZSTD_createDCtx();
 };
 
-class Lz4 final : public Decompressor {
+class Lz4Decompressor final : public Decompressor {
  public:
-  explicit Lz4(ByteSink sink) : Decompressor(std::move(sink)) {
+  explicit Lz4Decompressor(ByteSink sink) : Decompressor(std::move(sink)) {
     allocated(LZ4F_isError(LZ4F_createDecompressionContext(&context_, LZ4F_VERSION)) == 0);
   }
-  ~Lz4() override { LZ4F_freeDecompressionContext(context_); }
+  ~Lz4Decompressor() override { LZ4F_freeDecompressionContext(context_); }
 
  private:
   Step step(Bytes in, std::span<char> out, bool /*last*/) override {
@@ -71,12 +73,12 @@ class Lz4 final : public Decompressor {
   LZ4F_dctx* context_ = nullptr;
 };
 
-class Gzip final : public Decompressor {
+class GzipDecompressor final : public Decompressor {
  public:
-  explicit Gzip(ByteSink sink) : Decompressor(std::move(sink)) {
+  explicit GzipDecompressor(ByteSink sink) : Decompressor(std::move(sink)) {
     allocated(inflateInit2(&stream_, MAX_WBITS + 16) == Z_OK);
   }
-  ~Gzip() override { inflateEnd(&stream_); }
+  ~GzipDecompressor() override { inflateEnd(&stream_); }
 
  private:
   Step step(Bytes in, std::span<char> out, bool /*last*/) override {
@@ -92,10 +94,10 @@ class Gzip final : public Decompressor {
   z_stream stream_{};
 };
 
-class Bzip2 final : public Decompressor {
+class Bzip2Decompressor final : public Decompressor {
  public:
-  explicit Bzip2(ByteSink sink) : Decompressor(std::move(sink)) { restart(); }
-  ~Bzip2() override { BZ2_bzDecompressEnd(&stream_); }
+  explicit Bzip2Decompressor(ByteSink sink) : Decompressor(std::move(sink)) { restart(); }
+  ~Bzip2Decompressor() override { BZ2_bzDecompressEnd(&stream_); }
 
  private:
   void restart() {
@@ -113,10 +115,12 @@ class Bzip2 final : public Decompressor {
   bz_stream stream_{};
 };
 
-class Brotli final : public Decompressor {
+class BrotliDecompressor final : public Decompressor {
  public:
-  explicit Brotli(ByteSink sink) : Decompressor(std::move(sink)) { allocated(state_ != nullptr); }
-  ~Brotli() override { BrotliDecoderDestroyInstance(state_); }
+  explicit BrotliDecompressor(ByteSink sink) : Decompressor(std::move(sink)) {
+    allocated(state_ != nullptr);
+  }
+  ~BrotliDecompressor() override { BrotliDecoderDestroyInstance(state_); }
 
  private:
   Step step(Bytes in, std::span<char> out, bool /*last*/) override {
@@ -136,9 +140,9 @@ class Brotli final : public Decompressor {
 };
 
 // A raw block can refer to any earlier byte, so it is decompressed whole.
-class Snappy final : public Transcoder {
+class SnappyDecompressor final : public Transcoder {
  public:
-  Snappy(std::uint64_t limit, ByteSink sink) : limit_(limit), sink_(std::move(sink)) {}
+  SnappyDecompressor(std::uint64_t limit, ByteSink sink) : limit_(limit), sink_(std::move(sink)) {}
   void write(Bytes bytes) override { block_.append(bytes); }
   void finish() override {
     std::size_t size = 0;
@@ -179,17 +183,17 @@ std::unique_ptr<Transcoder> make_decompressor(Codec::Kind kind, std::uint64_t li
   };
   switch (kind) {
     case Codec::Kind::kZstd:
-      return std::make_unique<Zstd>(std::move(bounded));
+      return std::make_unique<ZstdDecompressor>(std::move(bounded));
     case Codec::Kind::kLz4:
-      return std::make_unique<Lz4>(std::move(bounded));
+      return std::make_unique<Lz4Decompressor>(std::move(bounded));
     case Codec::Kind::kGzip:
-      return std::make_unique<Gzip>(std::move(bounded));
+      return std::make_unique<GzipDecompressor>(std::move(bounded));
     case Codec::Kind::kBzip2:
-      return std::make_unique<Bzip2>(std::move(bounded));
+      return std::make_unique<Bzip2Decompressor>(std::move(bounded));
     case Codec::Kind::kBrotli:
-      return std::make_unique<Brotli>(std::move(bounded));
+      return std::make_unique<BrotliDecompressor>(std::move(bounded));
     case Codec::Kind::kSnappy:
-      return std::make_unique<Snappy>(limit, std::move(bounded));
+      return std::make_unique<SnappyDecompressor>(limit, std::move(bounded));
     default:
       return std::make_unique<Identity>(std::move(bounded));
   }

@@ -1,22 +1,31 @@
 #include "format/hash.h"
 
 #include <openssl/evp.h>
-#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
-#include <xxh_x86dispatch.h>  // Picks AVX2 or AVX-512 at run time.
-#else
-#include <xxhash.h>
-#endif
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include <mdsio/error.h>
 
 #include "base/text.h"
 #include "format/openssl_call.h"
+#include "format/xxh3_loops.h"
 
 namespace mdsio {
 namespace {
+
+const Xxh3Loops& widest_loops() {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f")) return kXxh3Avx512;
+  if (__builtin_cpu_supports("avx2")) return kXxh3Avx2;
+#endif
+  return kXxh3Loops;
+}
+
+void update_xxh3(XXH3_state_t* state, const void* data, std::size_t size) {
+  widest_loops().update(state, data, size);
+}
 
 template <class Canonical, auto Create, auto Free, auto Reset, auto Update, auto Digest, auto Order>
 class XxHasher final : public Hasher {
@@ -42,10 +51,10 @@ using Xxh64 = XxHasher<XXH64_canonical_t, XXH64_createState, XXH64_freeState, XX
                        XXH64_update, XXH64_digest, XXH64_canonicalFromHash>;
 using Xxh3 =
     XxHasher<XXH64_canonical_t, XXH3_createState, XXH3_freeState, XXH3_64bits_reset_withSeed,
-             XXH3_64bits_update, XXH3_64bits_digest, XXH64_canonicalFromHash>;
+             update_xxh3, XXH3_64bits_digest, XXH64_canonicalFromHash>;
 using Xxh128 =
     XxHasher<XXH128_canonical_t, XXH3_createState, XXH3_freeState, XXH3_128bits_reset_withSeed,
-             XXH3_128bits_update, XXH3_128bits_digest, XXH128_canonicalFromHash>;
+             update_xxh3, XXH3_128bits_digest, XXH128_canonicalFromHash>;
 
 template <const EVP_MD* (*Algorithm)()>
 class SslHasher final : public Hasher {
@@ -152,12 +161,20 @@ std::string hash_hex(std::string_view algorithm, Bytes bytes) {
   return hasher->hex();
 }
 
-std::uint64_t checksum(Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+std::uint64_t checksum(Bytes bytes) { return widest_loops().hash64(bytes.data(), bytes.size()); }
 
 std::array<std::uint64_t, 2> wide_checksum(Bytes bytes, std::uint64_t seed) {
-  const XXH128_hash_t hash = XXH3_128bits_withSeed(bytes.data(), bytes.size(), seed);
+  const XXH128_hash_t hash = widest_loops().hash128(bytes.data(), bytes.size(), seed);
   return {hash.high64, hash.low64};
 }
+
+std::array<char, 16> wide_digest(Bytes bytes) {
+  XXH128_canonical_t digest;
+  XXH128_canonicalFromHash(&digest, widest_loops().hash128(bytes.data(), bytes.size(), 0));
+  return std::bit_cast<std::array<char, 16>>(digest);
+}
+
+std::uint32_t xxh32(Bytes bytes) { return XXH32(bytes.data(), bytes.size(), 0); }
 
 std::vector<std::string> normalize_hashes(std::vector<std::string> algorithms) {
   for (const std::string& name : algorithms) find_algorithm(name);

@@ -44,6 +44,10 @@ std::string hash_hex(std::string_view algorithm, Bytes bytes);
 std::uint64_t checksum(Bytes bytes);
 /// XXH3, 128 bits.
 std::array<std::uint64_t, 2> wide_checksum(Bytes bytes, std::uint64_t seed = 0);
+/// The same with the seed 0, as big-endian bytes.
+std::array<char, 16> wide_digest(Bytes bytes);
+/// XXH32, which LZ4's frames use.
+std::uint32_t xxh32(Bytes bytes);
 
 /// Sorts the names and drops repeats. Throws InvalidArgument for an unknown one.
 std::vector<std::string> normalize_hashes(std::vector<std::string> algorithms);

@@ -3,7 +3,6 @@
 
 #include <lz4.h>
 #include <lz4hc.h>
-#include <xxhash.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -184,7 +183,7 @@ std::string frame_header(Codec::Kind kind, std::uint64_t raw_bytes) {
     header += '\x68';  // Version 1, independent blocks, a content size.
     header += '\x60';  // Blocks of at most 1 MiB.
     append_le(header, raw_bytes);
-    header += static_cast<char>(XXH32(&header[4], header.size() - 4, 0) >> 8);
+    header += static_cast<char>(xxh32(Bytes(header).substr(4)) >> 8);
   }
   return header;
 }

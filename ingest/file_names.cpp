@@ -10,15 +10,15 @@
 namespace mdsio::records {
 namespace {
 
-bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
-
 bool is_partition(std::string_view folder) {
   return folder.find('=') != folder.npos && folder[0] != '=';
 }
 
 }  // namespace
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, word) != words.end();
+}
 
 std::string suffix_of(std::string_view path) {
   std::string name = net::lower(basename_of(path));

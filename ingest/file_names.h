@@ -8,6 +8,8 @@
 
 namespace mdsio::records {
 
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words);
+
 enum class NamedAs {
   kUnknown,
   kJson,

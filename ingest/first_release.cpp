@@ -4,13 +4,11 @@
 
 #include "ingest/matcher.h"
 #include "ingest/pass.h"
+#include "ingest/row_reader.h"
 #include "ingest/table.h"
 
 namespace mdsio::records {
 namespace {
-
-// Stops the reading of an input.
-struct Enough : std::exception {};
 
 class OlderMatcher {
  public:

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "format/widen.h"
 #include "ingest/pass.h"
+#include "ingest/row_reader.h"
 #include "ingest/schema_inference.h"
 #include "ingest/table.h"
 
@@ -16,9 +17,6 @@ namespace {
 // How much of a pipe is used for inference. It is kept on disk until it is read again.
 constexpr std::uint64_t kPipeRows = 100'000;
 constexpr std::uint64_t kPipeBytes = 64 << 20;
-
-// Stops the reading of an input.
-struct Enough : std::exception {};
 
 struct InferTask {
   InferTask(const IngestOptions& options, const ColumnRules& base)

@@ -64,7 +64,7 @@ class Utf8Converter final : public Transcoder {
 std::unique_ptr<Transcoder> make_utf8_converter(Bytes start, ByteSink sink) {
   // JSON and most text start with ASCII, so without a byte order mark the zero bytes tell.
   std::string zeros;
-  for (const char c : start.substr(0, 4)) zeros += c == 0 ? '0' : c > 0 ? 'a' : '?';
+  for (const char c : start.substr(0, 4)) zeros += c == 0 ? '0' : (c & 0x80) == 0 ? 'a' : '?';
   const auto make = [&](const char* encoding, std::size_t unit_size) {
     return std::make_unique<Utf8Converter>(encoding, unit_size, std::move(sink));
   };

@@ -12,6 +12,9 @@
 
 namespace mdsio::records {
 
+/// Thrown by whoever takes the rows, to stop the reading of an input.
+struct Enough : std::exception {};
+
 /// Thrown before any row, for a Parquet or Arrow file.
 class IsTable : public InvalidArgument {
  public:

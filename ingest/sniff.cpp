@@ -13,15 +13,10 @@ namespace mdsio::records {
 namespace {
 
 using namespace std::string_view_literals;
-using Words = std::initializer_list<std::string_view>;
 
 constexpr std::size_t kSniffLines = 20;
 constexpr std::size_t kMaxTitleLines = 5;
 constexpr std::string_view kSpace = " \t\r\n\x1E";
-
-bool is_one_of(std::string_view word, Words words) {
-  return std::ranges::find(words, word) != words.end();
-}
 
 std::vector<Bytes> first_lines(Bytes text, char line_end) {
   std::vector<Bytes> lines;
@@ -144,7 +139,8 @@ bool is_archive(Bytes start) {
 
 bool is_table(Bytes start) {
   // Text may also begin with "PAR1", but then no control character follows.
-  const bool is_parquet = start.starts_with("PAR1") && start.size() > 4 && start[4] < ' ';
+  const bool is_parquet =
+      start.starts_with("PAR1") && start.size() > 4 && static_cast<unsigned char>(start[4]) < ' ';
   return is_parquet || start.starts_with("ARROW1\0"sv) || start.starts_with("\xFF\xFF\xFF\xFF");
 }
 

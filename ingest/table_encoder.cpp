@@ -1,26 +1,25 @@
 #include "ingest/table_encoder.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <utility>
 
 #include <mdsio/warning.h>
 
 #include "base/text.h"
+#include "format/hash.h"
 #include "writer/arrow/columns.h"
 #include "writer/arrow/to_text.h"
 
 namespace mdsio::records {
 namespace {
 
-using Kind = ArrowType::Kind;
+using ArrowKind = ArrowType::Kind;
 
 constexpr std::string_view kEvolve = "\nUse --evolve to let the columns grow.";
 
 // Whether a value of `type` is something else once it is a number.
 bool changes_as_number(const ArrowType& type) {
-  return type.is_time() || type.kind == Kind::kBool || type.kind == Kind::kDecimal;
+  return type.is_time() || type.kind == ArrowKind::kBool || type.kind == ArrowKind::kDecimal;
 }
 
 }  // namespace
@@ -64,7 +63,7 @@ void TableEncoder::bind(const std::string& name, const Column& column, Source& s
   const bool is_inferred = rules_.inferred.contains(column.name);
   // In a json column that the user has chosen, plain binary is JSON text.
   source.is_base64 = column.encoding.kind == Encoding::Kind::kJson && holds_binary(type) &&
-                     (is_inferred || type.kind != Kind::kBinary);
+                     (is_inferred || type.kind != ArrowKind::kBinary);
   if (source.is_base64) {
     arrow_encoding(*source.field->type, /*allows_base64=*/true);
     return;
@@ -73,7 +72,7 @@ void TableEncoder::bind(const std::string& name, const Column& column, Source& s
   if (!column.encoding.dtype) return;
   const ArrowType& item = type.innermost();
   source.must_be_exact =
-      is_inferred && item.kind == Kind::kNumber && item.dtype != column.encoding.dtype;
+      is_inferred && item.kind == ArrowKind::kNumber && item.dtype != column.encoding.dtype;
   if (!changes_as_number(item) ||
       (!is_inferred && (!item.is_time() || rules_.named.contains(column.name))))
     return;
@@ -115,9 +114,7 @@ void TableEncoder::append_hash(Buffer& out, const ArrowArray& batch, std::int64_
     }
     identity_ += '\0';
   }
-  XXH128_canonical_t hash;
-  XXH128_canonicalFromHash(&hash, XXH3_128bits(identity_.data(), identity_.size()));
-  out.append({reinterpret_cast<const char*>(hash.digest), kRowHashBytes});
+  out.append({wide_digest(identity_).data(), kRowHashBytes});
 }
 
 Value TableEncoder::convert(const Column& column, Source& source, const ArrowArray& batch,
@@ -136,7 +133,7 @@ Value TableEncoder::convert(const Column& column, Source& source, const ArrowArr
       return source.text;
     }
     if (source.must_be_exact && !holds_numbers(*column.encoding.dtype, *cell, true)) {
-      throw UnfitValue(cell->type().kind == Kind::kNumber
+      throw UnfitValue(cell->type().kind == ArrowKind::kNumber
                            ? describe_value(cell->number())
                            : "a list with a number that it does not hold exactly");
     }

@@ -10,7 +10,7 @@
 namespace mdsio::records {
 namespace {
 
-using Kind = ArrowType::Kind;
+using ArrowKind = ArrowType::Kind;
 
 template <class T>
 void append_tagged(std::string& out, char tag, T number) {
@@ -57,8 +57,8 @@ std::vector<TableField> TableField::all_of(const ArrowType& record) {
     };
     const std::size_t bytes = find("bytes"), path = find("path");
     const bool is_file =
-        type.kind == Kind::kStruct && type.children.size() == 2 && bytes + path == 1 &&
-        type.children[bytes].kind == Kind::kBinary &&
+        type.kind == ArrowKind::kStruct && type.children.size() == 2 && bytes + path == 1 &&
+        type.children[bytes].kind == ArrowKind::kBinary &&
         std::ranges::count(record.children, type.name + "_path", &ArrowType::name) == 0;
     if (is_file) {
       fields.push_back({type.name, &type.children[bytes], place, bytes});
@@ -81,12 +81,12 @@ std::optional<Cell> TableField::cell(const ArrowType& record, const ArrowArray& 
 }
 
 bool holds_binary(const ArrowType& type) {
-  return type.kind == Kind::kBinary || std::ranges::any_of(type.children, holds_binary);
+  return type.kind == ArrowKind::kBinary || std::ranges::any_of(type.children, holds_binary);
 }
 
 bool holds_numbers(DType type, const Cell& cell, bool exactly) {
   if (cell.is_null()) return true;
-  if (cell.type().kind == Kind::kNumber) return holds_number(type, cell.number(), exactly);
+  if (cell.type().kind == ArrowKind::kNumber) return holds_number(type, cell.number(), exactly);
   if (!cell.type().is_list()) return true;
   const Cell::Items items = cell.items();
   for (std::int64_t i = 0; i < items.size; ++i) {
@@ -97,24 +97,24 @@ bool holds_numbers(DType type, const Cell& cell, bool exactly) {
 
 void append_identity(std::string& out, const Cell& cell) {
   const ArrowType& type = cell.type();
-  if (cell.is_null() || type.kind == Kind::kUnsupported) {
+  if (cell.is_null() || type.kind == ArrowKind::kUnsupported) {
     out += '0';
-  } else if (type.kind == Kind::kBool) {
+  } else if (type.kind == ArrowKind::kBool) {
     out += cell.boolean() ? 'T' : 'F';
-  } else if (type.kind == Kind::kNumber) {
+  } else if (type.kind == ArrowKind::kNumber) {
     append_number_identity(out, cell.number());
-  } else if (type.kind == Kind::kText || type.kind == Kind::kJsonText ||
-             type.kind == Kind::kBinary) {
-    append_bytes_identity(out, type.kind == Kind::kBinary ? 'b' : 't', cell.bytes());
-  } else if (type.is_list() || type.kind == Kind::kMap) {
+  } else if (type.kind == ArrowKind::kText || type.kind == ArrowKind::kJsonText ||
+             type.kind == ArrowKind::kBinary) {
+    append_bytes_identity(out, type.kind == ArrowKind::kBinary ? 'b' : 't', cell.bytes());
+  } else if (type.is_list() || type.kind == ArrowKind::kMap) {
     append_list_identity(out, cell);
-  } else if (type.kind == Kind::kStruct) {
+  } else if (type.kind == ArrowKind::kStruct) {
     for (std::size_t i = 0; i < type.children.size(); ++i) {
       append_bytes_identity(out, '{', type.children[i].name);
       append_identity(out, cell.field(i));
     }
     out += '}';
-  } else if (type.kind == Kind::kDecimal) {
+  } else if (type.kind == ArrowKind::kDecimal) {
     append_decimal(out += 'd', cell);
     out += ';';
   } else {

@@ -12,7 +12,7 @@ namespace mdsio {
 namespace {
 
 /// The counts of so many shards are stored at a time, which is all that a failure can lose.
-constexpr std::size_t kShardsAtOnce = 1024;
+constexpr std::size_t kShardsInRound = 1024;
 
 /// Calls `work` for the shards that `needs_it`, some at a time.
 void in_groups(const TokenColumn& column, const std::function<bool(std::uint32_t)>& needs_it,
@@ -22,8 +22,8 @@ void in_groups(const TokenColumn& column, const std::function<bool(std::uint32_t
     const std::uint32_t samples = column.covered(i);
     if (samples > 0 && samples == column.entry(i).samples && needs_it(i)) shards.push_back(i);
   }
-  for (std::size_t at = 0; at < shards.size(); at += kShardsAtOnce) {
-    work(std::span(shards).subspan(at, std::min(kShardsAtOnce, shards.size() - at)));
+  for (std::size_t at = 0; at < shards.size(); at += kShardsInRound) {
+    work(std::span(shards).subspan(at, std::min(kShardsInRound, shards.size() - at)));
   }
 }
 

@@ -34,10 +34,10 @@ bool exists_at(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0;
 // Calls `transfer` with the size of the whole pages of `bytes`, if those can bypass the page cache.
 void with_direct_io(const File& file, Bytes bytes,
                     const std::function<void(std::size_t)>& transfer) {
-  constexpr std::size_t kPage = 4096;
-  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % kPage != 0 || !enable_direct_io(file.fd()))
+  const std::size_t page = page_size();  // No block of ext4 or XFS is larger.
+  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % page != 0 || !enable_direct_io(file.fd()))
     return;
-  transfer(bytes.size() / kPage * kPage);
+  transfer(bytes.size() / page * page);
   if (disable_direct_io(file.fd()) != 0) throw_system_error(errno, file.path(), "set the flags of");
 }
 

@@ -14,6 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The unit of the ledger's files, whatever the size of the machine's pages.
 constexpr std::uint64_t kPage = 4096, kRecordsInSegment = kPage / sizeof(Ledger::Record);
 
 template <class T>

@@ -6,13 +6,14 @@
 
 #include <cerrno>
 
+#include "base/platform.h"
 #include "base/wait.h"
 
 namespace mdsio {
 namespace {
 
 void advise(Bytes part, int advice) {
-  const std::size_t lead = reinterpret_cast<std::uintptr_t>(part.data()) % sysconf(_SC_PAGESIZE);
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(part.data()) % page_size();
   madvise(const_cast<char*>(part.data()) - lead, part.size() + lead, advice);
 }
 

@@ -19,7 +19,7 @@ std::pair<std::uint64_t, std::uint64_t> start_of(const Period& period) {
   return {period.epoch, period.position};
 }
 
-std::uint64_t narrow(Wide count) { return std::min<Wide>(count, 2 * order::kMaxEpochSize); }
+std::uint64_t capped_count(Wide count) { return std::min<Wide>(count, 2 * order::kMaxEpochSize); }
 
 std::vector<order::Skip> merged(std::vector<order::Skip> all) {
   std::ranges::sort(all);
@@ -59,13 +59,13 @@ std::uint64_t StepCount::steps_in(const Period& period, std::uint64_t epoch,
     if (shorter.insert(skip.epoch).second) count += steps(0, kept(period, skip.epoch));
   }
   const std::uint64_t whole = epoch - period.epoch - 1 - shorter.size();
-  return narrow(count + Wide{whole} * steps(0, period.epoch_size));
+  return capped_count(count + Wide{whole} * steps(0, period.epoch_size));
 }
 
 std::uint64_t StepCount::step_at(std::uint64_t epoch, std::uint64_t position) const {
   const Period& period =
       *std::prev(std::ranges::upper_bound(periods_, std::pair(epoch, position), {}, start_of));
-  return narrow(Wide{period.step} + steps_in(period, epoch, position));
+  return capped_count(Wide{period.step} + steps_in(period, epoch, position));
 }
 
 StepPlace StepCount::place_of(std::uint64_t step) const {
@@ -96,7 +96,7 @@ std::uint64_t StepCount::positions_before(std::uint64_t epoch) const {
     count += Wide{epoch - period.epoch} * period.epoch_size;
     epoch = period.epoch;
   }
-  return narrow(count);
+  return capped_count(count);
 }
 
 std::vector<Period> StepCount::continued(Period next) const {

@@ -8,13 +8,15 @@
 #include <ctime>
 #include <utility>
 
+#include "base/platform.h"
+
 namespace mdsio {
 namespace {
 
 // Below this, malloc reuses memory well enough.
 constexpr std::size_t kSmallestPooled = 32 << 10;
 constexpr std::size_t kMaxSpareBytes = 96 << 20;
-constexpr std::size_t kHugePage = 2 << 20, kSmallestPart = 128 << 10;
+constexpr std::size_t kSmallestPart = 128 << 10;
 constexpr std::size_t kMaxSpares = 64;
 
 // Leaves room for the next request, which is seldom of just the same size.
