@@ -2,7 +2,7 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(mdsio_codecs REQUIRED IMPORTED_TARGET
-                  libzstd>=1.5 liblz4 zlib libbrotlienc libbrotlidec snappy libxxhash>=0.8)
+                  libzstd>=1.5 liblz4 zlib libbrotlienc libbrotlidec snappy)
 pkg_check_modules(mdsio_archives REQUIRED IMPORTED_TARGET libarchive liblzma)
 pkg_check_modules(mdsio_sqlite REQUIRED IMPORTED_TARGET sqlite3>=3.38)
 find_package(BZip2 REQUIRED)

@@ -7,6 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 # own copy of the library, so each has its own nanobind domain and exception translator.
 function(mdsio_python_module name)
   nanobind_add_module(${name} NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN mdsio${name} ${ARGN})
+  target_link_options(${name} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/python/exports.map)
   if(SKBUILD)
     install(TARGETS ${name} LIBRARY DESTINATION mdsio)
   else()

@@ -7,3 +7,5 @@ mdsio_python_module(_core ${sources})
 target_include_directories(_core SYSTEM PRIVATE ${numpy_include})
 target_compile_definitions(_core PRIVATE MDSIO_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE mdsio)
+# It includes NumPy's headers in another way than the rest do.
+set_source_files_properties(src/module.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

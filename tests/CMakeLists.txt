@@ -23,6 +23,8 @@ foreach(folder IN LISTS folders)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
 
+target_compile_definitions(order_test PRIVATE MDSIO_RELEASES="${CMAKE_CURRENT_SOURCE_DIR}/releases")
+
 # The model test puts its own disk below the real local store: see disk.cpp and cluster.cpp there.
 foreach(symbol fsync pwrite link linkat rename renameat2 unlink sync_file_range
         open stat statfs mkdir flock uname

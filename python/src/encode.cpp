@@ -17,8 +17,6 @@ namespace {
 
 using Kind = Encoding::Kind;
 
-nb::object helper(const char* name) { return nb::module_::import_("mdsio._encodings").attr(name); }
-
 bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
 }
@@ -144,8 +142,8 @@ void ValueConverter::add_numbers(nb::handle list, std::size_t depth) {
   numbers_.resize(at + all.size() * size_of(type));
   for (PyObject* item : all) {
     if (!store_number(type, from_item(item), &numbers_[at])) {
-      refuse_value(column_, "a list that holds " +
-                                nb::cast<std::string>(helper("describe")(nb::handle(item))));
+      refuse_value(column_, "a list that holds " + nb::cast<std::string>(encodings_function(
+                                                       "describe")(nb::handle(item))));
     }
     at += size_of(type);
   }
@@ -156,7 +154,7 @@ Value ValueConverter::from_item(nb::handle item) {
   if (PyLong_Check(item.ptr())) return from_integer(item);
   if (PyFloat_Check(item.ptr())) return PyFloat_AS_DOUBLE(item.ptr());
   try {
-    return from_item(helper("number")(item));
+    return from_item(encodings_function("number")(item));
   } catch (const nb::python_error& error) {
     if (!is_refusal(error)) throw;
     return {};
@@ -168,18 +166,19 @@ Value ValueConverter::in_python(nb::handle object) {
   nb::object plain;
   try {
     plain = python::in_python([&] {
-      return coder_ ? helper("encode_with")(coder_, object)
-                    : helper("encode")(column_.encoding.to_string(), object);
+      return coder_ ? encodings_function("encode_with")(coder_, object)
+                    : encodings_function("encode")(column_.encoding.to_string(), object);
     });
   } catch (const nb::python_error& error) {
     if (!is_refusal(error)) throw;
-    refuse_value(column_, nb::cast<std::string>(helper("describe")(object, error.value())));
+    refuse_value(column_,
+                 nb::cast<std::string>(encodings_function("describe")(object, error.value())));
   }
   return convert(plain);
 }
 
 void ValueConverter::refuse(nb::handle object) const {
-  refuse_value(column_, nb::cast<std::string>(helper("describe")(object)));
+  refuse_value(column_, nb::cast<std::string>(encodings_function("describe")(object)));
 }
 
 RowConverter::RowConverter(const Schema& schema) : schema_(schema), values_(schema.size()) {

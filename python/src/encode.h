@@ -9,6 +9,11 @@
 
 namespace mdsio::python {
 
+/// The function `name` of mdsio._encodings.
+inline nb::object encodings_function(const char* name) {
+  return nb::module_::import_("mdsio._encodings").attr(name);
+}
+
 /// Converts the values of one column. Numbers, text, bytes and arrays take no Python call; the
 /// rest goes through mdsio._encodings.
 class ValueConverter {

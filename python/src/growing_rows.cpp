@@ -11,8 +11,6 @@ namespace {
 
 using Kind = Encoding::Kind;
 
-nb::object helper(const char* name) { return nb::module_::import_("mdsio._encodings").attr(name); }
-
 // Pickles and the user's own encodings may store None like any other value.
 bool encodes_none(const Column& column) {
   return column.encoding.kind == Kind::kPickle || column.encoding.kind == Kind::kCustom;
@@ -107,7 +105,7 @@ bool GrowingRows::convert(const nb::dict& sample) {
 Value GrowingRows::convert(std::size_t column, nb::handle object) {
   if (object.is_none() && !encodes_none(schema_[column])) return {};
   if (slots_[column].has_grown && would_change(schema_[column].encoding, object)) {
-    refuse_value(schema_[column], nb::cast<std::string>(helper("describe")(object)));
+    refuse_value(schema_[column], nb::cast<std::string>(encodings_function("describe")(object)));
   }
   return slots_[column].converter.convert(object);
 }
@@ -120,7 +118,7 @@ std::vector<ColumnGrowth::Item> GrowingRows::items_of(const nb::dict& sample) co
     if (!nb::try_cast(key, item.name)) {
       throw InvalidValue(cat("the key ", printable(nb::repr(key).c_str()), " is not text"), "");
     }
-    const nb::object inferred = in_python([&] { return helper("infer")(object); });
+    const nb::object inferred = in_python([&] { return encodings_function("infer")(object); });
     item.encoding = nb::cast<std::string>(inferred[0]);
     const auto column = schema_.find(item.name);
     if (!object.is_none() || (column && encodes_none(schema_[*column]))) {

@@ -26,7 +26,7 @@ int __real_mkdir(const char* path, mode_t mode);
 namespace mdsio::test {
 namespace {
 
-std::atomic<Cluster*> current = nullptr;
+std::atomic<Cluster*> current_cluster = nullptr;
 
 int fail_with(int error) {
   errno = error;
@@ -35,9 +35,9 @@ int fail_with(int error) {
 
 }  // namespace
 
-Cluster::Cluster(const fs::path& root) : root_(fs::canonical(root)) { current = this; }
+Cluster::Cluster(const fs::path& root) : root_(fs::canonical(root)) { current_cluster = this; }
 
-Cluster::~Cluster() { current = nullptr; }
+Cluster::~Cluster() { current_cluster = nullptr; }
 
 void Cluster::run_on(std::optional<unsigned> host) {
   const std::lock_guard lock(mutex_);
@@ -50,14 +50,14 @@ void Cluster::restart() {
 }
 
 std::optional<unsigned> Cluster::running_host() {
-  Cluster* cluster = current;
+  Cluster* cluster = current_cluster;
   if (cluster == nullptr) return std::nullopt;
   const std::lock_guard lock(cluster->mutex_);
   return cluster->host_;
 }
 
 Cluster* Cluster::of(const fs::path& path) {
-  Cluster* cluster = current;
+  Cluster* cluster = current_cluster;
   return running_host() && path.native().starts_with(cluster->root_.native()) ? cluster : nullptr;
 }
 

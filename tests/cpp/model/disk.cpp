@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 namespace mdsio::test {
 namespace {
 
-std::atomic<Disk*> current = nullptr;
+std::atomic<Disk*> current_disk = nullptr;
 
 fs::path path_of(int fd) { return cat("/proc/self/fd/", fd); }
 
@@ -31,7 +31,7 @@ std::string contents(const File& file) {
 
 // Sets errno if it does.
 bool fails(const fs::path& path, bool writes = false) {
-  Disk* disk = current;
+  Disk* disk = current_disk;
   const int error = disk == nullptr ? 0 : disk->intercept(path, writes);
   if (error != 0) errno = error;
   return error != 0;
@@ -40,10 +40,10 @@ bool fails(const fs::path& path, bool writes = false) {
 }  // namespace
 
 Disk::Disk(const fs::path& root, unsigned seed) : root_(fs::canonical(root)), random_(seed) {
-  current = this;
+  current_disk = this;
 }
 
-Disk::~Disk() { current = nullptr; }
+Disk::~Disk() { current_disk = nullptr; }
 
 void Disk::arm(DiskFault fault, unsigned calls) {
   const std::lock_guard lock(mutex_);
@@ -187,7 +187,7 @@ int __real_unlink(const char* path);
 int __wrap_fsync(int fd) {
   const fs::path path = fs::read_symlink(path_of(fd));
   if (fails(path)) return -1;
-  if (Disk* disk = current) disk->note_sync(fd, path);
+  if (Disk* disk = current_disk) disk->note_sync(fd, path);
   return 0;
 }
 

@@ -23,11 +23,7 @@ const Reply kWhole = Reply::of(200, "abcdefghij", kTag);
 const Reply kRest = Reply::of(206, "efghij", "Content-Range: bytes 4-9/10\r\n" + kTag);
 const Reply kSilence{"", Reply::kStall};
 
-std::shared_ptr<Store> open(const ScriptedServer& server, Settings settings = {}) {
-  return Location(server.url() + "/d").open({std::move(settings)});
-}
-
-std::string read(const ScriptedServer& server, Settings settings = {}) {
+std::string read_async(const ScriptedServer& server, Settings settings = {}) {
   return AsyncRead(open(server, std::move(settings)), "k").bytes();
 }
 
@@ -46,17 +42,17 @@ bool eventually(const std::function<bool()>& holds) {
 TEST(Background, RetriesAndResumes) {
   const ScriptedServer server({Reply::of(503), Reply::of(302, "", "Location: /moved\r\n"),
                                kWhole.cut(6), Reply::of(429), kRest});
-  EXPECT_EQ(read(server), "abcdefghij");
+  EXPECT_EQ(read_async(server), "abcdefghij");
   EXPECT_THAT(server.head(2), HasSubstr("GET /moved "));
   EXPECT_THAT(server.head(4), HasSubstr("range: bytes=4-\r"));
-  EXPECT_ERROR(read(ScriptedServer({Reply::of(503)}), {{"retries", "2"}}), StoreError,
+  EXPECT_ERROR(read_async(ScriptedServer({Reply::of(503)}), {{"retries", "2"}}), StoreError,
                "/d/k: cannot read: HTTP 503 (after 3 attempts)");
 }
 
 TEST(Background, OutlastsOneStall) {
-  EXPECT_EQ(read(ScriptedServer({kWhole.cut(6, Reply::kStall), kRest}), {{"timeout", "1.5"}}),
+  EXPECT_EQ(read_async(ScriptedServer({kWhole.cut(6, Reply::kStall), kRest}), {{"timeout", "1.5"}}),
             "abcdefghij");
-  EXPECT_ERROR(read(ScriptedServer({kSilence}), {{"timeout", "0.3"}}), StoreError,
+  EXPECT_ERROR(read_async(ScriptedServer({kSilence}), {{"timeout", "0.3"}}), StoreError,
                "for 0.3 s (after 2 attempts)");
 }
 
@@ -79,7 +75,7 @@ TEST(Background, RenewsCredentialsOffTheLoop) {
   const ScriptedServer issuer({Reply::of(200, "old"), Reply::of(200, "new")});
   const ScriptedServer server({Reply::of(401), kWhole});
   // On the loop's thread, this request would wait for ever.
-  const auto fetch_token = [&] { return Settings{{"token", read(issuer)}}; };
+  const auto fetch_token = [&] { return Settings{{"token", read_async(issuer)}}; };
   const auto store = Location(server.url()).open({.credentials = fetch_token});
   EXPECT_EQ(AsyncRead(store, "k").bytes(), "abcdefghij");
   EXPECT_THAT(server.head(1), HasSubstr("Bearer new"));
@@ -145,7 +141,7 @@ TEST(EventLoop, ClosesManyIdleConnections) {
   // Both ends of each connection are in this process.
   EXPECT_TRUE(
       eventually([&] { return count_entries("/proc/self/fd") < descriptors + 3 * kReads / 2; }));
-  EXPECT_EQ(read(server), "abcdefghij");
+  EXPECT_EQ(read_async(server), "abcdefghij");
 }
 
 TEST(EventLoop, ABlockedSinkHoldsUpNoOther) {
@@ -157,7 +153,7 @@ TEST(EventLoop, ABlockedSinkHoldsUpNoOther) {
   open(slow)->read("k", {}, [&, caller = std::this_thread::get_id()](std::uint64_t, Bytes piece) {
     EXPECT_EQ(std::this_thread::get_id(), caller);
     if (bytes.empty()) {
-      EXPECT_TRUE(read(other) == large);
+      EXPECT_TRUE(read_async(other) == large);
       EXPECT_TRUE(open(other)->get("k", Range::kToEnd)->data.view() == large);
     }
     bytes += piece;
@@ -188,7 +184,7 @@ TEST(EventLoop, GoesOnAcrossAFork) {
   const pid_t child = ::fork();
   if (child == 0) {
     running.reset();
-    ::_exit(read(other) == "abcdefghij" ? 0 : 1);
+    ::_exit(read_async(other) == "abcdefghij" ? 0 : 1);
   }
   int status = -1;
   ::waitpid(child, &status, 0);

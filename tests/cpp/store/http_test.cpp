@@ -22,10 +22,6 @@ using ::testing::ThrowsMessage;
 const std::string kTagA = "ETag: \"a\"\r\n";
 const std::string kTagB = "ETag: \"b\"\r\n";
 
-std::shared_ptr<Store> open(const ScriptedServer& server, Settings settings = {}) {
-  return Location(server.url() + "/d").open({std::move(settings)});
-}
-
 // With the offset of the first byte in front, if that is not 0.
 std::string read(const ScriptedServer& server, Range range = {}, Settings settings = {}) {
   std::string bytes;

@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include <mdsio/store.h>
+
 #include "base/text.h"
 
 namespace mdsio::test {
@@ -107,5 +109,9 @@ class ScriptedServer {
   mutable std::mutex mutex_;
   std::vector<Request> requests_;
 };
+
+inline std::shared_ptr<Store> open(const ScriptedServer& server, Settings settings = {}) {
+  return Location(server.url() + "/d").open({std::move(settings)});
+}
 
 }  // namespace mdsio::test
