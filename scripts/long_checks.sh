@@ -82,7 +82,7 @@ run_soak() {
 # build_sanitized FOLDER SANITIZERS TARGET...
 build_sanitized() {
   install_for_build
-  install_packages "${TEST_PACKAGES[@]}" "${SANITIZER_PACKAGES[@]}"
+  install_packages "${DEBIAN_TEST_LIBRARIES[@]}" "${SANITIZER_PACKAGES[@]}"
   configure "$1" -DCMAKE_CXX_COMPILER=clang++-22 -DMDSIO_DEVELOP=ON "-DMDSIO_SANITIZE=$2" \
     "-DCMAKE_CXX_FLAGS_RELEASE=-O1 -g1 -w"
   compile "$1" "${@:3}"
@@ -101,7 +101,7 @@ run_sanitize() {
       return
       ;;
     address)
-      ((${#tests[@]})) || mapfile -t tests < <(basename -a tests/cpp/*/ | grep -vx support)
+      ((${#tests[@]})) || mapfile -t tests < <(cpp_tests)
       build_address "${tests[@]/%/_test}"
       ;;
     thread)

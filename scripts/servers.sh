@@ -4,10 +4,7 @@
 
 SERVERS=$TOOLS/servers
 
-# conda_install FOLDER PACKAGE
-conda_install() { micromamba create -y -q -p "$SERVERS/$1" -c conda-forge "$2" >/dev/null; }
-
-install_minio() { conda_install minio minio-server=2025.01.20.14.49.07; }
+install_minio() { conda_environment "$SERVERS/minio" minio-server=2025.01.20.14.49.07; }
 
 # 3.35 is the last Azurite that runs on Node 18 and 20.
 install_azurite() {
@@ -19,8 +16,8 @@ install_azurite() {
 # Debian's Go is too old for it. Without optimisation it compiles in half the time.
 install_fake_gcs() {
   local go=go
-  if ! command -v go >/dev/null; then
-    conda_install go go-nocgo || return
+  if [[ $PACKAGES == conda ]] || ! command -v go >/dev/null; then
+    conda_environment "$SERVERS/go" go-nocgo || return
     go=$SERVERS/go/bin/go
   fi
   GOBIN=$SERVERS/fake-gcs CGO_ENABLED=0 GOPATH=$SERVERS/go-path GOCACHE=$SERVERS/go-path/cache \
@@ -32,7 +29,10 @@ install_fake_gcs() {
 # Installing Debian's package would start a server on port 80, so it is only unpacked if possible.
 install_nginx() {
   local program folder=$SERVERS/nginx-package PATH=$PATH:/usr/sbin
-  if ! command -v nginx >/dev/null; then
+  if [[ $PACKAGES == conda ]]; then
+    conda_environment "$folder" nginx || return
+    PATH=$folder/sbin:$folder/bin:$PATH
+  elif ! command -v nginx >/dev/null; then
     mkdir -p "$folder"
     (cd "$folder" && apt-get download -qq nginx && dpkg-deb -x nginx_*.deb .) 2>/dev/null ||
       install_packages nginx-light
@@ -52,7 +52,7 @@ install_server() {
 }
 
 install_servers() {
-  install_server "MinIO (needs micromamba)" minio/bin/minio install_minio
+  install_server MinIO minio/bin/minio install_minio
   install_server Azurite azurite/node_modules/.bin/azurite-blob install_azurite
   install_server fake-gcs-server fake-gcs/fake-gcs-server install_fake_gcs
   install_server nginx nginx install_nginx

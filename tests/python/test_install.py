@@ -2,17 +2,18 @@
 
 import os
 import shutil
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, python, run
+from helpers import BIN, ROOT, python, run
 
 pytestmark = pytest.mark.timeout(1500)
 CONSUMER = ROOT / "tests/consumer"
-BASE_PYTHON = Path(os.environ["MDSIO_TOOLS"], "build-env/bin/python")
+BASE_PYTHON = Path(os.environ["MDSIO_BUILD_ENV"], "bin/python")
 
 
 @pytest.fixture(scope="module")
@@ -20,9 +21,8 @@ def outside(tmp_path_factory):
     """Options for a process that sees nothing of the checkout."""
     folder = tmp_path_factory.mktemp("outside")
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    env["PATH"] = os.pathsep.join(
-        p for p in env["PATH"].split(os.pathsep) if "mdsio-tools" not in p
-    )
+    own = {str(BIN), str(Path(sys.executable).parent)}
+    env["PATH"] = os.pathsep.join(p for p in env["PATH"].split(os.pathsep) if p not in own)
     if shutil.which("ccache"):
         # With the flags and relative paths of ./run, the library need not be compiled again.
         env |= {
