@@ -8,6 +8,7 @@ import pytest
 
 import mdsio
 from helpers import ROOT, mds, row
+from releases import PACKS, column_job, identify, open_saved, write_deliveries
 
 RELEASES = sorted(path.parent for path in ROOT.glob("tests/releases/*/expected.json"))
 
@@ -16,6 +17,9 @@ RELEASES = sorted(path.parent for path in ROOT.glob("tests/releases/*/expected.j
 def expected(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "release"))
     return json.loads((request.param / "expected.json").read_text())
+
+
+since_0_2 = pytest.mark.parametrize("expected", RELEASES[1:], ids=lambda p: p.name, indirect=True)
 
 
 def test_this_version_is_among_them():
@@ -31,10 +35,9 @@ def test_datasets_read_and_verify(expected):
 
 def test_checkpoints_resume(expected):
     for saved in expected["checkpoints"]:
-        streams = [mdsio.Stream(**stream) for stream in saved["streams"]]
-        dataset = mdsio.StreamingDataset(streams=streams, **saved["options"])
+        dataset = open_saved(saved["streams"], saved["options"])
         dataset.load_state_dict(saved["state"])
-        assert [sample["id"] for sample in dataset] == saved["rest"]
+        assert [identify(sample) for sample in dataset] == saved["rest"]
 
 
 def test_a_dataset_pickled_by_the_first_release_goes_on(monkeypatch):
@@ -54,3 +57,30 @@ def test_jobs_inputs_and_merges_go_on(expected):
     report = mdsio.ingest("ingested", "input.jsonl", on_error="reject")
     assert (report["known_rows"], report["accepted"]) == (6, 0)
     assert not mdsio.merge_index("merged")["changed"]
+
+
+@since_0_2
+def test_views_and_tags_select_the_same(expected):
+    assert [[args, mds("cat", *args).stdout] for args, _ in expected["selections"]] == expected[
+        "selections"
+    ]
+
+
+@since_0_2
+def test_what_a_later_release_might_ignore_is_still_used(expected, tmp_path):
+    for pack in PACKS:
+        assert mdsio.count_tokens("curated", mdsio.Pack(**pack))["counted"] == 0
+
+    job = column_job()
+    assert 0 < len(job.parts()) < mdsio.dataset_info("curated")["shards"]
+    for part in job.parts():
+        job.run(part)
+    job.commit()
+    assert [s["twice"] for s in mdsio.LocalDataset("curated")] == list(range(602, 840, 2))
+
+    write_deliveries(tmp_path / "deliveries")
+    assert mdsio.ingest("delivered", tmp_path / "deliveries")["accepted"] == 0
+
+    sliced = mdsio.LocalDataset("sliced")
+    assert sliced[200] == row(700)
+    assert 0 < sliced.counters()["bytes_decoded"] <= 3 * 4096

@@ -6,6 +6,7 @@
 import itertools
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -15,12 +16,17 @@ sys.path.insert(0, str(HERE.parent / "python"))
 import mdsio  # noqa: E402
 from encodings_table import VALUES  # noqa: E402
 from helpers import COLUMNS, mds, row, write_ids  # noqa: E402
+from releases import PACKS, column_job, identify, open_saved, write_deliveries  # noqa: E402
+
+
+def tokenize(batch):
+    return {"tokens": [[i] * (1 + i % 11) for i in batch["id"].tolist()]}
 
 
 def checkpoint(streams, **options):
-    """A state 40 samples into an epoch, with the ids that must follow it."""
+    """A state 40 samples into an epoch, with the ids or the packed rows that must follow it."""
     options = {"shuffle": True, "batch_size": 4, **options}
-    dataset = mdsio.StreamingDataset(streams=[mdsio.Stream(**s) for s in streams], **options)
+    dataset = open_saved(streams, options)
     samples = iter(dataset)
     list(itertools.islice(samples, 40))
     state = dataset.state_dict(40, True)
@@ -28,8 +34,31 @@ def checkpoint(streams, **options):
         "streams": streams,
         "options": options,
         "state": state,
-        "rest": [s["id"] for s in samples],
+        "rest": [identify(sample) for sample in samples],
     }
+
+
+def write_curated():
+    """Added columns, a view, token counts, a tag on an earlier state, and a job half done."""
+    write_ids("curated", range(300, 420), compression="zstd")
+    mdsio.add_columns("curated", {"tokens": "ndarray:uint16"}, inputs=["id"], function=tokenize)
+    mdsio.make_view("curated", "even", where="id % 2 = 0")
+    mdsio.add_tag("curated", "paper")
+    mdsio.delete_samples("curated", where="id = 300")
+    for pack in PACKS:
+        mdsio.count_tokens("curated", mdsio.Pack(**pack))
+    job = column_job()
+    job.run(job.parts()[0])
+
+
+def write_ingested():
+    Path("input.jsonl").write_text("".join(json.dumps(row(i)) + "\n" for i in range(5)) + "{bad\n")
+    mds("append", "ingested", "input.jsonl", "--on-error", "reject")
+    write_deliveries(Path("deliveries"))
+    mds("append", "delivered", "deliveries", "--evolve")
+    Path("deliveries/later.jsonl").write_text('{"id": 0.5, "lang": "en"}\n')
+    mds("append", "delivered", "deliveries", "--evolve")
+    shutil.rmtree("deliveries")
 
 
 def main():
@@ -58,8 +87,9 @@ def main():
             writer.write(row(i))
             if i % 30 == 29:
                 writer.commit(cursor=f"after {i}")
-    Path("input.jsonl").write_text("".join(json.dumps(row(i)) + "\n" for i in range(5)) + "{bad\n")
-    mds("append", "ingested", "input.jsonl", "--on-error", "reject")
+    write_ingested()
+    write_curated()
+    write_ids("sliced", range(500, 900), compression="zstd", size_limit="1mb", piece_size="4kb")
 
     # Without a hash, even a small shard gets block checksums.
     write_ids("plain", range(200, 300), hashes=[])
@@ -75,11 +105,22 @@ def main():
             num_canonical_nodes=2,
             shuffle_window="1mb",
         ),
+        checkpoint([{"local": "curated", "view": "even"}]),
+        checkpoint([{"local": "curated", "revision": "paper"}]),
+        *(checkpoint([{"local": "curated"}], pack=pack) for pack in PACKS),
+        checkpoint(
+            [{"local": "plain", "name": "a"}, {"local": "sliced", "name": "b"}],
+            schedule=[(0, {"a": 0.8, "b": 0.2}), (60, {"a": 0.3, "b": 0.7})],
+            epoch_size=120,
+        ),
     ]
     mdsio.delete_samples("job", [0], revision=2)
     names = ("encodings", "codecs", "merged", "job", "ingested", "plain")
+    names += ("delivered", "curated", "sliced")
+    selections = [["curated", "--view", "even"], ["curated", "--revision", "paper"]]
     expected = {
         "samples": {name: mds("cat", name).stdout for name in names},
+        "selections": [(args, mds("cat", *args).stdout) for args in selections],
         "checkpoints": checkpoints,
     }
     Path("expected.json").write_text(json.dumps(expected) + "\n")
