@@ -26,7 +26,7 @@ constexpr std::size_t kMaxHeaderBytes = 1 << 20;
 
 // libcurl's built-in CA path is that of the system it was built on. In a wheel or a conda package
 // it may not exist here.
-const char* fallback_ca_file() {
+const char* system_ca_file() {
   const char* built_in = curl_version_info(CURLVERSION_NOW)->cainfo;
   if (built_in != nullptr && ::access(built_in, R_OK) == 0) return built_in;
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
@@ -132,10 +132,14 @@ class CurlTransfer final : public Transfer, public std::enable_shared_from_this<
   void set_route(const Request& request, const Route& route) {
     if (route.direct) set(CURLOPT_NOPROXY, "*");
     set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(route.connect_limit.count()));
+    const char* const system = system_ca_file();
+    set(CURLOPT_PROXY_CAINFO, system);
     if (request.url.scheme != "https") return;
     const bool chosen = !route.ca_file.empty() || !route.ca_folder.empty();
     const auto or_null = [](const std::string& s) { return s.empty() ? nullptr : s.c_str(); };
-    set(CURLOPT_CAINFO, chosen ? or_null(route.ca_file) : fallback_ca_file());
+    const char* const file = chosen ? or_null(route.ca_file) : system;
+    has_certificates_ = file != nullptr;
+    set(CURLOPT_CAINFO, file);
     if (chosen) set(CURLOPT_CAPATH, or_null(route.ca_folder));
   }
 
@@ -242,6 +246,9 @@ class CurlTransfer final : public Transfer, public std::enable_shared_from_this<
       return end(Failure::kNone, {});
     }
     std::string cause = printable(error_[0] != '\0' ? error_.data() : curl_easy_strerror(code));
+    if (code == CURLE_SSL_CACERT_BADFILE && !has_certificates_) {
+      cause = "there are no certificates to trust; install ca-certificates, or set ca_bundle";
+    }
     if (code == CURLE_PEER_FAILED_VERIFICATION) cause += "; to trust a private CA, set ca_bundle";
     if (cause.ends_with("wrong version number")) cause += "; the server may need http://";
     end(classify(code), std::move(cause));
@@ -257,6 +264,7 @@ class CurlTransfer final : public Transfer, public std::enable_shared_from_this<
   const Milliseconds stall_timeout_;
   const bool streams_;
   const std::uint64_t body_size_;
+  bool has_certificates_ = true;
   std::shared_ptr<TransferHandler> handler_;  // Set from the start to the end.
   Response response_;
   std::exception_ptr exception_;

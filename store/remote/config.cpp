@@ -14,6 +14,15 @@ namespace {
 
 constexpr std::uint64_t kOutageSeconds = 300;
 
+// OpenSSL trusts those files of a folder that are named after a hash, such as 5ed36f99.0.
+std::string a_certificate_in(const std::string& folder) {
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    if (entry.path().extension() == ".0" && entry.is_regular_file(error)) return entry.path();
+  }
+  return {};
+}
+
 // The names that boto3, fsspec and Polars use for our settings.
 constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
     {"anon", "anonymous"},
@@ -159,6 +168,8 @@ ClientOptions Config::client_options() const {
   if (std::error_code error; std::filesystem::is_directory(route.ca_file, error)) {
     route.ca_folder = std::exchange(route.ca_file, {});
   }
+  // Without a file, newer versions of libcurl load their built-in one beside the folder.
+  if (route.ca_file.empty()) route.ca_file = a_certificate_in(route.ca_folder);
   return options;
 }
 

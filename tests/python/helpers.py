@@ -56,20 +56,17 @@ def python(*args, **options):
     return run([sys.executable], *args, **options)
 
 
+def assert_ran_main_job(done):
+    """`done` is the run of a program in tests/consumer."""
+    ids = [int(line) for line in done.stdout.split()]
+    assert sorted(ids) == list(range(300)) != ids
+
+
 def other_machine(folder):
     """Builds other_machine.c there, for LD_PRELOAD."""
     library = folder / "other_machine.so"
     run(["gcc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("other_machine.c")])
     return library
-
-
-def certificate_for(address, folder):
-    """A file with a new key, and a certificate that it has signed itself."""
-    path = folder / f"{address}.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t"
-    names = f"subjectAltName=IP:{address}"
-    path.write_text(run(command.split(), "-addext", names, "-keyout", "-").stdout)
-    return path
 
 
 def mosaic_read(folder):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import BIN, ROOT, python, run
+from helpers import BIN, ROOT, assert_ran_main_job, python, run
 
 pytestmark = pytest.mark.timeout(1500)
 CONSUMER = ROOT / "tests/consumer"
@@ -54,11 +54,6 @@ def repository(outside):
 def dist(outside, repository):
     python("-m", "build", "--outdir", "dist", repository, **outside)
     return outside["cwd"] / "dist"
-
-
-def assert_ran_main_job(done):
-    ids = [int(line) for line in done.stdout.split()]
-    assert sorted(ids) == list(range(300)) != ids
 
 
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])

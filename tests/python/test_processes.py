@@ -10,15 +10,14 @@ from pathlib import Path
 import pytest
 
 from cluster import script, write_blobs
-from helpers import certificate_for
 from servers.mock import send_range
 
 
 @pytest.fixture
-def https(mock, tmp_path):
+def https(mock, certificate, tmp_path):
     """The URL of 600 samples, whose server makes every request begin with a handshake."""
     write_blobs(tmp_path / "data", range(600), hashes=["sha256"], size_limit="300kb")
-    pem = certificate_for("127.0.0.1", tmp_path)
+    pem = certificate("127.0.0.1")
 
     def respond(request):
         file, headers = tmp_path / request.path[1:], {"Connection": "close", "ETag": '"1"'}

@@ -6,6 +6,7 @@ import mdsio
 from helpers import row, write_ids
 from mdsio.errors import AccessDenied, NotFound, StoreError
 from servers.mock import send_range
+from servers.services import hashed_folder
 
 
 def dataset(url, **options):
@@ -28,6 +29,14 @@ def test_tls_is_verified(mock, certificate, files, set_env):
         dataset(url)
     set_env({"REQUESTS_CA_BUNDLE": pem})
     assert dataset(url)[0] == row(0)
+
+
+def test_a_folder_of_certificates(mock, certificate, files, tmp_path):
+    pem, other = certificate("127.0.0.1"), certificate("127.0.0.2")
+    url = mock(files, pem).url + "/d"
+    assert dataset(url, ca_bundle=hashed_folder(pem, tmp_path / "right"))[4] == row(4)
+    with pytest.raises(StoreError, match="certificate"):
+        dataset(url, ca_bundle=hashed_folder(other, tmp_path / "wrong"))
 
 
 def test_the_certificate_must_name_the_host(mock, certificate, files):

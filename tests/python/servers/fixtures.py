@@ -3,8 +3,8 @@
 import json
 import os
 import shutil
-import subprocess
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -131,15 +131,7 @@ def file(tmp_path):
 @pytest.fixture
 def certificate(tmp_path):
     """`certificate(address)` makes a PEM file with a key and a self-signed certificate."""
-
-    def make(address, key="ec -pkeyopt ec_paramgen_curve:P-256"):
-        command = f"openssl req -x509 -newkey {key} -nodes -subj /CN=t -keyout -"
-        words = [*command.split(), "-addext", f"subjectAltName=IP:{address}"]
-        path = tmp_path / f"{address}.pem"
-        path.write_bytes(subprocess.run(words, capture_output=True, check=True).stdout)
-        return path
-
-    return make
+    return partial(services.make_certificate, tmp_path)
 
 
 @pytest.fixture

@@ -3,7 +3,9 @@
 import base64
 import json
 import os
+import shutil
 import socket
+import ssl
 import subprocess
 import time
 import urllib.error
@@ -83,9 +85,32 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _answers(url: str) -> bool:
+def make_certificate(
+    folder: Path, address: str, key: str = "ec -pkeyopt ec_paramgen_curve:P-256"
+) -> Path:
+    """A PEM file with a new key, and a certificate that it has signed itself."""
+    command = f"openssl req -x509 -newkey {key} -nodes -subj /CN=t -keyout -"
+    words = [*command.split(), "-addext", f"subjectAltName=IP:{address}"]
+    path = folder / f"{address}.pem"
+    path.write_bytes(subprocess.run(words, capture_output=True, check=True).stdout)
+    return path
+
+
+def hashed_folder(certificate: Path, folder: Path) -> Path:
+    """A new folder in which OpenSSL finds that certificate."""
+    folder.mkdir()
+    shutil.copy(certificate, folder)
+    subprocess.run(["openssl", "rehash", folder], check=True)
+    return folder
+
+
+def _answers(url: str, certificate: Path | None) -> bool:
+    opener = _direct
+    if certificate:
+        trust = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=certificate))
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), trust)
     try:
-        _direct.open(url, timeout=5).close()
+        opener.open(url, timeout=5).close()
     except urllib.error.HTTPError as error:
         return error.code < 500
     except OSError:
@@ -95,14 +120,18 @@ def _answers(url: str) -> bool:
 
 @contextmanager
 def _serve(
-    command: Callable[[int], list[str]], folder: Path, health: str = "/", **env: str
+    command: Callable[[int], list[str]],
+    folder: Path,
+    health: str = "/",
+    certificate: Path | None = None,
+    **env: str,
 ) -> Iterator[str]:
     """Runs `command(port)` and gives its address. Tries again if the port was taken meanwhile."""
     folder.mkdir(parents=True, exist_ok=True)
     log = folder / "server.log"
     for _ in range(3):
         port = free_port()
-        endpoint = f"http://127.0.0.1:{port}"
+        endpoint = f"{'https' if certificate else 'http'}://127.0.0.1:{port}"
         with log.open("wb") as output:
             # setpriv ends the server even if this process is killed.
             process = subprocess.Popen(
@@ -116,7 +145,7 @@ def _serve(
         try:
             deadline = time.monotonic() + 60
             while process.poll() is None and time.monotonic() < deadline:
-                if _answers(endpoint + health):
+                if _answers(endpoint + health, certificate):
                     yield endpoint
                     return
                 time.sleep(0.03)
@@ -127,13 +156,21 @@ def _serve(
 
 
 @contextmanager
-def minio(folder: Path) -> Iterator[Service]:
+def minio(folder: Path, certificate: Path | None = None) -> Iterator[Service]:
+    """With a file from make_certificate(), it speaks HTTPS."""
     program = _program("minio/bin/minio")
     (folder / "data" / BUCKET).mkdir(parents=True, exist_ok=True)
+    if certificate:
+        certs = folder / ".minio/certs"
+        certs.mkdir(parents=True)
+        key, begin, rest = certificate.read_text().partition("-----BEGIN CERTIFICATE")
+        (certs / "private.key").write_text(key)
+        (certs / "public.crt").write_text(begin + rest)
     with _serve(
         lambda port: [program, "server", "data", "--quiet", "--address", f"127.0.0.1:{port}"],
         folder,
         "/minio/health/cluster",
+        certificate,
         MINIO_UPDATE="off",
         MINIO_BROWSER="off",
         MINIO_ROOT_USER=S3_KEY_ID,
