@@ -45,21 +45,22 @@ endif()
 include(GNUInstallDirs)
 include(cmake/link_dependencies.cmake)
 include(cmake/mdsio_library.cmake)
-find_package(Boost 1.74 REQUIRED CONFIG)
+# Boost 1.74 or later. A package of its headers alone may lack the files for find_package().
+find_path(MDSIO_BOOST_INCLUDE_DIR boost/asio.hpp REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 pkg_check_modules(xxhash REQUIRED libxxhash>=0.8) # Only its header is used.
 
-mdsio_library(base PRIVATE $<BUILD_INTERFACE:Boost::headers> simdjson::simdjson Threads::Threads)
-mdsio_library(format PUBLIC mdsio_base PRIVATE PkgConfig::mdsio_codecs BZip2::BZip2 OpenSSL::Crypto)
+mdsio_library(base PRIVATE simdjson::simdjson Threads::Threads)
+mdsio_library(format PUBLIC mdsio_base
+              PRIVATE PkgConfig::mdsio_codecs BZip2::BZip2 Snappy::snappy OpenSSL::Crypto)
 target_include_directories(mdsio_format SYSTEM PUBLIC "$<BUILD_INTERFACE:${xxhash_INCLUDE_DIRS}>")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set_source_files_properties(format/xxh3_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
   # g++ 12 warns of its own AVX-512 header.
   set_source_files_properties(format/xxh3_avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-Wno-uninitialized")
 endif()
-mdsio_library(store PUBLIC mdsio_format
-  PRIVATE $<BUILD_INTERFACE:Boost::headers> CURL::libcurl pugixml::pugixml OpenSSL::Crypto)
+mdsio_library(store PUBLIC mdsio_format PRIVATE CURL::libcurl pugixml::pugixml OpenSSL::Crypto)
 mdsio_library(index PUBLIC mdsio_store PRIVATE simdjson::simdjson)
 mdsio_library(upload PUBLIC mdsio_store)
 mdsio_library(reader PUBLIC mdsio_index)
@@ -68,6 +69,9 @@ mdsio_library(ingest PUBLIC mdsio_writer
   PRIVATE simdjson::simdjson Iconv::Iconv PkgConfig::mdsio_archives)
 mdsio_library(maintain PUBLIC mdsio_ingest PRIVATE PkgConfig::mdsio_sqlite)
 mdsio_library(export PUBLIC mdsio_maintain)
+foreach(target mdsio_base mdsio_store mdsio_maintain)
+  target_include_directories(${target} SYSTEM PRIVATE ${MDSIO_BOOST_INCLUDE_DIR})
+endforeach()
 
 add_library(mdsio INTERFACE)
 add_library(mdsio::mdsio ALIAS mdsio)

@@ -45,11 +45,12 @@ int disable_direct_io(int fd) { return ::fcntl(fd, F_SETFL, 0); }
 bool is_unsupported(int error) { return error == ENOSYS || error == EOPNOTSUPP || error == EPERM; }
 
 MountKind mount_kind(const char* path) {
-  constexpr std::uint32_t kZfs = 0x2FC12FC1, kBcachefs = 0xCA451A4E;
+  // The kernel's headers for glibc 2.28 lack these.
+  constexpr std::uint32_t kFuse = 0x65735546, kZfs = 0x2FC12FC1, kBcachefs = 0xCA451A4E;
   struct statfs mount{};
   if (::statfs(path, &mount) != 0) return MountKind::kLocal;
   switch (static_cast<std::uint32_t>(mount.f_type)) {
-    case FUSE_SUPER_MAGIC:
+    case kFuse:
       return MountKind::kFuse;
     case BTRFS_SUPER_MAGIC:
     case EXT4_SUPER_MAGIC:

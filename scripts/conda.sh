@@ -14,9 +14,9 @@ CONDA_LIBRARIES=(zstd lz4-c zlib bzip2 brotli snappy xxhash openssl=3 libboost-h
 CONDA_TEST_LIBRARIES=(gtest gmock rapidcheck benchmark libfuse3)
 CONDA_TEST_TOOLS=(git time openjdk=21 nodejs=20 s3fs-fuse)
 
-# conda_environment FOLDER PACKAGE...: does nothing while the packages stay the same.
+# [PINNED=RULE] conda_environment FOLDER PACKAGE...: does nothing while the packages stay the same.
 conda_environment() {
-  local folder=$1 wanted="${*:2} ${CONDA_PINNED_PACKAGES:-}"
+  local folder=$1 wanted="${*:2} ${PINNED:-}" options=(-y -q -p "$1" --override-channels -c conda-forge)
   [[ $(cat "$folder/.packages" 2>/dev/null) != "$wanted" ]] || return 0
   if [[ -z $CONDA ]]; then
     say "This needs conda-forge's packages. Put micromamba, mamba or conda on the PATH."
@@ -24,7 +24,9 @@ conda_environment() {
   fi
   say "Installing ${*:2}"
   rm -rf "$folder"
-  "$CONDA" create -y -q -p "$folder" --override-channels -c conda-forge "${@:2}" >/dev/null || return
+  "$CONDA" create "${options[@]}" >/dev/null || return
+  echo "${PINNED:-}" >"$folder/conda-meta/pinned"
+  "$CONDA" install "${options[@]}" "${@:2}" >/dev/null || return
   echo "$wanted" >"$folder/.packages"
 }
 
@@ -38,7 +40,7 @@ conda_activate() {
 
 # Some builds of libcurl, libxml2 and SQLite link ICU, which would add 40 MB to each wheel.
 conda_install_for_build() {
-  CONDA_PINNED_PACKAGES='icu<0' conda_environment "$CONDA_TOOLCHAIN" \
+  PINNED='icu<0' conda_environment "$CONDA_TOOLCHAIN" \
     "${CONDA_TOOLS[@]}" "${CONDA_LIBRARIES[@]}" "${CONDA_TEST_LIBRARIES[@]}"
 }
 

@@ -29,7 +29,7 @@ install_requirements() {
   wanted=$(cat scripts/requirements-build.txt "$2" | sha256sum)
   [[ $(cat "$1/.requirements" 2>/dev/null) != "$wanted" ]] || return 0
   say "Installing $2"
-  "$1/bin/python" -m pip install -q -r "$2"
+  "$1/bin/python" -m pip install -q --root-user-action=ignore -r "$2"
   echo "$wanted" >"$1/.requirements"
 }
 

@@ -37,10 +37,12 @@ run_wheel() {
   ls -sh1 dist
 }
 
-# run_test-wheel [PYTHON_VERSION...]
+# run_test-wheel [PYTHON_VERSION...]: always with 3.11, whose wheel is tested beside PyTorch.
 run_test-wheel() {
-  install_for_tests
+  local versions
+  mapfile -t versions < <(printf '%s\n' 3.11 "${@:-${WHEEL_PYTHONS[@]}}" | sort -u)
+  build _core
   install_packages debootstrap
-  (run_wheel "$@")
-  MDSIO_WHEEL_PYTHONS=${*:-${WHEEL_PYTHONS[*]}} python -m pytest -q tests/python/wheels.py
+  (run_wheel "${versions[@]}")
+  MDSIO_WHEEL_PYTHONS=${versions[*]} python -m pytest -q tests/python/wheels.py
 }

@@ -23,7 +23,7 @@ def copy(source: Path, target: Path) -> None:
 
 
 def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(uid=0, gid=0, uname="", gname="")
+    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def bundle(programs: Path, out: Path, root: Path) -> None:

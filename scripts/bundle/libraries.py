@@ -15,9 +15,17 @@ from pathlib import Path
 PLATFORM = f"manylinux_2_28_{platform.machine()}"
 #: The packages whose code is compiled into ours, rather than bundled as a file.
 COMPILED_IN = {"cli11", "libboost-headers", "libgcc", "libstdcxx", "nlohmann_json", "xxhash"}
+GCC_LICENCE = ["share/man/man7/gpl.7", "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION"]
+#: The licences that are among the installed files, and not in a package's description.
+INSTALLED_LICENCES = {
+    "libgcc": GCC_LICENCE,
+    "libstdcxx": GCC_LICENCE,
+    "libsqlite": [],  # It is in the public domain.
+    "pugixml": ["include/pugixml.hpp"],
+}
 NOTICE = """\
-mdsio comes with code from these packages of conda-forge, whose recipes name their sources. Each
-has its licence in a folder here. The shared libraries are changed only in the names of their files
+mdsio comes with code from these packages of conda-forge, whose recipes name their sources. Their
+licences are in the folders here. The shared libraries are changed only in the names of their files
 and symbols, and in the paths at which they look for other files.
 
 """
@@ -47,6 +55,10 @@ def copy_licences(libraries: Iterable[Path], out: Path) -> None:
     notice = NOTICE
     for name in sorted(names | COMPILED_IN):
         package = packages[name]
-        shutil.copytree(Path(package["extracted_package_dir"], "info/licenses"), out / name)
+        if name not in INSTALLED_LICENCES:
+            shutil.copytree(Path(package["extracted_package_dir"], "info/licenses"), out / name)
+        for file in INSTALLED_LICENCES.get(name, []):
+            (out / name).mkdir(parents=True, exist_ok=True)
+            shutil.copy(Path(sys.prefix, file), out / name)
         notice += f"{name} {package['version']} {package['build']}: {package['license']}\n"
     (out / "README").write_text(notice)

@@ -47,6 +47,9 @@ def bundle(wheel: Path, environment: Path, out: Path, scratch: Path) -> None:
     copy_licences(libraries, licences / "bundled")
     [nanobind] = {p.resolve() for p in environment.glob("lib/*/site-packages/nanobind-*/licenses")}
     shutil.copytree(nanobind, licences / "nanobind")
+    # nanobind compiles in this hash table, whose licence is at the top of its header.
+    robin_map = nanobind.parents[1] / "nanobind/ext/robin_map/include/tsl/robin_map.h"
+    shutil.copy(robin_map, licences / "nanobind")
     out.mkdir(exist_ok=True)
     output("wheel", "pack", "--dest-dir", out, root)
 

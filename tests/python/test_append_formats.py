@@ -380,3 +380,10 @@ def test_bad_tables(tmp_path):
     file.write_bytes(file.read_bytes()[:-20])
     with pytest.raises(mdsio.errors.CorruptData, match=r"a\.parquet: pyarrow cannot read it"):
         mdsio.ingest(tmp_path / "d", file)
+
+
+@pytest.mark.parametrize("compression", [None, "none"])
+def test_ingest_without_compression(compression, tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"id": 1}\n')
+    mdsio.ingest(tmp_path / "ds", tmp_path / "in.jsonl", compression=compression)
+    assert [shard["compression"] for shard in index_of(tmp_path / "ds")["shards"]] == [None]

@@ -1,5 +1,6 @@
 // The executor, the ordered queue and the guard against fork.
 #include <gmock/gmock.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,7 +34,7 @@ TEST(Executor, ParallelCallsShareThreads) {
   for (int call = 0; call < 500; ++call) {
     parallel_for(2, 2, [&](std::size_t) {
       const std::lock_guard lock(mutex);
-      threads.insert(gettid());
+      threads.insert(syscall(SYS_gettid));
     });
   }
   EXPECT_LT(threads.size(), 100);
