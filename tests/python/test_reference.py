@@ -266,7 +266,7 @@ def test_the_layout_of_a_help_text_does_not_count():
 
 def test_every_option_of_the_commands_is_there(pages):
     source = "".join(path.read_text() for path in ROOT.glob("cli/*.cpp"))
-    declared = set(re.findall(r'\.(?:option|flag|choice|list|revision)\(\s*"([\w-]+)"', source))
+    declared = set(re.findall(r'\.(?:option|flag|choice|list|revision)\(\s*"([\w-]+)', source))
     listed = set(re.findall(r"^\| `([\w-]+).*` \| \w", pages["commands.md"], re.MULTILINE))
     assert len(declared) > 50
     assert declared <= listed

@@ -72,9 +72,7 @@ def test_what_a_later_release_might_ignore_is_still_used(expected, tmp_path):
         assert mdsio.count_tokens("curated", mdsio.Pack(**pack))["counted"] == 0
 
     job = column_job()
-    assert 0 < len(job.parts()) < mdsio.dataset_info("curated")["shards"]
-    for part in job.parts():
-        job.run(part)
+    assert job.parts() == []
     job.commit()
     assert [s["twice"] for s in mdsio.LocalDataset("curated")] == list(range(602, 840, 2))
 

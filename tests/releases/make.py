@@ -39,7 +39,7 @@ def checkpoint(streams, **options):
 
 
 def write_curated():
-    """Added columns, a view, token counts, a tag on an earlier state, and a job half done."""
+    """Added columns, a view, token counts, a tag on an earlier state, and an uncommitted job."""
     write_ids("curated", range(300, 420), compression="zstd")
     mdsio.add_columns("curated", {"tokens": "ndarray:uint16"}, inputs=["id"], function=tokenize)
     mdsio.make_view("curated", "even", where="id % 2 = 0")
@@ -48,7 +48,8 @@ def write_curated():
     for pack in PACKS:
         mdsio.count_tokens("curated", mdsio.Pack(**pack))
     job = column_job()
-    job.run(job.parts()[0])
+    [part] = job.parts()
+    job.run(part)
 
 
 def write_ingested():
