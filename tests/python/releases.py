@@ -17,6 +17,11 @@ def identify(sample):
     return sample["tokens"].tolist() if "segment_ids" in sample else sample["id"]
 
 
+def long_row(i):
+    """400 of them make a shard that is too large to be read whole."""
+    return {"id": i, "text": f"{i} " * 1000}
+
+
 def column_job():
     return mdsio.ColumnJob(
         "curated",

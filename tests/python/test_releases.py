@@ -8,7 +8,7 @@ import pytest
 
 import mdsio
 from helpers import ROOT, mds, row
-from releases import PACKS, column_job, identify, open_saved, write_deliveries
+from releases import PACKS, column_job, identify, long_row, open_saved, write_deliveries
 
 RELEASES = sorted(path.parent for path in ROOT.glob("tests/releases/*/expected.json"))
 
@@ -80,5 +80,6 @@ def test_what_a_later_release_might_ignore_is_still_used(expected, tmp_path):
     assert mdsio.ingest("delivered", tmp_path / "deliveries")["accepted"] == 0
 
     sliced = mdsio.LocalDataset("sliced")
-    assert sliced[200] == row(700)
-    assert 0 < sliced.counters()["bytes_decoded"] <= 3 * 4096
+    assert sliced[200] == long_row(700)
+    assert 0 < sliced.counters()["bytes_decoded"] <= 4 * 4096
+    assert list(sliced) == [long_row(i) for i in range(500, 900)]

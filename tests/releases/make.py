@@ -16,7 +16,7 @@ sys.path.insert(0, str(HERE.parent / "python"))
 import mdsio  # noqa: E402
 from encodings_table import VALUES  # noqa: E402
 from helpers import COLUMNS, mds, row, write_ids  # noqa: E402
-from releases import PACKS, column_job, identify, open_saved, write_deliveries  # noqa: E402
+from releases import PACKS, column_job, identify, long_row, open_saved, write_deliveries  # noqa: E402
 
 
 def tokenize(batch):
@@ -90,7 +90,11 @@ def main():
                 writer.commit(cursor=f"after {i}")
     write_ingested()
     write_curated()
-    write_ids("sliced", range(500, 900), compression="zstd", size_limit="1mb", piece_size="4kb")
+    with mdsio.MDSWriter(
+        out="sliced", columns=COLUMNS, compression="zstd", piece_size="4kb"
+    ) as writer:
+        for i in range(500, 900):
+            writer.write(long_row(i))
 
     # Without a hash, even a small shard gets block checksums.
     write_ids("plain", range(200, 300), hashes=[])
@@ -117,7 +121,7 @@ def main():
     ]
     mdsio.delete_samples("job", [0], revision=2)
     names = ("encodings", "codecs", "merged", "job", "ingested", "plain")
-    names += ("delivered", "curated", "sliced")
+    names += ("delivered", "curated")
     selections = [["curated", "--view", "even"], ["curated", "--revision", "paper"]]
     expected = {
         "samples": {name: mds("cat", name).stdout for name in names},
