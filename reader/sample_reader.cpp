@@ -12,8 +12,10 @@ namespace {
 
 // With `copies`, a long list does not keep all its pieces, and no sample lies in a mapping.
 ResolvedSamples resolve(const std::shared_ptr<ShardCache>& cache, std::span<const SampleRef> refs,
-                        bool copies, bool joins = true, bool borrows = false) {
-  const Placement placement = Placement::for_random_access(cache->table());
+                        bool copies, bool joins = true, bool borrows = false,
+                        bool gathers = false) {
+  Placement placement = Placement::for_random_access(cache->table());
+  placement.gathers = gathers;
   ResolvedSamples resolved(*cache, {refs.begin(), refs.end()}, copies, joins);
   if (borrows) resolved.borrow_mapped();
   if (!resolved.find_loaded(placement)) {
@@ -74,9 +76,10 @@ std::vector<Sample> SampleReader::take(std::span<const SampleRef> refs, bool bor
 Batch SampleReader::gather(std::span<const SampleRef> refs) const {
   Batch batch;
   blocking([&] {
-    batch = gather_batch(
-        resolve(cache(), refs, /*copies=*/refs.size() > 1, /*joins=*/true, /*borrows=*/true), 0,
-        refs.size(), state_->table->columns(), *cache()->buffers(), default_threads());
+    batch = gather_batch(resolve(cache(), refs, /*copies=*/refs.size() > 1, /*joins=*/true,
+                                 /*borrows=*/true, /*gathers=*/true),
+                         0, refs.size(), state_->table->columns(), *cache()->buffers(),
+                         default_threads());
   });
   return batch;
 }

@@ -61,8 +61,8 @@ void copy_fixed(std::span<const Bytes> values, char* out) {
 
 // Sets the size, the offsets and the values of `parts` from the elements of each sample.
 void add_values(Parts& parts, std::span<const Bytes> values, BufferPool* pool,
-                std::size_t threads = 1) {
-  constexpr std::size_t kBytesPerThread = 2 << 20;
+                const Copying& copying = {}) {
+  constexpr std::size_t kBytesPerThread = 2 << 20, kLargeValue = 8 << 10;
   parts.size = values.size();
   const std::size_t each = is_dense(parts) ? *parts.encoding.size : 0;
   std::size_t total = values.size() * each;
@@ -74,17 +74,19 @@ void add_values(Parts& parts, std::span<const Bytes> values, BufferPool* pool,
       parts.offsets[i + 1] = static_cast<std::int64_t>(total >> shift);
     }
   }
-  threads = std::min(threads, total / kBytesPerThread);
+  const std::size_t threads = std::clamp<std::size_t>(total / kBytesPerThread, 1, copying.threads);
   const auto buffer = pool != nullptr ? pool->take(total, /*is_sparse=*/threads > 1)
                                       : std::make_shared<Buffer>(total);
   char* out = buffer->data();
-  if (threads > 1) {
+  if (threads > 1 || copying.before_large) {
     parallel_for(threads, threads, [&](std::size_t part) {
       const std::size_t first = values.size() * part / threads,
                         end = values.size() * (part + 1) / threads;
       char* at = out + (each > 0 ? first * each : parts.offsets[first] * size_of(parts.dtype));
-      for (std::size_t i = first; i < end; ++i)
+      for (std::size_t i = first; i < end; ++i) {
+        if (copying.before_large && values[i].size() >= kLargeValue) copying.before_large(i);
         at = std::copy_n(values[i].data(), values[i].size(), at);
+      }
     });
   } else if (each == 8) {
     copy_fixed<8>(values, out);
@@ -163,7 +165,7 @@ BatchColumn encode_column(std::string name, std::string_view encoding,
 }
 
 BatchColumn pack(const Column& column, std::span<const Bytes> values, bool nullable,
-                 BufferPool* pool, std::size_t threads = 1) {
+                 BufferPool* pool, const Copying& copying = {}) {
   const Encoding& encoding = column.encoding;
   Parts parts =
       empty_parts(column.name, encoding, encoding.dtype.value_or(DType::kUInt8), nullable);
@@ -184,7 +186,7 @@ BatchColumn pack(const Column& column, std::span<const Bytes> values, bool nulla
     }
     values = elements;
   }
-  add_values(parts, values, pool, threads);
+  add_values(parts, values, pool, copying);
   return BatchColumn(std::move(parts));
 }
 
@@ -258,11 +260,11 @@ BatchColumn pack_column(const Column& column, std::span<const Bytes> values, Buf
 }
 
 BatchColumn pack_column(const SelectedColumn& selected, const Schema& stored,
-                        std::span<const Bytes> values, BufferPool* pool, std::size_t threads) {
+                        std::span<const Bytes> values, BufferPool* pool, const Copying& copying) {
   const Column& column = *selected.column;
   if (!selected.position) return missing_column(column, values.size());
   const Encoding& from = stored[*selected.position].encoding;
-  if (from == column.encoding) return pack(column, values, selected.is_nullable, pool, threads);
+  if (from == column.encoding) return pack(column, values, selected.is_nullable, pool, copying);
   std::vector<std::string> scratch(values.size());
   std::vector<Bytes> converted(values.size());
   try {
@@ -272,7 +274,7 @@ BatchColumn pack_column(const SelectedColumn& selected, const Schema& stored,
   } catch (const InvalidArgument& error) {
     throw InvalidArgument(cat("column ", quote(column.name), ": ", error.what()));
   }
-  return pack(column, converted, selected.is_nullable, pool, threads);
+  return pack(column, converted, selected.is_nullable, pool, copying);
 }
 
 BatchColumn slice_column(const BatchColumn& column, std::size_t begin, std::size_t end) {

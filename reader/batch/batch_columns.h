@@ -1,6 +1,7 @@
 // Making one BatchColumn from stored values, or from other columns.
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include <mdsio/batch.h>
@@ -10,6 +11,13 @@
 
 namespace mdsio {
 
+/// How the values of a column are copied together.
+struct Copying {
+  std::size_t threads = 1;
+  /// If set, it is called with the position of each value of many KiB, just before its copy.
+  std::function<void(std::size_t)> before_large{};
+};
+
 /// Copies `values`, which are in the column's encoding, into memory from `pool` if there is one.
 /// Throws CorruptData, and InvalidArgument for arrays of more than one dtype.
 BatchColumn pack_column(const Column& column, std::span<const Bytes> values, BufferPool* pool);
@@ -17,7 +25,8 @@ BatchColumn pack_column(const Column& column, std::span<const Bytes> values, Buf
 /// If the shard lacks that, only their number counts. A value that would change is an
 /// InvalidArgument.
 BatchColumn pack_column(const SelectedColumn& selected, const Schema& stored,
-                        std::span<const Bytes> values, BufferPool* pool, std::size_t threads = 1);
+                        std::span<const Bytes> values, BufferPool* pool,
+                        const Copying& copying = {});
 
 /// Whether sample `i`, which must be in range, lacks the column.
 inline bool is_missing(const BatchColumn& column, std::size_t i) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/executor.h"
 #include "base/text.h"
 #include "format/column_selection.h"
 #include "format/decode.h"
@@ -40,7 +41,12 @@ Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t>
   std::vector<Bytes> row(schema.size()), by_column(chosen.size() * size);
   std::vector<BatchColumn> columns;
   columns.reserve(chosen.size());
-  const auto check_mappings = [&] {
+  Copying copying{threads};
+  const auto check = [&](std::size_t i) { resolved.check(positions[i]); };
+  if (resolved.has_unchecked()) copying.before_large = check;
+  // Every way out passes here, so that damage is neither handed on nor mistaken for something else.
+  const auto check_sources = [&] {
+    if (resolved.has_unchecked()) parallel_for(size, threads, check);
     for (const std::size_t i : positions) check_mapped(samples[i].bytes);
   };
   try {
@@ -57,16 +63,16 @@ Batch gather_alike(const ResolvedSamples& resolved, std::span<const std::size_t>
     for (std::size_t c = 0; c < chosen.size(); ++c) {
       const std::span<const Bytes> values(&by_column[c * size], size);
       try {
-        columns.push_back(pack_column(chosen[c], schema, values, &buffers, threads));
+        columns.push_back(pack_column(chosen[c], schema, values, &buffers, copying));
       } catch (const InvalidArgument&) {
-        check_mappings();
+        check_sources();
         find_misfit(resolved, positions, chosen[c], values);
         throw;
       }
     }
-    check_mappings();
+    check_sources();
   } catch (const CorruptData&) {
-    check_mappings();
+    check_sources();
     for (const std::size_t i : positions) {
       try {
         check_sample(schema, samples[i].bytes);

@@ -8,11 +8,11 @@
 namespace mdsio {
 
 Placement Placement::for_iteration(const ShardCache& cache, const Footprint& footprint,
-                                   std::size_t processes) {
+                                   std::size_t processes, bool gathers) {
   const ShardTable& table = cache.table();
   const bool is_remote = std::ranges::any_of(table.streams(), &ShardTable::Stream::remote);
   const std::uint64_t memory = table.memory_limit() / processes;
-  Placement placement{.is_iteration = true, .processes = processes};
+  Placement placement{.is_iteration = true, .gathers = gathers, .processes = processes};
   const auto try_memory = [&](std::uint64_t bytes) {
     placement.reservation = MemoryBudget::get().reserve(bytes, memory);
     placement.local_in_memory = placement.remote_in_memory = placement.reservation != nullptr;

@@ -14,7 +14,7 @@ struct Placement {
   /// Throws InvalidArgument, naming the setting to change, if the window fits nowhere.
   /// `processes` is how many on this machine read the same shards.
   static Placement for_iteration(const ShardCache& cache, const Footprint& footprint,
-                                 std::size_t processes);
+                                 std::size_t processes, bool gathers);
   static Placement for_random_access(const ShardTable& table);
 
   /// Whether a piece is decompressed into this process's memory, rather than into the cache.
@@ -31,8 +31,20 @@ struct Placement {
   }
   /// Whether a piece stays open after its use.
   bool keeps_idle(const ShardTable& table, const ShardFile& file, const LoadedPiece& piece) const;
+  /// Whether the blocks of a mapped shard's samples are checked as each is gathered, and not as it
+  /// is found. It is then read from memory once and not twice. That pays only for samples of
+  /// several blocks, since neighbours share the others.
+  bool checks_late(const ShardTable& table, const ShardLayout& layout) const {
+    const ShardEntry& entry = layout.file().entry;
+    return gathers && layout.kind() == ShardLayout::Kind::kInPlace && layout.has_checksums() &&
+           entry.raw.bytes >= kLargeSample * entry.samples && !table.has_added_columns();
+  }
+
+  static constexpr std::uint64_t kLargeSample = 32 << 10;
 
   bool is_iteration = false;
+  /// Only gather_batch() reads the samples.
+  bool gathers = false;
   std::size_t processes = 1;
   bool local_in_memory = false, remote_in_memory = false;
   /// The cache keeps compressed pieces for long, and decompressed ones only while they are shared.

@@ -238,13 +238,15 @@ bool Prefetcher::warm_in_place(Range& range) {
   const std::shared_ptr<OpenShard>& open = range.pieces.shard();
   if (open->only_piece->home != LoadedPiece::Home::kInPlace) return true;
   const bool is_alone = fetcher_.placement().processes == 1;
+  const bool checks = open->layout.has_checksums() &&
+                      !fetcher_.placement().checks_late(cache_.table(), open->layout);
   fetcher_.run(Urgency::kAhead, range.pieces.handle(), open,
-               [open, extent = range.extent, is_alone] {
+               [open, extent = range.extent, is_alone, checks] {
                  const Bytes shard = open->only_piece->bytes;
                  const Bytes part = shard.substr(extent.begin, extent.end - extent.begin);
                  // Among many processes, each checks only the blocks that it turns out to need.
                  if (!is_alone) return warm_in_background(part);
-                 if (!open->layout.has_checksums()) return warm(part);
+                 if (!checks) return warm(part);
                  constexpr std::uint64_t kBetweenInterrupts = 4 << 20;
                  for (std::uint64_t at = extent.begin; at < extent.end; at += kBetweenInterrupts) {
                    check_interrupt();

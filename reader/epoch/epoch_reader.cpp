@@ -60,8 +60,10 @@ class EpochReader::Producer {
             std::clamp<std::size_t>(default_threads() / processes, 1, gathers_ ? kMaxWorkers : 1)),
         chunk_bytes_(chunk_bytes(cache_->table(), footprint, processes, gathers_ || packs_,
                                  rows_ != nullptr)),
-        fetcher_(cache_, Placement::for_iteration(*cache_, footprint, processes),
-                 std::max<std::size_t>(default_threads() / processes, 1)),
+        fetcher_(
+            cache_,
+            Placement::for_iteration(*cache_, footprint, processes, gathers_ && rows_ == nullptr),
+            std::max<std::size_t>(default_threads() / processes, 1)),
         prefetcher_(fetcher_),
         checker_(fetcher_, footprint),
         queue_(workers_) {

@@ -186,14 +186,14 @@ bool ResolvedSamples::advance(Part& part, Fetcher* fetcher, const Placement& pla
   }
   if (part.stage == kOffsets) {
     if (!is_loaded()) return false;
-    if (!placement.is_iteration) prepare_in_place(part, /*of_offsets=*/true);
+    if (!placement.is_iteration) prepare_in_place(part, /*of_offsets=*/true, placement);
     // In two loops, so that the first one's cache misses overlap.
     for (const std::uint32_t i : part.positions)
       samples_[i].bytes = pieces.find_offsets(refs_[i].sample);
     for (const std::uint32_t i : part.positions)
       extents_[i] = pieces.extent_of(refs_[i].sample, samples_[i].bytes);
     if (!placement.is_iteration) {
-      prepare_in_place(part, /*of_offsets=*/false);
+      prepare_in_place(part, /*of_offsets=*/false, placement);
       set_aside_sliced(part);
     }
     for (const std::uint32_t i : part.positions) pieces.want(extents_[i]);
@@ -265,6 +265,16 @@ void ResolvedSamples::take_samples(Part& part, const Placement& placement) {
     is_in_cache_ |= wanted.piece->home == LoadedPiece::Home::kCache;
     is_mapped_ |= wanted.piece->home != LoadedPiece::Home::kMemory;
   }
+  if (!copies && placement.checks_late(cache_->table(), pieces.layout())) {
+    owners_.back().unchecked = pieces.shard();
+    has_unchecked_ = true;
+    const Bytes shard = pieces.shard()->only_piece->bytes;
+    for (const std::uint32_t i : part.positions) {
+      samples_[i].bytes = shard.substr(extents_[i].begin, extents_[i].end - extents_[i].begin);
+      owner_of_[i] = first_owner;
+    }
+    return;
+  }
   // A sample that lies in several pieces is put together in a buffer.
   std::vector<std::uint32_t> copied;
   std::size_t copied_bytes = 0;
@@ -302,6 +312,14 @@ void ResolvedSamples::add_copies(const ShardHandle& handle, const ShardEntry& en
   }
   owners_.push_back({&entry.config->schema, std::make_shared<Copies>(Copies{{entry.config}, bytes}),
                      cache_->table().stream_of(handle.number).number});
+}
+
+void ResolvedSamples::check(std::size_t i) const {
+  const OpenShard* open = samples_[i].shard->unchecked.get();
+  if (open == nullptr) return;
+  const Bytes shard = open->only_piece->bytes;
+  const Extent extent = extents_[i];
+  read_mapped(shard, [&] { open->layout.check_in_place(shard, extent.begin, extent.end); });
 }
 
 void ResolvedSamples::pack() {

@@ -16,6 +16,8 @@ struct SampleOwner {
   const Schema* schema = nullptr;
   std::shared_ptr<const void> owner;  ///< Keeps the schema and the samples' bytes alive.
   std::uint32_t stream = 0;
+  /// Set if the samples' blocks are still to be checked. See Placement::checks_late().
+  std::shared_ptr<const OpenShard> unchecked{};
 };
 
 struct ResolvedSample {
@@ -56,6 +58,10 @@ class ResolvedSamples {
   bool is_in_cache() const { return is_in_cache_; }
   /// Whether any lies in a mapped file. Whoever reads those must call check_mapped().
   bool is_mapped() const { return is_mapped_; }
+  /// Whether any is not checked yet. Then nothing may be made of sample `i` without check(i).
+  bool has_unchecked() const { return has_unchecked_; }
+  /// Throws CorruptData. It is thread-safe, and costs little for a sample that has been checked.
+  void check(std::size_t i) const;
   /// Copies the samples into one buffer, in their order, and releases their pieces.
   void pack();
 
@@ -100,7 +106,7 @@ class ResolvedSamples {
                   std::span<const std::uint32_t> positions, const std::shared_ptr<Buffer>& bytes);
 
   // sparse_reads.cpp has these, which only random access uses.
-  void prepare_in_place(const Part& part, bool of_offsets) const;
+  void prepare_in_place(const Part& part, bool of_offsets, const Placement& placement) const;
   /// Moves the samples of `part` that are best read by slices to `sliced_`.
   void set_aside_sliced(Part& part);
   void read_sliced();
@@ -116,9 +122,9 @@ class ResolvedSamples {
   std::vector<std::uint32_t> shards_;
   std::vector<std::shared_ptr<const ShardConfig>> configs_;
   std::vector<std::shared_ptr<const void>> sources_;
-  bool is_in_cache_ = false, is_mapped_ = false, is_packed_ = false;
+  bool is_in_cache_ = false, is_mapped_ = false, is_packed_ = false, has_unchecked_ = false;
 
-  // These are needed until all samples are found.
+  // These are needed until all samples are found and checked.
   std::vector<std::uint32_t> positions_;  // Grouped by shard.
   std::vector<Extent> extents_;           // These two are in the order of refs_.
   std::vector<std::uint32_t> owner_of_;

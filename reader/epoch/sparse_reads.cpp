@@ -16,7 +16,8 @@ constexpr std::uint64_t kBytesPerThread = 2 << 20;
 
 }  // namespace
 
-void ResolvedSamples::prepare_in_place(const Part& part, bool of_offsets) const {
+void ResolvedSamples::prepare_in_place(const Part& part, bool of_offsets,
+                                       const Placement& placement) const {
   const ShardPieces& pieces = part.pieces;
   if (pieces.layout().kind() != ShardLayout::Kind::kInPlace) return;
   const LoadedPiece& shard = *pieces.wanted().front().piece;
@@ -31,7 +32,8 @@ void ResolvedSamples::prepare_in_place(const Part& part, bool of_offsets) const 
     if (!blocks.empty()) warm_in_background(blocks);
   }
   const std::size_t useful_threads = unchecked / kBytesPerThread;
-  if (of_offsets || useful_threads < 2) return;
+  if (of_offsets || useful_threads < 2 || placement.checks_late(cache_->table(), pieces.layout()))
+    return;
   parallel_for(part.positions.size(), std::min(default_threads(), useful_threads),
                [&](std::size_t i) { pieces.bytes_in(0, extents_[part.positions[i]]); });
 }

@@ -117,6 +117,35 @@ def test_damage_never_gives_a_wrong_sample(tmp_path, place):
         LocalDataset(tmp_path).take(range(COUNT))
 
 
+@pytest.mark.parametrize("columns", [None, ["id"]])
+@pytest.mark.parametrize("place_in_sample", [0, 3, 8, 9, 12, 50_000, 99_999])
+def test_a_batch_of_large_samples_is_checked_whole(tmp_path, columns, place_in_sample):
+    """Their blocks are checked during the copy, after their sizes and shapes have been parsed."""
+    rng = np.random.default_rng(0)
+    rows = [{"id": i, "x": rng.integers(0, 9, 25_000 + i, np.int32)} for i in range(60)]
+    with mdsio.MDSWriter(out=tmp_path, columns={"id": "int", "x": "ndarray"}) as writer:
+        for each in rows:
+            writer.write(each)
+
+    def open_it():
+        return StreamingDataset(local=tmp_path, columns=columns, shuffle=True, batch_size=50)
+
+    for batch in [open_it().take_batch(range(60)), *open_it().batches()]:
+        for sample in batch:
+            assert all(np.array_equal(sample[name], rows[sample["id"]][name]) for name in sample)
+
+    shard = tmp_path / "shard.00000.mds"
+    data = bytearray(shard.read_bytes())
+    data[int(np.frombuffer(data, np.uint32, 1, 4 + 4 * 30)[0]) + place_in_sample] ^= 1
+    shard.write_bytes(data)
+    assert open_it().take_batch([0, 59])["id"].tolist() == [0, 59]
+    for indices in ([30], [30, 2], range(60)):
+        with pytest.raises(CorruptData, match=r"shard\.00000\.mds.*checksum"):
+            open_it().take_batch(indices)
+    with pytest.raises(CorruptData, match=r"shard\.00000\.mds.*checksum"):
+        list(open_it().batches())
+
+
 def test_a_wrong_piece_size_is_refused(tmp_path):
     for options, message in [
         ({"compression": "zstd", "piece_size": 5000}, "power of two from 1kb to 1mb"),
