@@ -14,9 +14,15 @@ CONDA_LIBRARIES=(zstd lz4-c zlib bzip2 brotli snappy xxhash openssl=3 libboost-h
 CONDA_TEST_LIBRARIES=(gtest gmock rapidcheck benchmark libfuse3)
 CONDA_TEST_TOOLS=(git time openjdk=21 nodejs=20 s3fs-fuse)
 
+# Under its own --quiet, micromamba fails without a word.
+conda_quietly() {
+  local output
+  output=$("$CONDA" "$@" 2>&1) || { echo "$output" >&2 && return 1; }
+}
+
 # [PINNED=RULE] conda_environment FOLDER PACKAGE...: does nothing while the packages stay the same.
 conda_environment() {
-  local folder=$1 wanted="${*:2} ${PINNED:-}" options=(-y -q -p "$1" --override-channels -c conda-forge)
+  local folder=$1 wanted="${*:2} ${PINNED:-}" options=(-y -p "$1" --override-channels -c conda-forge)
   [[ $(cat "$folder/.packages" 2>/dev/null) != "$wanted" ]] || return 0
   if [[ -z $CONDA ]]; then
     say "This needs conda-forge's packages. Put micromamba, mamba or conda on the PATH."
@@ -24,9 +30,9 @@ conda_environment() {
   fi
   say "Installing ${*:2}"
   rm -rf "$folder"
-  "$CONDA" create "${options[@]}" >/dev/null || return
+  conda_quietly create "${options[@]}" || return
   echo "${PINNED:-}" >"$folder/conda-meta/pinned"
-  "$CONDA" install "${options[@]}" "${@:2}" >/dev/null || return
+  conda_quietly install "${options[@]}" "${@:2}" || return
   echo "$wanted" >"$folder/.packages"
 }
 

@@ -6,7 +6,7 @@ WHEEL_PYTHONS=(3.10 3.11 3.12 3.13 3.14 3.15)
 # build_wheel PYTHON_VERSION
 build_wheel() {
   local env=$TOOLS/python-$1 folder=build/wheel-$1
-  conda_environment "$env" "python=$1" python-gil pip
+  conda_environment "$env" "python=$1" "python_abi=$1=*_cp${1/./}" pip # Not the free-threaded one.
   install_requirements "$env" scripts/requirements-wheel.txt
   say "Building the wheel for Python $1"
   rm -f "$folder"/*.whl
