@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#include <clocale>
 #include <memory>
 #include <unordered_set>
 
@@ -27,6 +28,19 @@ Type type_of(std::string_view column) {
   if (suffix == "txt" || suffix == "text") return Type::kText;
   return suffix == "json" || suffix == "cls" || suffix == "cls2" ? Type::kJson : Type::kBytes;
 }
+
+// Puts this thread into the C locale, where libarchive gives a name's bytes as they are stored. In
+// a locale of UTF-8, as Python sets, it composes accents, and a known tar would seem to be new.
+class CLocale {
+ public:
+  CLocale() = default;
+  CLocale(const CLocale&) = delete;
+  CLocale& operator=(const CLocale&) = delete;
+  ~CLocale() { ::freelocale(::uselocale(before_)); }
+
+ private:
+  locale_t before_ = ::uselocale(::newlocale(LC_ALL_MASK, "C", nullptr));
+};
 
 class ArchiveReader {
  public:
@@ -135,6 +149,7 @@ class ArchiveReader {
 }  // namespace
 
 std::string read_archive(const ArchiveReading& reading, const RowGroupSink& sink) {
+  const CLocale locale;
   return ArchiveReader(reading, sink).run();
 }
 

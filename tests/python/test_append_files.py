@@ -2,6 +2,8 @@
 
 import base64
 import io
+import os
+import shutil
 import subprocess
 import tarfile
 from pathlib import Path
@@ -10,7 +12,7 @@ import pytest
 from PIL import Image
 
 import mdsio
-from helpers import mds, mosaic_read
+from helpers import mds, mosaic_read, python
 from records import append, columns_of, rejects_of, samples_of
 
 
@@ -55,6 +57,16 @@ MEMBERS = [
         "seg.npy": b"\0\xff",
     }.items()
 ]
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_the_names_in_a_tar_are_kept_whatever_the_locale(locale):
+    keys = ["日本/e\u0301", "日本/\u00e9", "\u1100\u1161"]
+    tar("in.tar", [(f"{key}.txt", b"x") for key in keys])
+    python("-c", "import mdsio; mdsio.ingest('ds', 'in.tar')", env=os.environ | {"LC_ALL": locale})
+    assert [sample["__key__"] for sample in samples_of("ds")] == keys
+    shutil.copy("in.tar", "copy.tar")
+    assert append("ds", "copy.tar")["known_rows"] == 3
 
 
 @pytest.mark.parametrize("compression", ["", "gz", "xz", "bz2"])
