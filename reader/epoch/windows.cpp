@@ -330,9 +330,11 @@ WindowWarnings choose_windows(order::Settings& settings, const std::vector<OpenS
       const auto parts = (options.cache_limit ? cached_parts : agreed_parts)(settings, streams);
       settings.block_size = fit_block_size(streams, parts, settings, lanes, *room);
     }
-    // A user who sets a limit has asked for this.
-    if (settings.block_size < wanted && !options.cache_limit) {
+    // A user who sets both a limit and this order has asked for this.
+    const bool is_chosen = options.order_version || options.shuffle_block_size;
+    if (settings.block_size < wanted && !(options.cache_limit && is_chosen)) {
       warnings.shrunk = shrunk("shuffle_block_size", cat(wanted), cat(settings.block_size));
+      if (!is_chosen) warnings.shrunk += ". With order_version=2, the same room mixes far better";
     }
     return warnings;
   }

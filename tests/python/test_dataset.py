@@ -219,8 +219,9 @@ def test_an_empty_dataset_has_empty_epochs(tmp_path):
 def test_a_cache_limit_shrinks_the_windows_of_cached_streams_only(tmp_path):
     write_ids(tmp_path / "data", range(4000))
     cached = {"remote": tmp_path / "data", "local": tmp_path / "cache", "shuffle": True}
-    dataset = StreamingDataset(**cached, cache_limit=60_000)
-    assert 200 < dataset.shuffle_block_size < 500
+    with pytest.warns(UserWarning, match="shuffle_block_size shrinks.*order_version=2"):
+        dataset = StreamingDataset(**cached, cache_limit=60_000)
+        assert 200 < dataset.shuffle_block_size < 500
     assert sorted(ids(dataset)) == list(range(4000))
     assert StreamingDataset(**cached, cache_limit="1gb").shuffle_block_size == 4_000_000
     assert shuffled(tmp_path / "data", cache_limit=60_000).shuffle_block_size == 4_000_000
