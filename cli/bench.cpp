@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdio>
 
+#include <mdsio/warning.h>
+
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/report.h"
@@ -89,7 +91,8 @@ void run_bench(Command command) {
   StorageOptions storage;
   command.dataset(dataset)
       .option("--batch-size", batch_size, "Samples in a batch; 256 by default")
-      .option("--seconds", seconds, "End each of the two passes after this time; 10 by default")
+      .option("--seconds", seconds,
+              "Read for so long, and then the same samples again; 10 by default")
       .list("--columns", options.columns, "Only these columns: a,b")
       .flag("--no-shuffle", in_order, "Read in the stored order")
       .json(json)
@@ -105,6 +108,14 @@ void run_bench(Command command) {
     found = measure_reading(dataset, storage, options, static_cast<double>(seconds));
   });
   print_result(found, json);
+  const TimedEpoch& cold = found.cold;
+  const std::uint64_t loaded = std::max(cold.counters.bytes_decoded, cold.counters.bytes_fetched);
+  if (cold.values.seconds > static_cast<double>(seconds) && options.columns.empty() &&
+      loaded > 2 * cold.values.bytes) {
+    warn(cat("the time ended while the window was filling: ", format_size(loaded),
+             " were loaded, and ", format_size(cold.values.bytes),
+             " used. A whole epoch is faster than this. Raise --seconds"));
+  }
 }
 
 }  // namespace mdsio::cli

@@ -48,6 +48,12 @@ def test_a_local_dataset_is_left_as_it_is(tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_a_time_that_only_fills_the_window_gets_a_warning(tmp_path):
+    write_ids(tmp_path, range(5000), compression="zstd", size_limit="1mb")
+    assert "Raise --seconds" in mds("bench", tmp_path, "--seconds", 0).stderr
+    assert mds("bench", tmp_path).stderr == ""
+
+
 def test_an_empty_dataset_is_refused(tmp_path):
     write_ids(tmp_path, [])
     assert "the dataset is empty" in mds("bench", tmp_path, status=1).stderr
