@@ -61,7 +61,7 @@ class CountingLoader(_torch.DataLoader[Any]):
     def _prepare(self) -> None:
         integrations.attach()
         #: The samples that this rank has had in this iteration.
-        self.num_samples_yielded = 0
+        self.num_samples_yielded: int = 0
         self._count = Count()
         self._datasets = datasets_in(self.dataset)
 

@@ -137,7 +137,7 @@ class StreamingDataset(Samples, _torch.IterableDataset[Any]):
     """
 
     #: A subclass sets this if its `__iter__` keeps no sample in a buffer between two items.
-    holds_no_samples = False
+    holds_no_samples: bool = False
 
     def __init__(
         self,

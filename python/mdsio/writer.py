@@ -83,7 +83,7 @@ class _BaseWriter:
         self._writer = writer
         self._stored_columns = _columns(writer.columns())
         #: The encoding of each column. With `evolve` it follows their growth.
-        self.columns = writer.columns() | dict(given or {})
+        self.columns: dict[str, str] = writer.columns() | dict(given or {})
 
     def get_config(self) -> dict[str, Any]:
         """The settings that each new shard records, with the keys of an entry of index.json."""
@@ -150,9 +150,9 @@ class MDSWriter(_BaseWriter):
             docs/writing.md#encodings. A new dataset needs it, unless `evolve` is set.
         keep_local: With a pair, also keeps the new shards and the index in the local folder.
         compression: "zstd" (levels 1 to 22), "lz4" (0 to 12), "gz" (0 to 9), "bz2" (1 to 9), "br"
-            (0 to 11) or "snappy", with a level as in "zstd:7"; or None, the default. Of compressed
-            shards, only zstd and lz4 can be read in part, which shuffling and random access profit
-            from. Mosaic cannot read lz4.
+            (0 to 11) or "snappy", with a level as in "zstd:7"; or None. By default None, or in an
+            append the last shard's. Of compressed shards, only zstd and lz4 can be read in part,
+            which shuffling and random access profit from. Mosaic cannot read lz4.
         hashes: The hashes that the index records for each shard. By default `["xxh3_64"]`, which
             costs next to nothing; an empty list means none. The others are "md5", "sha1", "sha224"
             to "sha512", "sha3_224" to "sha3_512", "blake2b", "blake2s", "xxh32", "xxh64", "xxh128"

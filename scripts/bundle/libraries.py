@@ -25,8 +25,9 @@ INSTALLED_LICENCES = {
 }
 NOTICE = """\
 mdsio comes with code from these packages of conda-forge, whose recipes name their sources. Their
-licences are in the folders here. The shared libraries are changed only in the names of their files
-and symbols, and in the paths at which they look for other files.
+licences are in the folders here, except for SQLite, which is in the public domain.
+The shared libraries are changed only in the names of their files and symbols, and in the paths at
+which they look for other files.
 
 """
 

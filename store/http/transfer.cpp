@@ -247,7 +247,9 @@ class CurlTransfer final : public Transfer, public std::enable_shared_from_this<
     }
     std::string cause = printable(error_[0] != '\0' ? error_.data() : curl_easy_strerror(code));
     if (code == CURLE_SSL_CACERT_BADFILE && !has_certificates_) {
-      cause = "there are no certificates to trust; install ca-certificates, or set ca_bundle";
+      cause =
+          "there are no certificates to trust; install ca-certificates, or set ca_bundle to a "
+          "file, or to a folder after `openssl rehash`";
     }
     if (code == CURLE_PEER_FAILED_VERIFICATION) cause += "; to trust a private CA, set ca_bundle";
     if (cause.ends_with("wrong version number")) cause += "; the server may need http://";
