@@ -173,6 +173,13 @@ Command& Command::storage(StorageOptions& target, const std::string& name,
 }
 
 Command& Command::example(const std::string& text) {
+  // Newer versions of CLI11 would break a long example into lines that do not run.
+  const auto keep_lines = [](auto& formatter) {
+    if constexpr (requires { formatter.enable_footer_formatting(false); }) {
+      formatter.enable_footer_formatting(false);
+    }
+  };
+  keep_lines(*app_->get_formatter());
   app_->footer("Example:\n  " + CLI::detail::find_and_replace(text, "\n", "\n  "));
   return *this;
 }

@@ -22,6 +22,7 @@ install_for_aarch64() {
   find "$ARM_ROOT" -type l -lname '/*' | while read -r link; do
     ln -sfn "$ARM_ROOT$(readlink "$link")" "$link"
   done
+  sed -i "s|\"/usr|\"$ARM_ROOT/usr|g" "$ARM_ROOT"/usr/lib/*/cmake/Snappy/*.cmake # Its paths are absolute.
   echo "${wanted[*]}" >"$ARM_ROOT/.packages"
 }
 

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -65,7 +64,7 @@ int statvfs(const char* path, struct statvfs* disk) {
 // With BUCKET_MOUNT, every folder is on FUSE and has no hard links.
 int statfs(const char* path, struct statfs* mount) {
   const int result = REAL(statfs)(path, mount);
-  if (getenv("BUCKET_MOUNT")) mount->f_type = FUSE_SUPER_MAGIC;
+  if (getenv("BUCKET_MOUNT")) mount->f_type = 0x65735546;  // FUSE.
   return result;
 }
 

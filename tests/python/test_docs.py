@@ -132,12 +132,12 @@ def test_each_diagram_names_a_few_real_types():
 
 
 def test_every_help_has_an_example():
-    overview = mds("--help").stdout
-    commands = re.findall(r"^  ([\w-]+)  ", overview.partition("Subcommands:")[2], re.MULTILINE)
+    overview, _, examples = mds("--help").stdout.partition("Example:")
+    commands = re.findall(r"^  ([\w-]+)  ", re.split("(?i)subcommands:", overview)[1], re.MULTILINE)
     assert len(commands) == 21
     for command in commands:
-        assert f"mds {command} " in mds(command, "--help").stdout.partition("Example:")[2]
-    assert "Example:" in overview
+        assert f"  mds {command} " in mds(command, "--help").stdout.partition("Example:")[2]
+    assert "  mds " in examples
     assert "Example:" in mds_merge_index("--help").stdout
 
 

@@ -63,14 +63,6 @@ def flip(path, at):
     path.write_bytes(data)
 
 
-def test_every_help_has_an_example():
-    listing = mds("--help").stdout.split("Subcommands:\n")[1].split("\n\n")[0]
-    commands = [line.split()[0] for line in listing.splitlines() if line[2] != " "]
-    assert {"info", "log", "verify", "gc", "reindex", "compact", "delete"} < set(commands)
-    for command in commands:
-        assert f"mds {command} " in mds(command, "--help").stdout.split("Example:")[1]
-
-
 @pytest.mark.parametrize("command", ["info", "log", "verify", "gc", "compact", "export", "stats"])
 def test_a_folder_without_a_dataset_is_named_and_left_alone(tmp_path, command):
     done = mds(command, tmp_path / "none", status=1)
