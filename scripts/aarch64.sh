@@ -2,6 +2,8 @@
 # shellcheck shell=bash
 
 ARM_ROOT=$TOOLS/aarch64
+# These start threads in a child whose parent's threads are running, which qemu-user cannot do.
+NOT_EMULATED=Fork.AChildHasAnExecutorOfItsOwn:Shards.AChildOfAForkReadsWhileItsParentsThreadsRun
 
 # The arm64 libraries are unpacked into a folder, so that the system stays of one architecture.
 install_for_aarch64() {
@@ -39,6 +41,7 @@ run_aarch64() {
   for page in 4096 65536; do
     say "With pages of $page bytes"
     printf 'build/aarch64/bin/%s_test\n' "${tests[@]}" |
-      RC_PARAMS=seed=1 xargs -P "$(nproc)" -I {} qemu-aarch64 -L "$ARM_ROOT" -p "$page" {} --gtest_brief=1
+      RC_PARAMS=seed=1 MDSIO_EMULATED=1 GTEST_FILTER=-$NOT_EMULATED xargs -P "$(nproc)" -I {} \
+        qemu-aarch64 -L "$ARM_ROOT" -p "$page" {} --gtest_brief=1
   done
 }

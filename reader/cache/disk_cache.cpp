@@ -216,7 +216,8 @@ bool DiskCache::reserve(const fs::path& folder, const Entry& entry, ReadStats& s
 
   if (excess > 0 && !others.empty()) {
     others.emplace_back(ledger->oldest(), &folder);
-    std::ranges::sort(others);
+    // Times are whole seconds. In a tie, the folder that is being filled goes last.
+    std::ranges::stable_sort(others, {}, [](const auto& other) { return other.first; });
     ledger.reset();  // Holding two locks could deadlock with a dataset that has other folders.
     for (auto other = others.begin(); other != others.end() && excess > 0; ++other) {
       Ledger theirs(*other->second);

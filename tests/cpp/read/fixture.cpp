@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
 #include <random>
+#include <thread>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -211,6 +213,9 @@ std::size_t count_entries(const fs::path& folder) {
 }
 
 pid_t spawn(const std::function<void()>& work) {
+  // qemu-user aborts a child that starts a thread if its parent had any. Idle ones end in a second.
+  if (std::getenv("MDSIO_EMULATED") != nullptr)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1500));
   const pid_t child = fork();
   if (child != 0) return child;
   try {
