@@ -61,10 +61,11 @@ TEST_F(FailingFiles, AnotherMappingsFailureGoesToTheProgramsOwnHandler) {
       std::signal(SIGBUS, handler);
       const SampleReader reader = local();
       reader.get(ref(0));
-      const File empty(folder / "empty", O_RDWR | O_CREAT);
-      check(reader.get(ref(
-                *static_cast<const char*>(mmap(nullptr, 1, PROT_READ, MAP_SHARED, empty.fd(), 0)))),
-            0);
+      const File other(folder / "other", O_RDWR | O_CREAT);
+      fs::resize_file(other.path(), kMiB);
+      const void* mapped = mmap(nullptr, kMiB, PROT_READ, MAP_SHARED, other.fd(), 0);
+      fs::resize_file(other.path(), 0);
+      check(reader.get(ref(*static_cast<const char*>(mapped))), 0);
     }));
   };
   EXPECT_EQ(fail_with(SIG_DFL), -SIGBUS);
