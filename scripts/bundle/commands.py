@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from libraries import copy_licences, output, remove_build_paths
+from bundled import copy_licences, output, remove_build_paths
 
 COMMANDS = ["mds", "mds-merge-index"]
 

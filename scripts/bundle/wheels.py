@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from libraries import PLATFORM, copy_licences, output, remove_build_paths
+from bundled import PLATFORM, copy_licences, output, remove_build_paths
 
 #: The versions of symbols in the libraries that every manylinux host has.
 OF_THE_HOST = re.compile(r"@(GLIBC|GLIBCXX|CXXABI|GCC|ZLIB)_")
