@@ -104,7 +104,7 @@ def test_four_ranks_download_an_epoch_once_within_the_cache_limit(s3, proxied, t
     assert sum(len(text(i)) for i in range(count)) > 1.5 * limit
     proxy.reset()
 
-    layout = {"world_size": 4, "ranks_per_node": 4, "cache_limit": limit}
+    layout = {"world_size": 4, "ranks_per_node": 4, "cache_limit": limit, "order_version": 1}
     local = tmp_path / "shared"
     ranks = [start_reader(place, local, subprocess.PIPE, rank=r, **layout) for r in range(4)]
     ids, largest = [], 0
