@@ -169,12 +169,11 @@ ShardEntry shard_of_size(std::uint32_t bytes) {
   return shard;
 }
 
-// The size of a shard, and a file. The file's own checksum is repaired, so that inputs get past it.
+// The size of a shard, and a file.
 void run_block_checksums(Bytes input) {
   if (input.size() < 4) return;
   const ShardEntry shard = shard_of_size(load<std::uint32_t>(input.data()));
-  std::string file(input.substr(4));
-  if (file.size() >= 8) put(&file[file.size() - 8], checksum({file.data(), file.size() - 8}));
+  const std::string file = with_repaired_checksum(input.substr(4));
   std::optional<BlockChecksums> parsed;
   if (refuses<CorruptData>([&] { parsed = parse_block_checksums(file, shard); }) || !parsed) return;
   require(file.size() <= block_checksums_bound(shard), "a valid file is within the bound");

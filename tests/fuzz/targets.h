@@ -7,6 +7,9 @@
 
 #include <mdsio/buffer.h>
 
+#include "base/endian.h"
+#include "format/hash.h"
+
 namespace mdsio::fuzz {
 
 struct Target {
@@ -16,11 +19,12 @@ struct Target {
   std::vector<std::string> (*seeds)();
 };
 
-extern const Target kIndex, kShard, kPieceTable, kBlockChecksums, kArray, kJsonColumn, kCheckpoint,
-    kRecords;
+extern const Target kIndex, kShard, kPieceTable, kBlockChecksums, kViewTable, kCountTable, kSlices,
+    kArray, kJsonColumn, kCheckpoint, kRecords;
 
-inline const Target* const kTargets[] = {&kIndex, &kShard,      &kPieceTable, &kBlockChecksums,
-                                         &kArray, &kJsonColumn, &kCheckpoint, &kRecords};
+inline const Target* const kTargets[] = {&kIndex,      &kShard,      &kPieceTable, &kBlockChecksums,
+                                         &kViewTable,  &kCountTable, &kSlices,     &kArray,
+                                         &kJsonColumn, &kCheckpoint, &kRecords};
 
 inline void require(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(promise);
@@ -43,6 +47,13 @@ inline std::size_t take_choice(Bytes& input, std::size_t count) {
   const auto byte = static_cast<unsigned char>(input.front());
   input.remove_prefix(1);
   return byte % count;
+}
+
+/// Makes the last 8 bytes the checksum of the rest, so that an input gets past that check.
+inline std::string with_repaired_checksum(Bytes input) {
+  std::string file(input);
+  if (file.size() >= 8) put(&file[file.size() - 8], checksum(input.substr(0, file.size() - 8)));
+  return file;
 }
 
 }  // namespace mdsio::fuzz
