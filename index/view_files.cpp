@@ -114,10 +114,14 @@ void truncate(Store& store, ViewTable& table, std::uint64_t samples) {
   for (; count < table.entries.size() && samples > 0; ++count) {
     ViewEntry& entry = table.entries[count];
     if (entry.covered > samples) {
-      Bitmap bits = load_bitmap(store, table, count);
-      bits.resize(samples);
+      if (!entry.is_uniform()) {
+        Bitmap bits = load_bitmap(store, table, count);
+        bits.resize(samples);
+        entry.kept = bits.count();
+      } else if (entry.kept > 0) {
+        entry.kept = samples;
+      }
       entry.covered = samples;
-      entry.kept = bits.count();
     }
     samples -= entry.covered;
   }
@@ -132,7 +136,11 @@ Bitmap load_bitmap(Store& store, const ViewTable& table, std::size_t shard) {
   if (checksum(stored.view()) != entry.checksum) {
     refuse(store, file, cat("the bitmap of shard ", shard, " fails its checksum"));
   }
-  std::string bytes((std::uint64_t{entry.bits} + 7) / 8, '\0');
+  const std::uint64_t size = (std::uint64_t{entry.bits} + 7) / 8;
+  if (size_in_header(Codec::Kind::kZstd, stored.view()).value_or(size) != size) {
+    refuse(store, file, "a bitmap contradicts its size");
+  }
+  std::string bytes(size, '\0');
   try {
     decompress(Codec::Kind::kZstd, stored.view(), bytes);
   } catch (const CorruptData& error) {

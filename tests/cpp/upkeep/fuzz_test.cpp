@@ -2,7 +2,9 @@
 #include <random>
 
 #include "base/text.h"
+#include "index/view_files.h"
 #include "tests/cpp/support/support.h"
+#include "tests/fuzz/memory_store.h"
 #include "tests/fuzz/targets.h"
 
 namespace mdsio::fuzz {
@@ -30,6 +32,27 @@ TEST(FuzzTargets, FindNothingNearTheirSeeds) {
         ASSERT_NO_THROW(target->run(input)) << target->name << ": " << printable(input);
       }
     }
+  }
+}
+
+TEST(FuzzFindings, AViewEntryThatClaimsBillionsOfSamples) {
+  MemoryStore store;
+  ViewBuilder builder;
+  Bitmap bits(9, false);
+  bits.set(2);
+  builder.add(bits);
+  StoredView view;
+  builder.finish(store, view);
+  const ShardEntry shard{.samples = 9};
+  ViewTable table = load_view(store, view, {&shard, 1});
+  table.entries[0].bits = UINT32_MAX;
+  EXPECT_ERROR(load_bitmap(store, table, 0), CorruptData, "contradicts its size");
+
+  for (const std::uint32_t kept : {0U, UINT32_MAX}) {
+    table.entries = {{.covered = UINT32_MAX, .kept = kept}};
+    truncate(store, table, 5);
+    EXPECT_EQ(load_bitmap(store, table, 0).size(), 5);
+    EXPECT_EQ(table.entries[0].kept, kept == 0 ? 0 : 5);
   }
 }
 
