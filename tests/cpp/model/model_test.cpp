@@ -99,6 +99,10 @@ class Run {
   World::Struck step(const Operation& operation, const Trouble& trouble) {
     const World::Struck struck = world_.step(operation, trouble);
     faults_ += struck.fault ? 1 : 0;
+    const bool collects = operation.collects || (struck.rival && trouble.rival->collects);
+    if (collects && struck.fault && trouble.fault == Fault(DiskFault::kFull)) {
+      source_.allow_for_unlogged_gc();
+    }
     return struck;
   }
 

@@ -142,6 +142,10 @@ Operation OperationSource::change(const State& state) {
   }
 }
 
+void OperationSource::allow_for_unlogged_gc() {
+  for (const auto& revision : revisions_) may_be_collected_.insert(revision.first);
+}
+
 Operation OperationSource::write(std::size_t dataset, bool overwrite) {
   Ids ids(1 + below(below(3) == 0 ? 12 : 3));
   for (std::int64_t& id : ids) id = static_cast<std::int64_t>(dataset) * kIdsPerOrigin + next_id_++;
@@ -302,7 +306,8 @@ std::optional<Operation> OperationSource::go_back(const State& state) {
   const LogEntry& target = log[log.size() - 1 - back];
   if (!revisions_.contains(target.id)) return std::nullopt;
   const Revision past = revisions_.at(target.id);
-  bool may_fail = std::ranges::any_of(past.ids, is_of_part);
+  bool may_fail =
+      std::ranges::any_of(past.ids, is_of_part) || may_be_collected_.contains(target.id);
   for (const LogEntry& commit : std::span(log).last(back)) {
     // What was removed since comes back or not, depending on gc.
     if (commit.operation == "remove-view" || commit.operation == "remove-columns")

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,8 @@ class OperationSource {
   /// One that makes sense in `state`, which must be what the disk holds.
   Operation any(const State& state, const std::optional<Bookmark>& bookmark);
   Operation change(const State& state);
+  /// On a full disk, gc can remove the files of the revisions so far and leave no entry in the log.
+  void allow_for_unlogged_gc();
 
  private:
   unsigned below(std::size_t count) { return random_() % count; }
@@ -69,6 +72,7 @@ class OperationSource {
   std::mt19937 random_;
   std::int64_t next_id_ = 0;
   std::map<std::string, Revision> revisions_;  // The root's that were seen, by their commit's id.
+  std::set<std::string> may_be_collected_;
 };
 
 }  // namespace mdsio::test
